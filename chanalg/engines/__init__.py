@@ -1,0 +1,1 @@
+"""Engines turn a channel's graph into numbers."""

@@ -1,0 +1,1 @@
+"""The typed, immutable operator graph. No numerics."""

@@ -1,0 +1,23 @@
+"""The public API for plugins. Built-in plugins import nothing else from the core."""
+
+from chanalg import progress
+from chanalg.definitions import ChannelFamily, Macro, Measure, OffspringFamily, Operator, Order, Query, Solver
+from chanalg.distributions import Array, Atoms, Continuous, Kernel, Real, real_array
+from chanalg.engines.program import Algebra
+from chanalg.engines.protocol import Backend, Discretization, Engine, Iteration, Request, Solution
+from chanalg.errors import (
+    ArgumentError,
+    ChanalgError,
+    ComputeError,
+    InputError,
+    LimitError,
+    NotConverged,
+    Unsupported,
+)
+from chanalg.evaluator import Evaluator
+from chanalg.graph import build
+from chanalg.graph.node import Node, walk
+from chanalg.laws import Count, Law, log1p
+from chanalg.registry import register, registry
+from chanalg.results import Channel, Distribution, Limits, Number, Result, Table, Verdict
+from chanalg.settings import Settings

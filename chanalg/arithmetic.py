@@ -1,0 +1,149 @@
+"""Arithmetic on numbers with errors. Errors and bounds pass through as intervals, so they stay true."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+from chanalg.distributions import Real
+from chanalg.errors import ComputeError, InputError, LimitError
+from chanalg.results import Number, Verdict
+
+_MAX_BITS = 20_000  # a longer rational becomes a float
+_METHODS = ("exact", "lattice", "population")  # the least certain one names a combination
+_OPERATIONS: dict[str, Callable[..., Real]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "^": math.pow,
+    "neg": operator.neg,
+    "log": math.log,
+    "exp": math.exp,
+    "sqrt": math.sqrt,
+}
+
+
+def _bits(value: Fraction) -> int:
+    return max(value.numerator.bit_length(), value.denominator.bit_length())
+
+
+def calculate(symbol: str, *values: Real) -> Real:
+    """One operation on plain numbers, exact where the result is a rational of modest length."""
+    try:
+        result = _rational(symbol, *values) if all(isinstance(v, Fraction) for v in values) else None
+        if result is None:
+            result = _OPERATIONS[symbol](*values)
+        if isinstance(result, Fraction) and _bits(result) > _MAX_BITS:
+            result = float(result)
+    except ZeroDivisionError:
+        raise InputError("division by zero") from None
+    except OverflowError:
+        raise LimitError("this number is too large: the limit is about 1e308") from None
+    except ValueError:
+        result = math.nan
+    if result != result:
+        shown = ["∞" if value == math.inf else f"{float(value):.6g}" for value in values]
+        written = f" {symbol} ".join(shown) if len(shown) == 2 else f"{symbol}({shown[0]})"
+        raise InputError(f"{written} has no real value")
+    return result
+
+
+def _rational(symbol: str, *values: Fraction) -> Fraction | None:  # type: ignore[return]
+    match symbol, values:
+        case "^", (base, exponent) if exponent.denominator == 1 and abs(exponent) * _bits(base) < _MAX_BITS:
+            return base**exponent.numerator
+        case "sqrt", (square,) if square >= 0:
+            root = Fraction(math.isqrt(square.numerator), math.isqrt(square.denominator))
+            return root if root * root == square else None
+        case ("log", (1,)) | ("exp", (0,)):
+            return 1 - values[0]
+
+
+def constant(value: Real, q: int = 0, unit: str | None = None) -> Number:
+    """A number that is exact if it is a Fraction, and otherwise known to rounding."""
+    if isinstance(value, Fraction):
+        return Number(calculate("+", 0.0, value), 0, "exact", q, unit, exact=value)
+    return Number(value, 4 * math.ulp(value) if math.isfinite(value) else 0, "exact", q, unit)
+
+
+def combine(symbol: str, numbers: Sequence[Number]) -> Number:
+    alphabets = {number.q for number in numbers} - {0}
+    q = alphabets.pop() if len(alphabets) == 1 else 0
+    unit = _unit(symbol, [number.unit for number in numbers])
+    centre = calculate(
+        symbol, *(number.value if number.exact is None else number.exact for number in numbers)
+    )
+    method = max((number.method for number in numbers), key=(*_METHODS, *(n.method for n in numbers)).index)
+    if isinstance(centre, Fraction):
+        return constant(centre, q, unit)
+    low, high = _image(symbol, [(n.value - n.error, n.value + n.error) for n in numbers])
+    if math.isinf(centre) and low == high:
+        error = 0.0
+    elif math.isfinite(high - low):
+        rounding = sum(math.ulp(n.value) for n in numbers if symbol in "+-") + 2 * math.ulp(centre)
+        error = max(high - centre, centre - low) + rounding
+    else:
+        raise ComputeError(f"the error of an argument of {symbol} reaches a singularity", hint="lower --tol")
+    lower = upper = None
+    if any(number.lower is not None for number in numbers):
+        lower, upper = _image(symbol, [proved_interval(number) for number in numbers])
+        lower, upper = math.nextafter(lower, -math.inf), math.nextafter(upper, math.inf)
+    return Number(centre, error, method, q, unit, lower=lower, upper=upper)
+
+
+def proved_interval(number: Number) -> tuple[float, float]:
+    """What is proved of a number: its bounds, or the rounding of an exact computation, or nothing."""
+    if number.lower is not None and number.upper is not None:
+        return number.lower, number.upper
+    if number.method != "exact":
+        return -math.inf, math.inf
+    if math.isinf(number.value) or (number.exact is not None and number.exact == number.value):
+        return number.value, number.value
+    slack = number.error + math.ulp(number.value)
+    return number.value - slack, number.value + slack
+
+
+def _image(symbol: str, intervals: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    """The range of an operation over a box. Each is monotone between the ends and zero."""
+    (low, high), last = intervals[0], intervals[-1]
+    if symbol == "/" and last[0] <= 0 <= last[1]:
+        return -math.inf, math.inf
+    whole_power = last[0] == last[1] and last[0] % 1 == 0
+    if symbol in ("log", "sqrt") or (symbol == "^" and not whole_power):
+        low = max(low, 0.0)
+    first = [low, high, 0.0] if symbol == "^" and low < 0 < high else [low, high]
+    try:
+        corners = [calculate(symbol, *corner) for corner in itertools.product(first, *intervals[1:])]
+    except InputError:
+        return -math.inf, math.inf
+    return float(min(corners)), float(max(corners))
+
+
+def _unit(symbol: str, units: Sequence[str | None]) -> str | None:
+    """A unit survives sums and scaling."""
+    present = [unit for unit in units if unit]
+    scaled = len(present) == 1 and (symbol == "*" or (symbol == "/" and units[0]))
+    return present[0] if present and (scaled or symbol in ("+", "-", "neg")) else None
+
+
+def compare(symbol: str, left: Number, right: Number, tolerance: float) -> Verdict:
+    """A comparison of numbers, undecided where their errors could change it."""
+    q = left.q or right.q
+    if symbol in "≥>":
+        symbol, left, right = "≤" if symbol == "≥" else "<", right, left
+    gap = constant(Fraction(0)) if left.value == right.value == math.inf else combine("-", [right, left])
+    margin, error = gap.value if gap.exact is None else gap.exact, gap.error
+    if symbol == "≈":
+        reason = f"they differ by {abs(gap.value):.3g} ± {error:.2g}, and the tolerance is {tolerance:g}"
+        apart = abs(margin) > tolerance + error
+        value = None if not apart and error > 4 * tolerance else not apart
+        return Verdict(value, reason, q, tolerance - abs(gap.value))
+    reason = f"the two sides differ by {abs(gap.value):.6g}" + (f" ± {error:.2g}" if error else "")
+    if error and abs(margin) <= error:
+        return Verdict(None, reason, q, gap.value)
+    holds = margin == 0 if symbol == "≡" else margin >= 0 if symbol == "≤" else margin > 0
+    return Verdict(holds, reason, q, gap.value)

@@ -1,0 +1,160 @@
+"""What a plugin may add. Each class is also a decorator: `@Measure.define("Pe(A: channel)", …)`.
+
+A signature is written `Name(parameter: type = default, …) -> type`, with defaults in the language itself.
+A name without brackets takes no arguments, and `*parameter` takes all that remain. A parameter named M is
+never typed: it receives the M in scope. The function receives, for each type:
+
+    number    a Fraction, or a float if it is irrational      integer   an int
+    numbers   a tuple of numbers                              text      a str
+    data      a text, or tuples of numbers, or an array       law       a Law
+    channel   a Node                                          map       a Node of kind "map"
+    function  a callable from a number to a Node: a map, a verdict or a number
+
+A function refuses a value by raising ArgumentError with the argument's position.
+"""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Self
+
+from chanalg.errors import PluginError
+
+PARAMETER_TYPES = ("number", "integer", "numbers", "text", "data", "law", "channel", "map", "function")
+RESULT_TYPES = ("number", "law", "channel", "map", "verdict", "table")
+
+_SIGNATURE = re.compile(r"(\w+)(?:\((.*)\))?(?: -> (\w+))?")
+_PARAMETER = re.compile(r"(\*?)(\w+): (\w+)(?: = (.+))?")
+
+
+class Parameter(NamedTuple):
+    name: str
+    type: str
+    default: str | None
+    variadic: bool
+
+
+class Definition:
+    """A name that a plugin adds. `parameters` is None for a name that is written without brackets."""
+
+    category: ClassVar[str]
+    in_language: ClassVar[bool] = True
+    returns: str = ""
+
+    def __init__(self, signature: str, function: Callable[..., Any], **traits: Any) -> None:
+        whole = _SIGNATURE.fullmatch(signature)
+        if not whole:
+            raise PluginError(f"cannot read the signature {signature!r}")
+        self.name: str = whole[1]
+        self.parameters = None if whole[2] is None else _parameters(whole[2])
+        self.returns = whole[3] or self.returns
+        if self.in_language and self.returns not in RESULT_TYPES:
+            raise PluginError(f"{self.name} must end in -> and one of {', '.join(RESULT_TYPES)}")
+        self.function = function
+        self.help = inspect.cleandoc(function.__doc__ or "")
+        for trait, value in traits.items():
+            if not hasattr(type(self), trait):
+                raise PluginError(f"{self.name}: a {self.category} has no trait {trait!r}")
+            setattr(self, trait, value)
+
+    @classmethod
+    def define(cls, signature: str, **traits: Any) -> Callable[[Callable[..., Any]], Self]:
+        return lambda function: cls(signature, function, **traits)
+
+    @property
+    def usage(self) -> str:
+        """The call as a user writes it."""
+        if self.parameters is None:
+            return self.name
+        shown = [
+            p.name + ("…" if p.variadic else f"={p.default}" if p.default else "")
+            for p in self.parameters
+            if p.name != "M"
+        ]
+        return f"{self.name}({', '.join(shown)})"
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def _parameters(text: str) -> tuple[Parameter, ...]:
+    parameters = []
+    for part in re.split(r", (?=\*?\w+: )", text) if text else ():
+        match = _PARAMETER.fullmatch(part)
+        if not match or match[3] not in PARAMETER_TYPES:
+            raise PluginError(
+                f"write the parameter {part!r} as name: type, one of {', '.join(PARAMETER_TYPES)}"
+            )
+        parameters.append(Parameter(match[2], match[3], match[4], bool(match[1])))
+    return tuple(parameters)
+
+
+class ChannelFamily(Definition):
+    """function(q, *arguments) gives Atoms, a Kernel, a Continuous channel, or a Node.
+
+    If `fixes_q`, the arguments decide the alphabet and q is passed as None.
+    """
+
+    category, returns = "channel", "channel"
+    fixes_q: bool = False
+
+
+class OffspringFamily(Definition):
+    """function(*arguments) gives a Law."""
+
+    category, returns = "offspring law", "law"
+
+
+class Operator(Definition):
+    """A map of one posterior, or of a pair, to weighted posteriors. Its channels come first in the signature.
+
+    function(*posteriors, *arguments) takes arrays of shape (n, q), one for each channel, and gives
+    (factors, posteriors) of shapes (n, b) and (n, b, q'): a row's weight times each factor goes to that
+    posterior. Rows may hold Fractions. For symmetric channels the engine supplies the permutations.
+    """
+
+    category, returns = "operator", "channel"
+    alphabet: Callable[..., int] | None = None  # (q, *arguments) ↦ q', checking the arguments; None keeps q
+    monotone: bool = False  # it preserves degradation, so bounds pass through it
+    symmetric_only: bool = False  # it has no single meaning for an asymmetric channel
+
+
+class Measure(Definition):
+    """function(π) of an array of shape (n, q); the measure is its average over the channel's posteriors."""
+
+    category, returns = "measure", "number"
+    direction: int = 0  # +1 if convex (degrading lowers it), −1 if concave, 0 if neither
+    smooth: bool = True  # false if it has a kink
+    rational: bool = False  # it maps Fractions to Fractions
+    under_star: str | None = None  # "additive" or "multiplicative"
+    unit: str | None = None  # "nats" converts under --bits
+    infinite_at_zeros: bool = False  # it is +∞ as soon as a posterior of positive weight has a zero
+    symmetric_only: bool = False  # it has no single meaning for an asymmetric channel with q > 2
+    reported: bool = False  # it is shown in every report of a channel
+
+
+class Macro(Definition):
+    """function(q, *arguments) gives a Node built from other nodes. For `-> map`, an expression in M."""
+
+    category = "construction"
+
+
+class Query(Definition):
+    """function(evaluator, q, *arguments) gives a Number, a Verdict or a Table."""
+
+    category = "function"
+
+
+class Order(Query):
+    """A comparison of two channels. Its `symbol`, one of ≤ ≥ ≡ ≈, also calls it."""
+
+    category, returns = "order", "verdict"
+    symbol: str | None = None
+
+
+class Solver(Definition):
+    """function(iteration) finds the limit of an Iteration and gives a Solution, or raises NotConverged."""
+
+    category, in_language = "solver", False

@@ -1,0 +1,153 @@
+"""What a channel is made of: atoms, a stochastic kernel, or a continuous law of posteriors."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Real: TypeAlias = Fraction | float  # a Fraction is exact; a float is known to rounding only
+Array: TypeAlias = np.ndarray[Any, Any]
+
+
+def real_array(values: Any) -> Array:
+    """An array of Fractions if every value is rational, else of floats."""
+    if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+        return values.astype(float, copy=False)
+    array = np.array(values, dtype=object)
+    if any(isinstance(value, float) for value in array.flat):
+        return array.astype(float)
+    exact = [value if isinstance(value, Fraction) else Fraction(value) for value in array.flat]
+    return np.array(exact, dtype=object).reshape(array.shape)
+
+
+def _fingerprint(array: Array) -> str:
+    return str(array.tolist()) if array.dtype == object else f"{array.shape}{array.tobytes().hex()}"
+
+
+class Atoms:
+    """A finite π-distribution under the uniform prior: `posteriors[a]` has probability `weights[a]`.
+
+    If `symmetric`, a row stands for all its permutations, equally likely, and is kept in decreasing order.
+    Both arrays hold Fractions (then `exact` is true), or both floats.
+    """
+
+    def __init__(self, weights: Any, posteriors: Any, symmetric: bool = True) -> None:
+        weights, posteriors = real_array(weights), real_array(posteriors)
+        self.exact = weights.dtype == object and posteriors.dtype == object
+        if not self.exact:
+            weights, posteriors = np.asarray(weights, float), np.asarray(posteriors, float)
+        present = weights != 0
+        self.weights: Array = weights[present]
+        self.posteriors: Array = np.sort(posteriors[present])[:, ::-1] if symmetric else posteriors[present]
+        self.symmetric = symmetric
+        self.q: int = posteriors.shape[1]
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __repr__(self) -> str:
+        return f"Atoms({self.weights!r}, {self.posteriors!r}, symmetric={self.symmetric})"
+
+    def atoms(self, accuracy: float = 0) -> Atoms:
+        return self
+
+    def floats(self) -> Atoms:
+        return Atoms(self.weights.astype(float), self.posteriors, self.symmetric) if self.exact else self
+
+    def fingerprint(self) -> str:
+        return f"{self.symmetric}{_fingerprint(self.weights)}{_fingerprint(self.posteriors)}"
+
+
+class Kernel:
+    """A channel with labelled outputs: a stochastic matrix with inputs as rows.
+
+    The kernels that commute with every permutation are exactly the Potts channels, so a symmetric kernel is
+    held as its `strength` λ alone. Any other has `strength` None and is made by `from_matrix`.
+    """
+
+    def __init__(self, q: int, strength: Real | None, outputs: int | None = None) -> None:
+        self.q, self.strength, self.outputs = q, strength, outputs or q
+        self.symmetric = strength is not None
+
+    @classmethod
+    def from_matrix(cls, rows: Any) -> Kernel:
+        matrix = real_array(rows)
+        q, outputs = matrix.shape
+        if q == outputs > 1 and (matrix == np.where(np.eye(q, dtype=bool), matrix[0, 0], matrix[0, 1])).all():
+            return cls(q, matrix[0, 0] - matrix[0, 1])
+        kernel = cls(q, None, outputs)
+        kernel.__dict__["matrix"] = matrix
+        return kernel
+
+    @property
+    def exact(self) -> bool:
+        return isinstance(self.strength, Fraction) if self.symmetric else self.matrix.dtype == object
+
+    @property
+    def entries(self) -> tuple[Real, Real]:
+        """A Potts kernel's entry on the diagonal, and off it."""
+        assert self.strength is not None
+        off = (1 - self.strength) / self.q
+        return max(self.strength + off, 0 * off), off
+
+    @cached_property
+    def matrix(self) -> Array:
+        return np.where(np.eye(self.q, dtype=bool), *real_array(self.entries))
+
+    def pull_back(self, likelihoods: Array) -> Array:
+        """Likelihoods of this kernel's inputs, from rows of likelihoods of its outputs: v ↦ K·v."""
+        kind = object if self.exact and likelihoods.dtype == object else float
+        likelihoods = np.asarray(likelihoods, kind)
+        if not self.symmetric:
+            return likelihoods @ np.asarray(self.matrix, kind).T
+        on, off = np.array(self.entries, kind)
+        if on >= off:
+            return (on - off) * likelihoods + off * likelihoods.sum(axis=1, keepdims=True)
+        # Sum the other entries from both ends: total − v would lose a hard constraint's small entries.
+        others = np.zeros_like(likelihoods)
+        others[:, 1:] += np.cumsum(likelihoods[:, :-1], axis=1)
+        others[:, :-1] += np.cumsum(likelihoods[:, :0:-1], axis=1)[:, ::-1]
+        return on * likelihoods + off * others
+
+    def after(self, first: Kernel) -> Kernel:
+        """self ∘ first."""
+        if self.strength is not None and first.strength is not None:
+            return Kernel(self.q, self.strength * first.strength)
+        return Kernel.from_matrix(first.pull_back(self.matrix.T).T)
+
+    def atoms(self, accuracy: float = 0) -> Atoms:
+        if self.symmetric:
+            on, off = self.entries
+            return Atoms([1], [[on] + [off] * (self.q - 1)])
+        columns = self.matrix.T[self.matrix.sum(axis=0) != 0]
+        totals = columns.sum(axis=1)
+        return Atoms(totals / self.q, columns / totals[:, None], symmetric=False)
+
+    def fingerprint(self) -> str:
+        return f"kernel {self.q} {repr(self.strength) if self.symmetric else _fingerprint(self.matrix)}"
+
+
+class Continuous(ABC):
+    """A channel with a continuum of outputs, given by a quadrature and a sampler."""
+
+    q: int
+    symmetric: bool = True
+
+    @abstractmethod
+    def atoms(self, accuracy: float = 0) -> Atoms:
+        """A quadrature that averages smooth functions of π to this accuracy. May raise Unsupported."""
+
+    @abstractmethod
+    def sample(self, generator: np.random.Generator, count: int) -> Array:
+        """Posteriors of `count` outputs, drawn with a uniform input."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Text that is equal only for equal channels."""
+
+
+Source: TypeAlias = Atoms | Kernel | Continuous

@@ -1,0 +1,5 @@
+from chanalg.engines.protocol import Backend
+
+
+class PopulationBackend(Backend):
+    pass

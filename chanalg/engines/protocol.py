@@ -1,0 +1,102 @@
+"""What the planner asks of an engine, and what an engine asks of a solver."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from chanalg.definitions import Definition, Measure
+from chanalg.distributions import Array, Atoms
+from chanalg.errors import Unsupported
+from chanalg.graph.node import Node
+from chanalg.results import Distribution, Number
+from chanalg.settings import Settings
+
+
+class Request(NamedTuple):
+    """Average these measures over a closed channel graph, in nats, to an absolute error of `tolerance`.
+
+    If `settings.tol` is set the user insists, and the engine may work for minutes; otherwise for about a
+    second. Either way effort is counted in operations, never by the clock, and an engine that falls short
+    returns its best result with its real error.
+    """
+
+    channel: Node
+    measures: tuple[Measure, ...]
+    tolerance: float
+    settings: Settings
+
+
+class Engine(Definition):
+    """Decorates a function with no arguments that returns a Backend, so heavy imports wait until needed.
+
+    The planner tries engines in order of `rank`, lowest first.
+    """
+
+    category, in_language = "engine", False
+    rank: int = 100
+
+
+class Backend:
+    """An engine's work. Each method may raise Unsupported, quickly and before it takes memory."""
+
+    def plan(self, request: Request) -> str:
+        """One line on how `measure` would go about it."""
+        raise Unsupported("it gives no estimates")
+
+    def measure(self, request: Request) -> list[Number]:
+        raise Unsupported("it gives no estimates")
+
+    def bound(self, request: Request) -> list[tuple[float, float]]:
+        """Proved lower and upper bounds on each monotone measure."""
+        raise Unsupported("it gives no bounds")
+
+    def distribution(self, channel: Node, settings: Settings) -> Distribution:
+        raise Unsupported("it gives no true π-distribution")
+
+    def bracket(self, channel: Node, size: int, settings: Settings) -> tuple[Atoms, Atoms]:
+        """A true degradation and a true upgrade of the channel, each of at most about `size` atoms."""
+        raise Unsupported("it gives no degradations and upgrades")
+
+    def discretize(self, f: Node, tolerance: float, settings: Settings) -> Discretization:
+        """One fixed resolution at which f, and maps like it, can be applied to vectors."""
+        raise Unsupported("it does not hold channels as vectors")
+
+
+class Discretization:
+    """Channels as real vectors, linear in mixtures, with Trivial at the origin."""
+
+    accuracy: float
+
+    def vector(self, channel: Node) -> Array:
+        raise NotImplementedError
+
+    def step(self, f: Node) -> Callable[[Array], Array]:
+        raise NotImplementedError
+
+    def measure(self, measure: Measure, vector: Array) -> float:
+        raise NotImplementedError
+
+    def adopt(self, vector: Array, other: Discretization) -> Array:
+        """The same channel at this resolution."""
+        raise NotImplementedError
+
+
+class Iteration(NamedTuple):
+    """x ↦ step(x) from `start`, on vectors with Trivial at the origin and Id at a distance of about 1.
+
+    The limit is wanted to within `tolerance`, in at most `budget` steps.
+    """
+
+    step: Callable[[Array], Array]
+    start: Array
+    tolerance: float
+    budget: int
+
+
+class Solution(NamedTuple):
+    """The limit lies within `error` of `point`. Near it, steps shrink by the factor `rate`."""
+
+    point: Array
+    error: float
+    rate: float

@@ -1,0 +1,227 @@
+"""From a closed graph to a result. The CLI, the REPL, Python and plugins all evaluate through this."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from fractions import Fraction
+from typing import Any, TypeVar
+
+from attrs import evolve
+
+from chanalg import arithmetic
+from chanalg.definitions import Measure, Solver
+from chanalg.distributions import Atoms
+from chanalg.engines import planner
+from chanalg.engines.protocol import Discretization, Engine, Request
+from chanalg.errors import Unsupported, located
+from chanalg.graph import build
+from chanalg.graph.node import Node, walk
+from chanalg.registry import registry
+from chanalg.results import Channel, Distribution, Limits, Number, Result, Verdict
+from chanalg.settings import Settings
+
+T = TypeVar("T")
+WEAK_STRENGTH = Fraction(1, 1000)
+
+
+class Memo:
+    """The most recently used results. A key holds the graph and the settings, so none is ever stale."""
+
+    def __init__(self, capacity: int = 512) -> None:
+        self._results: OrderedDict[Hashable, Any] = OrderedDict()
+        self._capacity, self._lock = capacity, threading.Lock()
+
+    def recall(self, key: Hashable, compute: Callable[[], T]) -> T:
+        with self._lock:
+            if key in self._results:
+                self._results.move_to_end(key)
+                return self._results[key]
+        result = compute()
+        with self._lock:
+            self._results[key] = result
+            if len(self._results) > self._capacity:
+                self._results.popitem(last=False)
+        return result
+
+
+class Evaluator:
+    """Evaluates nodes under one set of settings. Everything but `evaluate` answers in nats."""
+
+    def __init__(self, settings: Settings | None = None, memo: Memo | None = None) -> None:
+        self.settings, self.memo = settings or Settings(), memo or Memo()
+        registry().get(self.settings.solver, Solver)
+        if self.settings.engine:
+            registry().get(self.settings.engine, Engine)
+
+    def using(self, **changes: Any) -> Evaluator:
+        """An evaluator with some settings changed, which shares this one's results."""
+        return Evaluator(evolve(self.settings, **changes), self.memo)
+
+    def evaluate(self, node: Node) -> Result:
+        with located(node.span):
+            match node.kind:
+                case "channel":
+                    return self._channel(node)
+                case "map":
+                    return self._limits(node)
+                case "number":
+                    return self._number(node)
+            if node.op == "compare":
+                symbol, left, right = node.args
+                tolerance = self.settings.tolerance(left.q or right.q)
+                return arithmetic.compare(symbol, self._number(left), self._number(right), tolerance)
+            return self._leaf(node, 1)
+
+    def measures(
+        self, channel: Node, names: Sequence[str] | None = None, tolerance: float | None = None
+    ) -> dict[str, Number]:
+        """The named measures of a channel; by default, those of a report."""
+        request = self.request(channel, names, tolerance)
+        numbers = self.memo.recall(("measures", request), lambda: self._measure(request))
+        return {measure.name: number for measure, number in zip(request.measures, numbers, strict=True)}
+
+    def measure(self, name: str, channel: Node, tolerance: float | None = None) -> Number:
+        return self.measures(channel, [name], tolerance)[name]
+
+    def request(
+        self, channel: Node, names: Sequence[str] | None = None, tolerance: float | None = None
+    ) -> Request:
+        if names is None:
+            meaningful = channel.symmetric or channel.q == 2
+            chosen = [
+                m for m in registry().all(Measure) if m.reported and (meaningful or not m.symmetric_only)
+            ]
+        else:
+            chosen = [registry().get(name, Measure) for name in names]
+        return Request(channel, tuple(chosen), tolerance or self.settings.tolerance(channel.q), self.settings)
+
+    def distribution(self, channel: Node, engine: str | None = None) -> Distribution:
+        """A true π-distribution: the channel's own atoms where they are few, else an approximation."""
+        return self.memo.recall(
+            ("distribution", channel, engine, self.settings),
+            lambda: planner.delegate(
+                lambda backend: backend.distribution(channel, self.settings), "give its atoms", engine
+            ),
+        )
+
+    def exact_atoms(self, channel: Node) -> Atoms | None:
+        """The channel's atoms, if they are few enough to list."""
+        try:
+            found = self.distribution(channel, "atoms")
+        except Unsupported:
+            return None
+        return found.atoms if found.exact else None
+
+    def bracket(self, channel: Node, size: int) -> tuple[Atoms, Atoms]:
+        """A true degradation and a true upgrade of the channel, each of at most about `size` atoms."""
+        return self.memo.recall(
+            ("bracket", channel, size, self.settings),
+            lambda: planner.delegate(
+                lambda backend: backend.bracket(channel, size, self.settings), "bound this"
+            ),
+        )
+
+    def discretize(self, f: Node, tolerance: float) -> Discretization:
+        """Channels as vectors, for solvers that follow a family of maps like f."""
+        return planner.delegate(
+            lambda backend: backend.discretize(f, tolerance, self.settings),
+            "follow this",
+            self.settings.engine,
+        )
+
+    def weak_start(self, f: Node) -> Node:
+        """Trivial, or a weak Potts channel if f leaves Trivial fixed."""
+        trivial = build.trivial(f.q)
+        return build.potts(f.q, WEAK_STRENGTH) if build.apply(f, trivial) == trivial else trivial
+
+    def agreement(self, first: Node, second: Node) -> Verdict:
+        """Whether two channels agree within the tolerance, on every finite measure of a report."""
+        tolerance = self.settings.tolerance(first.q)
+        left, right = self.measures(first), self.measures(second)
+        names = [n for n in left if n in right and math.isfinite(left[n].value + right[n].value)]
+        verdicts = {name: arithmetic.compare("≈", left[name], right[name], tolerance) for name in names}
+        gaps = {name: arithmetic.combine("-", [left[name], right[name]]) for name in names}
+        apart = [name for name in names if verdicts[name].value is False]
+        close = [name for name in names if verdicts[name].value]
+        name = max(apart or close or names, key=lambda name: abs(gaps[name].value))
+        value = False if apart else True if close else None
+        reason = f"{', '.join(close)} agree" if value else f"in {name}, {verdicts[name].reason}"
+        if value:
+            reason += f" within the tolerance {tolerance:g} and their errors"
+        return Verdict(value, reason, first.q, verdicts[name].margin, {"tolerance": tolerance, "gaps": gaps})
+
+    def _measure(self, request: Request) -> list[Number]:
+        numbers = planner.measure(request)
+        return self._bounded(request, numbers) if self.settings.bounds else numbers
+
+    def _bounded(self, request: Request, numbers: list[Number]) -> list[Number]:
+        intervals = [arithmetic.proved_interval(number) for number in numbers]
+        missing = [i for i, number in enumerate(numbers) if number.method != "exact"]
+        if missing:
+            rest = request._replace(measures=tuple(request.measures[i] for i in missing))
+            found = planner.delegate(lambda backend: backend.bound(rest), "bound this")
+            for position, interval in zip(missing, found, strict=True):
+                intervals[position] = interval
+        return [evolve(n, lower=low, upper=high) for n, (low, high) in zip(numbers, intervals, strict=True)]
+
+    def _in_units(self, number: Number) -> Number:
+        if not self.settings.bits or number.unit != "nats":
+            return number
+        converted = arithmetic.combine("/", [number, arithmetic.constant(math.log(2))])
+        details = {k: self._in_units(v) if isinstance(v, Number) else v for k, v in number.details.items()}
+        return evolve(converted, unit="bits", details=details)
+
+    def _channel(self, node: Node) -> Channel:
+        scale = math.log(2) if self.settings.bits and self.settings.tol else 1
+        measures = self.measures(node, tolerance=scale * self.settings.tolerance(node.q))
+        exact = all(number.method == "exact" for number in measures.values())
+        return Channel(
+            node,
+            {name: self._in_units(number) for name, number in measures.items()},
+            self.exact_atoms(node) if exact else None,
+            lambda: self.distribution(node),
+            self.settings,
+        )
+
+    def _limits(self, f: Node) -> Limits:
+        weak = self.weak_start(f)
+        top, bottom = build.fix(f, build.identity(f.q)), build.fix(f, weak)
+        return Limits(
+            f, self._channel(top), self._channel(bottom), weak.args[0], self.agreement(top, bottom), f.q
+        )
+
+    def _number(self, root: Node) -> Number:
+        """Arithmetic can magnify errors, so its inputs are asked for again, more tightly, if it has."""
+        number = self._arithmetic(root, 1)
+        wanted = self.settings.tolerance(root.q or number.q)
+        magnified = root.op == "arithmetic" or number.unit == "bits"
+        if magnified and self.settings.tol and number.error > wanted and number.method != "exact":
+            tighter = self._arithmetic(root, max(0.3 * wanted / number.error, 1e-6))
+            return min(number, tighter, key=lambda candidate: candidate.error)
+        return number
+
+    def _arithmetic(self, root: Node, tightening: float) -> Number:
+        numbers: dict[Node, Number] = {}
+        for node in walk(root, lambda node: node.op == "arithmetic"):
+            with located(node.span):
+                if node.op == "arithmetic":
+                    numbers[node] = arithmetic.combine(node.args[0], [numbers[n] for n in node.children])
+                else:
+                    numbers[node] = self._in_units(self._leaf(node, tightening))
+        return numbers[root]
+
+    def _leaf(self, node: Node, tightening: float) -> Any:
+        match node.op:
+            case "constant":
+                return arithmetic.constant(node.args[0])
+            case "result":
+                return node.data
+            case "measure":
+                return self.measure(
+                    node.data.name, node.args[0], tightening * self.settings.tolerance(node.q)
+                )
+        asked = self if tightening == 1 else self.using(tol=tightening * self.settings.tolerance(node.q))
+        return self.memo.recall((node, asked.settings), lambda: node.data.function(asked, node.q, *node.args))

@@ -1,0 +1,43 @@
+"""How an evaluation is asked for, and the limits on what may be asked."""
+
+from typing import Any
+
+from attrs import field, frozen
+
+from chanalg.errors import InputError
+
+MAX_SOURCE_BYTES = 1_000_000
+MAX_NESTING = 200
+MAX_Q = 1024
+MAX_MEAN_OFFSPRING = 10**9
+DEFAULT_Q = 3
+
+
+def _positive(_: Any, attribute: Any, value: Any) -> None:
+    if value is not None and not (isinstance(value, int | float) and 0 < value < float("inf")):
+        raise InputError(f"{attribute.name} must be a positive number, not {value!r}")
+
+
+def _whole(_: Any, attribute: Any, value: Any) -> None:
+    if not isinstance(value, int) or value < 0:
+        raise InputError(f"{attribute.name} must be a whole number, 0 or more, not {value!r}")
+
+
+@frozen
+class Settings:
+    """`tol` is an absolute error; None aims at what takes about a second. `memory` is a cap in GiB."""
+
+    tol: float | None = field(default=None, validator=_positive)
+    engine: str | None = None
+    solver: str = "anderson"
+    seed: int = field(default=0, validator=_whole)
+    bounds: bool = False
+    bits: bool = False
+    memory: float = field(default=4, validator=_positive)
+
+    def tolerance(self, q: int) -> float:
+        return self.tol or (1e-8 if q <= 3 else 1e-5 if q == 4 else 1e-3)
+
+    @property
+    def memory_bytes(self) -> int:
+        return int(self.memory * 2**30)

@@ -1,0 +1,65 @@
+"""Channels given by a few numbers."""
+
+import math
+from fractions import Fraction
+
+from chanalg.api import ArgumentError, Atoms, ChannelFamily, InputError, Kernel, Node, Real, build
+
+
+def check_probability(name: str, value: Real, position: int = 0) -> None:
+    if not 0 <= value <= 1:
+        raise ArgumentError(f"{name} must lie between 0 and 1, not {build.spell(value)}", position)
+
+
+@ChannelFamily.define("Id")
+def identity(q: int) -> Kernel:
+    """The channel that reveals its input."""
+    return Kernel(q, Fraction(1))
+
+
+@ChannelFamily.define("Trivial")
+def trivial(q: int) -> Kernel:
+    """The channel that reveals nothing; also written 0."""
+    return Kernel(q, Fraction(0))
+
+
+@ChannelFamily.define("Potts(λ: number)")
+def potts(q: int, strength: Real) -> Kernel:
+    """Keeps its input with probability λ + (1 − λ)/q, and otherwise changes it uniformly. −1/(q−1) ≤ λ ≤ 1."""
+    lowest = Fraction(-1, q - 1)
+    if not lowest <= strength <= 1:
+        raise ArgumentError(f"at q = {q}, λ must lie between {lowest} and 1, not {build.spell(strength)}")
+    return Kernel(q, strength)
+
+
+@ChannelFamily.define("Coloring")
+def coloring(q: int) -> Kernel:
+    """Gives a uniform colour other than its input: Potts(−1/(q−1))."""
+    return Kernel(q, Fraction(-1, q - 1))
+
+
+@ChannelFamily.define("BSC(δ: number)", fixes_q=True)
+def bsc(_: None, flip: Real) -> Kernel:
+    """The binary symmetric channel, which flips its input with probability δ."""
+    check_probability("δ", flip)
+    return Kernel(2, 1 - 2 * flip)
+
+
+@ChannelFamily.define("EC(ε: number)")
+def erasure(q: int, erased: Real) -> Atoms | Node:
+    """The erasure channel: it erases with probability ε, and otherwise reveals its input."""
+    check_probability("ε", erased)
+    if erased == 1:
+        return build.trivial(q)
+    return Atoms([1 - erased, erased], [[1] + [0] * (q - 1), [Fraction(1, q)] * q])
+
+
+@ChannelFamily.define("FSC(*π: number)", fixes_q=True)
+def fsc(_: None, *posterior: Real) -> Atoms:
+    """The fully symmetric channel whose every output has the posterior π, in some order."""
+    for position, entry in enumerate(posterior):
+        check_probability("each entry", entry, position)
+    total = sum(posterior)
+    if not (total == 1 or (isinstance(total, float) and math.isclose(total, 1, rel_tol=1e-14))):
+        raise InputError(f"the entries of FSC must sum to 1, but these sum to {build.spell(total)}")
+    return Atoms([1], [posterior])
