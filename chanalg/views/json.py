@@ -1,0 +1,75 @@
+"""Results as JSON values. A number keeps every digit of its float, as in Python; infinity is "inf"."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from chanalg.distributions import Atoms, Kernel
+from chanalg.results import Channel, Limits, Number, Result, Table, Verdict
+
+_MAX_BITS = 1000  # a longer fraction is given as a float alone
+
+
+def render(result: Result) -> dict[str, Any]:
+    kind, fields = _fields(result)
+    return encode({"kind": kind, "q": result.q or None, **fields})
+
+
+def _fields(result: Result) -> tuple[str, dict[str, Any]]:
+    match result:
+        case Number():
+            fields = {name: getattr(result, name) for name in ("value", "error", "method", "unit")}
+            optional = {
+                "lower": result.lower,
+                "upper": result.upper,
+                "exact": _fraction(result.exact),
+                "details": result.details or None,
+            }
+            return "number", fields | {name: value for name, value in optional.items() if value is not None}
+        case Verdict():
+            return "verdict", {
+                name: getattr(result, name) for name in ("value", "margin", "reason", "witness")
+            }
+        case Channel():
+            return "channel", {"measures": result.measures, "atoms": result.atoms}
+        case Limits():
+            return "map", {n: getattr(result, n) for n in ("from_id", "from_weak", "weak_start", "agree")}
+        case Table():
+            return "table", {name: getattr(result, name) for name in ("title", "columns", "rows", "notes")}
+    raise TypeError(f"there is no view of {type(result).__name__}")
+
+
+def _fraction(value: Fraction | None) -> str | None:
+    fits = value is not None and max(value.numerator.bit_length(), value.denominator.bit_length()) < _MAX_BITS
+    return str(value) if fits else None
+
+
+def encode(value: Any) -> Any:
+    """Any finding, in the types that strict JSON has."""
+    match value:
+        case float():
+            return float(value) if math.isfinite(value) else None if math.isnan(value) else str(float(value))
+        case str() | int() | None:
+            return value
+        case Result():
+            return render(value)
+        case Fraction():
+            return float(value)
+        case Mapping():
+            return {str(key): encode(item) for key, item in value.items()}
+        case list() | tuple():
+            return [encode(item) for item in value]
+        case np.ndarray() | np.generic():
+            return encode(value.tolist())
+        case Kernel():
+            return encode(value.matrix)
+        case Atoms():
+            fields = {"symmetric": value.symmetric, "weights": value.weights, "posteriors": value.posteriors}
+            if value.exact:
+                spell = np.frompyfunc(_fraction, 1, 1)
+                fields["exact"] = {"weights": spell(value.weights), "posteriors": spell(value.posteriors)}
+            return encode(fields)
+    return str(value)

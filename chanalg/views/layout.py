@@ -1,0 +1,168 @@
+"""What a report says, as lines and grids. The text and HTML views only set it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from chanalg.distributions import Atoms, Kernel
+from chanalg.results import Channel, Limits, Number, Result, Table, Verdict
+from chanalg.views import digits
+
+_ROWS, _COLUMNS = 16, 12  # of an array or a list of atoms; JSON holds them all
+_AGREEMENT = {
+    True: "The two limits agree",
+    False: "The two limits differ",
+    None: "Their agreement is undecided",
+}
+
+
+class Grid(NamedTuple):
+    """Rows of cells. An empty header is not shown."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+Block: TypeAlias = "str | Grid | list[Block]"  # a list is indented
+
+
+def layout(result: Result) -> list[Block]:
+    match result:
+        case Number():
+            return [f"{cell(result)}  {_context(result)}", _findings(result.details)]
+        case Verdict():
+            margin = {} if result.margin is None else {"margin": result.margin}
+            heading = f"{cell(result)}: {result.reason}  {_context(result)}"
+            return [heading.rstrip(), _findings({**margin, **result.witness})]
+        case Channel():
+            rows = [[name, "=", cell(number)] for name, number in result.measures.items()]
+            atoms = [] if result.atoms is None else _atoms(result.atoms)
+            return [f"channel  {_context(result)}", [Grid((), rows), *_details(result), *atoms]]
+        case Limits():
+            return _limits(result)
+        case Table():
+            return _table(result)
+    raise TypeError(f"there is no view of {type(result).__name__}")
+
+
+def cell(value: Any, unit: bool = True) -> str:
+    """Any value on one line."""
+    match value:
+        case Number():
+            shown = digits.estimate(value)
+            if "/" in shown:
+                decimal = digits.real(value.value)
+                shown += f" {'=' if Fraction(decimal) == value.exact else '≈'} {decimal}"
+            if unit and value.unit:
+                shown += f" {value.unit}"
+            if value.lower is not None and value.upper is not None:
+                shown += f", proved in {digits.interval(value.lower, value.upper)}"
+            return shown
+        case Verdict():
+            return "undecided" if value.value is None else cell(bool(value.value))
+        case bool() | np.bool_():
+            return "true" if value else "false"
+        case float() | Fraction() | np.floating():
+            return digits.real(value if isinstance(value, Fraction) else float(value))
+        case Channel():
+            return ", ".join(f"{name} = {cell(number)}" for name, number in value.measures.items())
+        case np.ndarray() if value.ndim == 0:
+            return cell(value.item())
+        case np.ndarray() | list() | tuple():
+            rest = [f"… ({len(value)} in all)"] if len(value) > _COLUMNS else []
+            return f"({', '.join([*map(cell, value[:_COLUMNS]), *rest])})"
+    return "" if value is None else str(value)
+
+
+def numbers(values: Iterable[Any]) -> list[Number]:
+    """Every Number in or among these values."""
+    parts = (part for value in values if isinstance(value, Result) for part in value.parts())
+    return [part for part in parts if isinstance(part, Number)]
+
+
+def methods(values: Iterable[Any]) -> str:
+    return " and ".join(dict.fromkeys(number.method for number in numbers(values)))
+
+
+def units(values: Iterable[Any]) -> str:
+    return " and ".join(dict.fromkeys(number.unit for number in numbers(values) if number.unit))
+
+
+def shared_unit(values: Iterable[Any]) -> str | None:
+    """The unit of a column, if all its numbers have the same."""
+    found = {number.unit for number in numbers(values)}
+    return found.pop() if len(found) == 1 else None
+
+
+def _context(result: Result) -> str:
+    facts = ", ".join(filter(None, [result.q and f"q = {result.q}", methods([result])]))
+    return facts and f"({facts})"
+
+
+def _findings(findings: Mapping[str, Any]) -> list[Block]:
+    blocks: list[Block] = []
+    for key, value in findings.items():
+        name = str(key).replace("_", " ")
+        if isinstance(value, Kernel):
+            value = value.matrix
+        match value:
+            case Mapping():
+                blocks += [f"{name}:", _findings(value)]
+            case Atoms():
+                blocks += [f"{name}:", _atoms(value)]
+            case Number():
+                blocks += [f"{name}: {cell(value)}", _findings(value.details)]
+            case Result():
+                first, *rest = layout(value)
+                blocks += [f"{name}: {first}", *rest]
+            case np.ndarray() | list() | tuple() if _is_matrix(value):
+                rows = [[cell(entry) for entry in row[:_COLUMNS]] for row in value[:_ROWS]]
+                cut = len(value) > _ROWS or len(value[0]) > _COLUMNS
+                size = f" (a corner of {len(value)} × {len(value[0])})" if cut else ""
+                blocks += [f"{name}{size}:", [Grid((), rows)]]
+            case _:
+                blocks.append(f"{name}: {cell(value)}")
+    return blocks
+
+
+def _is_matrix(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim == 2 and value.size > 0
+    return bool(value) and all(isinstance(row, list | tuple) and len(row) == len(value[0]) for row in value)
+
+
+def _details(channel: Channel) -> list[Block]:
+    return _findings({name: n.details for name, n in channel.measures.items() if n.details})
+
+
+def _atoms(atoms: Atoms) -> list[Block]:
+    heaviest = np.argsort(-atoms.weights.astype(float), kind="stable")[:_ROWS]
+    heading = f"{len(atoms)} atom{'s' * (len(atoms) != 1)}"
+    if atoms.symmetric:
+        heading += ", up to permutation"
+    if len(atoms) > _ROWS:
+        heading += f"; the heaviest {_ROWS}"
+    rows = [[cell(atoms.weights[row]), cell(atoms.posteriors[row])] for row in heaviest]
+    return [f"{heading}:", [Grid(("weight", "posterior"), rows)]]
+
+
+def _limits(limits: Limits) -> list[Block]:
+    top, bottom = limits.from_id.measures, limits.from_weak.measures
+    gaps = limits.agree.witness.get("gaps", {})
+    rows = [[name, cell(top[name]), cell(bottom.get(name)), cell(gaps.get(name))] for name in top]
+    body: list[Block] = [Grid(("", "from Id", f"from {limits.weak_start}", "gap"), rows)]
+    if limits.weak_start != "Trivial":
+        body.append(f"Trivial is itself fixed, so the second start is the weak channel {limits.weak_start}.")
+    outcome = _AGREEMENT[limits.agree.value]
+    return [f"fixed points of the map  {_context(limits)}", [*body, f"{outcome}: {limits.agree.reason}."]]
+
+
+def _table(table: Table) -> list[Block]:
+    shared = [shared_unit(table[name]) for name in table.columns]
+    header = [f"{name} ({unit})" if unit else name for name, unit in zip(table.columns, shared, strict=True)]
+    rows = [[cell(value, not unit) for value, unit in zip(row, shared, strict=True)] for row in table.rows]
+    return [f"{table.title}  {_context(table)}".strip(), [Grid(header, rows), *table.notes]]
