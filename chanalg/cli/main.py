@@ -1,0 +1,74 @@
+"""The `chanalg` command. A subcommand is imported only when it is called."""
+
+import os
+import pkgutil
+import sys
+from typing import Any
+
+import click
+
+from chanalg.cli.terminal import complain, terminal
+from chanalg.errors import ChanalgError, PluginError
+
+INTERRUPTED = 130
+_BUILT_IN = {
+    "eval": "chanalg.cli.evaluate:evaluate",
+    "plugins": "chanalg.cli.plugins:plugins",
+}
+
+
+def _commands() -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry.value for entry in entry_points(group="chanalg.commands")} | _BUILT_IN
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_commands())
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        path = _BUILT_IN.get(cmd_name) or _commands().get(cmd_name)
+        try:
+            return pkgutil.resolve_name(path) if path else None
+        except Exception as error:
+            failure = PluginError(f"the command {path} was not loaded: {type(error).__name__}: {error}")
+
+        def fail(**_: Any) -> None:
+            raise failure
+
+        lenient = {"ignore_unknown_options": True, "allow_extra_args": True}
+        return click.Command(cmd_name, lenient, fail, help=failure.message)
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        with terminal():
+            return super().main(*args, **kwargs)
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except ChanalgError as error:
+            complain(error)
+            ctx.exit(error.exit_status)
+        except KeyboardInterrupt:
+            click.echo("interrupted", err=True)
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:  # the reader has all it wants, as with `| head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OSError as error:
+            complain(error)
+            ctx.exit(ChanalgError.exit_status)
+
+
+@click.group("chanalg", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="chanalg")
+def main() -> None:
+    """An algebra of channels, with errors you can trust.
+
+    \b
+    Try: chanalg eval "(M ∘ Potts(0.3))^★Pois(4) ★ EC(0.5)"
+
+    \b
+    Exit status: 0 answered, 2 bad input, 3 undecided or short of --tol, 130 interrupted.
+    """

@@ -1,0 +1,91 @@
+"""What `eval`, `sweep` and `repl` share on the command line."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import click
+
+from chanalg.errors import InputError, LimitError
+from chanalg.session import Session
+from chanalg.settings import MAX_SOURCE_BYTES, Settings
+
+_OPTION = re.compile(r"--[a-z][a-z-]*(=.*)?|-[a-z]\d*", re.DOTALL)
+_DEFAULTS = Settings()
+_SESSION_OPTIONS = [
+    click.option("-q", type=int, metavar="N", help="The number of inputs, where nothing else fixes it. [3]"),
+    click.option("--let", multiple=True, metavar="NAME=EXPR", help="Bind a name first. May be repeated."),
+    click.option("--tol", type=float, metavar="T", help="Insist on this absolute error."),
+    click.option("--bounds", is_flag=True, help="Also prove lower and upper bounds."),
+    click.option("--bits", is_flag=True, help="Give information in bits, not nats."),
+    click.option("--engine", metavar="NAME", help="Use this engine alone."),
+    click.option("--solver", metavar="NAME", default=_DEFAULTS.solver, help="How fixed points are found."),
+    click.option("--seed", metavar="N", default=_DEFAULTS.seed, help="The seed of sampled results."),
+    click.option("--memory", type=float, metavar="GIB", default=_DEFAULTS.memory, help="The cap on memory."),
+]
+
+
+class TakesExpressions(click.Command):
+    """A command whose arguments may start with a minus sign."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        valued = {
+            flag for p in self.params if isinstance(p, click.Option) and not p.is_flag for flag in p.opts
+        }
+        options, expressions, rest = [], [], iter(args)
+        for word in rest:
+            if word == "--":
+                expressions += rest
+            elif not _OPTION.fullmatch(word):
+                expressions.append(word)
+            elif word not in valued:
+                options.append(word)
+            elif (value := next(rest, None)) is None:
+                raise click.UsageError(f"Option '{word}' requires an argument.", ctx)
+            else:
+                options += [word, value]
+        return super().parse_args(ctx, [*options, "--", *expressions])
+
+
+class Destination(click.Path):
+    """A file to write, in a folder that exists."""
+
+    def __init__(self) -> None:
+        super().__init__(dir_okay=False, writable=True, path_type=Path)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not Path(value).parent.is_dir():
+            self.fail(f"there is no folder {Path(value).parent}", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+def session_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that `open_session` takes."""
+    for option in reversed(_SESSION_OPTIONS):
+        command = option(command)
+    return command
+
+
+def open_session(q: int | None, let: Sequence[str], **settings: Any) -> Session:
+    session = Session(Settings(**settings), q)
+    for binding in let:
+        session.bind(*assignment(binding, "--let", "NAME=EXPR, such as --let lam=0.3"))
+    return session
+
+
+def assignment(text: str, option: str, form: str) -> tuple[str, str]:
+    name, _, value = map(str.strip, text.partition("="))
+    if not (name and value):
+        raise InputError(f"cannot read {option} {text}", hint=f"write {form}")
+    return name, value
+
+
+def read_script(file: BinaryIO) -> str:
+    content = file.read(MAX_SOURCE_BYTES + 1)
+    if len(content) > MAX_SOURCE_BYTES:
+        raise LimitError(f"the source in {file.name} is over the limit of 1 MB")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{file.name} is not UTF-8 text", hint="save it as UTF-8") from None

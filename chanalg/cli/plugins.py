@@ -1,0 +1,47 @@
+"""`chanalg plugins`: every name that the installed plugins add."""
+
+import shutil
+import textwrap
+
+import click
+
+from chanalg.definitions import Definition
+from chanalg.errors import InputError
+from chanalg.registry import registry
+
+
+def describe(name: str) -> str:
+    """One definition's signature, origin and whole help."""
+    definitions = registry().definitions
+    if name not in definitions:
+        from difflib import get_close_matches
+
+        lowered = {known.lower(): known for known in definitions}
+        near = get_close_matches(name.lower(), lowered, 1)
+        raise InputError(
+            f"no plugin defines {name}", hint=f"did you mean {lowered[near[0]]}?" if near else None
+        )
+    found = definitions[name]
+    return f"{found.usage}  ({found.category}, from {registry().origins[name]})\n{textwrap.indent(found.help, '  ')}"
+
+
+def catalogue() -> str:
+    """Every definition by category, with the first paragraph of its help."""
+    categories: dict[str, list[Definition]] = {}
+    for definition in registry().definitions.values():
+        categories.setdefault(definition.category, []).append(definition)
+    page = click.HelpFormatter(width=min(shutil.get_terminal_size().columns, 120))
+    for category, members in categories.items():
+        with page.section(f"{category}s"):
+            page.write_dl([(m.usage, " ".join(m.help.partition("\n\n")[0].split())) for m in members])
+    if registry().failures:
+        with page.section("not loaded"):
+            page.write_dl(list(registry().failures.items()))
+    return page.getvalue().rstrip()
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+def plugins(names: tuple[str, ...]) -> None:
+    """List the names that plugins define, or describe some in full."""
+    print("\n\n".join(map(describe, names)) if names else catalogue())

@@ -1,0 +1,124 @@
+"""Standard output and error: any encoding, plain diagnostics, and progress once work has proved slow."""
+
+import codecs
+import io
+import sys
+import threading
+import unicodedata
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO
+
+from chanalg import progress
+
+_PATIENCE = 0.5  # seconds of silence before progress is shown
+_ASCII = dict(
+    zip("★∘·≤≥≡≈↦→±∞…′×−²", "* @ * <= >= == ~= -> -> +- inf ... ' x - ^2".split(), strict=True)  # noqa: SIM905
+)
+
+
+def _spell_in_ascii(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    name = unicodedata.name(character, "")
+    greek = name.split()[-1].lower().replace("lamda", "lambda") if name.startswith("GREEK") else "?"
+    return _ASCII.get(character, greek), error.start + 1
+
+
+def complain(problem: object, label: str = "error") -> None:
+    if isinstance(problem, OSError) and problem.filename:
+        problem = f"{problem.filename}: {problem.strerror}"
+    print(f"{label}: {problem}", file=sys.stderr)
+
+
+class _Display:
+    """A progress bar. Any output takes it down, until the next report; so does a report with no task."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream, self._lock = stream, threading.RLock()
+        self._latest: tuple[str, float | None] = ("", None)
+        self._hidden: threading.Event | None = None
+        self._bar: Any = None
+
+    def report(self, task: str, fraction: float | None) -> None:
+        self._latest = task, fraction
+        if not task:
+            self.hide()
+        elif self._hidden is None:
+            self._hidden = threading.Event()
+            threading.Thread(target=self._show, args=[self._hidden], daemon=True).start()
+
+    def hide(self) -> None:
+        with self._lock:
+            if self._hidden:
+                self._hidden.set()
+            if self._bar:
+                self._bar.stop()
+            self._hidden = self._bar = None
+
+    def _show(self, hidden: threading.Event) -> None:
+        if hidden.wait(_PATIENCE):
+            return
+        from rich import progress as rich
+        from rich.console import Console
+
+        bar = rich.Progress(
+            rich.TextColumn("{task.description}", markup=False),
+            rich.BarColumn(),
+            rich.TaskProgressColumn(),
+            rich.TextColumn("{task.fields[left]}"),
+            console=Console(file=self._stream),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        row, reached = bar.add_task("", total=None, left=""), None
+        while not hidden.wait(0.1):
+            task, fraction = self._latest
+            if (fraction is None) != (reached is None) or (fraction or 0) < (reached or 0):
+                bar.remove_task(row)  # new work, which has a pace of its own
+                row = bar.add_task(
+                    task, total=None if fraction is None else 1, completed=fraction or 0, left=""
+                )
+            reached, seconds = fraction, bar.tasks[0].time_remaining
+            left = "{:.0f}:{:02.0f} left".format(*divmod(seconds, 60)) if seconds else ""
+            bar.update(row, description=task, completed=fraction, left=left)
+            with self._lock:
+                if not hidden.is_set():
+                    self._bar = bar
+                    bar.start()
+                    bar.refresh()
+
+
+class _Shared:
+    """A stream that shares the screen with the progress bar."""
+
+    def __init__(self, stream: TextIO, display: _Display) -> None:
+        self._stream, self._display = stream, display
+
+    def write(self, text: str) -> int:
+        self._display.hide()
+        return self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextmanager
+def terminal() -> Iterator[None]:
+    codecs.register_error("chanalg", _spell_in_ascii)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="chanalg")
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.showwarning = lambda message, *_, **__: complain(message, "warning")
+        if sys.stderr.isatty():
+            display = _Display(sys.stderr)
+            stack.enter_context(redirect_stdout(_Shared(sys.stdout, display)))  # type: ignore[type-var]
+            stack.enter_context(redirect_stderr(_Shared(sys.stderr, display)))  # type: ignore[type-var]
+            stack.callback(progress.listener.reset, progress.listener.set(display.report))
+            stack.callback(display.hide)
+        yield

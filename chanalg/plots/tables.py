@@ -1,0 +1,147 @@
+"""Tables as curves with error bands, or as maps over two parameters."""
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from chanalg.distributions import Array
+from chanalg.errors import InputError
+from chanalg.plots.style import COLOUR_MAP, COLOURS, MISSING, label, panels
+from chanalg.results import Number, Table, Verdict
+from chanalg.views.layout import cell, methods, shared_unit
+
+_MAX_PANELS = 12
+_DASHES = ("-", "--", "-.", ":")
+_FEW_CURVES = 5  # a parameter with no more values than this gives a curve for each, not a map
+
+
+def draw(table: Table) -> Figure:
+    parameters = list(getattr(table, "parameters", table.columns[:1]))
+    rest = [name for name in table.columns if name not in parameters]
+    shown = [name for name in rest if np.isfinite(_floats(table[name])).any()]
+    stable = _floats(table["stable"]) != 0 if "stable" in shown[1:] else None
+    if stable is not None:
+        shown.remove("stable")
+    if not shown or not all(np.isfinite(_floats(table[name])).any() for name in parameters):
+        raise InputError("this table has no numbers to plot against its first column")
+    counts = {name: len(set(_floats(table[name]))) for name in parameters}
+    varied = [name for name in parameters if counts[name] > 1] or parameters[:1]
+    long = [name for name in varied if counts[name] > _FEW_CURVES]
+    verdicts = any(_is_verdict(table[name]) for name in shown)
+    axes = (long + [name for name in varied if name not in long])[: 2 if len(long) > 1 or verdicts else 1]
+    groups = _groups(table, [name for name in varied if name not in axes])
+    facts = [f"{name} = {cell(table[name][0])}" for name in parameters if name not in varied]
+    facts += [f"q = {table.q}"] * (table.q > 0 and "q" not in parameters)
+    context = ", ".join(filter(None, [*facts, methods([table])]))
+    title = f"{table.title} ({context})" if context else table.title
+    if len(axes) == 2:
+        return _maps(table, title, axes, shown, groups)
+    comparable = len({shared_unit(table[name]) for name in shown}) == 1 and not verdicts
+    together = comparable and hasattr(table, "parameters") and len(groups) == 1 and len(shown) <= len(_DASHES)
+    return _curves(table, title, axes[0], [shown] if together else [[name] for name in shown], groups, stable)
+
+
+def _float(value: Any) -> float:
+    value = value.value if isinstance(value, Number | Verdict) else value
+    return float(value) if isinstance(value, Real | np.bool_) and math.isfinite(value) else math.nan
+
+
+def _floats(cells: Sequence[Any]) -> Array:
+    """Cells as floats: 1 and 0 for true and false, NaN where there is nothing finite."""
+    return np.array([_float(value) for value in cells])
+
+
+def _is_verdict(cells: Sequence[Any]) -> bool:
+    return any(isinstance(value, Verdict | bool | np.bool_) for value in cells)
+
+
+def _groups(table: Table, names: Sequence[str]) -> dict[str, list[int]]:
+    """The rows at each setting of these parameters."""
+    groups: dict[str, list[int]] = {}
+    for index, row in enumerate(table.rows):
+        setting = ", ".join(f"{label(name)} = {cell(row[table.columns.index(name)])}" for name in names)
+        groups.setdefault(setting, []).append(index)
+    return groups
+
+
+def _caption(table: Table, name: str) -> str:
+    cells = table[name]
+    return label(getattr(table, "quantity", name) if name == "value" else name, shared_unit(cells))
+
+
+def _curves(
+    table: Table,
+    title: str,
+    parameter: str,
+    columns: Sequence[Sequence[str]],
+    groups: dict[str, list[int]],
+    stable: Array | None,
+) -> Figure:
+    figure, axes = panels(len(columns), title)
+    x = _floats(table[parameter])
+    if hasattr(table, "parameters"):  # a branch must keep its order; a sweep's list may have had none
+        groups = {setting: sorted(rows, key=x.__getitem__) for setting, rows in groups.items()}
+    for panel, names in zip(axes, columns, strict=True):
+        series = [(name, setting, rows) for name in names for setting, rows in groups.items()]
+        for index, (name, setting, rows) in enumerate(series):
+            cells = table[name]
+            y, errors = _floats(cells)[rows], _floats([getattr(value, "error", 0) for value in cells])[rows]
+            look = {"color": COLOURS[index % len(COLOURS)], "label": setting or label(name)}
+            panel.fill_between(x[rows], y - errors, y + errors, color=look["color"], alpha=0.25, linewidth=0)
+            if _is_verdict(cells):
+                panel.plot(x[rows], y, "o", markersize=4, **look)
+                panel.set_yticks([0, 1], ["false", "true"])
+            elif stable is not None:
+                _branch(panel, x[rows], y, stable[rows])
+            else:
+                marker = "o" if len(rows) <= 40 else ""
+                panel.plot(x[rows], y, marker + _DASHES[index % len(_DASHES)], markersize=2.5, **look)
+        caption = (
+            _caption(table, names[0]) if len(names) == 1 else label("value", shared_unit(table[names[0]]))
+        )
+        panel.set(xlabel=_caption(table, parameter), ylabel=caption)
+        panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=bool((x % 1 == 0).all())))
+        if panel is axes[0] and (len(series) > 1 or stable is not None):
+            panel.legend()
+    return figure
+
+
+def _branch(panel: Axes, x: Array, y: Array, stable: Array) -> None:
+    """The dashed part reaches to its stable neighbours, so the curve has no gap at a fold."""
+    unstable = np.convolve(~stable, [1, 1, 1])[1:-1] > 0
+    panel.plot(x, np.where(stable, y, np.nan), color=COLOURS[0], label="stable")
+    if unstable.any():
+        panel.plot(x, np.where(unstable, y, np.nan), "--", color=COLOURS[1], label="unstable")
+
+
+def _maps(
+    table: Table, title: str, parameters: Sequence[str], names: Sequence[str], groups: dict[str, list[int]]
+) -> Figure:
+    if len(groups) > _MAX_PANELS:
+        raise InputError(f"this plot would need {len(groups)} maps, and the limit is {_MAX_PANELS}")
+    figure, axes = panels(len(names) * len(groups), title)
+    (xs, across), (ys, up) = (np.unique(_floats(table[name]), return_inverse=True) for name in parameters)
+    for panel, (name, setting) in zip(axes, [(name, s) for name in names for s in groups], strict=True):
+        rows, values, verdict = groups[setting], _floats(table[name]), _is_verdict(table[name])
+        grid = np.full((len(ys), len(xs)), np.nan)
+        grid[up[rows], across[rows]] = values[rows]
+        colours = ListedColormap([COLOURS[4], COLOURS[0]]) if verdict else matplotlib.colormaps[COLOUR_MAP]
+        low, high = (-0.5, 1.5) if verdict else (np.nanmin(values), np.nanmax(values))
+        mesh = panel.pcolormesh(
+            xs, ys, grid, cmap=colours.with_extremes(bad=MISSING), vmin=low, vmax=high, rasterized=True
+        )
+        key = figure.colorbar(mesh, ax=panel, label=_caption(table, name))
+        if verdict:
+            key.set_ticks([0, 1], labels=["false", "true"])
+        note = "grey: no finite value" if not verdict else "grey: undecided or failed"
+        panel.set_title("; ".join(filter(None, [setting, np.isnan(grid).any() and note])), fontsize="small")
+        panel.set(xlabel=label(parameters[0]), ylabel=label(parameters[1]))
+    return figure
