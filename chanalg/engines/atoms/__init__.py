@@ -1,0 +1,1 @@
+"""The exact engine: a channel as the list of its posteriors."""

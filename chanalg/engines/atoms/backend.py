@@ -1,5 +1,108 @@
-from chanalg.engines.protocol import Backend
+"""What the atoms engine answers, and how long it tries before it leaves the work to another engine."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from typing import TYPE_CHECKING
+
+from chanalg.definitions import Measure
+from chanalg.distributions import Atoms, Continuous
+from chanalg.engines.protocol import Backend, Request
+from chanalg.errors import Unsupported
+from chanalg.graph.node import Node, walk
+from chanalg.results import Distribution, Number
+from chanalg.settings import Settings
+
+if TYPE_CHECKING:
+    from chanalg.engines.atoms.columns import Columns
+
+# Budgets, in matrix entries; about ten million take a second in floats, and fifty thousand in Fractions.
+_BRIEF, _PATIENT, _INSISTENT = 3e5, 1e7, 3e8
+_FRACTIONS, _INSISTENT_FRACTIONS = 8e3, 1e5
+_ROUNDING_TAIL = 1e-12
+_GOOD_ENOUGH = 1e-9  # no other engine would do much better than this error, whatever the tolerance
 
 
 class AtomsBackend(Backend):
-    pass
+    def plan(self, request: Request) -> str:
+        self.measure(request)
+        if all(measure.under_star for measure in request.measures):
+            return "atoms: exact, by the measure's law under ★"
+        columns = _requested(request, request.channel)
+        numbers = "fractions" if columns.exact else "floats"
+        return f"atoms: an exact list of {columns.size:,} in {numbers}" + (
+            f", with a tail under {columns.tail:.0e} in the error" if columns.tail else ""
+        )
+
+    def measure(self, request: Request) -> list[Number]:
+        channel, settings = request.channel, request.settings
+        _screen(channel, settings)
+        from chanalg.engines.atoms.averages import average, by_law
+
+        numbers = []
+        for measure in request.measures:
+
+            def listed(node: Node, measure: Measure = measure) -> Number:
+                return average(measure, _requested(request, node))
+
+            number = by_law(measure, channel, listed) if measure.under_star else listed(channel)
+            allowed = max(request.tolerance, _GOOD_ENOUGH) * max(1, abs(number.value))
+            if number.error > allowed and settings.engine != "atoms":
+                raise Unsupported(f"rounding would leave an error of {number.error:.0e} in {measure.name}")
+            numbers.append(number)
+        return numbers
+
+    def distribution(self, channel: Node, settings: Settings) -> Distribution:
+        _screen(channel, settings)
+        columns = _columns(channel, settings, True, settings.tolerance(channel.q))
+        return Distribution(columns.atoms(), "exact", columns.tail < _ROUNDING_TAIL)
+
+    def bracket(self, channel: Node, size: int, settings: Settings) -> tuple[Atoms, Atoms]:
+        atoms, _, exact = self.distribution(channel, settings)
+        if not exact or len(atoms) > size:
+            raise Unsupported(f"it has more than {size:,} atoms")
+        return atoms, atoms
+
+
+def _screen(channel: Node, settings: Settings) -> None:
+    """Decline at once what the shape of the graph rules out."""
+    for node in walk(channel):
+        if node.op == "fix":
+            raise Unsupported("a limit has no finite list of atoms")
+        if isinstance(node.data, Continuous):
+            raise Unsupported("a continuous channel has no finite list of atoms")
+        if node.op == "iterate" and settings.engine != "atoms" and node.args[2] > _most_steps(node.args[0]):
+            raise Unsupported(f"there would be too many atoms after {node.args[2]:,} steps")
+
+
+def _most_steps(f: Node) -> int:
+    """Where noise and ★ alternate, each step raises the number of atoms to a power."""
+    parameter, body = f.args
+    moving = [node for node in walk(body) if parameter in node.free]
+    if all(node.op != "compose" for node in moving):
+        return 100
+    laws = [node.args[1] for node in moving if node.op == "power"]
+    return 2 if any(law.maximum is None for law in laws) else 6 if laws else 30
+
+
+def _requested(request: Request, channel: Node) -> Columns:
+    """A kink, or an alphabet too large for the lattice, makes the other engines poor, so it earns patience."""
+    patient = channel.q > 3 or not all(measure.smooth for measure in request.measures)
+    return _columns(channel, request.settings, patient, request.tolerance)
+
+
+@functools.lru_cache(maxsize=2)  # a report asks for each measure, and then for the atoms
+def _columns(channel: Node, settings: Settings, patient: bool, tolerance: float) -> Columns:
+    """Floats go first: they are fast, and tell whether Fractions would be cheap."""
+    from chanalg.engines.atoms.algebra import AtomsAlgebra
+
+    insistent = settings.engine == "atoms"
+    budget = _INSISTENT if insistent else _PATIENT if patient else _BRIEF
+    floats = AtomsAlgebra(False, budget, settings.memory_bytes, tolerance / (100 * channel.q))
+    columns = floats.run(channel)
+    fractions = _INSISTENT_FRACTIONS if insistent else _FRACTIONS
+    if floats.entries <= fractions and not columns.tail:
+        with contextlib.suppress(Unsupported):
+            return AtomsAlgebra(True, 2 * fractions, settings.memory_bytes).run(channel)
+    return columns

@@ -11,6 +11,12 @@ def check_probability(name: str, value: Real, position: int = 0) -> None:
         raise ArgumentError(f"{name} must lie between 0 and 1, not {build.spell(value)}", position)
 
 
+def check_total(name: str, values: tuple[Real, ...]) -> None:
+    total = sum(values)
+    if not (total == 1 or (isinstance(total, float) and math.isclose(total, 1, rel_tol=1e-14))):
+        raise InputError(f"{name} must sum to 1, but these sum to {build.spell(total)}")
+
+
 @ChannelFamily.define("Id")
 def identity(q: int) -> Kernel:
     """The channel that reveals its input."""
@@ -59,7 +65,5 @@ def fsc(_: None, *posterior: Real) -> Atoms:
     """The fully symmetric channel whose every output has the posterior π, in some order."""
     for position, entry in enumerate(posterior):
         check_probability("each entry", entry, position)
-    total = sum(posterior)
-    if not (total == 1 or (isinstance(total, float) and math.isclose(total, 1, rel_tol=1e-14))):
-        raise InputError(f"the entries of FSC must sum to 1, but these sum to {build.spell(total)}")
+    check_total("the entries of FSC", posterior)
     return Atoms([1], [posterior])

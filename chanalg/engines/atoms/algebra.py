@@ -1,0 +1,163 @@
+"""The operations of the language on columns, in floats or in Fractions, within a budget of work."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from chanalg.definitions import Operator
+from chanalg.distributions import Array, Continuous, Kernel, Real, Source
+from chanalg.engines.atoms import powers
+from chanalg.engines.atoms.columns import EPSILON, Columns, merged
+from chanalg.engines.atoms.tables import TOO_MANY, WIDE_EPSILON, arrangements
+from chanalg.engines.program import Algebra
+from chanalg.errors import Unsupported
+from chanalg.graph.node import Node
+from chanalg.laws import Law
+
+
+_BYTES_PER_ENTRY = 96  # at the peak of a merge
+
+
+class AtomsAlgebra(Algebra[Columns]):
+    """Work is counted in matrix entries. A series may leave out a probability of `cut` to stay in budget."""
+
+    max_bits = 600  # of a denominator; longer Fractions are slow, and nobody reads them
+
+    def __init__(self, exact: bool, budget: float, memory: int, cut: float = 0) -> None:
+        self.exact, self.budget, self.cut = exact, budget, cut
+        self.largest_array = memory / _BYTES_PER_ENTRY
+        self.overhead = 20 if exact else 1500  # what one operation costs besides its entries
+        self.entries = 0
+
+    @property
+    def room(self) -> float:
+        """The entries that the next operation may make."""
+        return min(self.budget, self.largest_array)
+
+    def reserve(self, entries: int) -> None:
+        if entries > self.room:
+            raise Unsupported(TOO_MANY if entries > self.budget else "its atoms would pass the memory cap")
+
+    def finish(self, likelihoods: Array, symmetric: bool, rounding: float, tail: float) -> Columns:
+        """Pay for new columns, and merge them."""
+        self.reserve(likelihoods.size)
+        self.budget -= likelihoods.size + self.overhead
+        self.entries += likelihoods.size
+        if self.exact and (likelihoods.dtype != object or powers.bits(likelihoods) > self.max_bits):
+            raise Unsupported("its numbers are not short fractions")
+        return merged(likelihoods, symmetric, rounding, tail)
+
+    def numbers(self, values: Any) -> Array:
+        """Fractions or floats, as this algebra holds them."""
+        if self.exact and any(isinstance(value, float) for value in np.asarray(values, object).flat):
+            raise Unsupported("its numbers are not fractions")
+        return np.asarray(values, object if self.exact else float)
+
+    def source(self, data: Source) -> Columns:
+        if isinstance(data, Continuous):
+            raise Unsupported("a continuous channel has no finite list of atoms")
+        if isinstance(data, Kernel) and not data.symmetric:
+            return self.finish(self.numbers(data.matrix).T, False, _kernel_rounding(data), 0)
+        if isinstance(data, Kernel):
+            on, off = self.numbers(data.entries) * data.q
+            return self.finish(np.array([[on] + [off] * (data.q - 1)]), True, _kernel_rounding(data), 0)
+        likelihoods = self.numbers(data.posteriors) * (data.q * self.numbers(data.weights))[:, None]
+        return self.finish(likelihoods, data.symmetric, (4 if data.exact else 16) * EPSILON, 0)
+
+    def compose(self, value: Columns, kernel: Kernel) -> Columns:
+        if not kernel.symmetric:
+            value = self.unfold(value)
+        self.reserve(value.size * kernel.q)
+        rounding = value.rounding + _kernel_rounding(kernel) + (value.q + 3) * EPSILON
+        return self.finish(kernel.pull_back(value.likelihoods), value.symmetric, rounding, value.tail)
+
+    def star(self, values: Sequence[Columns]) -> Columns:
+        product, *others = sorted(values, key=lambda value: (not value.symmetric, value.size))
+        for other in others:
+            product = self.times(product, other)
+        return product
+
+    def times(self, first: Columns, second: Columns) -> Columns:
+        """first ★ second: likelihoods multiply, for every way of laying one row against the other."""
+        q, symmetric = first.q, first.symmetric and second.symmetric
+        self.reserve(first.size * second.size * q)
+        if not symmetric:
+            first, second = self.unfold(first), self.unfold(second)
+            self.reserve(first.size * second.size * q)
+        pairs, entries = [], 0
+        groups = list(second.by_runs()) if symmetric else []
+        for blocks, left in first.by_runs() if symmetric else ():
+            for runs, right in groups:
+                pairs.append((left, self._shuffled(right, runs, blocks, (self.room - entries) / len(left))))
+                entries += len(left) * pairs[-1][1].size
+                self.budget -= self.overhead / 10
+        pairs = pairs or [(first.likelihoods, second.likelihoods)]
+        products = np.concatenate([(left[:, None] * right).reshape(-1, q) for left, right in pairs])
+        rounding = first.rounding + second.rounding + EPSILON + _shuffle_rounding(q)
+        return self.finish(products, symmetric, rounding, first.tail + second.tail)
+
+    def power(self, value: Columns, law: Law) -> Columns:
+        return powers.power(self, value, law)
+
+    def mix(self, weights: Sequence[Real], values: Sequence[Columns]) -> Columns:
+        symmetric = all(value.symmetric for value in values)
+        values = values if symmetric else [self.unfold(value) for value in values]
+        self.reserve(sum(value.likelihoods.size for value in values))
+        terms = list(zip(self.numbers(weights), values, strict=True))
+        likelihoods = np.concatenate([weight * value.likelihoods for weight, value in terms])
+        rounding = max(value.rounding for value in values) + 8 * EPSILON
+        return self.finish(likelihoods, symmetric, rounding, sum(float(w) * v.tail for w, v in terms))
+
+    def operate(self, operator: Operator, values: Sequence[Columns], arguments: Sequence[Any]) -> Columns:
+        q, symmetric = values[0].q, all(value.symmetric for value in values)
+        alike = getattr(operator, "blocks", None) if symmetric else None
+        values = [self.unfold(value, alike and alike(q, *arguments)) for value in values]
+        self.reserve(math.prod(value.size for value in values) * q * 2)
+        picks = np.indices([value.size for value in values]).reshape(len(values), -1)
+        parts = [value.split() for value in values]
+        weights = np.prod([part[0][pick] for part, pick in zip(parts, picks, strict=True)], axis=0)
+        inputs = [part[1][pick] for part, pick in zip(parts, picks, strict=True)]
+        try:
+            factors, posteriors = map(self.numbers, operator.function(*inputs, *arguments))
+        except TypeError:
+            if self.exact:  # NumPy's transcendental functions refuse Fractions
+                raise Unsupported("its numbers are not fractions") from None
+            raise
+        size = posteriors.shape[-1]
+        likelihoods = (posteriors * (size * factors * weights[:, None])[..., None]).reshape(-1, size)
+        rounding = 3 * sum(value.rounding for value in values) + (2 * q + 16) * EPSILON
+        return self.finish(likelihoods, symmetric, rounding, sum(value.tail for value in values) * q / size)
+
+    def fix(self, step: Callable[[Columns], Columns], start: Columns, node: Node) -> Columns:
+        raise Unsupported("a limit has no finite list of atoms")
+
+    def unfold(self, value: Columns, blocks: tuple[int, ...] | None = None) -> Columns:
+        """The same channel with its permutations written out, up to the order inside each block of inputs."""
+        if not value.symmetric:
+            return value
+        parts, room = [], self.room
+        for runs, rows in value.by_runs():
+            parts.append(self._shuffled(rows, runs, blocks or (1,) * value.q, room))
+            room -= parts[-1].size
+        return Columns(np.concatenate(parts), False, value.rounding + _shuffle_rounding(value.q), value.tail)
+
+    def _shuffled(self, rows: Array, runs: tuple[int, ...], blocks: tuple[int, ...], room: float) -> Array:
+        positions, shares = arrangements(blocks, runs, self.exact, room / len(rows))
+        if len(rows) * positions.size > room:
+            raise Unsupported(TOO_MANY)
+        return (rows[:, positions] * shares[:, None]).reshape(-1, rows.shape[1])
+
+
+def _shuffle_rounding(q: int) -> float:
+    return 2 * EPSILON + 8 * q * math.log(q) * WIDE_EPSILON
+
+
+def _kernel_rounding(kernel: Kernel) -> float:
+    """An irrational λ is known to a few ulps, which is a large part of an entry near zero."""
+    if kernel.exact or not kernel.symmetric:
+        return (2 if kernel.exact else 16) * EPSILON
+    return 8 * EPSILON * (1 + 1 / (kernel.q * float(min(entry for entry in kernel.entries if entry))))

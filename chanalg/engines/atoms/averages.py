@@ -1,0 +1,108 @@
+"""A measure's average over columns, with an error that covers rounding and any missing tail."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+
+import numpy as np
+
+from chanalg.arithmetic import combine, constant
+from chanalg.definitions import Measure
+from chanalg.distributions import Array
+from chanalg.engines.atoms.columns import EPSILON, UNDERFLOW, Columns
+from chanalg.errors import Unsupported
+from chanalg.graph.node import Node, walk
+from chanalg.laws import Count, Law
+from chanalg.results import Number
+
+_MAX_SUM_BITS = 4000
+_LOST = UNDERFLOW * 1e10  # the most probability that underflow can have dropped
+
+
+def average(measure: Measure, columns: Columns) -> Number:
+    q = columns.q
+    weights, posteriors = columns.split()
+    if (
+        columns.exact
+        and measure.rational
+        and (total := _short_sum(weights * measure.function(posteriors))) is not None
+    ):
+        return constant(total, q, measure.unit)
+    weights, posteriors = weights.astype(float), posteriors.astype(float)
+    values, tail = measure.function(posteriors), columns.tail
+    finite = np.isfinite(values)
+    if not finite.all():
+        if columns.exact and not np.isnan(values).any() and (columns.likelihoods[~finite] == 0).any():
+            return constant(float(values[~finite].sum()), q, measure.unit)
+        tail += weights[~finite].sum()
+        if weights[~finite].sum() > 1e-30:
+            raise Unsupported(f"{measure.name} is not finite on these posteriors, in floats")
+        weights, values = weights[finite], values[finite]
+    value = math.fsum((weights * values).tolist())
+    rounding = columns.rounding + (2 * q + 8) * EPSILON
+    probes = _probes(measure, q)
+    if _keeps_digits(measure, probes, values):
+        error = rounding * value + (_LOST if measure.rational else math.sqrt(_LOST))
+    else:
+        error = 4 * rounding * (float(weights @ np.abs(values)) + 1)
+    # Missing outputs continue a series whose most telling terms are listed, which sizes an unbounded measure.
+    scale = np.abs(probes).max() if np.isfinite(probes).all() else 4 * np.abs(values).max()
+    return Number(value, error + tail * max(scale, np.abs(values).max()), "exact", q, measure.unit)
+
+
+def _short_sum(terms: Array) -> Fraction | None:
+    total = Fraction(0)
+    for term in terms:
+        total += term
+        if not isinstance(total, Fraction) or total.denominator.bit_length() > _MAX_SUM_BITS:
+            return None
+    return total
+
+
+def _probes(measure: Measure, q: int) -> Array:
+    """The measure of Id, of a channel very near it, and of Trivial."""
+    posteriors = np.repeat([[0], [1e-100], [1 / q]], q, axis=1)
+    posteriors[:2, 0] = 1
+    with np.errstate(all="ignore"):
+        return measure.function(posteriors)
+
+
+def _keeps_digits(measure: Measure, probes: Array, values: Array) -> bool:
+    """A concave measure that is 0 at Id rises with every likelihood, so its error is relative too."""
+    algebraic = measure.rational or measure.under_star == "multiplicative"
+    return bool(measure.direction < 0 and algebraic and probes[0] == 0 < probes[1] and values.min() >= 0)
+
+
+def by_law(measure: Measure, channel: Node, leaf: Callable[[Node], Number]) -> Number:
+    """A measure that adds or multiplies under ★, from its values below all ★, powers and mixtures."""
+    additive = measure.under_star == "additive"
+    numbers: dict[Node, Number] = {}
+    for node in walk(channel, lambda node: node.op in ("star", "power", "mix")):
+        if node.op == "power":
+            below, law = numbers[node.args[0]], node.args[1]
+            terms = [combine("*", [constant(law.mean), below]) if additive else _generating(law, below)]
+        elif node.op == "mix":
+            branches = zip(node.args[0], node.children, strict=True)
+            terms = [combine("*", [constant(weight), numbers[child]]) for weight, child in branches]
+        else:
+            terms = [numbers[child] for child in node.children] if node.op == "star" else [leaf(node)]
+        total = terms[0]
+        for term in terms[1:]:
+            total = combine("+" if additive or node.op == "mix" else "*", [total, term])
+        numbers[node] = total
+    return numbers[channel]
+
+
+def _generating(law: Law, number: Number) -> Number:
+    """E[number^b], for a number between 0 and 1."""
+    if number.exact is not None and isinstance(law, Count):
+        return combine("^", [number, constant(law.mean)])
+    if not 0 <= number.value <= 1 + number.error:
+        raise Unsupported("a multiplicative measure must lie between 0 and 1")
+    points = number.value + (number.error + math.ulp(number.value)) * np.array([-1, 0, 1])
+    exponents = law.cumulant(np.log(np.clip(points, math.ulp(0), 1)))
+    low, value, high = np.exp(exponents).tolist()
+    error = max(high - value, value - low) + 16 * EPSILON * (1 - exponents[1]) * value + _LOST
+    return Number(value, error, "exact", number.q, number.unit)

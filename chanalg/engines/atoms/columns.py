@@ -1,0 +1,120 @@
+"""A channel as the columns of its matrix, with proportional columns merged.
+
+Every operation on columns adds and multiplies numbers of one sign, so a relative error stays relative.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from chanalg.distributions import Array, Atoms
+from chanalg.engines.atoms.tables import WIDE, WIDE_EPSILON
+
+EPSILON = 2.0**-53
+UNDERFLOW = 1e-290  # smaller likelihoods are dropped, since subnormal numbers have no relative accuracy
+_MERGED_BITS = 12  # floats that differ in their last 12 bits alone count as equal
+
+
+class Columns(NamedTuple):
+    """likelihoods[y, x] = W(y | x). If `symmetric`, a row is sorted and is shared among its permutations.
+
+    Each entry is right to a relative `rounding`. Outputs of total probability at most `tail` are missing.
+    """
+
+    likelihoods: Array
+    symmetric: bool
+    rounding: float = 0
+    tail: float = 0
+
+    @property
+    def q(self) -> int:
+        return self.likelihoods.shape[1]
+
+    @property
+    def size(self) -> int:
+        return len(self.likelihoods)
+
+    @property
+    def exact(self) -> bool:
+        return self.likelihoods.dtype == object
+
+    def split(self) -> tuple[Array, Array]:
+        """Weights and posteriors."""
+        totals = self.likelihoods.sum(axis=1)
+        return totals / self.q, self.likelihoods / totals[:, None]
+
+    def atoms(self) -> Atoms:
+        """The atoms, most informative first."""
+        weights, posteriors = self.split()
+        order = np.lexsort(-posteriors.astype(float).T[::-1])
+        return Atoms(weights[order], posteriors[order], self.symmetric)
+
+    def by_runs(self) -> Iterator[tuple[tuple[int, ...], Array]]:
+        """Sorted rows, grouped by the lengths of their runs of equal entries."""
+        steps = self.likelihoods[:, 1:] != self.likelihoods[:, :-1]
+        order, starts = _group(np.packbits(steps, axis=1))
+        for members in np.split(order, starts[1:]):
+            ends = [0, *(np.flatnonzero(steps[members[0]]) + 1).tolist(), self.q]
+            yield tuple(b - a for a, b in itertools.pairwise(ends)), self.likelihoods[members]
+
+
+def merged(likelihoods: Array, symmetric: bool, rounding: float, tail: float) -> Columns:
+    """The channel with these columns: one for each distinct posterior."""
+    if symmetric:
+        likelihoods = np.sort(likelihoods)[:, ::-1]
+    if likelihoods.dtype == object:
+        return Columns(_merge_fractions(likelihoods), symmetric)
+    likelihoods = np.where(likelihoods < UNDERFLOW, 0, likelihoods)
+    largest = likelihoods[:, 0] if symmetric else likelihoods.max(axis=1)
+    if not largest.all():
+        likelihoods, largest = likelihoods[largest > 0], largest[largest > 0]
+    ratios = likelihoods / largest[:, None]
+    keys = (ratios.view(np.uint64) + (1 << (_MERGED_BITS - 1))) >> _MERGED_BITS
+    order, starts = _group(keys)
+    if len(starts) < len(order):
+        sizes = np.diff(starts, append=len(order))
+        rounding += _spread(ratios[order], np.repeat(ratios[order[starts]], sizes, axis=0))
+        rounding += 3 * EPSILON + int(sizes.max()) * WIDE_EPSILON
+        likelihoods = np.add.reduceat(likelihoods[order], starts, dtype=WIDE).astype(float)
+        keys = keys[order[starts]]
+    if symmetric and likelihoods.shape[1] > 2:
+        # Equal entries must stay equal, or ★ would tell their permutations apart.
+        fresh = np.where(keys[:, 1:] != keys[:, :-1], np.arange(1, keys.shape[1]), 0)
+        levelled = likelihoods.copy()
+        levelled[:, 1:] = np.take_along_axis(likelihoods, np.maximum.accumulate(fresh, axis=1), axis=1)
+        rounding += _spread(likelihoods, levelled)
+        likelihoods = levelled
+    return Columns(likelihoods, symmetric, rounding, tail)
+
+
+def _merge_fractions(likelihoods: Array) -> Array:
+    found: dict[tuple[tuple[int, int], ...], Array] = {}
+    for row in likelihoods:
+        if total := row.sum():
+            key = tuple(entry.as_integer_ratio() for entry in row / total)
+            found[key] = found[key] + row if key in found else row
+    return np.array(list(found.values()))
+
+
+def _spread(first: Array, second: Array) -> float:
+    return float((np.abs(first - second) / np.maximum(first, UNDERFLOW)).max())
+
+
+def _group(keys: Array) -> tuple[Array, Array]:
+    """An order that puts equal rows of whole numbers together, and where each group starts in it."""
+    order = np.argsort(keys.astype(np.uint64, copy=False) @ _multipliers(keys.shape[1]), kind="stable")
+    ordered = keys[order]
+    first = np.ones(len(order), bool)
+    first[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    return order, np.flatnonzero(first)
+
+
+@functools.cache
+def _multipliers(count: int) -> Array:
+    """Odd numbers with no pattern, to hash a row by."""
+    return np.array([pow(0x9E3779B97F4A7C15, (i + 1) ** 2, 2**64) for i in range(count)], np.uint64)

@@ -1,0 +1,155 @@
+"""★-powers of columns: by the multinomial theorem, by repeated products, and by a series over a law."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from chanalg import progress
+from chanalg.distributions import Array, Kernel, Real
+from chanalg.engines.atoms.columns import EPSILON, Columns
+from chanalg.engines.atoms.tables import TOO_MANY, WIDE, WIDE_EPSILON, factorials, log_factorials, tables
+from chanalg.errors import Unsupported
+from chanalg.laws import Count, Law
+
+if TYPE_CHECKING:
+    from chanalg.engines.atoms.algebra import AtomsAlgebra
+
+_NEGLIGIBLE = 1e-18
+_MAX_OUTPUTS = 12  # with more, the multinomial theorem lists far more terms than there are atoms
+
+
+def bits(fractions: Array) -> int:
+    return max(entry.denominator.bit_length() for entry in fractions.flat)
+
+
+def power(algebra: AtomsAlgebra, value: Columns, law: Law) -> Columns:
+    if isinstance(law, Count):
+        return _by_outputs(algebra, value, law.count) or _by_products(algebra, value, law.count)
+    return _of_erasure(algebra, value, law) or _series(algebra, value, law)
+
+
+def _by_outputs(algebra: AtomsAlgebra, value: Columns, count: int) -> Columns | None:
+    """With few outputs, one column for each tally of how often each was seen."""
+    if value.size > _MAX_OUTPUTS or value.q > 5 or count < 4:
+        return None
+    base = algebra.unfold(value)
+    terms = math.comb(count + base.size - 1, count) if base.size <= _MAX_OUTPUTS else math.inf
+    # Where posteriors coincide, products make about count^q entries, and tallies far more.
+    if terms * (base.size + base.q) > algebra.room or terms > max(count**base.q, algebra.overhead):
+        return None
+    algebra.budget -= terms * base.size
+    tallies = tables([count], [count] * base.size, terms)
+    if algebra.exact:
+        if count * math.log2(max(entry.denominator for entry in base.likelihoods.flat)) > algebra.max_bits:
+            raise Unsupported("its numbers are not short fractions")
+        ways = math.factorial(count) // factorials(count)[tallies].prod(axis=1)
+        products = (base.likelihoods ** tallies.astype(object)[:, :, None]).prod(axis=1)
+        return algebra.finish(ways[:, None] * products, value.symmetric, 0, 0)
+    possible = base.likelihoods > 0
+    logs, log_ways = np.log(np.where(possible, base.likelihoods, 1).astype(WIDE)), log_factorials(count)
+    exponents = tallies @ logs + (log_ways[count] - log_ways[tallies].sum(axis=1))[:, None]
+    present = (exponents > -700) & (tallies @ ~possible == 0)
+    likelihoods = np.zeros(exponents.shape)
+    likelihoods[present] = np.exp(exponents[present])
+    magnitude = float(log_ways[count] - count * logs.min())
+    rounding = count * base.rounding + (base.size + 8) * magnitude * WIDE_EPSILON + EPSILON
+    return algebra.finish(likelihoods, value.symmetric, rounding, count * value.tail)
+
+
+def _by_products(algebra: AtomsAlgebra, value: Columns, count: int) -> Columns:
+    """Along the binary digits of the count, doubling by one square or by single looks, whichever is less."""
+    result, done = value, 1
+    for digit in f"{count:b}"[1:]:
+        progress.report("multiplying atoms", done / count)
+        before = result.size
+        if result.size**2 * value.q <= done * (result.size * value.size * value.q + algebra.overhead):
+            result = algebra.times(result, result)
+        else:
+            for _ in range(done):
+                result = algebra.times(result, value)
+        result = algebra.times(result, value) if digit == "1" else result
+        previous, done = done, 2 * done + int(digit)
+        growth = math.log(result.size / before) / math.log(done / previous)
+        if result.size > 4 * value.q:
+            last = _projected(result.size, count / 2 / done, growth)
+            if done < count and last * min(last, count / 2 * value.size) * value.q > algebra.budget:
+                raise Unsupported(TOO_MANY)
+    return result
+
+
+def _projected(size: int, ratio: float, growth: float) -> float:
+    """The atoms after `ratio` times as many looks, if their number goes on growing as looks^growth."""
+    return size * math.exp(min(max(growth, 0) * math.log(ratio), 100))
+
+
+def _of_erasure(algebra: AtomsAlgebra, value: Columns, law: Law) -> Columns | None:
+    """EC(ε)^★law = EC(E ε^b), which needs no series."""
+    if algebra.exact or not value.symmetric or value.size > 2 or value.tail:
+        return None
+    rows = value.likelihoods
+    erased, revealed = rows[:, 0] == rows[:, -1], rows[:, 1] == 0
+    if not (erased | revealed).all() or not revealed.any():
+        return None
+    lost, kept = rows[erased, 0].sum(), rows[revealed, 0].sum() / value.q
+    exponent = float(
+        law.cumulant(np.array([math.log1p(-kept) if kept < 0.5 else math.log(lost or 1e-320)]))[0]
+    )
+    likelihoods = np.zeros((2, value.q))
+    likelihoods[0, 0], likelihoods[1] = -math.expm1(exponent) * value.q, math.exp(exponent)
+    # A cumulant is convex and 0 at 0, so it does not magnify the relative error of its argument.
+    relative = 2 * value.rounding + 16 * EPSILON
+    return algebra.finish(likelihoods, True, relative * (1 + min(-exponent, 700)), 0)
+
+
+def _series(algebra: AtomsAlgebra, value: Columns, law: Law) -> Columns:
+    """Σ P(b)·value^★b. What is left out goes into the tail."""
+    chances, beyond, rounding = _chances(algebra, law)
+    needed = next((count for count, rest in enumerate(beyond) if rest <= algebra.cut), len(chances) - 1)
+    terms = [algebra.source(Kernel(value.q, Fraction(0))), value]
+    spare, cost = algebra.budget / 2, value.size**2 * value.q * (min(value.q, 4) if value.symmetric else 1)
+    while len(terms) < len(chances):
+        done = len(terms) - 1
+        progress.report("summing over the offspring", done / len(chances))
+        if done < needed:
+            size, growth = terms[done].size, 0.0
+            if done > 1 and size > 4 * value.q:
+                growth = max(math.log(size / terms[done // 2].size, done / (done // 2)), 0)
+            mean_cost = max(_projected(cost, needed / done, growth) / (growth + 1), cost)
+            if (needed - done) * mean_cost > algebra.budget:
+                raise Unsupported(TOO_MANY)
+        elif algebra.budget - 2 * cost < spare:
+            break
+        before = algebra.entries
+        terms.append(algebra.times(terms[-1], value))
+        cost = algebra.entries - before
+    present = [count for count in range(min(len(terms), len(chances))) if chances[count]]
+    total = algebra.mix([chances[count] for count in present], [terms[count] for count in present])
+    return total._replace(rounding=total.rounding + rounding, tail=total.tail + beyond[present[-1]])
+
+
+def _chances(algebra: AtomsAlgebra, law: Law) -> tuple[list[Real], list[float], float]:
+    """P(b) for as long as it matters, bounds on P(more than b), and the relative error of each P(b)."""
+    longest = algebra.budget / algebra.overhead
+    if law.mean > longest or (algebra.exact and (law.maximum or math.inf) > longest):
+        raise Unsupported(f"the series for {law} is too long")
+    chances: list[Real] = []
+    beyond: list[float] = []
+    rest, slack, rounding = Fraction(1), 0.0, 0.0
+    while len(chances) <= longest:
+        count, chance = len(chances), law.probability(len(chances))
+        if isinstance(chance, float) and chance:  # it came from a sum of logarithms of about this size
+            relative = 4 * EPSILON * (2 + count * math.log(count + 1) - math.log(chance))
+            slack, rounding = slack + relative * chance, max(rounding, relative)
+        rest -= Fraction(chance)
+        chances.append(chance)
+        beyond.append(0 if count == law.maximum else max(float(rest) + slack, 0))
+        spent = not algebra.exact and rest <= slack + _NEGLIGIBLE and chance < _NEGLIGIBLE
+        if count == law.maximum or spent:
+            return chances, beyond, rounding
+    if beyond[-1] > algebra.cut:
+        raise Unsupported(f"the series for {law} is too long")
+    return chances, beyond, rounding

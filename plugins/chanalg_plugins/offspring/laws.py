@@ -1,0 +1,182 @@
+"""Poisson, binomial, geometric and tabulated laws, and the excess of each."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from chanalg.api import ArgumentError, Array, Count, Law, OffspringFamily, Real, build, log1p
+from chanalg_plugins.channels.elementary import check_probability, check_total
+
+_MAX_EXACT_COUNT = 200  # beyond this, exact probabilities are long and slow
+
+
+def _log(value: Real) -> float:
+    """The logarithm of a positive number, to full relative accuracy near 1 and for any tiny Fraction."""
+    if 0.5 < value < 2:
+        return math.log1p(value - 1)
+    top, bottom = value.as_integer_ratio()
+    return math.log(value) if value > 1e-300 else math.log(top) - math.log(bottom)
+
+
+class Poisson(Law):
+    def __init__(self, mean: Real) -> None:
+        self.mean = mean
+
+    def __repr__(self) -> str:
+        return f"Pois({build.spell(self.mean)})"
+
+    def cumulant(self, t: Array) -> Array:
+        return float(self.mean) * np.expm1(t)
+
+    def probability(self, count: int) -> Real:
+        if self.mean == 0:
+            return Fraction(count == 0)
+        return math.exp(count * _log(self.mean) - self.mean - math.lgamma(count + 1))
+
+    def sample(self, generator: np.random.Generator, count: int) -> Array:
+        return generator.poisson(float(self.mean), count)
+
+    def excess(self) -> Law:
+        return self
+
+
+class Binomial(Law):
+    """Successes in `trials` tries, for 0 < chance < 1."""
+
+    def __init__(self, trials: int, chance: Real) -> None:
+        self.trials = self.maximum = trials
+        self.chance, self.mean = chance, trials * chance
+
+    def __repr__(self) -> str:
+        return f"Binom({self.trials}, {build.spell(self.chance)})"
+
+    def cumulant(self, t: Array) -> Array:
+        change = float(self.chance) * np.expm1(t)
+        direct = float(1 - self.chance) + float(self.chance) * np.exp(t)
+        return self.trials * _log_near_one(change, direct)
+
+    def probability(self, count: int) -> Real:
+        n, p = self.trials, self.chance
+        if count > n:
+            return Fraction(0)
+        if n <= _MAX_EXACT_COUNT and isinstance(p, Fraction):
+            return math.comb(n, count) * p**count * (1 - p) ** (n - count)
+        failure = math.log1p(-p) if p < 0.5 else _log(1 - p)
+        return math.exp(math.log(math.comb(n, count)) + count * _log(p) + (n - count) * failure)
+
+    def sample(self, generator: np.random.Generator, count: int) -> Array:
+        return generator.binomial(self.trials, float(self.chance), count)
+
+    def excess(self) -> Law:
+        return Binomial(self.trials - 1, self.chance) if self.trials > 1 else Count(0)
+
+
+class NegativeBinomial(Law):
+    """Failures before the given number of successes. One success is Geom; each excess adds another."""
+
+    def __init__(self, successes: int, chance: Real) -> None:
+        self.successes, self.chance = successes, chance
+        self.odds = (1 - chance) / chance
+        self.mean = successes * self.odds
+
+    def __repr__(self) -> str:
+        extra = self.successes - 1
+        return "Excess(" * extra + f"Geom({build.spell(self.chance)})" + ")" * extra
+
+    def cumulant(self, t: Array) -> Array:
+        return -self.successes * log1p(-float(self.odds) * np.expm1(t))
+
+    def probability(self, count: int) -> Real:
+        ways, p = math.comb(count + self.successes - 1, count), self.chance
+        failure = math.log1p(-p) if p < 0.5 else _log(1 - p)
+        return math.exp(math.log(ways) + self.successes * _log(p) + count * failure)
+
+    def sample(self, generator: np.random.Generator, count: int) -> Array:
+        return generator.negative_binomial(self.successes, float(self.chance), count)
+
+    def excess(self) -> Law:
+        return NegativeBinomial(self.successes + 1, self.chance)
+
+
+class Tabulated(Law):
+    """P(b) = chances[b]."""
+
+    def __init__(self, chances: tuple[Real, ...]) -> None:
+        self.counts = [count for count, chance in enumerate(chances) if chance]
+        self.maximum = self.counts[-1]
+        self.chances = chances[: self.maximum + 1]
+        self.mean = sum(count * chances[count] for count in self.counts)
+
+    def __repr__(self) -> str:
+        return f"Offspring({build.spell(self.chances)})"
+
+    def cumulant(self, t: Array) -> Array:
+        # The least count comes out as a factor, so what is left cannot underflow.
+        least = self.counts[0]
+        change, direct = np.zeros_like(t), np.zeros_like(t) + float(self.chances[least])
+        for count in self.counts[1:]:
+            chance, exponent = float(self.chances[count]), (count - least) * t
+            change, direct = change + chance * np.expm1(exponent), direct + chance * np.exp(exponent)
+        return _log_near_one(change, direct) + (least * t if least else 0)
+
+    def probability(self, count: int) -> Real:
+        return self.chances[count] if count < len(self.chances) else Fraction(0)
+
+    def sample(self, generator: np.random.Generator, count: int) -> Array:
+        return generator.choice(len(self.chances), count, p=np.array(self.chances, float))
+
+    def excess(self) -> Law:
+        return _tabulate(tuple(count * chance / self.mean for count, chance in enumerate(self.chances))[1:])
+
+
+def _log_near_one(change: Array, direct: Array) -> Array:
+    """log z, given z − 1 and z, each of which keeps its digits where the other loses them."""
+    return np.where(np.abs(change) < 0.5, log1p(change), np.log(np.where(direct == 0, 1e-300, direct)))
+
+
+def _tabulate(chances: tuple[Real, ...]) -> Law:
+    law = Tabulated(chances)
+    return law if len(law.counts) > 1 else Count(law.counts[0])
+
+
+@OffspringFamily.define("Pois(d: number)")
+def poisson(mean: Real) -> Law:
+    """The Poisson law with mean d."""
+    if mean < 0:
+        raise ArgumentError(f"the mean of Pois must be 0 or more, not {build.spell(mean)}")
+    return Poisson(mean)
+
+
+@OffspringFamily.define("Binom(n: integer, p: number)")
+def binomial(trials: int, chance: Real) -> Law:
+    """The number of successes in n tries that each succeed with probability p."""
+    if not 0 <= trials < 2**63:
+        raise ArgumentError(f"n must be 0 or more, and under 2^63, not {build.spell(Fraction(trials))}")
+    check_probability("p", chance, 1)
+    return Binomial(trials, chance) if trials and 0 < chance < 1 else Count(trials if chance else 0)
+
+
+@OffspringFamily.define("Geom(p: number)")
+def geometric(chance: Real) -> Law:
+    """The geometric law on 0, 1, 2, …: P(b) = p·(1 − p)^b, with mean (1 − p)/p."""
+    if not 0 < chance <= 1:
+        raise ArgumentError(f"p must be above 0 and at most 1, not {build.spell(chance)}")
+    return NegativeBinomial(1, chance) if chance < 1 else Count(0)
+
+
+@OffspringFamily.define("Offspring(probabilities: numbers)")
+def offspring(chances: tuple[Real, ...]) -> Law:
+    """The law with P(0), P(1), … as listed: Offspring([0.2, 0.3, 0.5])."""
+    for chance in chances:
+        check_probability("each probability", chance)
+    check_total("the probabilities of Offspring", chances)
+    return _tabulate(tuple(chances))
+
+
+@OffspringFamily.define("Excess(degrees: law)")
+def excess(degrees: Law) -> Law:
+    """The offspring of a graph with this degree law: the other edges at the end of a uniform edge."""
+    if degrees.mean == 0:
+        raise ArgumentError(f"a graph whose degrees are {degrees} has no edges, so it has no excess law")
+    return degrees.excess()
