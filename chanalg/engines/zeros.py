@@ -1,6 +1,55 @@
+"""Whether a channel has posteriors with a zero, which is what makes SKL infinite."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from chanalg.definitions import Operator
+from chanalg.distributions import Continuous, Kernel, Real, Source
+from chanalg.engines.program import Algebra
 from chanalg.graph.node import Node
-from chanalg.settings import Settings
+from chanalg.laws import Law
+
+Answer = bool | None
 
 
 def has_zeros(channel: Node) -> bool:
-    return False
+    """Whether some output of positive probability rules out an input. Raises ComputeError if it cannot tell."""
+    answer = _AtAGlance().run(channel)
+    if answer is None:
+        from chanalg.engines.atoms.supports import rules_out
+
+        return rules_out(channel)
+    return answer
+
+
+class _AtAGlance(Algebra[Answer]):
+    """True or false where the shape of the graph decides, and None where the supports must be followed."""
+
+    def source(self, data: Source) -> Answer:
+        if isinstance(data, Kernel) and data.symmetric:
+            return 0 in data.entries
+        return not isinstance(data, Continuous) and not data.atoms().posteriors.all()
+
+    def compose(self, value: Answer, kernel: Kernel) -> Answer:
+        return None if value is not False and self.source(kernel) else False
+
+    def star(self, values: Sequence[Answer]) -> Answer:
+        return True if any(values) else None if None in values else False
+
+    def power(self, value: Answer, law: Law) -> Answer:
+        return value
+
+    def mix(self, weights: Sequence[Real], values: Sequence[Answer]) -> Answer:
+        return self.star(values)
+
+    def operate(self, operator: Operator, values: Sequence[Answer], arguments: Sequence[Any]) -> Answer:
+        return None
+
+    def fix(self, step: Callable[[Answer], Answer], start: Answer, node: Node) -> Answer:
+        return step(None)  # zeros can appear or vanish in a limit, but the limit is its own image
+
+    def iterate(self, step: Callable[[Answer], Answer], start: Answer, count: int) -> Answer:
+        image = step(start)
+        return image if step(image) is image else None

@@ -18,7 +18,6 @@ from chanalg.errors import Unsupported
 from chanalg.graph.node import Node
 from chanalg.laws import Law
 
-
 _BYTES_PER_ENTRY = 96  # at the peak of a merge
 
 

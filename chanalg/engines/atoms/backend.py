@@ -87,7 +87,7 @@ def _most_steps(f: Node) -> int:
 
 
 def _requested(request: Request, channel: Node) -> Columns:
-    """A kink, or an alphabet too large for the lattice, makes the other engines poor, so it earns patience."""
+    """A kink or a large alphabet makes the other engines slow or rough, so it earns patience."""
     patient = channel.q > 3 or not all(measure.smooth for measure in request.measures)
     return _columns(channel, request.settings, patient, request.tolerance)
 

@@ -31,7 +31,7 @@ def trivial(q: int) -> Kernel:
 
 @ChannelFamily.define("Potts(λ: number)")
 def potts(q: int, strength: Real) -> Kernel:
-    """Keeps its input with probability λ + (1 − λ)/q, and otherwise changes it uniformly. −1/(q−1) ≤ λ ≤ 1."""
+    """Keeps its input with probability λ + (1 − λ)/q, or else changes it uniformly. −1/(q−1) ≤ λ ≤ 1."""
     lowest = Fraction(-1, q - 1)
     if not lowest <= strength <= 1:
         raise ArgumentError(f"at q = {q}, λ must lie between {lowest} and 1, not {build.spell(strength)}")

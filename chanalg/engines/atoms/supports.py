@@ -1,0 +1,258 @@
+"""A channel coarsened to the supports of its posteriors: which inputs an output leaves possible.
+
+The supports of a result, and their probabilities, depend only on those of its parts, so nothing is lost.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from chanalg.distributions import Array, Continuous, Source
+from chanalg.engines.atoms.algebra import AtomsAlgebra
+from chanalg.engines.atoms.columns import Columns
+from chanalg.engines.atoms.tables import log_factorials
+from chanalg.errors import ComputeError, Unsupported
+from chanalg.evaluator import Evaluator
+from chanalg.graph import build
+from chanalg.graph.node import Node, walk
+from chanalg.laws import Count, Law
+
+Step = Callable[[Columns], Columns]
+
+_FLOOR = 1e-100  # what is possible keeps at least this probability, so that no product underflows
+_VANISHING = 1e-5
+_MAX_STEPS = 2000
+_MAX_ENTRIES = 2e7
+
+
+@functools.lru_cache(maxsize=64)
+def rules_out(channel: Node) -> bool:
+    try:
+        supports = SupportAlgebra(any(node.op == "fix" for node in walk(channel))).run(channel)
+    except Unsupported as reason:
+        message = (
+            f"cannot tell whether this channel rules out inputs, which makes SKL infinite: {reason.message}"
+        )
+        raise ComputeError(message, hint="ask for one finite measure, such as C(…)") from None
+    return not supports.likelihoods.all()
+
+
+def _floored(values: Array) -> Array:
+    return np.where(values > 0, np.maximum(values, _FLOOR), 0).astype(float)
+
+
+class SupportAlgebra(AtomsAlgebra):
+    """Columns merged by support, in a fixed order. Only limits depend on their probabilities."""
+
+    def __init__(self, has_limits: bool) -> None:
+        super().__init__(False, math.inf, 2**30)
+        self.has_limits = has_limits
+        self.chances: dict[Law, list[float]] = {}
+
+    def numbers(self, values: Any) -> Array:
+        return _floored(np.asarray(values))
+
+    def finish(self, likelihoods: Array, symmetric: bool, rounding: float = 0, tail: float = 0) -> Columns:
+        q = likelihoods.shape[1]
+        if symmetric:
+            totals = np.bincount((likelihoods > 0).sum(axis=1), likelihoods.sum(axis=1))
+            sizes = np.flatnonzero(totals)[:, None]
+            return Columns(
+                _floored((np.arange(q) < sizes) * (totals[sizes] / sizes * q / totals.sum())), True
+            )
+        merged: dict[int, Array] = {}
+        for mask, row in zip(_masks(likelihoods), likelihoods, strict=True):
+            merged[mask] = merged.get(mask, 0) + row
+        rows = np.array([merged[mask] for mask in sorted(merged) if mask])
+        return Columns(_floored(rows / rows.sum(axis=0)), False)
+
+    def source(self, data: Source) -> Columns:
+        return Columns(np.ones((1, data.q)), True) if isinstance(data, Continuous) else super().source(data)
+
+    def times(self, first: Columns, second: Columns) -> Columns:
+        if first.symmetric and second.symmetric:
+            return self._from_chain(_sizes(first) @ _size_transitions(second))
+        first, second = self.unfold(first), self.unfold(second)
+        self.reserve(first.size * second.size * first.q)
+        return self.finish((first.likelihoods[:, None] * second.likelihoods).reshape(-1, first.q), False)
+
+    def power(self, value: Columns, law: Law) -> Columns:
+        """Given the input, the support is a Markov chain in the number of looks, from the full one, last."""
+        transitions = _size_transitions(value) if value.symmetric else _mask_transitions(value)
+        history = np.zeros_like(transitions[:, :1])
+        history[..., -1] = 1
+        if isinstance(law, Count):
+            for digit in reversed(f"{law.count:b}"):
+                history = _floored(history @ transitions) if digit == "1" else history
+                transitions = _floored(transitions @ transitions)
+            return self._from_chain(history, value.symmetric)
+        known = self.chances.setdefault(law, [])
+        while True:
+            history = np.concatenate([history, _floored(history @ transitions)], axis=1)
+            looks = history.shape[1]
+            known.extend(
+                max(float(p), _FLOOR) if (p := law.probability(b)) else 0 for b in range(len(known), looks)
+            )
+            chances = np.array(known[:looks])
+            if law.maximum is not None and looks > law.maximum:
+                break
+            rest = max(1 - chances.sum(), _FLOOR)
+            absorbed = np.allclose(history[:, -1], history[:, looks // 2 - 1], rtol=1e-13, atol=1e-80)
+            spent = rest < 1e-9 and chances[-1] < 1e-18
+            if looks > value.q and (spent or absorbed or not self.has_limits):
+                chances[-1] += _FLOOR if spent else rest
+                break
+            if history.size > _MAX_ENTRIES:
+                raise Unsupported(f"the series for {law} is too long")
+            transitions = _floored(transitions @ transitions)
+        return self._from_chain(chances @ history, value.symmetric)
+
+    def _from_chain(self, masses: Array, symmetric: bool = True) -> Columns:
+        if not symmetric:
+            return self.finish(masses.reshape(len(masses), -1).T, False)
+        q = masses.size
+        return self.finish(np.tri(q) * (masses.ravel() / np.arange(1, q + 1))[:, None], True)
+
+    def iterate(self, step: Step, start: Columns, count: int) -> Columns:
+        for _ in range(count):
+            start, previous = step(start), start
+            if _same_supports(start, previous) and (
+                not self.has_limits or _distance(start, previous) < 1e-15
+            ):
+                break
+        return start
+
+    def fix(self, step: Step, start: Columns, node: Node) -> Columns:
+        """A limit has at least the zeros that last along the way, and at most those of the limit from Id."""
+        own = self._limit(step, start)
+        identity = build.identity(node.q)
+        top = own if node.args[1] == identity else self._limit(step, self.source(identity.data))
+        if set(_masks(self._like(top, own))) == set(_masks(self._like(own, top))):
+            return own
+        # Soft evidence may harden in the limit. The supports cannot see that, so compare the limits.
+        if not node.free:
+            evaluator = Evaluator()
+            found, most = (
+                evaluator.measure("chi2", n, 1e-3) for n in (node, build.fix(node.args[0], identity))
+            )
+            if abs(found.value - most.value) <= found.error + most.error + 1e-6:
+                return top
+            weights, posteriors = top.split()
+            if found.value + found.error < weights @ (node.q * posteriors**2).sum(axis=1) - 1:
+                return own
+        raise Unsupported("its limit from Id has zeros, and this limit may or may not")
+
+    def _like(self, value: Columns, other: Columns) -> Array:
+        return (value if other.symmetric else self.unfold(value)).likelihoods
+
+    def _limit(self, step: Step, value: Columns) -> Columns:
+        """Plain iteration, with Aitken's jump where it slows, as it does near a threshold."""
+        last_change, last_rate = None, math.inf
+        for _ in range(_MAX_STEPS):
+            value, previous = step(value), value
+            if not _same_supports(value, previous):
+                last_change = None
+                continue
+            rows = value.likelihoods
+            change = (rows - previous.likelihoods)[_partial(value)].ravel()
+            if np.abs(change).max(initial=0) < 1e-12:
+                return self._without_vanishing(step, value)
+            rate = math.inf if last_change is None else change @ last_change / (last_change @ last_change)
+            if 0.3 < rate < 1 and abs(rate - last_rate) < (1 - rate) / 20:
+                jumped = rows + (rows - previous.likelihoods) * rate / (1 - rate)
+                value, last_change = self.finish(np.maximum(jumped, rows / 4), value.symmetric), None
+            else:
+                last_change = change
+            last_rate = rate
+        raise Unsupported("the supports of its iterates do not settle")
+
+    def _without_vanishing(self, step: Step, value: Columns) -> Columns:
+        """A rare support stays if a common one gives rise to it, or if it would multiply when rarer still."""
+        rows, image = value.likelihoods, step(value)
+        rare = rows.max(axis=1) < _VANISHING
+        if rare.any() and _same_supports(value, image) and _same_supports(value, after := step(image)):
+            now, soon, later = (v.likelihoods.sum(axis=1) for v in (value, image, after))
+            # By Aitken's estimate, a mass that will lose less than a tenth has arrived, however small it is.
+            arrived = (now - soon) ** 2 <= now * np.abs(now - 2 * soon + later) / 10
+            rare &= ~arrived | (later < 1e-60)
+        if not rare.any():
+            return value
+        common = self.finish(rows[~rare], value.symmetric)
+        common = SupportAlgebra(False).iterate(step, common, 2 * value.q)
+        lasting = _masks(common.likelihoods)
+
+        def doubtful(rows: Array) -> Array:
+            return np.array([[mask not in lasting] for mask in _masks(rows)])
+
+        if not doubtful(rows).any():
+            return value
+        rarer = rows * np.where(doubtful(rows), 1e-30 / (rows * doubtful(rows)).max(), 1)
+        probe, masses = self.finish(rarer, value.symmetric), []
+        for _ in range(12):
+            probe = step(probe)
+            masses.append((probe.likelihoods * doubtful(probe.likelihoods)).sum())
+        return value if masses[-1] > max(masses[-3] * (1 + 1e-11), 1e-60) else common
+
+
+def _masks(rows: Array) -> list[int]:
+    return [int.from_bytes(bits.tobytes()) for bits in np.packbits(rows > 0, axis=1)]
+
+
+def _partial(value: Columns) -> Array:
+    return ~value.likelihoods.all(axis=1)
+
+
+def _same_supports(first: Columns, second: Columns) -> bool:
+    return first.symmetric == second.symmetric and np.array_equal(
+        first.likelihoods > 0, second.likelihoods > 0
+    )
+
+
+def _distance(first: Columns, second: Columns) -> float:
+    return np.abs(first.likelihoods - second.likelihoods).max()
+
+
+def _sizes(value: Columns) -> Array:
+    """The law of the number of wrong inputs that stay possible."""
+    rows = value.likelihoods
+    return np.bincount((rows > 0).sum(axis=1) - 1, rows.mean(axis=1), value.q)
+
+
+def _size_transitions(value: Columns) -> Array:
+    masses = _sizes(value)
+    return _floored(sum(masses[kept] * _overlaps(value.q - 1, kept) for kept in np.flatnonzero(masses))[None])
+
+
+@functools.lru_cache(maxsize=8)
+def _overlaps(n: int, kept: int) -> Array:
+    """From a wrong inputs to c, when a look keeps `kept` of all n: the hypergeometric law."""
+    logs = log_factorials(n).astype(float)
+    a, c = np.indices((n + 1, n + 1))
+    cells = np.array([c, a - c, kept - c, n - a - kept + c])
+    possible = (cells >= 0).all(axis=0)
+    margins = (logs[a] + logs[n - a])[possible] + logs[kept] + logs[n - kept] - logs[n]
+    chances = np.zeros(a.shape)
+    chances[possible] = np.maximum(np.exp(margins - logs[cells[:, possible]].sum(axis=0)), _FLOOR)
+    return chances / chances.sum(axis=1, keepdims=True)
+
+
+def _mask_transitions(value: Columns) -> Array:
+    """For each input, from each support that looks can leave to the next."""
+    masks = _masks(value.likelihoods)
+    closure = set(_masks(np.ones((1, value.q))))
+    for mask in masks:
+        closure |= {mask & other for other in closure}
+        if value.q * len(closure) ** 2 > _MAX_ENTRIES:
+            raise Unsupported("it has too many supports")
+    position = {mask: index for index, mask in enumerate(sorted(closure))}
+    transitions = np.zeros((value.q, len(position), len(position)))
+    for mask, row in zip(masks, value.likelihoods, strict=True):
+        transitions[:, np.arange(len(position)), [position[mask & other] for other in position]] += row[
+            :, None
+        ]
+    return transitions
