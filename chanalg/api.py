@@ -21,3 +21,4 @@ from chanalg.laws import Count, Law, log1p
 from chanalg.registry import register, registry
 from chanalg.results import Channel, Distribution, Limits, Number, Result, Table, Verdict
 from chanalg.settings import Settings
+from chanalg.storage import load_graph

@@ -131,8 +131,19 @@ class Kernel:
         return f"kernel {self.q} {repr(self.strength) if self.symmetric else _fingerprint(self.matrix)}"
 
 
+class LabelledAtoms(Atoms):
+    """A symmetric channel that was given as a matrix, so that it also serves on the right of ∘."""
+
+    def __init__(self, weights: Any, posteriors: Any, kernel: Kernel) -> None:
+        super().__init__(weights, posteriors)
+        self.kernel = kernel
+
+    def fingerprint(self) -> str:
+        return self.kernel.fingerprint()
+
+
 class Continuous(ABC):
-    """A channel with a continuum of outputs, given by a quadrature and a sampler."""
+    """A channel with a continuum of outputs, given by a quadrature and a sampler. No posterior has a zero."""
 
     q: int
     symmetric: bool = True
@@ -148,6 +159,10 @@ class Continuous(ABC):
     @abstractmethod
     def fingerprint(self) -> str:
         """Text that is equal only for equal channels."""
+
+    def log_transform(self, exponents: Array) -> Array | None:
+        """log ∫ Π_x W(y|x)^s_x dy for each row s of complex exponents with sum 1, if it has a closed form."""
+        return None
 
 
 Source: TypeAlias = Atoms | Kernel | Continuous

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
 from functools import cached_property
+from os import PathLike
 from typing import Any, NamedTuple
 
 from attrs import field, frozen
@@ -43,6 +44,17 @@ class Result:
         from chanalg.plots import plot
 
         return plot(self, path)
+
+    def export(self, path: str | PathLike[str]) -> None:
+        """Write this result for other programs, as the suffix says: .npz, .csv or .tex."""
+        from chanalg.storage.exports import export
+
+        export(self, path)
+
+    def to_latex(self) -> str:
+        from chanalg.storage.latex import render
+
+        return render(self)
 
 
 def _nested(result: Result, values: Any) -> Iterator[Result]:
@@ -134,6 +146,12 @@ class Channel(Result):
 
     def __getitem__(self, measure: str) -> Number:
         return self.measures[measure]
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write this channel for `load`, all at once or not at all. A .csv or .tex path exports it."""
+        from chanalg.storage.exports import save
+
+        save(self, path)
 
     def parts(self) -> Iterator[Result]:
         return _nested(self, self.measures.values())

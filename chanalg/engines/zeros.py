@@ -15,7 +15,7 @@ Answer = bool | None
 
 
 def has_zeros(channel: Node) -> bool:
-    """Whether some output of positive probability rules out an input. Raises ComputeError if it cannot tell."""
+    """Whether an output of positive probability rules out an input. Raises ComputeError if it cannot tell."""
     answer = _AtAGlance().run(channel)
     if answer is None:
         from chanalg.engines.atoms.supports import rules_out

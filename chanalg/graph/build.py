@@ -12,7 +12,7 @@ from typing import Any
 from attrs import evolve
 
 from chanalg.definitions import ChannelFamily, Definition, Macro, Measure, Operator, Query
-from chanalg.distributions import Kernel, Real, Source
+from chanalg.distributions import Kernel, LabelledAtoms, Real, Source
 from chanalg.errors import ArgumentError, InputError, LimitError, Span
 from chanalg.graph.node import Node, walk
 from chanalg.laws import Count, Law
@@ -42,6 +42,10 @@ def check_q(q: int) -> None:
 
 def source(data: Source, label: str = "channel") -> Node:
     check_q(data.q)
+    if isinstance(data, Kernel) and not data.symmetric:
+        from chanalg.graph.symmetry import recognise
+
+        data = recognise(data)
     return Node("source", "channel", data.q, (label,), data)
 
 
@@ -61,7 +65,11 @@ def trivial(q: int) -> Node:
 
 
 def is_kernel(node: Node) -> bool:
-    return isinstance(node.data, Kernel)
+    return isinstance(node.data, Kernel | LabelledAtoms)
+
+
+def kernel_of(node: Node) -> Kernel:
+    return node.data.kernel if isinstance(node.data, LabelledAtoms) else node.data
 
 
 def variable(q: int, name: str = "M") -> Node:
@@ -83,7 +91,7 @@ def compose(channel: Node, kernel: Node) -> Node:
         raise ArgumentError(
             "the right side of ∘ acts first, so it must be a kernel, with labelled outputs", 1
         )
-    first = kernel.data
+    first = kernel_of(kernel)
     if first.outputs != channel.q:
         raise ArgumentError(
             f"this kernel has {first.outputs} outputs, but the left side has q = {channel.q}", 1
@@ -93,7 +101,7 @@ def compose(channel: Node, kernel: Node) -> Node:
     if first.strength == 0 or channel == trivial(channel.q):
         return trivial(first.q)
     if is_kernel(channel):
-        product = channel.data.after(first)
+        product = kernel_of(channel).after(first)
         label = f"({channel.args[0]} ∘ {kernel.args[0]})"
         return potts(product.q, product.strength) if product.symmetric else source(product, label[-200:])
     if channel.op == "compose":
@@ -176,14 +184,23 @@ def fix(f: Node, start: Node) -> Node:
         return body
     if body == parameter or (start.op == "source" and apply(f, start) == start):
         return start
-    return Node("fix", "channel", f.q, (f, start))
+    return _lumped(f, start, fix) or Node("fix", "channel", f.q, (f, start))
 
 
 def iterate(f: Node, start: Node, count: int) -> Node:
     common_q([f, start])
     if count < 2 or f.args[0] not in f.args[1].free:
         return apply(f, start) if count else start
-    return Node("iterate", "channel", f.q, (f, start, count))
+    lumped = _lumped(f, start, lambda f, start: iterate(f, start, count))
+    return lumped or Node("iterate", "channel", f.q, (f, start, count))
+
+
+def _lumped(f: Node, start: Node, recursion: Callable[[Node, Node], Node]) -> Node | None:
+    if f.symmetric and start.symmetric:
+        return None
+    from chanalg.graph.lumping import lump
+
+    return lump(f, start, recursion)
 
 
 def measure(definition: Measure, channel: Node) -> Node:

@@ -1,8 +1,12 @@
 """Operators beyond ∘, ★ and mixtures."""
 
+import itertools
+
 import numpy as np
 
 from chanalg.api import ArgumentError, Array, Operator
+
+_LISTED_Q = 6
 
 
 class BlockOperator(Operator):
@@ -26,7 +30,10 @@ def _restricted_alphabet(q: int, size: int) -> int:
 )
 def restrict(posteriors: Array, size: int) -> tuple[Array, Array]:
     """The channel with only `size` of its inputs kept. A^R keeps two."""
-    kept = posteriors[:, :size]
-    mass = kept.sum(axis=1, keepdims=True)
-    kept = np.where(mass > 0, kept, mass + 1)  # an output that these inputs never give has no weight
-    return mass * posteriors.shape[1] / size, (kept / kept.sum(axis=1, keepdims=True))[:, None]
+    q = posteriors.shape[1]
+    # A few subsets are listed. Otherwise the first stands for all, under the engine's permutations.
+    subsets = list(itertools.combinations(range(q), size)) if q <= _LISTED_Q else [tuple(range(size))]
+    kept = posteriors[:, subsets]
+    masses = kept.sum(axis=2)
+    kept = np.where(masses[..., None] > 0, kept, kept + 1)  # an output that they never give has no weight
+    return masses * q / (size * len(subsets)), kept / kept.sum(axis=2, keepdims=True)

@@ -1,0 +1,14 @@
+"""Saved channels and exports.
+
+graphs.py    a graph as plain data, and back      saved.py   the file that `load` opens
+exports.py   writing: .npz, .csv, .tex, or saved  latex.py   a report as LaTeX
+"""
+
+from chanalg.graph.node import Node
+
+
+def load_graph(path: str) -> Node:
+    """The graph of a saved channel."""
+    from chanalg.storage.saved import read
+
+    return read(path)

@@ -1,0 +1,86 @@
+"""The saved channel: one JSON object, which docs/your-channels.md describes.
+
+It holds the graph, so loading loses nothing, and results computed from it get errors of their own.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.metadata
+import io
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from chanalg.errors import ChanalgError, ComputeError, InputError, PluginError
+from chanalg.graph.node import Node
+from chanalg.results import Channel
+from chanalg.storage import graphs
+
+FORMAT, VERSION = "chanalg channel", 1
+ARCHIVE_MEMBER = "channel.json"  # where a .npz export keeps the saved channel
+_HINT = "load opens what --save wrote; for a CSV matrix use Matrix"
+
+
+def dumps(channel: Channel, with_distribution: bool = True) -> str:
+    record: dict[str, Any] = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": f"chanalg {importlib.metadata.version('chanalg')}",
+        "q": channel.q,
+        "expression": graphs.spell(channel.node),
+        "settings": channel.settings and attrs.asdict(channel.settings),
+        "measures": {name: number.to_json() for name, number in channel.measures.items()},
+        "graph": graphs.encode(channel.node),
+        "distribution": None,
+    }
+    if with_distribution:
+        with contextlib.suppress(ComputeError):  # the graph is the channel, even if no engine can list it
+            atoms, method, exact = channel.distribution
+            record["distribution"] = {"method": method, "exact": exact, **graphs.encode_atoms(atoms.floats())}
+    fields = (
+        f"{json.dumps(k)}: {json.dumps(v, ensure_ascii=False, allow_nan=False)}" for k, v in record.items()
+    )
+    return "{" + ",\n ".join(fields) + "}\n"
+
+
+def read(path: str) -> Node:
+    record = _record(path)
+    version = record.get("version")
+    if isinstance(version, int) and version > VERSION:
+        message = f"{path} is in version {version} of the format, and this chanalg reads up to {VERSION}"
+        raise InputError(message, hint="upgrade chanalg")
+    try:
+        return graphs.decode(record["graph"])
+    except PluginError as missing:
+        raise InputError(f"cannot load {path}: {missing.message}", hint=missing.hint) from None
+    except ChanalgError as error:
+        raise InputError(f"{path} is damaged: {error.message}") from None
+    except KeyError as error:
+        raise InputError(f"{path} is damaged: it lacks the entry {error}") from None
+    except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def _record(path: str) -> dict[str, Any]:
+    try:
+        content = Path(path).expanduser().read_bytes()
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    try:
+        if content.startswith(b"PK"):
+            content = zipfile.ZipFile(io.BytesIO(content)).read(ARCHIVE_MEMBER)
+        record = json.loads(content)
+    except (ValueError, KeyError, RecursionError, zipfile.BadZipFile) as error:
+        begun = (
+            f'{{"format": "{FORMAT}"'.encode().startswith(content[:20]) or FORMAT.encode() in content[:200]
+        )
+        if begun or isinstance(error, zipfile.BadZipFile):
+            raise InputError(f"{path} is cut short or damaged", hint="save the channel again") from None
+        record = None
+    if not isinstance(record, dict) or record.get("format") != FORMAT:
+        raise InputError(f"{path} is not a saved channel", hint=_HINT)
+    return record

@@ -1,0 +1,100 @@
+"""From rows of numbers to a kernel: the checks, and the allowance for rounded digits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from chanalg.api import ArgumentError, Array, Kernel, Real, build, real_array
+
+_MAX_EXACT_ENTRIES = 4096  # a larger matrix is held in floats
+_MAX_SLACK = 0.02
+_EXAMPLE = "write one row for each input: Matrix([[0.9, 0.1], [0.3, 0.7]])"
+
+
+def kernel_from(data: Any) -> Kernel:
+    """The kernel in a CSV file, in rows of numbers or in an array."""
+    names, where = None, ""
+    if isinstance(data, str):
+        from chanalg_plugins.channels.sheets import read_rows
+
+        lines = read_rows(data)
+        names = [f"row {index} (line {line})" for index, line in enumerate(lines, 1)]
+        data, where = list(lines.values()), f"in {data}, "
+    matrix = _rectangle(data)
+    names = names or [f"row {index + 1}" for index in range(len(matrix))]
+    for row, column in np.argwhere(~((matrix >= 0) & (matrix < math.inf)))[:1]:
+        entry = build.spell(matrix[row, column])
+        raise ArgumentError(f"{where}{names[row]}, column {column + 1} is {entry}, which is no probability")
+    for name, row in zip(names, matrix, strict=True):
+        if not _sums_to_one(row):
+            by_columns = all(map(_sums_to_one, matrix.T))
+            hint = "the columns do sum to 1, so transpose it: inputs are rows" if by_columns else None
+            total = _total(row)
+            shown = build.spell(total) if isinstance(total, Fraction) else f"{total:.12g}"
+            raise ArgumentError(f"{where}{name} sums to {shown}, not 1", hint=hint)
+    # Adding 0 turns a −0.0 into 0.
+    return Kernel.from_matrix(matrix / np.array([[_total(row)] for row in matrix], matrix.dtype) + 0)
+
+
+def _rectangle(data: Any) -> Array:
+    if isinstance(data, np.ndarray):
+        if data.ndim != 2 or data.dtype.kind not in "biufO":
+            raise ArgumentError(f"a matrix is a 2-dimensional array of reals, not {data.dtype} {data.shape}")
+        if data.dtype.kind == "f" and data.dtype.itemsize < 8:
+            data = data.astype(str).astype(float)  # the digits that it holds, and no more
+    elif not all(isinstance(row, Sequence) for row in data):
+        raise ArgumentError("a matrix is a list of rows", hint=_EXAMPLE)
+    if len(data) < 2 or not len(data[0]):
+        raise ArgumentError("a matrix needs at least two rows and one column", hint=_EXAMPLE)
+    build.check_q(len(data))
+    for index, row in enumerate(data, 1):
+        if len(row) != len(data[0]):
+            raise ArgumentError(f"row {index} has {len(row)} entries, but row 1 has {len(data[0])}")
+    try:
+        if len(data) * len(data[0]) > _MAX_EXACT_ENTRIES:
+            return np.array(data, float).reshape(len(data), len(data[0]))
+        if not isinstance(data, np.ndarray):
+            return real_array(data).reshape(len(data), len(data[0]))
+        return real_array([list(map(_short_fraction, row)) for row in data.tolist()])
+    except (TypeError, ValueError, OverflowError):
+        raise ArgumentError("every entry of a matrix must be a probability", hint=_EXAMPLE) from None
+
+
+def _short_fraction(value: Any) -> Any:
+    """A float as the short fraction that rounds to it, if there is one, as when it is typed."""
+    if not isinstance(value, float) or not math.isfinite(value):
+        return value
+    for candidate in Fraction(value).limit_denominator(10**6), Fraction(f"{value:.12g}"):
+        if float(candidate) == value:
+            return candidate
+    return value
+
+
+def _total(row: Array) -> Real:
+    """A sum that does not depend on the order, so rows that are permutations of each other stay so."""
+    return row.sum() if row.dtype == object else math.fsum(row.tolist())
+
+
+def _sums_to_one(row: Array) -> bool:
+    """Whether rounding in the last digit explains the sum. Two digits at least are taken as given."""
+    if row.max() > 2:
+        return False
+    miss = abs(_total(row) - 1)
+    if miss <= 1e-12:
+        return True
+    typed = [Decimal(repr(float(entry))) for entry in row if entry]
+    shapes = [entry.normalize().as_tuple() for entry in typed]
+    if not shapes:
+        return False
+    digits = max(2, *(len(shape.digits) for shape in shapes))
+    place = min(-2, *(int(shape.exponent) for shape in shapes))
+    # The row was rounded either to a number of places or to a number of significant digits.
+    slack = sum(Fraction(10) ** max(place, entry.adjusted() + 1 - digits) for entry in typed) / 2
+    single = 2e-7 if digits in (7, 8, 9) else 0  # it was summed in single precision
+    return miss < min(max(float(slack), single), _MAX_SLACK) * (1 - 1e-9)
