@@ -5,6 +5,7 @@ from chanalg.definitions import ChannelFamily, Macro, Measure, OffspringFamily, 
 from chanalg.distributions import Array, Atoms, Continuous, Kernel, Real, real_array
 from chanalg.engines.program import Algebra
 from chanalg.engines.protocol import Backend, Discretization, Engine, Iteration, Request, Solution
+from chanalg.engines.zeros import has_zeros
 from chanalg.errors import (
     ArgumentError,
     ChanalgError,
