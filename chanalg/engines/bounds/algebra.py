@@ -1,0 +1,133 @@
+"""The operations of the language, each rounded to one side of the degradation order."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.fft import prev_fast_len
+
+from chanalg.definitions import Measure, Operator
+from chanalg.distributions import Array, Continuous, Kernel, Real, Source
+from chanalg.engines.bounds import outputs
+from chanalg.engines.bounds.cells import coarsen
+from chanalg.engines.bounds.convolution import convolve
+from chanalg.engines.bounds.looks import Looks, Trials, looks_of
+from chanalg.engines.bounds.outputs import Outputs
+from chanalg.engines.bounds.window import Factor, choose
+from chanalg.engines.program import Algebra
+from chanalg.laws import Law
+
+Step = Callable[[Outputs], Outputs]
+
+OVERHEAD = 15_000  # the fixed cost of an operation, in lattice points
+_MOST_LOOKS = 24  # more are taken in stages, since each look adds its own rounding error
+_MOST_SATURATION = 4
+
+
+class OneSided(Algebra[Outputs]):
+    """Every result is an upgrade of the truth, or every result a degradation, on lattices of `points` points.
+
+    `work` counts the points and outputs handled. Values carry their `sums` of the `additive` measures.
+    """
+
+    def __init__(self, upgrade: bool, points: int, additive: Sequence[Measure] = ()) -> None:
+        self.upgrade, self.points, self.additive = upgrade, points, additive
+        self.work = 0
+
+    def source(self, data: Source) -> Outputs:
+        return Outputs.of(data.atoms(1e-6) if isinstance(data, Continuous) else data.atoms())
+
+    def compose(self, value: Outputs, kernel: Kernel) -> Outputs:
+        self.work += value.size
+        return outputs.compose(value if kernel.symmetric else self._unfolded(value), kernel)
+
+    def mix(self, weights: Sequence[Real], values: Sequence[Outputs]) -> Outputs:
+        shares = [float(weight) for weight in weights]
+        mixture = self._fewer(outputs.mix(shares, self._alike(values)), self.points)
+        return self._adding(mixture, shares, values)
+
+    def star(self, values: Sequence[Outputs]) -> Outputs:
+        *others, product = sorted(values, key=lambda value: value.size)
+        large = []
+        for value in others:
+            few = value.size <= 64 and outputs.uncertain(value)[0].unfolded().size
+            spread = math.factorial(value.q) if product.symmetric and not value.symmetric else 1
+            if few is not False and few * spread * product.size <= max(self.points // 2, product.size):
+                product = outputs.star(product, value)
+                self.work += product.size + OVERHEAD // 4
+            else:
+                large.append(value)
+        for value in large:
+            product = self._convolve([(product, Trials(1)), (value, Trials(1))])
+        return self._adding(product, [1] * len(values), values)
+
+    def power(self, value: Outputs, law: Law) -> Outputs:
+        return self._adding(self._convolve([(value, looks_of(law))]), [float(law.mean)], [value])
+
+    def operate(self, operator: Operator, values: Sequence[Outputs], arguments: Sequence[Any]) -> Outputs:
+        room = int(self.points ** (1 / len(values)))
+        parts = [self._unfolded(value, room).posteriors() for value in values]
+        picks = np.indices([len(weights) for weights, _ in parts]).reshape(len(parts), -1)
+        weights = np.prod([part[0][pick] for part, pick in zip(parts, picks, strict=True)], axis=0)
+        inputs = [part[1][pick] for part, pick in zip(parts, picks, strict=True)]
+        factors, posteriors = (np.asarray(part, float) for part in operator.function(*inputs, *arguments))
+        q = posteriors.shape[-1]
+        rows = (posteriors * (q * factors * weights[:, None])[..., None]).reshape(-1, q)
+        self.work += 4 * len(rows) + OVERHEAD
+        return self._fewer(Outputs(rows, all(value.symmetric for value in values)), self.points // 2)
+
+    def sums(self, value: Outputs) -> Array:
+        return np.array([value.average(m) for m in self.additive]) if value.sums is None else value.sums
+
+    def _adding(self, result: Outputs, counts: Sequence[float], parts: Sequence[Outputs]) -> Outputs:
+        """An upgraded product reveals its tails, which makes SKL infinite; its parts still bound it."""
+        if not self.additive:
+            return result
+        return result._replace(sums=np.dot(counts, [self.sums(part) for part in parts]))
+
+    def _fewer(self, value: Outputs, size: int) -> Outputs:
+        self.work += 2 * value.size if value.size > size else 0
+        return coarsen(value, size, self.upgrade)
+
+    def _unfolded(self, value: Outputs, size: int | None = None) -> Outputs:
+        copies = math.factorial(value.q) if value.symmetric else 1
+        return self._fewer(value, max((size or self.points) // copies, 8)).unfolded()
+
+    def _alike(self, values: Sequence[Outputs]) -> Sequence[Outputs]:
+        return values if all(value.symmetric for value in values) else [self._unfolded(v) for v in values]
+
+    def _convolve(self, factors: Sequence[Factor]) -> Outputs:
+        values, counts = self._alike([value for value, _ in factors]), [looks for _, looks in factors]
+        inputs, classes = outputs.distinct_inputs(values)
+        if len(inputs) == len(classes):
+            return self._in_stages(list(zip(values, counts, strict=True)))
+        # Inputs that cannot be told apart must stay so exactly: BP can amplify any difference between them.
+        if len(inputs) == 1:
+            return Outputs(np.ones((1, len(classes))), False)
+        reduced = [Outputs(value.rows.take(inputs, axis=1), False) for value in values]
+        product = self._in_stages(list(zip(reduced, counts, strict=True)))
+        return Outputs(product.rows.take(classes, axis=1), False)
+
+    def _in_stages(self, factors: Sequence[Factor]) -> Outputs:
+        (value, looks), *others = factors
+        points = self.points if value.symmetric else self.points // value.q
+        period = prev_fast_len(max(round(points ** (1 / (value.q - 1))), 12), real=True)
+        if looks.mean > _MOST_LOOKS and (stages := self._stages(value, looks, 8)):
+            return self._in_stages([*stages, *others])
+        lattice = choose(factors, period, self.upgrade)
+        saturated = lattice.saturation > _MOST_SATURATION and looks.mean > 3
+        if saturated and (stages := self._stages(value, looks, 2)):
+            return self._in_stages([*stages, *others])
+        charts = 1 if value.symmetric else value.q
+        self.work += sum(charts * (period ** (value.q - 1) + OVERHEAD) + v.size for v, _ in factors)
+        return convolve(factors, lattice, self.upgrade)
+
+    def _stages(self, value: Outputs, looks: Looks, pieces: int) -> list[Factor]:
+        """value^★looks as a few copies of a part, which has its own lattice, and a remainder."""
+        if not (division := looks.divide(pieces)):
+            return []
+        part, rest = division
+        return [(self._in_stages([(value, part)]), Trials(pieces)), *([(value, rest)] if rest.mean else [])]

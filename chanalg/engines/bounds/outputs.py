@@ -1,0 +1,134 @@
+"""A channel as a list of outputs, and the operations that are exact on it."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from chanalg.definitions import Measure
+from chanalg.distributions import Array, Atoms, Kernel
+
+
+class Outputs(NamedTuple):
+    """rows[y, x] = W(y|x). A `symmetric` row is shared equally among its permutations.
+
+    `sums` bounds the measures that add under ★, where that is known better than from the rows.
+    """
+
+    rows: Array
+    symmetric: bool
+    sums: Array | None = None
+
+    @classmethod
+    def of(cls, atoms: Atoms) -> Outputs:
+        atoms = atoms.floats()
+        return cls(atoms.q * atoms.weights[:, None] * atoms.posteriors, atoms.symmetric)
+
+    @property
+    def q(self) -> int:
+        return self.rows.shape[1]
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+    def posteriors(self) -> tuple[Array, Array]:
+        """The weights and the posteriors of the outputs that occur."""
+        totals = row_sums(self.rows)
+        present = totals > 1e-300
+        rows, totals = (self.rows, totals) if present.all() else (self.rows[present], totals[present])
+        return totals / self.q, rows / totals[:, None]
+
+    def atoms(self) -> Atoms:
+        return Atoms(*self.posteriors(), self.symmetric)
+
+    def average(self, measure: Measure) -> float:
+        weights, posteriors = self.posteriors()
+        return float(np.sum(weights * measure.function(posteriors)))
+
+    def information(self) -> float:
+        """The χ²-capacity over its largest value: 0 for Trivial and 1 for Id."""
+        totals = row_sums(self.rows)
+        spread = row_sums(np.square(self.rows - (totals / self.q)[:, None]))
+        return float(np.sum(spread / np.maximum(totals, 1e-300))) / (self.q - 1)
+
+    def missing(self) -> Array:
+        """For each input, the probability that the rows leave out."""
+        held = np.array([np.sum(column) for column in self.rows.T])  # pairwise sums, unlike axis=0
+        return np.maximum(1 - (np.full(self.q, held.mean()) if self.symmetric else held), 0)
+
+    def merging_the_rest(self) -> Outputs:
+        """With all that is missing as one output: a degradation, whatever was missing."""
+        return Outputs(np.vstack([self.rows, self.missing()]), self.symmetric)
+
+    def revealing_the_rest(self) -> Outputs:
+        """With all that is missing revealing the input: an upgrade, whatever was missing."""
+        return Outputs(np.vstack([self.rows, _revealing(self.missing(), self.symmetric)]), self.symmetric)
+
+    def unfolded(self) -> Outputs:
+        """The same channel with its permutations written out."""
+        if not self.symmetric:
+            return self
+        rows = self.rows[:, permutations(self.q)].reshape(-1, self.q)
+        counts: Array | int = 1
+        if self.size <= 64:  # Potts and erasure rows have few distinct permutations
+            rows, repeats = np.unique(rows, axis=0, return_counts=True)
+            counts = repeats[:, None]
+        return Outputs(rows * (counts / math.factorial(self.q)), False)
+
+
+@functools.cache
+def permutations(q: int) -> Array:
+    return np.array(list(itertools.permutations(range(q))))
+
+
+def row_sums(rows: Array) -> Array:
+    return functools.reduce(np.add, rows.T)  # several times faster than sum(axis=1) on so few columns
+
+
+def _revealing(chances: Array, symmetric: bool) -> Array:
+    return np.eye(1, len(chances)) * chances.sum() if symmetric else np.diag(chances)
+
+
+def compose(value: Outputs, kernel: Kernel) -> Outputs:
+    value = value if kernel.symmetric else value.unfolded()
+    return Outputs(kernel.pull_back(value.rows), value.symmetric)
+
+
+def mix(weights: Sequence[float], values: Sequence[Outputs]) -> Outputs:
+    symmetric = all(value.symmetric for value in values)
+    parts = [value if symmetric else value.unfolded() for value in values]
+    return Outputs(np.vstack([w * part.rows for w, part in zip(weights, parts, strict=True)]), symmetric)
+
+
+def uncertain(value: Outputs) -> tuple[Outputs, Array]:
+    """The outputs that leave some doubt, and for each input the probability of those that leave none."""
+    doubtful = row_sums((value.rows > 0).view(np.int8)) > 1
+    revealed = value.rows[~doubtful].sum(axis=0)
+    revealed = np.full(value.q, revealed.mean()) if value.symmetric else revealed
+    return Outputs(value.rows[doubtful], value.symmetric), revealed
+
+
+def star(large: Outputs, small: Outputs) -> Outputs:
+    """Every pair of outputs, with those that reveal the input gathered together."""
+    (large, first), (small, second) = uncertain(large), uncertain(small)
+    large = large if small.symmetric else large.unfolded()
+    pairs = (small.unfolded().rows[:, None] * large.rows).reshape(-1, large.q)
+    revealed = _revealing(first + second - first * second, large.symmetric)
+    return Outputs(np.vstack([pairs, revealed]), large.symmetric)
+
+
+def distinct_inputs(values: Sequence[Outputs]) -> tuple[Array, Array]:
+    """One input from each class that none of these channels tells apart, and the class of each input."""
+    q = values[0].q
+    first = list(range(q))
+    if not any(value.symmetric for value in values):
+        for j, i in itertools.combinations(range(q), 2):
+            if all(np.array_equal(value.rows[:, i], value.rows[:, j]) for value in values):
+                first[i] = first[j]
+    return np.unique(first, return_inverse=True)
