@@ -1,0 +1,146 @@
+"""Bring two lists of atoms to one form, and enclose floats between rational channels."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from chanalg.api import Array, Atoms, Unsupported
+from chanalg_plugins.orders.checker import ROUNDING
+
+_MAX_PAIRS = 25_000_000  # the linear programs price every pair of atoms at once
+_MAX_UNFOLDED = 200_000  # entries
+_exactly = np.frompyfunc(Fraction, 1, 1)
+
+
+def _orderings(posterior: Array) -> int:
+    return math.factorial(len(posterior)) // math.prod(map(math.factorial, Counter(posterior).values()))
+
+
+def _arrangements(posterior: Array) -> Iterator[list]:
+    """The distinct orderings of a decreasing row, in decreasing lexicographic order."""
+    row = list(posterior)
+    while True:
+        yield row.copy()
+        i = next((i for i in reversed(range(len(row) - 1)) if row[i] > row[i + 1]), None)
+        if i is None:
+            return
+        j = max(j for j in range(i + 1, len(row)) if row[j] < row[i])
+        row[i], row[j] = row[j], row[i]
+        row[i + 1 :] = row[:i:-1]
+
+
+def unfolded(atoms: Atoms) -> Atoms:
+    """The same channel with every ordering of its posteriors written out."""
+    if not atoms.symmetric:
+        return atoms
+    counts = [_orderings(posterior) for posterior in atoms.posteriors]
+    if sum(counts) * atoms.q > _MAX_UNFOLDED:
+        raise Unsupported("the symmetric channel has too many outputs to set beside an asymmetric one")
+    rows = [row for posterior in atoms.posteriors for row in _arrangements(posterior)]
+    return Atoms(np.repeat(atoms.weights / counts, counts), rows, symmetric=False)
+
+
+def folded(atoms: Atoms) -> Atoms:
+    """The symmetric form of a channel that is fully symmetric without saying so, such as a typed matrix."""
+    if atoms.symmetric:
+        return atoms
+    orbits: dict[tuple, Counter] = defaultdict(Counter)
+    for weight, posterior in zip(atoms.weights, atoms.posteriors.tolist(), strict=True):
+        orbits[tuple(sorted(posterior))][tuple(posterior)] += weight
+    if any(
+        len(set(orbit.values())) > 1 or len(orbit) != _orderings(np.array(key))
+        for key, orbit in orbits.items()
+    ):
+        return atoms
+    return Atoms([orbit.total() for orbit in orbits.values()], list(orbits))
+
+
+def aligned(first: Atoms, second: Atoms) -> tuple[Atoms, Atoms]:
+    """Both symmetric, or else both unfolded."""
+    left, right = folded(first), folded(second)
+    if not (left.symmetric and right.symmetric):
+        left, right = unfolded(first), unfolded(second)
+    if left.q > 2 and len(left) * len(right) > _MAX_PAIRS:
+        raise Unsupported(f"{len(left):,} by {len(right):,} atoms is over the limit of {_MAX_PAIRS:,} pairs")
+    return left, right
+
+
+def enclosure(target: Atoms, source: Atoms, tail: bool, zeros: bool) -> tuple[Atoms, Atoms] | None:
+    """Rational channels P⁺ and Q⁻ such that P⁺ ≤ Q⁻ implies P ≤ Q, whatever rounding did to P and Q.
+
+    `tail` says that P may lack outputs of total weight ROUNDING; `zeros`, that no zero of Q is an underflow.
+    """
+    if target.exact and source.exact:
+        return target, source
+    if not target.symmetric:
+        return None if tail else _blurred(target, source)
+    below = source if source.exact else _degraded(source, zeros)
+    above = target if target.exact else _upgraded(target, tail, (below.posteriors[:, 1] == 0).any())
+    return None if above is None else (above, below)
+
+
+def _normalized(posteriors: Array) -> Array:
+    exact = _exactly(posteriors)
+    exact[:, 0] = 1 - exact[:, 1:].sum(axis=1)
+    return exact
+
+
+def _upgraded(atoms: Atoms, tail: bool, snap: bool) -> Atoms | None:
+    """Round weights up and small entries down; the atom with most uniform mass gives up the excess weight."""
+    q, small = atoms.q, atoms.posteriors * (1 - 2 * ROUNDING)
+    weights = atoms.weights * (1 + 2 * ROUNDING)
+    # If Q can reveal its input, what is too light or too sharp for the solver is best rounded up to that.
+    revealed = ((weights < 1e-10) | (small[:, 1] < 1e-6)) & snap
+    extra = weights[revealed].sum() * (1 + ROUNDING) + tail * ROUNDING
+    atoms = Atoms(np.r_[weights[~revealed], extra], np.vstack([small[~revealed], np.eye(1, q)]))
+    hub = int(np.argmax(atoms.weights * atoms.posteriors[:, -1]))
+    weights, posteriors = _exactly(atoms.weights), _normalized(atoms.posteriors)
+    excess = weights.sum() - 1
+    likelihood = weights[hub] * posteriors[hub] - excess / q
+    if excess < 0 or likelihood[-1] <= 0:
+        return None
+    weights[hub] -= excess
+    posteriors[hub] = likelihood / weights[hub]
+    return Atoms(weights, posteriors)
+
+
+def _degraded(atoms: Atoms, zeros: bool) -> Atoms:
+    """Round weights down, erasing the rest, and flatten each posterior until every partial sum has fallen."""
+    atoms = Atoms(np.where(atoms.weights > 1e-12, atoms.weights, 0), atoms.posteriors)
+    support = (atoms.posteriors > 0) | (not zeros)
+    sizes = support.sum(axis=1, keepdims=True)
+    lead = np.cumsum(atoms.posteriors - support / sizes, axis=1)
+    lead = np.where(np.arange(1, atoms.q + 1) < sizes, lead, 1).min(axis=1, keepdims=True)
+    blur = _exactly(2 * ROUNDING / lead.clip(2 * ROUNDING))
+    posteriors = (1 - blur) * _normalized(atoms.posteriors) + blur * support / sizes.astype(object)
+    weights = _exactly(atoms.weights * (1 - 2 * ROUNDING))
+    return Atoms([*weights, 1 - weights.sum()], [*posteriors, [Fraction(1, atoms.q)] * atoms.q])
+
+
+def _balanced(atoms: Atoms) -> Atoms:
+    """The nearest rational channel: the largest entry of each input's row makes its sum exactly 1."""
+    if atoms.exact:
+        return atoms
+    likelihoods = _exactly(atoms.weights[:, None] * atoms.posteriors)
+    likelihoods[likelihoods.argmax(axis=0), range(atoms.q)] += Fraction(1, atoms.q) - likelihoods.sum(axis=0)
+    weights = likelihoods.sum(axis=1)
+    return Atoms(weights, likelihoods / weights[:, None], symmetric=False)
+
+
+def _blurred(target: Atoms, source: Atoms) -> tuple[Atoms, Atoms] | None:
+    """Replace Q's output by an independent one with probability σ, so that every γ_ab ≥ σ·p_a·r_b.
+
+    With G = E ρρᵀ, adding r_b·⟨ρ_b, G⁻¹e⟩ to γ_ab then cancels any small error e in atom a.
+    """
+    both = np.vstack([target.posteriors, source.posteriors]).astype(float)
+    distinct = np.unique(both, axis=1)[len(target) :]  # inputs that neither channel tells apart count once
+    least = np.linalg.eigvalsh(distinct.T * source.weights.astype(float) @ distinct)[0]
+    if least < 1e4 * ROUNDING * source.q:
+        return None
+    blur, source = Fraction(1, 2 ** int(math.log2(least / (8 * ROUNDING * source.q)))), _balanced(source)
+    return _balanced(target), Atoms(source.weights, (1 - blur) * source.posteriors + blur / source.q, False)

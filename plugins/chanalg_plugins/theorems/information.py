@@ -1,0 +1,139 @@
+"""The mutual information of the block model: Theorem 3's integral over erasure surveys."""
+
+from __future__ import annotations
+
+import itertools
+from fractions import Fraction
+
+from attrs import evolve
+
+from chanalg.api import (
+    ArgumentError,
+    Evaluator,
+    Node,
+    NotConverged,
+    Number,
+    Real,
+    Unsupported,
+    build,
+    progress,
+)
+from chanalg_plugins.channels import potts
+from chanalg_plugins.offspring import poisson
+from chanalg_plugins.theorems import bethe, coverage, quadrature
+from chanalg_plugins.theorems.model import Model
+from chanalg_plugins.theorems.uniqueness import with_erasure_survey
+
+_BUDGETS = {2: 200, 3: 150, 4: 60}  # fixed points for one integral
+_SMALL_BUDGET, _INSISTENT_BUDGET = 30, 400
+
+
+def from_rates(q: int, inside: Real, across: Real) -> tuple[Real, Real]:
+    """λ and d for the edge probabilities a/n and b/n."""
+    for position, rate in enumerate((inside, across)):
+        if rate < 0:
+            raise ArgumentError(f"{'ab'[position]} must be 0 or more, not {build.spell(rate)}", position)
+    total = inside + (q - 1) * across
+    return (inside - across) / total if total else Fraction(0), total / q
+
+
+class _Branch:
+    """h(ε) = C(f(M_ε)), where M_ε is the limit of f ★ EC(ε) from one start. The root's own survey is left out."""
+
+    def __init__(self, evaluator: Evaluator, f: Node, start: Node, tolerance: float) -> None:
+        self.evaluator, self.f, self.start, self.tolerance = evaluator, f, start, tolerance
+        self.values: dict[float, Number] = {}
+
+    def __call__(self, s: float) -> tuple[float, float]:
+        if s not in self.values:
+            progress.report(f"the integrand from {self.start.args[0]}, at ε = {1 - s * s:.6g}")
+            # h(1−) is the limit from a weak start: Trivial itself is stuck at ε = 1.
+            start = (
+                self.start
+                if s or self.start != build.trivial(self.f.q)
+                else self.evaluator.weak_start(self.f)
+            )
+            limit = build.fix(with_erasure_survey(self.f, 1 - Fraction(s * s)), start)
+            try:
+                self.values[s] = self.evaluator.measure("C", build.apply(self.f, limit), self.tolerance)
+            except NotConverged:  # at a critical point; h is monotone, so its neighbours enclose it
+                least = max((n.value - n.error for t, n in self.values.items() if t < s), default=0)
+                most = sum(self(min(s + 1e-3 + s / 100, 1)))
+                return (least + most) / 2, (most - least) / 2
+        return self.values[s].value, self.values[s].error
+
+    def integral(self) -> Number:
+        q, settings = self.f.q, self.evaluator.settings
+        budget = _INSISTENT_BUDGET if settings.tol else _BUDGETS.get(q, _SMALL_BUDGET)
+        value, error = quadrature.integrate(self, settings.tolerance(q), budget)
+        methods = bethe.weighted_sum([(0, number) for number in self.values.values()]).method
+        return Number(value, error, "lattice" if methods == "exact" else methods, q, "nats")
+
+
+def _hypothesis(evaluator: Evaluator, model: Model) -> tuple[bool, str]:
+    conditions = [
+        condition for condition in coverage.listing(evaluator, model) if condition.number in (33, 34)
+    ]
+    best = max(conditions, key=lambda condition: condition.numerical)
+    if best.status == coverage.UNCOVERED:
+        return False, f"{coverage.UNCOVERED}: neither (33) nor (34) holds"
+    return True, f"{best.name}, {best.status}"
+
+
+def sbm_information(evaluator: Evaluator, q: int, strength: Real, degree: Real) -> Number:
+    if strength > 1:
+        raise ArgumentError(
+            f"λ must be at most 1, not {build.spell(strength)}",
+            hint="for the rates a and b, use sbm_information_ab(a, b)",
+        )
+    if degree < 0:
+        raise ArgumentError(f"the mean degree must be 0 or more, not {build.spell(degree)}", 1)
+    if evaluator.settings.bounds:
+        raise Unsupported("no engine can bound sbm_information")
+    edge, model = (
+        build.call(potts, q, strength),
+        Model(q, strength, poisson.function(degree), build.trivial(q)),
+    )
+    f = build.map_of(q, lambda channel: build.power(build.compose(channel, edge), model.offspring))
+    covered, hypothesis = _hypothesis(evaluator, model)
+    details: dict[str, object] = {"λ": strength, "d": degree, "Theorem 3's hypothesis": hypothesis}
+    if not model.snr:
+        return Number(0, 0, "exact", q, "nats", Fraction(0), details=details)
+    tolerance = evaluator.settings.tolerance(q) / 2
+    weak, strong = (
+        _Branch(evaluator, f, start, tolerance) for start in (build.trivial(q), build.identity(q))
+    )
+    lower = weak.integral()
+    if covered:
+        return evolve(lower, details=details)
+    probes = _probes(weak)
+    if all(abs(weak(s)[0] - strong(s)[0]) <= weak(s)[1] + strong(s)[1] for s in probes):
+        agreement = f"they agree at the {len(probes)} surveys tried, so the formula holds numerically"
+        return evolve(lower, details=details | {"the two starts": agreement})
+    upper = strong.integral()
+    details |= {
+        "the two starts": "they differ, so the two integrals only bracket the answer",
+        "integral from Trivial": lower,
+        "integral from Id": upper,
+        "Bethe value (the physicists' prediction)": _prediction(evaluator, f, model, tolerance),
+    }
+    least, most = lower.value - lower.error, upper.value + upper.error
+    return Number((least + most) / 2, abs(most - least) / 2, upper.method, q, "nats", details=details)
+
+
+def _probes(weak: _Branch) -> list[float]:
+    """Where a second fixed point would show: with weak surveys, and just before the steepest rise of h."""
+    known = sorted(weak.values)
+    steepest = max(
+        itertools.pairwise(known),
+        key=lambda ends: (weak(ends[1])[0] - weak(ends[0])[0]) / (ends[1] - ends[0]),
+    )
+    return sorted({*quadrature.nodes(0, 1).tolist()[:5], steepest[0]})
+
+
+def _prediction(evaluator: Evaluator, f: Node, model: Model, tolerance: float) -> Number:
+    """(d/2)·C(Potts(λ)) − max Φ over the fixed points."""
+    limits = (build.fix(f, start) for start in (build.identity(f.q), evaluator.weak_start(f)))
+    energy = max((bethe.free_energy(evaluator, model, limit, tolerance) for limit in limits), key=float)
+    edge = evaluator.measure("C", build.potts(f.q, model.strength))
+    return bethe.weighted_sum([(float(model.offspring.mean) / 2, edge), (-1, energy)])

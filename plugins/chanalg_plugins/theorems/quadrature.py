@@ -1,0 +1,69 @@
+"""∫₀¹ h(ε) dε for a decreasing h that is costly, known with errors, and perhaps discontinuous."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from chanalg.api import Array
+
+Integrand = Callable[[float], tuple[float, float]]  # s ↦ h(1 − s²) and its error
+
+_FIRST_DEGREE, _LAST_DEGREE = 8, 32
+
+
+class Panel(NamedTuple):
+    low: float
+    high: float
+    degree: int
+    value: float
+    truncation: float  # the error that more points would remove
+    inherited: float  # the error that comes from those of h
+    smooth: bool
+
+
+def nodes(low: float, high: float, degree: int = _FIRST_DEGREE) -> Array:
+    """Chebyshev points, ends included. Doubling the degree keeps each of them, bit for bit."""
+    return low + (high - low) * np.sin(np.pi / 2 * (np.arange(degree + 1) / degree)) ** 2
+
+
+def _panel(h: Integrand, low: float, high: float, degree: int) -> Panel:
+    s = nodes(low, high, degree)
+    values, errors = np.array([h(point) for point in s.tolist()]).T
+    fit = np.linalg.inv(chebyshev.chebvander(2 * (s - low) / (high - low) - 1, degree))
+    moments = np.array([0 if k % 2 else 2 / (1 - k * k) for k in range(degree + 2)])
+    times_x = (moments[1:] + np.r_[moments[1], moments[:-2]]) / 2
+    weights = (high - low) / 2 * ((high + low) * moments[:-1] + (high - low) * times_x) @ fit  # dε = 2s·ds
+    value, sizes = weights @ values, abs(fit @ values)
+    tail, before = sizes[-3:].max(), sizes[degree // 2 - 1 : degree // 2 + 2].max()
+    smooth = tail < before / 8 or tail < errors.max()
+    # Where the series converges, the rule is far better than its last terms. Elsewhere only monotonicity is used.
+    steps = np.diff(s**2)
+    staircase = max(abs(value - steps @ values[1:]), abs(value - steps @ values[:-1]))
+    truncation = min(staircase, tail * (high**2 - low**2) * (4 / degree if smooth else 8))
+    return Panel(low, high, degree, value, truncation, abs(weights) @ errors, smooth)
+
+
+def integrate(h: Integrand, tolerance: float, budget: int) -> tuple[float, float]:
+    """The integral and its error, from about `budget` values at most.
+
+    It is taken in s = √(1 − ε), because h has a square-root branch at ε = 1 on the Kesten–Stigum line.
+    """
+    panels = [_panel(h, 0, 1, _FIRST_DEGREE)]
+    budget -= _FIRST_DEGREE
+    while True:
+        truncation, inherited = sum(p.truncation for p in panels), sum(p.inherited for p in panels)
+        if truncation <= max(tolerance - inherited, inherited / 2) or budget <= 0:
+            return sum(panel.value for panel in panels), truncation + inherited
+        panels.sort(key=lambda panel: panel.truncation)
+        low, high, degree, *_, smooth = panels.pop()
+        if degree < _LAST_DEGREE and (smooth or (degree == _FIRST_DEGREE and not panels)):
+            panels.append(_panel(h, low, high, 2 * degree))
+            budget -= degree
+        else:
+            cut = float(nodes(low, high)[3 if low == 0 else 4])
+            panels += [_panel(h, low, cut, _FIRST_DEGREE), _panel(h, cut, high, _FIRST_DEGREE)]
+            budget -= 2 * _FIRST_DEGREE
