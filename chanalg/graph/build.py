@@ -103,7 +103,7 @@ def compose(channel: Node, kernel: Node) -> Node:
     if is_kernel(channel):
         product = kernel_of(channel).after(first)
         label = f"({channel.args[0]} ∘ {kernel.args[0]})"
-        return potts(product.q, product.strength) if product.symmetric else source(product, label[-200:])
+        return source(product, label[-200:]) if product.strength is None else potts(first.q, product.strength)
     if channel.op == "compose":
         return compose(channel.args[0], compose(channel.data, kernel))
     return Node("compose", "channel", first.q, (channel, first), kernel)
