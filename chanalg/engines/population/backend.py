@@ -1,5 +1,32 @@
-from chanalg.engines.protocol import Backend
+"""The population engine, as the planner sees it."""
+
+import numpy as np
+
+from chanalg.distributions import Atoms
+from chanalg.engines.population.estimation import REPLICAS, Study, plan
+from chanalg.engines.protocol import Backend, Request
+from chanalg.graph.node import Node
+from chanalg.results import Distribution, Number
+from chanalg.settings import Settings
 
 
 class PopulationBackend(Backend):
-    pass
+    def plan(self, request: Request) -> str:
+        size, largest, _ = plan(request.channel, request.settings)
+        return f"population: {REPLICAS} replicas of {size} weighted samples, growing to at most {largest}"
+
+    def measure(self, request: Request) -> list[Number]:
+        values, errors = Study(request).refine()
+        return [
+            Number(value, error, "population", request.channel.q, measure.unit)
+            for measure, value, error in zip(request.measures, values, errors, strict=True)
+        ]
+
+    def distribution(self, channel: Node, settings: Settings) -> Distribution:
+        study = Study(Request(channel, (), settings.tolerance(channel.q), settings))
+        samples = [replica.sample().listed() for replica in study.latest.replicas]
+        if not channel.symmetric:
+            samples = [sample.unfolded(study.scout.sampler) for sample in samples]
+        rows, places = np.unique(np.concatenate([s.rows for s in samples]), axis=0, return_inverse=True)
+        weights = np.bincount(places.ravel(), np.concatenate([s.weights for s in samples])) / REPLICAS
+        return Distribution(Atoms(weights, rows, channel.symmetric), "population", False)

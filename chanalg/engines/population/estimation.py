@@ -1,0 +1,238 @@
+"""From replicas to numbers with errors: how long to run, at what size, and when to trust the result."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from chanalg.distributions import Array
+from chanalg.engines.population.replica import Replica, Workers, closed_fixes
+from chanalg.engines.population.settling import BLOCK, ROUNDING, Follower, memory, step_noise
+from chanalg.engines.protocol import Request
+from chanalg.errors import ComputeError, NotConverged, Unsupported
+from chanalg.graph.node import Node, walk
+from chanalg.settings import Settings
+
+REPLICAS = 8
+_SKIPPED, _KEPT = 2.5, 5  # sweeps of a round, in relaxation times
+_CACHED_ENTRIES, _MOST_ENTRIES = 1 << 19, 1 << 23  # of a population: random reads slow down; Ctrl-C waits
+
+
+class Effort(NamedTuple):
+    """Work, in units of about a nanosecond: to reach the tolerance; if that is out of reach; to converge."""
+
+    sampling: float
+    hopeless: float
+    settling: float
+
+
+class Plan(NamedTuple):
+    """The first and the largest size of a population."""
+
+    size: int
+    largest: int
+    effort: Effort
+
+
+def plan(channel: Node, settings: Settings) -> Plan:
+    nodes = [node for node in walk(channel) if node.kind == "channel"]
+    q = max(node.q for node in nodes)
+    size = 1024 if channel.symmetric else max(2048, 32 * q)
+    # Each replica keeps its iterates and what is alive within a sweep, some of it several times its size.
+    ladders = sum(math.log(1 + node.args[1].mean, 16) for node in nodes if node.op == "power")
+    widest = max(len(node.children) for node in nodes)
+    row = 8 * (q + 16) * REPLICAS * (8 + 4 * len(closed_fixes(channel)) + 2 * widest + min(ladders, 10))
+    if size * row > settings.memory_bytes:
+        raise Unsupported(f"it needs {size * row / 2**30:.2g} GiB, over the cap of {settings.memory:g} GiB")
+    largest = max(size, min(int(settings.memory_bytes / row), _MOST_ENTRIES // (q + 16)))
+    return Plan(size, largest, Effort(1.5e11, 8e9, 1e11) if settings.tol else Effort(1.5e9, 1.5e9, 2e10))
+
+
+def three_sigma(freedom: int) -> float:
+    """The quantile of Student's t that covers as much as three standard deviations do, for 7 or more degrees."""
+    return 3 + 7.5 / freedom + 17.25 / freedom**2 + 40 / freedom**3
+
+
+class Unsettled(Exception):
+    """The noise or the bias of this size of population may have chosen the fixed point."""
+
+
+class Round:
+    """Replicas of one size, and what they have recorded: an array of replicas × sweeps × columns."""
+
+    def __init__(self, study: Study, parents: list[Replica], size: int) -> None:
+        limit = 2 * study.plan.effort.sampling + study.plan.effort.settling
+        self.replicas = [parent.clone(study.workers.sampler(size, limit / 4)) for parent in parents]
+        self.study, self.size, self.sweeps = study, size, 0
+        self.records = self._run(round(_SKIPPED * study.relaxation), max(1, round(_KEPT * study.relaxation)))
+        while study.relaxation and not self._is_stationary():
+            study.check_effort()
+            study.relaxation *= 2
+            self.records = self._run(0, round(_KEPT * study.relaxation))
+
+    @property
+    def sweep_work(self) -> float:
+        return sum(replica.sampler.work for replica in self.replicas) / self.sweeps
+
+    def extend(self, sweeps: int) -> None:
+        self.records = np.concatenate([self.records, self._run(0, sweeps)], axis=1)
+
+    def _run(self, skipped: int, kept: int) -> Array:
+        study = self.study
+        each = self.sweep_work if self.sweeps else study.row_work * self.size * REPLICAS
+        tasks = [functools.partial(replica.record, skipped, kept) for replica in self.replicas]
+        entries = self.size * (study.request.channel.q + 4)
+        records = np.array(study.workers.run(tasks, entries, each * (skipped + kept)))
+        self.sweeps += skipped + kept
+        study.check_basin(records[:, :, len(study.request.measures) :])
+        if not np.isfinite(records).all():
+            raise ComputeError("a measure depends on entries of the posterior that are too small for a float")
+        return records
+
+    def _is_stationary(self) -> bool:
+        """The replicas forget their past within the round, and their mean neither drifts nor oscillates."""
+        levels = self.records[:, :, len(self.study.request.measures) :]
+        common = levels.mean(axis=0)
+        drifting = (
+            REPLICAS * common.var(axis=0) > 8 * (levels - common).var(axis=1).mean(axis=0) + ROUNDING**2 * 100
+        )
+        return not drifting.any() and memory(levels - common) <= levels.shape[1] / 3
+
+    def summary(self) -> tuple[Array, Array]:
+        """Each measure's mean, and three standard errors. Long runs are cut into batches, for a steadier error."""
+        series = self.records[:, :, : len(self.study.request.measures)]
+        mean = series.mean(axis=(0, 1))
+        scale = abs(mean) + 1e-305  # the square of a tiny value would underflow
+        batches = max(1, min(8, int(series.shape[1] / max(15 * self.study.relaxation, 1))))
+        means = np.concatenate(
+            [part.mean(axis=1) for part in np.array_split(series / scale, batches, axis=1)]
+        )
+        spread = means.std(axis=0, ddof=1) * (1.05 if batches > 1 and self.study.relaxation else 1)
+        return mean, three_sigma(len(means) - 1) * scale * spread / math.sqrt(len(means))
+
+
+class Study:
+    """One scout finds the fixed points. Its clones then sample in rounds of growing size.
+
+    The standard error comes from the spread of independent replicas, so it includes their autocorrelation. The bias
+    is of order 1/size, so the last two rounds measure it.
+    """
+
+    def __init__(self, request: Request) -> None:
+        self.request, self.plan = request, plan(request.channel, request.settings)
+        self.workers = Workers(request.settings.seed)
+        size = self.plan.size
+        while True:
+            try:
+                self._send_scout(size)
+                self.previous = Round(self, [self.scout] * REPLICAS, size // 4)
+                self.latest = Round(self, [self.scout] * REPLICAS, size)
+                return
+            except Unsettled:
+                size *= 4
+                self.check_effort(3 * self.workers.work if size <= self.plan.largest else math.inf)
+
+    def _send_scout(self, size: int) -> None:
+        sampler = self.workers.sampler(size, self.plan.effort.settling)
+        self.scout = Replica(self.request.channel, self.request.measures, sampler)
+        self.scout.settle()
+        followers = self.scout.followers.values()
+        if any(_crept(follower, size) for follower in followers):
+            raise Unsettled
+        self.relaxation = max(map(_relaxation, followers), default=0.0)
+        self.row_work = (sampler.work / max((len(f.trace) for f in followers), default=1) + 1e5) / size
+
+    def check_effort(self, coming: float | None = None) -> None:
+        if self.workers.work + (self.workers.work if coming is None else coming) > self.plan.effort.settling:
+            raise NotConverged(
+                "the population reached no steady state: the iteration oscillates, or is too close to a threshold",
+                hint=None if self.request.settings.tol else "with a tolerance (--tol) it works for longer",
+            )
+
+    def check_basin(self, levels: Array) -> None:
+        """Every replica must stay near where the scout paused."""
+        traces = [np.array(follower.trace[-BLOCK:]) for follower in self.scout.followers.values()]
+        if traces:
+            paused = np.concatenate(traces, axis=1)
+            if (abs(levels - paused[-1]) > 0.25 + 20 * step_noise(paused)).any():
+                raise Unsettled
+
+    def estimate(self) -> tuple[Array, Array, Array]:
+        """Each measure's value, three standard errors, and a bound on its bias."""
+        values, noise = self.latest.summary()
+        bias = abs(self.previous.summary()[0] - values) / (self.latest.size / self.previous.size - 1)
+        return values, noise, 1.5 * bias + self._floor(values)
+
+    def _floor(self, values: Array) -> Array:
+        """Rounding, and what no sample can show."""
+        floor = abs(values) * 1e-11 * (1 + self.relaxation) + 1e-299
+        if any(follower.vanished for follower in self.scout.followers.values()):
+            floor += 1e-9 * self.request.channel.q
+        if any(replica.algebra.unresolved for replica in self.latest.replicas):
+            floor += (
+                5
+                * math.log(self.request.channel.q + 1)
+                / (self.latest.size * self.latest.records[..., 0].size)
+            )
+        return floor + (
+            1e-24
+            if abs(values).max() < 1e-12
+            and self.scout.sample().logs.max() > -1e-12
+            and self.scout.sample().symmetric
+            else 0
+        )
+
+    def refine(self) -> tuple[Array, Array]:
+        """Values and errors, within the tolerance if the effort allows."""
+        request, effort, begun = self.request, self.plan.effort, self.workers.work
+        budget = effort.sampling
+        while True:
+            values, noise, bias = self.estimate()
+            # A small value is wanted to two digits, even where the tolerance does not ask for them.
+            wanted = np.minimum(request.tolerance, np.maximum(0.02 * abs(values), 3 * self._floor(values)))
+            latest, kept = self.latest, self.latest.records.shape[1]
+            if (noise + bias <= wanted).all():
+                return values, noise + bias
+            factor = max(1.5, float((np.minimum(1.2 * noise / wanted, 1e9) ** 2).max()))
+            if (noise / request.tolerance).max() ** 2 * kept * latest.sweep_work > 4 * effort.sampling:
+                budget = effort.hopeless
+            if (noise + bias <= request.tolerance).all():
+                budget = min(budget, 1.5e9)
+            affordable = (budget - self.workers.work + begun / 2) / latest.sweep_work
+            if affordable < kept / 2 or (noise + bias < 3 * self._floor(values)).all():
+                return values, noise + bias
+            sweeps = min(factor * kept, 30 * kept, affordable)
+            biased = bool(((bias > 0.4 * wanted) & (bias > 0.5 * noise)).any())
+            fresh = max(1, (_SKIPPED + _KEPT) * self.relaxation) if self.relaxation else 4
+            largest = (
+                self.plan.largest if biased else min(self.plan.largest, _CACHED_ENTRIES // request.channel.q)
+            )
+            growth = min(max(sweeps / fresh, 4 * biased), affordable / fresh, largest / latest.size)
+            try:
+                if growth >= 3:
+                    self.previous, self.latest = (
+                        latest,
+                        Round(self, latest.replicas, int(growth * latest.size)),
+                    )
+                else:
+                    latest.extend(math.ceil(max(sweeps - kept, kept / 2)))
+            except Unsettled:
+                self.check_effort(math.inf)
+
+
+def _relaxation(follower: Follower) -> float:
+    """In sweeps. The approach from the start to within the noise takes some seven of them."""
+    if follower.accelerated:
+        return 3 * BLOCK
+    return 1 if follower.vanished else max(1, len(follower.trace) / 7)
+
+
+def _crept(follower: Follower, size: int) -> bool:
+    """Whether it crossed a bottleneck so slowly that a bias of order 1/size could have opened it."""
+    levels = np.array(follower.trace)[::BLOCK, 0]
+    speeds = abs(np.diff(levels)) / BLOCK
+    slow = np.maximum(speeds[:-1], speeds[1:]) < 2 * np.exp(np.minimum(levels[:-2], 0)) / size
+    return bool((slow & (abs(levels[2:] - levels[-1]) > 0.5)).any())

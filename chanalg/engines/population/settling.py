@@ -1,0 +1,138 @@
+"""Following one noisy iteration to its limit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from chanalg.distributions import Array
+from chanalg.engines.population.sample import LEAST_LOG, Population, mean_log_z
+
+if TYPE_CHECKING:
+    from chanalg.engines.population.algebra import PopulationAlgebra
+
+Step = Callable[[Population], Population]
+
+ROUNDING = 1e-12  # a change of a level that means nothing
+BLOCK = 8  # sweeps between jumps
+WEAK = math.log(0.05)  # the level below which an iteration is accelerated
+VANISHED = math.log(1e-10)  # and below which, if it is still falling, it has reached Trivial
+
+
+def levels(value: Population) -> tuple[float, float]:
+    """log(−log Z), which resolves both Trivial and Id; and the same for the closest two inputs that differ."""
+    mean = closest = mean_log_z(value.logs)
+    if not value.symmetric:
+        closest = value.logs.max(where=value.logs < 1e-24 * mean, initial=mean)
+    first, second = (math.log(min(max(-log - value.hidden, 1e-28), -LEAST_LOG)) for log in (mean, closest))
+    return first, second
+
+
+def step_noise(trace: Array) -> Array:
+    """The noise that one step adds to each column, from second differences, which a smooth drift hardly moves."""
+    return np.sqrt((np.diff(trace, 2, axis=0) ** 2).mean(axis=0) / 2)
+
+
+def memory(deviations: Array) -> float:
+    """The autocorrelation time of the slowest column, from deviations of shape (…, steps, columns)."""
+    axes = tuple(range(deviations.ndim - 1))
+    steps = (np.diff(deviations, axis=-2) ** 2).mean(axis=axes) / 2
+    return float(((deviations**2).mean(axis=axes) / (steps + ROUNDING**2)).max())
+
+
+def has_paused(trace: Array) -> bool:
+    """Whether the drift of the latest steps is lost in their noise."""
+    window = max(4, len(trace) // 6)
+    if len(trace) < 2 * window:
+        return False
+    drift = trace[-window:].mean(axis=0) - trace[-2 * window : -window].mean(axis=0)
+    return bool((abs(drift) <= 1.5 * math.sqrt(window) * step_noise(trace[-window - 2 :]) + ROUNDING).all())
+
+
+def is_stationary(trace: Array) -> bool:
+    """Whether the latter half of a trace is many times as long as its memory, which no slow drift is."""
+    half = trace[len(trace) // 2 :]
+    return len(half) >= 16 and len(half) >= 16 * memory(half - half.mean(axis=0))
+
+
+class Follower:
+    """An iteration, with the trace of its levels.
+
+    Near Trivial the level u changes by a small ρ(u) at each step, and ρ is known almost exactly, because Z is.
+    There, after each block of steps, u jumps by `gain`·ρ. The gain stays under half of Newton's, so a jump does not
+    pass a fixed point, and the limit is that of plain iteration.
+    """
+
+    def __init__(self, state: Population) -> None:
+        self.state = state
+        self.trace: list[tuple[float, float]] = []
+        self.gain, self.adapting, self.vanished = 0.0, True, False
+        self._anchor, self._newton = (math.inf, 0.0), math.inf
+
+    @property
+    def accelerated(self) -> bool:
+        return self.gain >= BLOCK
+
+    def clone(self) -> Follower:
+        """A copy that goes on from here at a fixed gain."""
+        copy = Follower(self.state)
+        copy.gain, copy.adapting = self.gain, False
+        return copy
+
+    def has_paused(self) -> bool:
+        return has_paused(np.array(self.trace[:: BLOCK if self.accelerated else 1]))
+
+    def advance(self, algebra: PopulationAlgebra, step: Step) -> None:
+        if self.trace and len(self.trace) % BLOCK == 0 and (self.adapting or self.accelerated):
+            self._jump(algebra)
+        self.state = step(self.state)
+        self.trace.append(levels(self.state))
+
+    def _jump(self, algebra: PopulationAlgebra) -> None:
+        recent = np.array(self.trace[-6:])[:, 0]
+        level, rate = recent[-1], (recent[-1] - recent[-5]) / 4
+        if self.adapting:
+            if level < VANISHED and rate < 0 and len(self.trace) >= 4 * BLOCK and not self.vanished:
+                self.state, self.gain, self.vanished = Population.erasure(self.state.q), 0, True
+                return
+            self._adapt(level, rate, float(step_noise(recent)) / 2 + ROUNDING)
+        if self.accelerated:
+            # Fewer or more looks, on average exp(gain·rate) of them.
+            change = min(max(math.expm1(min(self.gain * rate, 1)), -0.5), 0.99)
+            other = algebra.star([self.state] * 2) if change > 0 else Population.erasure(self.state.q)
+            if change:
+                self.state = algebra.mix([1 - abs(change), abs(change)], [self.state, other])
+
+    def _adapt(self, level: float, rate: float, noise: float) -> None:
+        moved, change = level - self._anchor[0], rate - self._anchor[1]
+        if abs(moved) > 0.02:  # a shorter secant would be mostly noise
+            self._anchor, self._newton = (level, rate), abs(moved) / max(abs(change), ROUNDING)
+        if abs(rate) > 16 * noise:
+            self.gain = max(2 * self.gain, BLOCK)
+        self.gain = min(self.gain, self._newton / 2, math.log(2) / max(abs(rate), ROUNDING))
+        if level > WEAK or len(self.trace) == BLOCK:
+            self.gain = 0
+
+
+def limit(algebra: PopulationAlgebra, step: Step, start: Population) -> Population:
+    """One sample of the limit, for a `fix` inside another map, which has no replicas to be judged by."""
+    follower = Follower(start)
+    while len(follower.trace) % BLOCK or not is_stationary(np.array(follower.trace)):
+        follower.advance(algebra, step)
+    return follower.state
+
+
+def iterate(step: Step, state: Population, count: int) -> Population:
+    """`count` steps, of which those long after the iteration became stationary are skipped."""
+    trace, check = [], 256
+    while len(trace) < count:
+        state = step(state)
+        trace.append(levels(state) if count > 256 else (0, 0))
+        if len(trace) == check:
+            check *= 2
+            if is_stationary(np.array(trace)):
+                count = len(trace) + (count - len(trace)) % 60  # a short cycle keeps its phase
+    return state
