@@ -1,0 +1,46 @@
+"""An algebra of channels.
+
+>>> import chanalg
+>>> from chanalg import Potts, chi2
+>>> chanalg.evaluate(chi2(Potts(0.5))).value == chanalg.evaluate("chi2(Potts(1/2))").value
+True
+
+Every name of the language, a plugin's too, can be imported from here.
+"""
+
+from importlib import import_module
+
+_HOMES = {
+    "session": "evaluate Session Statement",
+    "expressions": "Expression parse equivalent close",
+    "settings": "Settings",
+    "registry": "register",
+    "sweeps": "sweep",
+    "results": "Result Number Verdict Channel Limits Table",
+    "errors": "ChanalgError InputError ArgumentError LimitError PluginError ComputeError NotConverged Unsupported",
+}
+_EXPORTS = {name: module for module, names in _HOMES.items() for name in names.split()}
+_BUILT_IN = ("M", "log", "exp", "sqrt")
+
+
+def _language() -> dict[str, str]:
+    definitions = import_module("chanalg.registry").registry().definitions.values()
+    return {d.name: f"{d.usage}\n\n{d.help}" for d in definitions if d.in_language}
+
+
+def __getattr__(name: str) -> object:
+    if name in _EXPORTS:
+        return globals().setdefault(name, getattr(import_module(f"chanalg.{_EXPORTS[name]}"), name))
+    if name == "__version__":
+        return import_module("importlib.metadata").version("chanalg")
+    if name == "__all__":
+        return [*_EXPORTS, *_BUILT_IN, *_language()]
+    # `from chanalg import arithmetic` asks here first, and must not load the plugins.
+    is_module = name.startswith("_") or import_module("importlib.util").find_spec(f"chanalg.{name}")
+    if name in _BUILT_IN or (not is_module and name in _language()):
+        return import_module("chanalg.expressions").named(name, _language().get(name))
+    raise AttributeError(f"module 'chanalg' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*_EXPORTS, *_BUILT_IN, *_language()})

@@ -1,0 +1,137 @@
+"""Expressions in which a measured number is a parameter, such as Potts(C(A)/2).
+
+The expression is evaluated again with each such parameter moved by its error, each way, and the changes are
+added to the errors of the result.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from attrs import evolve
+
+from chanalg.definitions import Query
+from chanalg.distributions import Real
+from chanalg.errors import ComputeError, InputError
+from chanalg.evaluator import Evaluator
+from chanalg.graph.node import Node
+from chanalg.language.lowering import Lowering
+from chanalg.language.printer import quote
+from chanalg.language.terms import Term
+from chanalg.results import Channel, Limits, Number, Result, Table, Verdict
+
+ORIGINS: WeakKeyDictionary[Channel, Term] = WeakKeyDictionary()  # so that binding a result keeps this error
+
+
+class _Parameters:
+    """Measures parameters, in nats. The one that is `moved` is shifted by its error."""
+
+    def __init__(
+        self, evaluator: Evaluator, moved: Term | None = None, sign: int = 0, index: int = 0
+    ) -> None:
+        self.evaluator, self.moved, self.sign, self.index = evaluator.using(bits=False), moved, sign, index
+        self.uncertain: dict[Term, str] = {}
+
+    def __call__(self, term: Term, node: Node) -> Real:
+        number = self.evaluator.evaluate(node)
+        assert isinstance(number, Number)
+        if number.exact is not None:
+            return number.exact
+        if not math.isfinite(number.value):
+            raise InputError("a parameter must be finite, but this is infinite")
+        self.uncertain[term] = number.method
+        return number.value + (self.sign * number.error if term is self.moved else 0)
+
+    def __repr__(self) -> str:
+        return f"{self.index} {self.sign}"
+
+
+class _Question:
+    def __init__(self, term: Term, stated: int | None) -> None:
+        self.term, self.stated, self.identity = term, stated, Lowering(stated).digest(term)
+
+    def __str__(self) -> str:
+        return quote(self.term.tree)
+
+    def __repr__(self) -> str:
+        return f"<expression {self.identity}>"
+
+
+def _answer(evaluator: Evaluator, _: int, question: _Question) -> Result:
+    """An expression whose parameters are measured first, and whose errors include theirs."""
+
+    def at(parameters: _Parameters) -> Result:
+        return evaluator.evaluate(Lowering(question.stated, parameters).node(question.term))
+
+    central = _Parameters(evaluator)
+    result = at(central)
+    groups = []
+    for index, term in enumerate(central.uncertain):
+        ends = []
+        for sign in (-1, 1):
+            try:
+                ends.append(at(_Parameters(evaluator, term, sign, index)))
+            except InputError as error:  # the true value is in range, so one end may be left out
+                if sign == 1 and not ends:
+                    message = f"this parameter is not known exactly, and within its error {error.message}"
+                    raise ComputeError(message, error.span) from None
+        groups.append(ends)
+    if groups:
+        method = max(central.uncertain.values(), key=lambda method: (method != "exact", method))
+        result = _widen(result, groups, method)
+        if isinstance(result, Channel):
+            ORIGINS[result] = Term("pinned", "channel", question.term.tree, (question.term,), question.stated)
+    return result
+
+
+def _widen(centre: Any, groups: Sequence[Sequence[Any]], method: str) -> Any:
+    """The result with room for the other results: one group for each uncertain parameter."""
+
+    def part(pick: Any) -> Any:
+        return _widen(pick(centre), [[pick(end) for end in ends] for ends in groups], method)
+
+    match centre:
+        case Number():
+            shifts = (
+                [abs(e.value - centre.value) for e in ends if e.value != centre.value] for ends in groups
+            )
+            shift = sum(max(sizes, default=0) for sizes in shifts)
+            error = max(end.error for ends in (*groups, [centre]) for end in ends) + shift
+            proved = method == "exact" and centre.lower is not None and centre.upper is not None
+            return evolve(
+                centre,
+                error=error,
+                exact=None,
+                method=method if centre.method == "exact" or method == "population" else centre.method,
+                lower=centre.lower - shift if proved else None,
+                upper=centre.upper + shift if proved else None,
+            )
+        case Verdict() if any(end.value != centre.value for ends in groups for end in ends):
+            return evolve(centre, value=None, reason="it changes within the error of a measured parameter")
+        case Channel():
+            measures = {name: part(lambda channel, name=name: channel[name]) for name in centre.measures}
+            return evolve(centre, measures=measures, atoms=centre.atoms if method == "exact" else None)
+        case Limits():
+            names = ("from_id", "from_weak", "agree")
+            return evolve(centre, **{n: part(lambda limits, n=n: getattr(limits, n)) for n in names})
+        case Table() if all(len(end.rows) == len(centre.rows) for ends in groups for end in ends):
+            rows = tuple(
+                tuple(part(lambda table, i=i, j=j: table.rows[i][j]) for j in range(len(row)))
+                for i, row in enumerate(centre.rows)
+            )
+            return evolve(centre, rows=rows)
+        case Table():
+            return evolve(centre, notes=(*centre.notes, "The errors leave out that of a measured parameter."))
+    return centre
+
+
+_COMPUTED = Query("computed(expression: text) -> table", _answer)
+
+
+def deferred(term: Term, stated: int | None, q: int) -> Node:
+    """A node that measures the term's parameters when it is evaluated."""
+    kind = term.kind if term.kind in ("number", "verdict", "table") else "computed"
+    return Node("query", kind, q, (_Question(term, stated),), _COMPUTED, term.tree.span)

@@ -1,0 +1,89 @@
+"""Python's numbers, arrays and results as parts of an expression."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import sys
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from chanalg.errors import InputError, LimitError
+from chanalg.graph.node import Node
+from chanalg.language.terms import Term
+from chanalg.language.tree import Tree
+from chanalg.results import Channel, Limits, Number
+
+_SHORT = 400  # a float array with more entries is not read as rationals
+
+
+def simplest_rational(value: Any) -> Fraction:
+    """An exact number as it is, and a float as the rational of least denominator that rounds to it."""
+    if not isinstance(value, numbers.Rational) and not math.isfinite(value):
+        raise InputError(f"a number must be finite, not {value}")
+    if abs(value if isinstance(value, int | Fraction) else float(value)) > sys.float_info.max:
+        raise LimitError("this number is too large: the limit is about 1e308")
+    if isinstance(value, numbers.Rational):
+        return Fraction(int(value.numerator), int(value.denominator))
+    if isinstance(value, Decimal):
+        return Fraction(value)
+    size = abs(value if isinstance(value, np.floating) else np.float64(value))
+    if size % 1 == 0:
+        return Fraction(int(value))
+    exact = Fraction(*size.as_integer_ratio())
+    low, high = (
+        exact + Fraction(*np.nextafter(size, end).as_integer_ratio()) for end in (0 * size, 2 * size)
+    )
+    (a, b), (c, d) = (low / 2).as_integer_ratio(), (high / 2).as_integer_ratio()
+    p, previous_p, r, previous_r = 1, 0, 0, 1
+    while ((whole := a // b) + 1) * d >= c:  # the continued fraction that a/b and c/d share
+        p, previous_p, r, previous_r = whole * p + previous_p, p, whole * r + previous_r, r
+        a, b, c, d = d, c - whole * d, b, a - whole * b
+    simplest = Fraction((whole + 1) * p + previous_p, (whole + 1) * r + previous_r)
+    return simplest if value > 0 else -simplest
+
+
+def table_of(value: Any) -> Any:
+    """A list of items to read one by one or, for many floats, an array of them."""
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError):
+        return value
+    if array.dtype.kind != "f" or array.size <= _SHORT:
+        return (
+            value
+            if isinstance(value, list | tuple)
+            else list(array.astype(int) if array.dtype == bool else array)
+        )
+    if not np.isfinite(array).all():
+        raise InputError("the entries of an array must be finite")
+    return array.astype(float)
+
+
+class Embedded:
+    """A result or an array inside a syntax tree."""
+
+    def __init__(self, value: Number | Channel | Limits | np.ndarray[Any, Any]) -> None:
+        self.value = value
+        if isinstance(value, np.ndarray):
+            self.kind, self.label = "list", f"{'×'.join(map(str, value.shape))} array"
+        elif isinstance(value, Number):
+            self.kind, self.label = "number", f"{value.value:.10g} ± {value.error:.2g}"
+        else:
+            self.kind, self.label = "channel", f"{value.node.kind} at q={value.q}"
+
+    def term(self, tree: Tree, m: Term) -> Term:
+        from chanalg.language.computed import ORIGINS
+
+        value = self.value
+        if isinstance(value, np.ndarray):
+            return Term("constant", "list", tree, (), value)
+        if isinstance(value, Number):
+            token = ascii((value.value, value.error, value.method, value.unit, value.lower, value.upper))
+            return Term("node", "number", tree, (), Node("result", "number", value.q, (token,), value))
+        if isinstance(value, Limits):
+            return Term("node", "channel", tree, (m,), value.node, (tree,))
+        return ORIGINS.get(value) or Term("node", "channel", tree, (), value.node)

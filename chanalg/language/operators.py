@@ -1,0 +1,226 @@
+"""What each operator means for the kinds of its operands."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from fractions import Fraction
+
+from chanalg.language.printer import quote
+from chanalg.language.terms import Term, describe, fail
+from chanalg.language.tree import POWERS, Tree
+
+CHANNELS = ("channel", "weighted")
+Link = tuple[Tree | None, Tree, Term]  # the operator before an operand, the operand, and its term
+
+
+def mismatch(wanted: str, term: Term, tree: Tree, hint: str | None = None) -> Exception:
+    if term.op == "definition":
+        hint = f"give its arguments: {getattr(term.data, 'usage', f'{term.data}(x)')}"
+    elif term.op == "closure":
+        hint = f"apply it: {quote(tree, True)}(…)"
+    return fail(f"{wanted} is needed here, but this is {describe(term)}", tree, hint)
+
+
+def settled(term: Term) -> Term:
+    """The term as a finished value: weights, if it has any, must now sum to 1."""
+    if term.kind != "weighted":
+        return term
+    return Term("mix", "channel", term.tree, term.args, False, term.places)
+
+
+def as_channel(term: Term, tree: Tree) -> Term:
+    if term.kind in CHANNELS:
+        return settled(term)
+    if term.op == "zero":
+        return Term("trivial", "channel", tree)
+    hints = {
+        "law": f"an offspring law is an exponent: A^★{quote(tree, True)}",
+        "text": f"read a file with Matrix({quote(tree)}) or load({quote(tree)})",
+        "list": f"write Matrix({quote(tree)})",
+    }
+    raise mismatch(
+        "a channel", term, tree, hints.get(term.kind, "write a channel such as Potts(0.5) or EC(0.5)")
+    )
+
+
+def as_number(term: Term, tree: Tree) -> Term:
+    if term.kind == "number":
+        return term
+    measured = f"fix({quote(tree)})" if term.free else quote(tree)
+    hint = (
+        f"take a measure of it, such as C({measured})"
+        if term.kind in CHANNELS
+        else "write a number such as 0.5"
+    )
+    raise mismatch("a number", term, tree, hint)
+
+
+def as_real(term: Term, tree: Tree) -> Term:
+    """A number that is a parameter of something else."""
+    return Term("real", "number", tree, (as_number(term, tree),), None, (tree,))
+
+
+def as_law(term: Term, tree: Tree) -> Term:
+    if term.kind == "number":
+        return Term("count", "law", tree, (as_real(term, tree),), None, (tree,))
+    if term.kind != "law":
+        raise mismatch(
+            "a count or an offspring law", term, tree, "write a whole number, or a law such as Pois(4)"
+        )
+    return term
+
+
+def arithmetic(symbol: str, tree: Tree, *operands: Term) -> Term:
+    return Term("arithmetic", "number", tree, operands, symbol)
+
+
+def _one(tree: Tree) -> Term:
+    return Term("constant", "number", tree, (), Fraction(1))
+
+
+def _split(term: Term, tree: Tree) -> tuple[Term | None, Term]:
+    """A channel's total weight, if it has one, and the channel without it."""
+    if term.kind != "weighted":
+        return None, as_channel(term, tree)
+    if len(term.args) == 2:
+        return term.args[0].args[0], term.args[1]
+    weights = [weight.args[0] for weight in term.args[: len(term.args) // 2]]
+    total = functools.reduce(lambda left, right: arithmetic("+", tree, left, right), weights)
+    return total, Term("mix", "channel", term.tree, term.args, True, term.places)
+
+
+def _weighted(weight: Term | None, where: Tree, channel: Term, tree: Tree) -> Term:
+    if weight is None:
+        return channel
+    return Term("weighted", "weighted", tree, (as_real(weight, where), channel), None, (where, tree))
+
+
+def add(tree: Tree, links: Sequence[Link]) -> Term:
+    """A sum of numbers, or a mixture."""
+    if not any(term.kind in CHANNELS for _, _, term in links):
+        total = as_number(links[0][2], links[0][1])
+        for joint, operand, term in links[1:]:
+            assert joint
+            total = arithmetic(joint.op, joint, total, as_number(term, operand))
+        return total
+    weights, channels, places = [], [], []
+    for joint, operand, term in links:
+        if joint and joint.op == "-":
+            raise fail("channels cannot be subtracted", operand, "subtract their measures: C(A) - C(B)")
+        if term.kind == "number":
+            hint = "write each term as weight·channel; beside * or ·, write Trivial and not 0"
+            raise fail("a number cannot be added to a channel", operand, hint)
+        weight, channel = _split(term, operand)
+        places.append(term.places[0] if term.kind == "weighted" and len(term.args) == 2 else operand)
+        weights.append(as_real(weight or _one(operand), places[-1]))
+        channels.append(channel)
+    operands = (operand for _, operand, _ in links)
+    return Term("weighted", "weighted", tree, (*weights, *channels), None, (*places, *operands))
+
+
+def multiply(tree: Tree, links: Sequence[Link]) -> Term:
+    """A product of numbers and channels: the numbers make a weight, and the channels are convolved."""
+    symbols = [joint.op if joint else "" for joint, _, _ in links]
+    is_look = [
+        term.kind in CHANNELS or ("★" in symbols[i : i + 2] and {*symbols[i : i + 2]} <= {"", "★"})
+        for i, (_, _, term) in enumerate(links)
+    ]
+    weight, where = None, tree
+    looks: list[Term] = []
+    places: list[Tree] = []
+    for i, (joint, operand, term) in enumerate(links):
+        factor: Term | None
+        if is_look[i] and symbols[i] != "/":
+            if looks:
+                _check_convolution(symbols[i], joint, operand, is_look[i - 1])
+            if term.kind == "law" or (term.kind == "number" and term.op != "zero"):
+                other = joint.args[0] if joint else links[1][1]
+                raise _not_a_look(other, operand, term)
+            is_sum = len(term.args) > 2 and sum(is_look) > 1
+            factor, channel = _split(settled(term) if is_sum else term, operand)
+            looks.append(channel)
+            places.append(operand)
+        elif (
+            joint and looks and (term.kind == "law" or symbols[i] == "★") and not any(is_look[i + 1 : i + 2])
+        ):
+            raise _not_a_look(joint.args[0], operand, term)
+        elif symbols[i : i + 2] in (["*", "★"], ["·", "★"], ["/", "★"]) and not looks:
+            raise _not_a_look(links[i + 1][1], operand, term)
+        else:
+            factor = as_number(term, operand)
+        if factor and (weight or symbols[i] == "/"):
+            symbol = "/" if symbols[i] == "/" else "*"
+            weight = arithmetic(symbol, joint or tree, weight or _one(tree), factor)
+            where = operand if looks or not joint else joint
+        elif factor:
+            weight, where = factor, operand
+    if not looks:
+        assert weight
+        return weight
+    channel = (
+        looks[0] if len(looks) == 1 else Term("star", "channel", tree, tuple(looks), None, tuple(places))
+    )
+    return _weighted(weight, where, channel, tree)
+
+
+def _not_a_look(channel: Tree, count: Tree, term: Term) -> Exception:
+    hint = (
+        f"for repeated looks write {quote(channel, True)}^★{quote(count, True)}; a weight is written with ·"
+    )
+    return fail(f"★ joins two channels, but this is {describe(term)}", count, hint)
+
+
+def _check_convolution(symbol: str, joint: Tree | None, operand: Tree, after_channel: bool) -> None:
+    assert joint
+    if symbol == "·" and after_channel:
+        hint = f"for two looks at one input write {quote(joint.args[0])} ★ {quote(operand)}"
+        raise fail("· multiplies by a number, but both sides are channels", joint, hint)
+    if operand.op == "∘":
+        (_, first), *rest = operand.chain(["∘"])
+        left, kernels = quote(joint.args[0]), " ∘ ".join(quote(kernel) for _, kernel in rest[:5])
+        raise fail(
+            "★ followed by ∘ needs brackets, because Python would group it differently",
+            joint,
+            f"write {left} ★ ({quote(first)} ∘ {kernels}) or ({left} ★ {quote(first)}) ∘ {kernels}",
+        )
+
+
+def check_composition(tree: Tree) -> None:
+    """A power binds tighter than ∘, and is never a kernel."""
+    left, right = tree.args[0], tree.args[1].bare
+    if right.op in POWERS:
+        base, exponent = right.args
+        raise fail(
+            "a ★-power is not a kernel, so it cannot stand on the right of ∘",
+            right,
+            f"^★ binds tighter than ∘: write ({quote(left)} ∘ {quote(base)})^★{quote(exponent, True)}",
+        )
+
+
+def compose(tree: Tree, left: Term, right: Term) -> Term:
+    """A weight on the left carries over, because Python reads 0.5*A @ P as (0.5*A) @ P."""
+    weight, channel = _split(left if len(left.args) == 2 else settled(left), tree.args[0])
+    composed = Term("compose", "channel", tree, (channel, as_channel(right, tree.args[1])))
+    return _weighted(weight, left.places[0] if weight else tree, composed, tree)
+
+
+def power(tree: Tree, base: Term, exponent: Term) -> Term:
+    left, right = tree.args
+    if tree.op != "^★" and base.kind not in CHANNELS and exponent.kind != "law":
+        return arithmetic("^", tree, as_number(base, left), as_number(exponent, right))
+    if base.kind == "number" and base.op != "zero":
+        raise mismatch("a channel", base, left, f"for a power of a number write {quote(left, True)}^…")
+    if tree.op == "^":
+        example = "" if left.op == "group" else ", as in (M ∘ Potts(λ))^★4"
+        hint = f"for repeated looks write {quote(left, True)}^★{quote(right, True)}{example}"
+        raise fail("a channel has no plain power", tree, hint)
+    return Term("power", "channel", tree, (as_channel(base, left), as_law(exponent, right)))
+
+
+def check_tower(tree: Tree, base: Term) -> None:
+    left, right = tree.args
+    if right.op in POWERS and (base.kind in CHANNELS or tree.op == "^★"):
+        a, m, n = quote(left, True), quote(right.args[0], True), quote(right.args[1], True)
+        hint = f"write ({a}^★{m})^★{n} or {a}^★({m}^{n})"
+        raise fail("a ★-power of a power needs brackets", tree, hint)

@@ -1,0 +1,198 @@
+"""A syntax tree as it was read: fully bracketed, in Unicode or LaTeX."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import NamedTuple
+
+from chanalg.errors import Span
+from chanalg.language.spelling import LATEX_SYMBOLS
+from chanalg.language.tree import COMPARISONS, FUNCTIONS, POWERS, PRODUCTS, SUMS, Steps, Tree, drive
+from chanalg.registry import registry
+from chanalg.settings import MAX_NESTING, MAX_SOURCE_BYTES
+
+_COMMANDS = {symbol: name for name, symbol in reversed(LATEX_SYMBOLS.items())} | {"ε": r"\varepsilon"}
+_ESCAPES = {c: rf"\{c}" for c in "_#$%&{}"} | dict.fromkeys("\\^~", "?")
+
+
+class _Piece(NamedTuple):
+    text: str
+    kind: str | None  # None where it depends on a function's argument
+    compound: bool = False
+
+
+def _decimal(value: Fraction) -> str:
+    """Exactly the value: as a decimal where it is a short one."""
+    short = repr(float(value)).removesuffix(".0") if abs(value) < 1e308 else "0"
+    return short if Fraction(short) == value else str(value)
+
+
+class _Unicode:
+    def __init__(self, kinds: Mapping[str, str | None]) -> None:
+        self.kinds = dict(kinds)
+        self.pieces: dict[Tree, _Piece] = {}
+        self.depth = 0
+
+    def name(self, name: str) -> str:
+        return name
+
+    def quote(self, text: str) -> str:
+        return f"'{text}'" if '"' in text else f'"{text}"'
+
+    def symbol(self, symbol: str) -> str:
+        return symbol if symbol in "·/" else f" {symbol} "
+
+    def bracket(self, text: str, pair: str = "()") -> str:
+        return pair[0] + text + pair[1]
+
+    def power(self, base: str, symbol: str, exponent: _Piece) -> str:
+        return base + symbol + self.operand(exponent)
+
+    def operand(self, piece: _Piece) -> str:
+        return self.bracket(piece.text) if piece.compound else piece.text
+
+    def write(self, tree: Tree) -> Steps[_Piece]:
+        """Python can build a tree that is too large to write, by sharing its parts. That is cut short."""
+        tree = tree.bare
+        if tree not in self.pieces:
+            self.depth += 1
+            piece = _Piece("…", None) if self.depth > 8 * MAX_NESTING else (yield self._piece(tree))
+            self.depth -= 1
+            self.pieces[tree] = piece._replace(text="…") if len(piece.text) > 4 * MAX_SOURCE_BYTES else piece
+        return self.pieces[tree]
+
+    def _piece(self, tree: Tree) -> Steps[_Piece]:
+        op = tree.op
+        if op == "function":
+            outer, self.kinds = self.kinds, self.kinds | {tree.value: None}
+            body = yield self.write(tree.args[0])
+            self.kinds = outer
+            return _Piece(self.name(tree.value) + self.symbol("↦") + body.text, None, True)
+        links = tree.chain(SUMS if op in SUMS else PRODUCTS) if op in SUMS + PRODUCTS else None
+        parts = []
+        for operand in [operand for _, operand in links] if links else tree.args:
+            parts.append((yield self.write(operand)))
+        if links:
+            symbols = [joint.op if joint else "" for joint, _ in links]
+            return self._join(symbols, parts) if op in SUMS else self._product(symbols, parts)
+        if op == "∘" or op in COMPARISONS:
+            return self._join(["", op], parts)._replace(kind="channel" if op == "∘" else "verdict")
+        if op in POWERS:
+            base, exponent = parts
+            if op == "**" and (base.kind or exponent.kind == "law"):
+                op = "^" if base.kind == "number" else "^★"
+            kind = "channel" if op == "^★" else base.kind
+            return _Piece(self.power(self.operand(base), op, exponent), kind, True)
+        match op:
+            case "number":
+                text = _decimal(tree.value)
+                return _Piece(text, "number", "/" in text or tree.value < 0)
+            case "text":
+                return _Piece(self.quote(tree.value), "text")
+            case "name":
+                return _Piece(self.name(tree.value), self._kind(tree.value))
+            case "object":
+                return _Piece(self.name(f"⟨{tree.value.label}⟩"), tree.value.kind)
+            case "negate":
+                return _Piece("-" + self.operand(parts[0]), "number", True)
+            case "restrict":
+                return _Piece(self.power(self.operand(parts[0]), "^", _Piece("R", None)), "channel", True)
+            case "list":
+                return _Piece(self.bracket(", ".join(part.text for part in parts), "[]"), "list")
+            case "binding":
+                return _Piece(f"{self.name(tree.value)}={parts[0].text}", None)
+        arguments = self.bracket(", ".join(part.text for part in parts[1:]))
+        callee = tree.args[0].bare
+        shadowed = callee.op == "name" and parts[0].kind and callee.value in registry().definitions
+        kind = _returns(callee.value) if shadowed else parts[0].kind
+        return _Piece(self.operand(parts[0]) + arguments, kind)
+
+    def _kind(self, name: str) -> str | None:
+        return self.kinds[name] if name in self.kinds else _returns(name)
+
+    def _join(self, symbols: list[str], parts: list[_Piece]) -> _Piece:
+        if len(parts) == 1:
+            return parts[0]
+        rest = (self.symbol(s) + self.operand(p) for s, p in zip(symbols[1:], parts[1:], strict=True))
+        kinds = {part.kind for part in parts}
+        kind = "channel" if "channel" in kinds or "★" in symbols else None if None in kinds else "number"
+        return _Piece(self.operand(parts[0]) + "".join(rest), kind, True)
+
+    def _product(self, symbols: list[str], parts: list[_Piece]) -> _Piece:
+        """A weight is written first, and the channels that it multiplies are bracketed together."""
+        kinds = [
+            "channel" if "★" in symbols[i : i + 2] else "number" if symbols[i] == "/" else part.kind
+            for i, part in enumerate(parts)
+        ]
+        weights = [
+            (s if s == "/" else "·", p)
+            for s, p, k in zip(symbols, parts, kinds, strict=True)
+            if k == "number"
+        ]
+        looks = [part for part, kind in zip(parts, kinds, strict=True) if kind != "number"]
+        if len(looks) > 1 and None in kinds:
+            return self._join(symbols, parts)
+        if "channel" not in kinds:
+            return self._join([symbol.replace("*", "·") for symbol in symbols], parts)
+        channel = self._join(["★"] * len(looks), looks)
+        if not weights:
+            return channel
+        if weights[0][0] == "/":
+            weights.insert(0, ("", _Piece("1", "number")))
+        return self._join(["", "·"], [self._join(*map(list, zip(*weights, strict=True))), channel])
+
+
+class _Latex(_Unicode):
+    def name(self, name: str) -> str:
+        if name == "chi2":
+            return r"\chi^2"
+        text = "".join(_ESCAPES.get(c) or (_COMMANDS[c] + " " if c in _COMMANDS else c) for c in name)
+        return text.strip() if len(name) == 1 else rf"\mathrm{{{text}}}"
+
+    def quote(self, text: str) -> str:
+        return rf"\text{{{super().quote(''.join(_ESCAPES.get(c, c) for c in text))}}}"
+
+    def symbol(self, symbol: str) -> str:
+        return f" {_COMMANDS.get(symbol, symbol)} "
+
+    def bracket(self, text: str, pair: str = "()") -> str:
+        return rf"\left{pair[0]}{text}\right{pair[1]}"
+
+    def power(self, base: str, symbol: str, exponent: _Piece) -> str:
+        return (
+            rf"{base}^{{\star {self.operand(exponent)}}}" if symbol == "^★" else f"{base}^{{{exponent.text}}}"
+        )
+
+
+def _returns(name: str) -> str | None:
+    definition = registry().definitions.get(name)
+    if definition is None:
+        return "channel" if name == "M" else "number" if name in (*FUNCTIONS, "q") else None
+    return "channel" if definition.returns == "map" else definition.returns
+
+
+def show(tree: Tree, kinds: Mapping[str, str | None] | None = None, latex: bool = False) -> str:
+    """`kinds` gives the kinds of bound names, which decide what * and ** mean."""
+    printer = (_Latex if latex else _Unicode)(kinds or {})
+    if tree.op == "binding":
+        return f"{printer.name(tree.value)} = {drive(printer.write(tree.args[0])).text}"
+    return drive(printer.write(tree)).text
+
+
+def place(tree: Tree) -> Span:
+    """Where to put the caret: in the source or, for a tree built in Python, under its own text."""
+    if tree.span:
+        return tree.span
+    text = show(tree)
+    return Span(text, 0, len(text))
+
+
+def quote(tree: Tree, bracketed: bool = False) -> str:
+    """The tree as it was typed, for use in a hint; on request, in brackets if an operator could split it."""
+    text = re.sub(r"\s+", " ", place(tree).text)
+    if len(text) > 80:
+        return "(…)" if bracketed else "…"
+    whole = tree.op in ("name", "number", "call") or (tree.op == "group" and text[0] in "({")
+    return f"({text})" if bracketed and not whole else text

@@ -1,0 +1,114 @@
+"""Typed terms: names are resolved and functions applied, but q is still open.
+
+op          kind              args                        data
+constant    number, text…                                 a Fraction, a str, an array, a Number or None
+zero        number                                        the literal 0, which may stand for Trivial
+q           number
+variable    channel, number                               its name
+node        any               (M,) for a map              a Node
+list        list              items
+arithmetic  number            operands                    the symbol
+compare     verdict           (left, right)               the symbol
+real        number            (number,)                   a number used as a parameter
+count       law               (real,)
+pinned      any               (term,)                     the q that was in force at its line
+call        any               arguments                   a Call
+trivial, compose, star, power                             as in the graph
+weighted    weighted          (*weights, *channels)       terms of a mixture that may have more to come
+mix         channel           (*weights, *channels)       whether to scale the weights to sum to 1
+map         map               (variable, body)
+family      family            (variable, body)            a function of a number, as a solver's argument
+closure     function          the values of its names     those names
+definition  function                                      a Definition, or the name of log, exp or sqrt
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from chanalg.definitions import Definition
+from chanalg.errors import InputError
+from chanalg.language.printer import place
+from chanalg.language.tree import Tree
+
+_serial = itertools.count()
+_NOTHING: frozenset[Term] = frozenset()
+
+
+class Call(NamedTuple):
+    """`types` has the parameter type of each argument. A call in a default ignores the stated q."""
+
+    definition: Definition
+    types: tuple[str, ...]
+    in_default: bool = False
+
+
+class Term:
+    """`places` has the tree in which each argument was written.
+
+    A number is `measured` if numerics must find it. A term `waits` if such a number is a parameter in it.
+    """
+
+    __slots__ = ("args", "data", "free", "kind", "measured", "memo", "op", "places", "tree", "waits")
+
+    def __init__(
+        self,
+        op: str,
+        kind: str,
+        tree: Tree,
+        args: tuple[Term, ...] = (),
+        data: Any = None,
+        places: tuple[Tree, ...] | None = None,
+    ) -> None:
+        self.op, self.kind, self.tree, self.args, self.data = op, kind, tree, args, data
+        self.places = tree.args if places is None else places
+        self.memo: dict[Any, Any] = {}
+        free, measured, waits = _NOTHING, False, False
+        for arg in args:
+            if arg.free and arg.free is not free:
+                free = free | arg.free if free else arg.free
+            measured, waits = measured or arg.measured, waits or arg.waits
+        if op == "variable":
+            free = frozenset([self])
+        elif op in ("map", "family"):
+            free = free - {args[0]}
+        self.free: frozenset[Term] = free
+        self.waits: bool = waits or (op == "real" and measured)
+        self.measured: bool = kind == "number" and op != "real" and (measured or op in ("call", "node"))
+
+    def on(self, args: tuple[Term, ...]) -> Term:
+        return Term(self.op, self.kind, self.tree, args, self.data, self.places)
+
+
+def variable(kind: str, tree: Tree) -> Term:
+    return Term("variable", kind, tree, (), f"%{next(_serial)}")
+
+
+FREE_M = Term("variable", "channel", Tree("name", value="M"), (), "M")
+
+
+def walk(root: Term, enter: Callable[[Term], bool] = lambda term: True) -> Iterator[Term]:
+    """Each distinct term that passes `enter`, arguments first."""
+    seen: set[Term] = set()
+    stack = [(root, False)]
+    while stack:
+        term, expanded = stack.pop()
+        if expanded:
+            yield term
+        elif term not in seen and enter(term):
+            seen.add(term)
+            stack.append((term, True))
+            stack.extend((arg, False) for arg in reversed(term.args))
+
+
+def describe(term: Term) -> str:
+    """What a term is, for a message."""
+    if term.kind in ("channel", "weighted"):
+        return "a map" if term.free else "a channel"
+    return {"law": "an offspring law", "text": "a text in quotes"}.get(term.kind, f"a {term.kind}")
+
+
+def fail(message: str, tree: Tree, hint: str | None = None) -> InputError:
+    return InputError(message, place(tree), hint)

@@ -1,0 +1,268 @@
+"""Names, the q in force and cached results: the one front end of the CLI, the REPL and `evaluate`."""
+
+from __future__ import annotations
+
+import copy
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from typing import Any
+
+from chanalg.errors import InputError, Span, located
+from chanalg.evaluator import Evaluator, Memo
+from chanalg.expressions import Expression, tree_of
+from chanalg.graph import build
+from chanalg.graph.node import Node
+from chanalg.language import signatures
+from chanalg.language.checker import Checker, Scope
+from chanalg.language.lowering import PENDING, Lowering
+from chanalg.language.operators import as_channel, as_number, settled
+from chanalg.language.parser import parse, parse_expression, tokenize
+from chanalg.language.printer import place, quote, show
+from chanalg.language.terms import FREE_M, Term, describe, fail
+from chanalg.language.tree import Tree, drive
+from chanalg.results import Result
+from chanalg.settings import Settings
+
+
+class Statement:
+    """One statement, checked. It binds `name` or, if that is None, prints `node`."""
+
+    def __init__(self, tree: Tree, terms: Mapping[str, Term]) -> None:
+        self.name: str | None = tree.value if tree.op == "binding" else None
+        self.node: Node | None = None
+        self._tree, self._term = tree, FREE_M
+        used = (terms.get(name) and (name, terms[name].kind) for name in tree.names())
+        self._kinds = {name: None if kind == "function" else kind for name, kind in filter(None, used)}
+
+    @property
+    def text(self) -> str:
+        return place(self._tree).text
+
+    @property
+    def echo(self) -> str:
+        """How the statement was read: fully bracketed, in Unicode."""
+        return show(self._tree, self._kinds)
+
+    @property
+    def latex(self) -> str:
+        return show(self._tree, self._kinds, latex=True)
+
+    def __repr__(self) -> str:
+        return self.echo
+
+
+class Session:
+    """Evaluates texts in turn. A channel or map that is bound takes the q in force wherever it is used."""
+
+    def __init__(self, settings: Settings | None = None, q: int | None = None) -> None:
+        self.settings, self.q = settings or Settings(), q
+        self.bindings: dict[str, Expression] = {}
+        self._terms: dict[str, Term] = {}
+        self._memo = Memo()
+
+    @property
+    def q(self) -> int | None:
+        """The stated alphabet size, if there is one."""
+        return self._q
+
+    @q.setter
+    def q(self, q: Any) -> None:
+        if q is not None:
+            if isinstance(q, str | bool) or not hasattr(q, "__mod__") or q % 1 != 0:
+                raise InputError(f"q must be a whole number, not {q!r}")
+            build.check_q(int(q))
+        self._q = None if q is None else int(q)
+
+    @property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.settings, self._memo)
+
+    def copy(self) -> Session:
+        """A session with its own names, which shares this one's results."""
+        other = copy.copy(self)
+        other.bindings, other._terms = dict(self.bindings), dict(self._terms)
+        return other
+
+    def bind(self, name: str, value: Any) -> None:
+        """Bind a name to source text, a number, an expression, a result, an array or a function."""
+        tree = parse_expression(value) if isinstance(value, str) else tree_of(value)
+        self._compile([Tree("binding", (tree,), plain_name(name), tree.span)])
+
+    def uses(self, source: str | Expression) -> set[str]:
+        """The names that a text takes from outside: those that it reads before binding them."""
+        used: set[str] = set()
+        bound = set()
+        for tree in _trees(source):
+            for name, use in tree.names().items():
+                call = signatures.subscripted(use)
+                used |= {name, *(call.names() if call else ())} - bound
+            if tree.op == "binding":
+                bound.add(tree.value)
+        return used
+
+    def compile(self, source: str | Expression) -> list[Statement]:
+        """Check a whole text and make its bindings, computing nothing. An error changes nothing."""
+        return self._compile(_trees(source))
+
+    def run(self, source: str | Expression) -> Iterator[tuple[Statement, Result]]:
+        """Compile a text now, and evaluate the statements that print as they are asked for."""
+        evaluator, last = self.evaluator, self._terms.get("_")
+        statements = self.compile(source)
+        if any(statement.node for statement in statements):
+            self._terms.pop("_")
+            self._terms.update({"_": last} if last else {})
+
+        def results() -> Iterator[tuple[Statement, Result]]:
+            for statement in statements:
+                if statement.node:
+                    with located(statement._tree.span):
+                        result = evaluator.evaluate(statement.node)
+                    self._terms["_"] = statement._term
+                    yield statement, result
+
+        return results()
+
+    def _compile(self, trees: Sequence[Tree]) -> list[Statement]:
+        terms: ChainMap[str, Term] = ChainMap({}, self._terms)
+        checker, q = Checker(trees[-1].span.end if trees and trees[-1].span else 0), self.q
+        statements = []
+        for tree in trees:
+            statements.append(statement := Statement(tree, terms))
+            if statement.name == "q":
+                q = _alphabet(tree.args[0], checker, terms, q)
+            elif statement.name:
+                terms[statement.name] = _binding(tree, checker, terms, q)
+            else:
+                statement.node, statement._term = _printed(tree, checker, terms, q)
+                terms["_"] = statement._term
+        self._terms.update(terms.maps[0])
+        self.q = q
+        for statement in statements:
+            if statement.name and statement.name != "q":
+                self.bindings[statement.name] = Expression(statement._tree.args[0], statement._kinds)
+        return statements
+
+
+def plain_name(name: str) -> str:
+    """A name as the language reads it: λ for \\lambda or 𝜆."""
+    if name.isascii() and name.isidentifier():
+        return name
+    tokens = tokenize(name)
+    if [token.kind for token in tokens] != ["name"]:
+        hint = "start with a letter, and use letters, digits and _"
+        raise InputError("this is not a name", Span(name, 0, len(name)), hint)
+    return tokens[0].text
+
+
+def _trees(source: Any) -> Sequence[Tree]:
+    return parse(source) if isinstance(source, str) else [tree_of(source)]
+
+
+def _check(tree: Tree, checker: Checker, terms: Mapping[str, Term], m: Term = FREE_M) -> Term:
+    return settled(drive(checker.term(tree, Scope(terms, {"M": m}))))
+
+
+def _alphabet(tree: Tree, checker: Checker, terms: Mapping[str, Term], q: int | None) -> int:
+    node = Lowering(q).node(as_number(_check(tree, checker, terms), tree))
+    if node is PENDING or node.op != "constant" or node.args[0] % 1:
+        raise fail("q must be a whole number", tree, "write, for example, q = 3")
+    try:
+        build.check_q(int(node.args[0]))
+    except InputError as error:
+        error.span = place(tree)
+        raise
+    return int(node.args[0])
+
+
+def _binding(statement: Tree, checker: Checker, terms: MutableMapping[str, Term], q: int | None) -> Term:
+    signatures.check_name(statement.value, statement)
+    tree, m = statement.args[0], terms.get("M", FREE_M)
+    term = _check(tree, checker, terms)
+    applied = checker.substitute(term, FREE_M, m, tree)
+    if term.kind == "function" and statement.value != "M":
+        return term
+    if statement.value == "M":
+        term = applied = as_channel(applied, tree)
+    try:
+        Lowering(q).node(applied)
+    except InputError as error:
+        if q or term.kind != "channel":
+            raise
+        try:  # it may yet be combined with a binary channel, where the ranges are widest
+            Lowering(None).node(applied, 2)
+        except InputError:
+            raise error from None
+    if term.kind == "channel" or term.op in ("zero", "constant"):
+        return term
+    return Term("pinned", term.kind, tree, (applied,), q)
+
+
+def _printed(tree: Tree, checker: Checker, terms: Mapping[str, Term], q: int | None) -> tuple[Node, Term]:
+    """The node to evaluate, and the term that _ then stands for."""
+    term = _check(tree, checker, terms, terms.get("M", FREE_M))
+    if term.op == "closure":
+        try:
+            term = drive(checker.as_map(tree, Scope(terms, {"M": terms.get("M", FREE_M)})))
+        except InputError:
+            raise fail(
+                "a function has no value until it is applied", tree, f"write {quote(tree, True)}(…)"
+            ) from None
+    elif term.kind == "channel" and term.free:
+        term = Term("map", "map", tree, (FREE_M, term), None, (tree, tree))
+    elif term.kind not in ("channel", "number", "verdict", "table"):
+        hint = f"use it as an exponent: A^★{quote(tree, True)}" if term.kind == "law" else "bind it: name = …"
+        hint = (
+            f"give its arguments: {getattr(term.data, 'usage', f'{term.data}(x)')}"
+            if term.op == "definition"
+            else hint
+        )
+        raise fail(f"{describe(term)} has no value to print", tree, hint)
+    lowering = Lowering(q)
+    node = lowering.node(term)
+    if node is PENDING:
+        from chanalg.language.computed import deferred
+
+        alphabet = drive(lowering.alphabet(term))
+        node = deferred(term, q, alphabet if isinstance(alphabet, int) else lowering.default)
+        value = term.args[1] if term.op == "map" else term
+        return node, Term("pinned", value.kind, tree, (value,), q)
+    if node.kind == "map":
+        return node, Term("node", "channel", tree, (FREE_M,), node, (tree,))
+    if node.op == "constant":
+        with located(tree.span):
+            return node, Term("constant", "number", tree, (), node.args[0])
+    return node, Term("node", node.kind, tree, (), node)
+
+
+def evaluate(
+    source: str | Expression | Result,
+    /,
+    *,
+    q: int | None = None,
+    tol: float | None = None,
+    engine: str | None = None,
+    solver: str = Settings().solver,
+    seed: int = 0,
+    bounds: bool = False,
+    bits: bool = False,
+    memory: float = 4,
+    **bindings: Any,
+) -> Any:
+    """The last value that a text prints, or the value of an expression.
+
+    `tol` is an absolute error, and `memory` a cap in GiB. Each further keyword binds a name to a number,
+    source text, an expression, a result, an array or a function; `M=` applies a map once.
+
+    >>> evaluate("chi2(Potts(lam))", lam=0.5).exact
+    Fraction(1, 2)
+    """
+    session = Session(Settings(tol, engine, solver, seed, bounds, bits, memory), q)
+    for name, value in bindings.items():
+        session.bind(name, value)
+    printed = [statement for statement in session.compile(source) if statement.node]
+    if not printed:
+        raise InputError(
+            "there is nothing to evaluate", hint="end with an expression that is not bound to a name"
+        )
+    with located(printed[-1]._tree.span):
+        return session.evaluator.evaluate(printed[-1].node)  # type: ignore[arg-type]
