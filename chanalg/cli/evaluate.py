@@ -13,9 +13,11 @@ from chanalg import progress
 from chanalg.cli.options import Destination, TakesExpressions, open_session, read_script, session_options
 from chanalg.cli.terminal import complain
 from chanalg.errors import ComputeError, InputError
+from chanalg.graph.node import Node
 from chanalg.results import Channel, Result
-from chanalg.session import Statement
 from chanalg.views.status import OK, SHORT, status
+
+_EXPORTS = (".csv", ".npz", ".tex")
 
 
 @click.command("eval", cls=TakesExpressions)
@@ -27,7 +29,7 @@ from chanalg.views.status import OK, SHORT, status
 @click.option("--json", "form", flag_value="json", help="Print one JSON object a line.")
 @click.option("--csv", "form", flag_value="csv", help="Print CSV.")
 @click.option("--plot", type=Destination(), help="Draw the last value, as PNG, SVG or PDF.")
-@click.option("--save", type=Destination(), help="Write the last value: a channel, or a table as CSV.")
+@click.option("--save", type=Destination(), help="Write the last value: for load, or as .csv, .npz or .tex.")
 @click.option("--explain", is_flag=True, help="Show the reading, the graph and the plan; compute nothing.")
 def evaluate(
     expressions: Sequence[str],
@@ -44,7 +46,8 @@ def evaluate(
             "give one expression, or a script with -f FILE", hint='quote it: "Potts(0.5) * EC(0.1)"'
         )
     session = open_session(**options)
-    statements = [s for s in session.compile(read_script(file) if file else expressions[0]) if s.name is None]
+    source = read_script(file) if file else expressions[0]
+    statements = [(statement, statement.node) for statement in session.compile(source) if statement.node]
     if not statements:
         raise InputError(
             "there is nothing to print", hint="end with an expression that is not bound to a name"
@@ -52,15 +55,15 @@ def evaluate(
     if explain:
         from chanalg.views.explain import explain as explained
 
-        for statement in statements:
+        for statement, _ in statements:
             found = explained(statement, session.evaluator)
             print(json.dumps({"kind": "explanation", **found._asdict()}) if form == "json" else found)
         return
-    _check_outputs(statements[-1], plot, save)
+    _check_outputs(statements[-1][1], plot, save)
     answered = True
-    for statement in statements:
+    for statement, node in statements:
         progress.report("evaluating")
-        result = session.evaluator.evaluate(statement.node)
+        result = session.evaluator.evaluate(node)
         if len(statements) > 1 and not form:
             print(f"> {statement.text}")
         print(_render(result, form), flush=True)
@@ -91,12 +94,12 @@ def _render(result: Result, form: str | None) -> str:
     return json.dumps(result.to_json()) if form == "json" else repr(result)
 
 
-def _check_outputs(last: Statement, plot: Path | None, save: Path | None) -> None:
+def _check_outputs(last: Node, plot: Path | None, save: Path | None) -> None:
     """Refuse what cannot be written before the work, not after."""
-    kind = last.node.kind
-    if save and kind not in ("channel", "table"):
-        hint = "save a limit, such as fix(f)" if kind == "map" else "send --json or --csv to a file instead"
-        raise InputError(f"--save writes a channel or a table, not a {kind}", last.node.span, hint)
+    kind = last.kind
+    if save and kind not in ("channel", "computed") and save.suffix.lower() not in _EXPORTS:
+        hint = f"{'save a limit, such as fix(f), or ' * (kind == 'map')}end the name in {', '.join(_EXPORTS)}"
+        raise InputError(f"only a channel is saved for load, and this is a {kind}", last.span, hint)
     if plot:
         from chanalg.plots import check_format, check_kind
 
@@ -108,4 +111,4 @@ def _save(result: Result, path: Path) -> None:
     if isinstance(result, Channel):
         result.save(path)
     else:
-        path.write_text(_render(result, "json" if path.suffix.lower() == ".json" else "csv") + "\n", "utf-8")
+        result.export(path)

@@ -69,9 +69,13 @@ def session_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def open_session(q: int | None, let: Sequence[str], **settings: Any) -> Session:
     session = Session(Settings(**settings), q)
-    for binding in let:
-        session.bind(*assignment(binding, "--let", "NAME=EXPR, such as --let lam=0.3"))
+    for name, value in bindings(let):
+        session.bind(name, value)
     return session
+
+
+def bindings(let: Sequence[str]) -> list[tuple[str, str]]:
+    return [assignment(text, "--let", "NAME=EXPR, such as --let lam=0.3") for text in let]
 
 
 def assignment(text: str, option: str, form: str) -> tuple[str, str]:

@@ -21,8 +21,8 @@ def describe(name: str) -> str:
         raise InputError(
             f"no plugin defines {name}", hint=f"did you mean {lowered[near[0]]}?" if near else None
         )
-    found = definitions[name]
-    return f"{found.usage}  ({found.category}, from {registry().origins[name]})\n{textwrap.indent(found.help, '  ')}"
+    found, origin = definitions[name], registry().origins[name]
+    return f"{found.usage}  ({found.category}, from {origin})\n{textwrap.indent(found.help, '  ')}"
 
 
 def catalogue() -> str:
@@ -31,7 +31,7 @@ def catalogue() -> str:
     for definition in registry().definitions.values():
         categories.setdefault(definition.category, []).append(definition)
     page = click.HelpFormatter(width=min(shutil.get_terminal_size().columns, 120))
-    for category, members in categories.items():
+    for category, members in sorted(categories.items()):
         with page.section(f"{category}s"):
             page.write_dl([(m.usage, " ".join(m.help.partition("\n\n")[0].split())) for m in members])
     if registry().failures:

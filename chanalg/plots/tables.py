@@ -19,6 +19,7 @@ from chanalg.results import Number, Table, Verdict
 from chanalg.views.layout import cell, methods, shared_unit
 
 _MAX_PANELS = 12
+_STARTS = {"id": "from Id", "weak": "from a weak start"}
 _DASHES = ("-", "--", "-.", ":")
 _FEW_CURVES = 5  # a parameter with no more values than this gives a curve for each, not a map
 
@@ -44,9 +45,14 @@ def draw(table: Table) -> Figure:
     title = f"{table.title} ({context})" if context else table.title
     if len(axes) == 2:
         return _maps(table, title, axes, shown, groups)
-    comparable = len({shared_unit(table[name]) for name in shown}) == 1 and not verdicts
-    together = comparable and hasattr(table, "parameters") and len(groups) == 1 and len(shown) <= len(_DASHES)
-    return _curves(table, title, axes[0], [shown] if together else [[name] for name in shown], groups, stable)
+    if not hasattr(table, "parameters"):
+        return _curves(table, title, axes[0], [[name] for name in shown], groups, stable)
+    together: dict[str, list[str]] = {}  # a map's two limits share a panel, as do expressions of one unit
+    for name in shown:
+        kind = name if _is_verdict(table[name]) or len(groups) > 1 else shared_unit(table[name]) or ""
+        measure = name.partition("_from_")[0]
+        together.setdefault(kind if name in table.title.split("; ") else measure, []).append(name)
+    return _curves(table, title, axes[0], list(together.values()), groups, None)
 
 
 def _float(value: Any) -> float:
@@ -86,7 +92,7 @@ def _curves(
     stable: Array | None,
 ) -> Figure:
     figure, axes = panels(len(columns), title)
-    x = _floats(table[parameter])
+    x, explained = _floats(table[parameter]), None
     if hasattr(table, "parameters"):  # a branch must keep its order; a sweep's list may have had none
         groups = {setting: sorted(rows, key=x.__getitem__) for setting, rows in groups.items()}
     for panel, names in zip(axes, columns, strict=True):
@@ -94,7 +100,7 @@ def _curves(
         for index, (name, setting, rows) in enumerate(series):
             cells = table[name]
             y, errors = _floats(cells)[rows], _floats([getattr(value, "error", 0) for value in cells])[rows]
-            look = {"color": COLOURS[index % len(COLOURS)], "label": setting or label(name)}
+            look = {"color": COLOURS[index % len(COLOURS)], "label": _legend(name, setting, names)}
             panel.fill_between(x[rows], y - errors, y + errors, color=look["color"], alpha=0.25, linewidth=0)
             if _is_verdict(cells):
                 panel.plot(x[rows], y, "o", markersize=4, **look)
@@ -104,14 +110,21 @@ def _curves(
             else:
                 marker = "o" if len(rows) <= 40 else ""
                 panel.plot(x[rows], y, marker + _DASHES[index % len(_DASHES)], markersize=2.5, **look)
-        caption = (
-            _caption(table, names[0]) if len(names) == 1 else label("value", shared_unit(table[names[0]]))
-        )
-        panel.set(xlabel=_caption(table, parameter), ylabel=caption)
+        stems = {name.partition("_from_")[0] for name in names}
+        caption = label(stems.pop() if len(stems) == 1 else "value", shared_unit(table[names[0]]))
+        panel.set_xlabel(_caption(table, parameter))
+        panel.set_ylabel(_caption(table, names[0]) if len(names) == 1 else caption)
         panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=bool((x % 1 == 0).all())))
-        if panel is axes[0] and (len(series) > 1 or stable is not None):
+        entries = panel.get_legend_handles_labels()[1]
+        if len(entries) > 1 and entries != explained:
+            explained = entries
             panel.legend()
     return figure
+
+
+def _legend(name: str, setting: str, names: Sequence[str]) -> str:
+    start = _STARTS.get(name.partition("_from_")[2])
+    return ", ".join(filter(None, [len(names) > 1 and (start or label(name)), setting]))
 
 
 def _branch(panel: Axes, x: Array, y: Array, stable: Array) -> None:

@@ -54,13 +54,13 @@ def interval(lower: float, upper: float) -> str:
     return f"[{end(lower, math.floor)}, {end(upper, math.ceil)}]"
 
 
-def real(value: float | Fraction) -> str:
+def real(value: float | Fraction, digits: int = 6) -> str:
     """A plain number, which carries no error."""
     if isinstance(value, Fraction) and is_short(value):
         return str(value)
     if abs(value) > 1e308:
         return "∞" if value > 0 else "-∞"
-    return f"{float(value) + 0.0:.6g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
+    return f"{float(value) + 0.0:.{digits}g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
 
 
 def _place(value: Fraction) -> int:

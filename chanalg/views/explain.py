@@ -29,6 +29,7 @@ class Explanation(NamedTuple):
 
 def explain(statement: Statement, evaluator: Evaluator) -> Explanation:
     root = statement.node
+    assert root
     names: dict[Node, str] = {}
     graph = []
     for node in walk(root):
@@ -47,8 +48,10 @@ def _describe(node: Node, names: dict[Node, str]) -> str:
         return names[arg] if isinstance(arg, Node) else "…" if callable(arg) else build.spell(arg)
 
     match node.op, node.args:
-        case "source" | "variable", (name,):
+        case "source", (name,):
             return name
+        case "variable", (name,):
+            return name.removesuffix("′")
         case "constant" | "law", (value,):
             return spell(value)
         case "result", _:

@@ -55,7 +55,7 @@ def cell(value: Any, unit: bool = True) -> str:
         case Number():
             shown = digits.estimate(value)
             if "/" in shown:
-                decimal = digits.real(value.value)
+                decimal = digits.real(value.value, 10)
                 shown += f" {'=' if Fraction(decimal) == value.exact else '≈'} {decimal}"
             if unit and value.unit:
                 shown += f" {value.unit}"

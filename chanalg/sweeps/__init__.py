@@ -1,0 +1,67 @@
+"""An expression at every point of a grid, in parallel, with nothing lost to an interruption."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from attrs import fields_dict
+
+from chanalg.expressions import Expression, named
+from chanalg.settings import Settings
+from chanalg.sweeps.plan import Plan, Sweep
+from chanalg.sweeps.pools import Placement
+from chanalg.sweeps.schedule import complete
+from chanalg.sweeps.store import Store
+
+Source = str | Expression | Callable[..., Expression]
+
+
+def sweep(
+    source: Source | Sequence[Source],
+    /,
+    over: Mapping[str, str | Iterable[float]],
+    *,
+    output: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    executor: Executor | None = None,
+    q: int | None = None,
+    **options: Any,
+) -> Sweep:
+    """A table of one or several expressions at every combination of the values in `over`.
+
+    A source is text, an expression, or a function that builds one from the parameters, in their order.
+    Values are a list, or text such as "0:1:11". With `output`, a .csv or .jsonl file, rows are written as they
+    finish, and the same call later finishes the rest. The work runs in `jobs` local processes (by default one
+    for each core), on a dask `scheduler`, or on any `executor`. Other keywords are those of `evaluate`.
+
+    >>> [float(value) for value in sweep("chi2(Potts(lam))", {"lam": "0:1:3"}, jobs=1)["value"]]
+    [0.0, 0.5, 2.0]
+    """
+    sources = [
+        one if isinstance(one, str | Expression) else one(*map(named, over))
+        for one in (source if isinstance(source, list | tuple) else [source])
+    ]
+    settings = Settings(**{name: options.pop(name) for name in fields_dict(Settings) if name in options})
+    plan = Plan(sources, over, list(options.items()), settings, q)
+    with run(plan, output, Placement(jobs, scheduler, executor)) as store:
+        return plan.table(store)
+
+
+@contextmanager
+def run(plan: Plan, output: str | os.PathLike[str] | None, placement: Placement) -> Iterator[Store]:
+    """Compute the rows that the output lacks, and give it open for reading."""
+    with (
+        TemporaryDirectory() if output is None else nullcontext("") as folder,
+        Store(Path(output or Path(folder, "rows.jsonl")), plan.grid, plan.columns, plan.identity) as store,
+    ):
+        if missing := plan.grid.size - store.finished():
+            complete(plan.task, plan.grid, store, placement.open(missing))
+        store.sort()
+        yield store

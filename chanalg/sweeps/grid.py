@@ -1,0 +1,89 @@
+"""The points of a sweep: every combination of its parameters' values, the last varying fastest."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from itertools import islice
+from numbers import Real
+from typing import Any
+
+from chanalg.errors import InputError, LimitError
+from chanalg.graph.build import check_q
+from chanalg.results import Number
+from chanalg.session import Session
+
+MAX_POINTS = 10**7
+_FORM = "write LOW:HIGH:COUNT, such as 0:1:11, or a list, such as 3,4,5"
+
+Point = tuple[float, ...]
+
+
+class Grid:
+    def __init__(self, over: Mapping[str, str | Iterable[Any]]) -> None:
+        if not over:
+            raise InputError("a sweep needs a parameter to vary")
+        self.axes = {name: _axis(name, values) for name, values in over.items()}
+        self.size = math.prod(map(len, self.axes.values()))
+        _check_size(self.size)
+        self._positions = [{value: i for i, value in enumerate(axis)} for axis in self.axes.values()]
+
+    def point(self, index: int) -> Point:
+        values = []
+        for axis in reversed(self.axes.values()):
+            index, position = divmod(index, len(axis))
+            values.append(axis[position])
+        return tuple(reversed(values))
+
+    def index(self, point: Sequence[float]) -> int:
+        """Raises KeyError for a point that is not on the grid."""
+        index = 0
+        for value, positions in zip(point, self._positions, strict=True):
+            index = index * len(positions) + positions[value]
+        return index
+
+
+def _check_size(count: int) -> None:
+    if count > MAX_POINTS:
+        raise LimitError("this sweep is over the limit of 1e7 points")
+
+
+def _axis(name: str, given: str | Iterable[Any]) -> list[float]:
+    if not isinstance(given, Iterable):
+        raise InputError(f"the values of {name} must be a list, or text such as 0:1:11, not {given!r}")
+    values = []
+    for value in _parse(name, given) if isinstance(given, str) else islice(given, MAX_POINTS + 1):
+        if not (isinstance(value, Real) and math.isfinite(value)):
+            raise InputError(f"the values of {name} must be finite numbers, not {value!r}")
+        values.append(int(float(value)) if value % 1 == 0 and abs(value) < 2**53 else float(value))
+    if not values:
+        raise InputError(f"{name} has no values", hint=_FORM)
+    if len(set(values)) < len(values):
+        raise InputError(f"{name} takes one of its values twice")
+    if name == "q":
+        for q in values:
+            if not isinstance(q, int):
+                raise InputError(
+                    f"q must be a whole number, not {q:g}", hint="list its values, as in q=3,4,5"
+                )
+            check_q(q)
+    return values
+
+
+def _parse(name: str, text: str) -> Iterable[float | Fraction]:
+    if ":" not in text:
+        return map(_constant, text.strip("[] ").split(","))
+    if text.count(":") != 2:
+        raise InputError(f"cannot read the range {name}={text}", hint=_FORM)
+    low, high, count = map(_constant, text.split(":"))
+    if count % 1 or count < (1 if low == high else 2):
+        raise InputError(f"the count in {name}={text} must be a whole number, 2 or more", hint=_FORM)
+    _check_size(int(count))
+    step = (high - low) / max(count - 1, 1)
+    return (low + step * position for position in range(int(count)))
+
+
+def _constant(text: str) -> Fraction:
+    match [result for _, result in Session().run(text)]:
+        case [Number() as number] if math.isfinite(number.value):
+            return number.exact or Fraction(number.value)
+    raise InputError(f"{text.strip()!r} is not a finite number", hint=_FORM)

@@ -1,0 +1,159 @@
+"""A sweep, checked before any work: its columns, its identity, and its rows read back as results."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from itertools import islice
+from typing import Any
+
+from attrs import asdict, frozen
+
+from chanalg.errors import ChanalgError, InputError
+from chanalg.expressions import Expression
+from chanalg.results import Number, Table, Verdict
+from chanalg.session import Session, Statement, plain_name
+from chanalg.settings import Settings
+from chanalg.sweeps.grid import Grid, Point
+from chanalg.sweeps.store import Store
+from chanalg.sweeps.task import Quantity, Task, quantities, title
+
+_PROBES = 1000  # a source that is refused at so many points of the grid is taken to be wrong
+
+
+@frozen(repr=False, eq=False)
+class Sweep(Table):
+    """A table whose first columns are `parameters`. If there is one expression, `quantity` is its text."""
+
+    parameters: tuple[str, ...] = ()
+    quantity: str = "value"
+
+
+class Plan:
+    def __init__(
+        self,
+        sources: Sequence[str | Expression],
+        over: Mapping[str, Any],
+        bindings: Sequence[tuple[str, Any]],
+        settings: Settings,
+        q: int | None,
+    ) -> None:
+        self.grid = Grid(over)
+        self.task = Task(sources, list(over), bindings, settings, q)
+        self._check_parameters(q)
+        found = [next(self._compiled(position)) for position in range(len(sources))]
+        statements = [statement for _, _, printed in found for statement in printed]
+        if not statements:
+            raise InputError("there is nothing to evaluate", hint="end with an expression that is not bound")
+        self._check_q_matters()
+        alone = len(statements) == 1
+        self.task.quantities = [
+            [quantities(s, session, alone) for s in printed] for _, session, printed in found
+        ]
+        self.quantities = [one for source in self.task.quantities for group in source for one in group]
+        self.titles = [title(statement) for statement in statements]
+        self.columns = self._columns(settings.bounds)
+        self.identity = {
+            "grid": self.grid.axes,
+            "expression": [str(source) for source in sources],
+            "binding": [[name, str(value)] for name, value in bindings],
+            "q": q,
+            **{name: value for name, value in asdict(settings).items() if name != "memory"},
+            "version of chanalg": version("chanalg"),
+            "input channel": _keys(statements),  # these change with the contents of a file that is read
+        }
+
+    def table(self, store: Store) -> Sweep:
+        axes, names = self.grid.axes, [quantity.name for quantity in self.quantities]
+        rows = tuple(
+            (
+                *self.grid.point(index),
+                *(self._result(one, row, store) for one in self.quantities),
+                row["status"],
+            )
+            for index, row in enumerate(store.rows())
+        )
+        heading, columns = "; ".join(self.titles), (*axes, *names, "status")
+        return Sweep(heading, columns, rows, self.q(store), parameters=tuple(axes), quantity=heading)
+
+    def q(self, store: Store) -> int:
+        """The q of every value, or 0 if they have none in common."""
+        found = {facts["q"] for facts in store.facts.values()} - {0}
+        return found.pop() if len(found) == 1 and "q" not in self.grid.axes else 0
+
+    def _result(self, quantity: Quantity, row: Mapping[str, Any], store: Store) -> Any:
+        value = row[quantity.name]
+        if value in (None, "") or quantity.kind == "table":
+            return value or None
+        facts = store.facts[quantity.name]
+        q = int(row.get("q", facts["q"]))
+        if quantity.kind == "verdict":
+            return Verdict(value in (True, "true"), "as found by the sweep", q)
+        cells = (row.get(quantity.column(part)) for part in ("error", "lower", "upper"))
+        error, lower, upper = (None if cell in (None, "") else float(cell) for cell in cells)
+        return Number(value, error or 0, row["method"], q, facts["unit"], lower=lower, upper=upper)
+
+    def _columns(self, bounds: bool) -> list[str]:
+        columns, extra = list(self.grid.axes), []
+        for quantity in self.quantities:
+            columns.append(quantity.name)
+            if quantity.kind == "number" or quantity.name == "value":
+                columns.append(quantity.column("error"))
+            if quantity.kind == "number" and bounds:
+                extra += quantity.column("lower"), quantity.column("upper")
+        columns += "method", "status", *extra
+        if twice := [name for name in columns if columns.count(name) > 1]:
+            raise InputError(f"two columns would be named {twice[0]}", hint="rename or remove one")
+        return columns
+
+    def _check_parameters(self, q: int | None) -> None:
+        uses, parameters = Session().uses, self.task.parameters
+        needed = {"M"}.union(*map(uses, self.task.sources))
+        fixed = {plain_name(name) for name, _ in self.task.bindings} | ({"q"} if q else set())
+        for name, value in reversed(self.task.bindings):
+            if plain_name(name) in needed and isinstance(value, str | Expression):
+                needed |= uses(value)
+        for name in parameters:
+            if plain_name(name) in fixed:
+                raise InputError(f"{name} is both swept and given one value", hint="remove one of the two")
+            if name != "q" and plain_name(name) not in needed:
+                hint = "use it in the expression, and do not bind it there"
+                raise InputError(f"the parameter {name} is never used", hint=hint)
+
+    def _check_q_matters(self) -> None:
+        if len(alphabets := self.grid.axes.get("q", ())) < 2:
+            return
+        where = self.task.parameters.index("q")
+        for position in range(len(self.task.sources)):
+            for point, _, printed in islice(self._compiled(position), 5):
+                other = (*point[:where], alphabets[point[where] == alphabets[0]], *point[where + 1 :])
+                try:
+                    if _keys(printed) != _keys(self._compile(other, position)[1]):
+                        return
+                except ChanalgError:
+                    return
+        raise InputError("the parameter q is never used: the expression fixes its own q")
+
+    def _compile(self, point: Point, position: int) -> tuple[Session, list[Statement]]:
+        session = self.task.session(point)
+        for source in self.task.sources[:position]:
+            with suppress(ChanalgError):
+                session.compile(source)
+        return session, [s for s in session.compile(self.task.sources[position]) if s.node]
+
+    def _compiled(self, position: int) -> Iterator[tuple[Point, Session, list[Statement]]]:
+        """One source at points of the grid where it is in range. If there are none, its error is raised."""
+        errors, probes = [], random.Random(0).sample(range(self.grid.size), min(self.grid.size, _PROBES))
+        for point in map(self.grid.point, probes):
+            try:
+                yield point, *self._compile(point, position)
+            except ChanalgError as error:
+                errors.append(error)
+        if len(errors) == len(probes):
+            raise errors[0]
+
+
+def _keys(statements: Sequence[Statement]) -> list[str]:
+    return [statement.node.key.hex() for statement in statements if statement.node]

@@ -1,0 +1,144 @@
+"""Where a sweep runs: in this process, in local ones, on a dask cluster, or on any executor."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import BrokenExecutor, Executor, Future
+from typing import Any
+
+from attrs import frozen
+
+from chanalg.errors import ComputeError, InputError
+
+_MAX_JOBS = 1024
+_ONE_THREAD = dict.fromkeys(
+    (
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "VECLIB_MAXIMUM_THREADS",
+        "NUMBA_NUM_THREADS",
+    ),
+    "1",
+)
+
+
+@frozen
+class Placement:
+    """Where the user asked for the work to run. With an executor, `jobs` says how many workers it has."""
+
+    jobs: int | None = None
+    scheduler: str | None = None
+    executor: Executor | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.jobs is not None and not (isinstance(self.jobs, int) and 1 <= self.jobs <= _MAX_JOBS):
+            raise InputError(f"jobs must be a whole number from 1 to {_MAX_JOBS}, not {self.jobs!r}")
+        if self.scheduler and (self.jobs or self.executor):
+            raise InputError("a scheduler has workers of its own", hint="give either jobs or a scheduler")
+
+    def open(self, points: int) -> Pool:
+        if self.scheduler:
+            return Cluster(self.scheduler)
+        from loky import cpu_count
+
+        workers = min(self.jobs or cpu_count(), points)
+        if self.executor:
+            return Pool(self.executor, workers)
+        return Processes(workers) if workers > 1 else ThisProcess()
+
+
+class Pool:
+    """An executor, and how many workers it has. A future raises one of `deaths` if its worker died."""
+
+    deaths: tuple[type[BaseException], ...] = ()
+
+    def __init__(self, executor: Executor, workers: int) -> None:
+        self.executor, self._workers = executor, workers
+
+    def workers(self) -> int:
+        return self._workers
+
+    def submit(self, work: Callable[..., Any], *args: Any) -> Future[Any]:
+        return self.executor.submit(work, *args)
+
+    def close(self, running: Iterable[Future[Any]] = ()) -> None:
+        for future in running:
+            future.cancel()
+
+
+class ThisProcess(Pool):
+    def __init__(self) -> None:
+        super().__init__(Executor(), 1)
+
+    def submit(self, work: Callable[..., Any], *args: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_result(work(*args))
+        return future
+
+
+class Processes(Pool):
+    """loky's workers start afresh without running the caller's script, so that needs no `__main__` guard."""
+
+    deaths = (BrokenExecutor,)
+
+    def __init__(self, workers: int) -> None:
+        from loky import ProcessPoolExecutor
+
+        executor = ProcessPoolExecutor(workers, initializer=_serve, initargs=[os.getpid()], env=_ONE_THREAD)
+        super().__init__(executor, workers)
+
+    def submit(self, work: Callable[..., Any], *args: Any) -> Future[Any]:
+        try:
+            return super().submit(work, *args)
+        except BrokenExecutor:
+            self.close()
+            self.executor = Processes(self._workers).executor
+            return super().submit(work, *args)
+
+    def close(self, running: Iterable[Future[Any]] = ()) -> None:
+        self.executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+class Cluster(Pool):
+    """A dask scheduler's workers, which may come and go."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client, KilledWorker
+        except ImportError:
+            raise InputError(
+                "a scheduler needs dask", hint='install it: pip install "chanalg[dask]"'
+            ) from None
+        try:
+            self._client = Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach a dask scheduler at {address}: {error}") from None
+        self.deaths, self._counted = (KilledWorker,), -float("inf")
+        super().__init__(self._client.get_executor(pure=False), 0)
+
+    def workers(self) -> int:
+        if time.monotonic() > self._counted + 1:
+            if self._client.status != "running":
+                raise ComputeError("the scheduler was lost", hint="the same command finishes the rest")
+            self._workers, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+        return self._workers
+
+    def close(self, running: Iterable[Future[Any]] = ()) -> None:
+        self._client.close()

@@ -1,0 +1,156 @@
+"""What a worker does at each point: bind the parameters, evaluate, and flatten the results into a row."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextvars import Context
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from chanalg.errors import ChanalgError
+from chanalg.expressions import Expression
+from chanalg.results import Channel, Limits, Number, Result, Verdict
+from chanalg.session import Session, Statement
+from chanalg.settings import Settings
+from chanalg.sweeps.grid import Point
+from chanalg.views.layout import methods
+from chanalg.views.status import OK, status
+
+_BATCH_SECONDS = 0.25  # a worker then returns what it has, so that rows reach the file as they finish
+
+
+class Quantity(NamedTuple):
+    """One number, verdict or table in each row. `path` leads to it inside the result of a statement."""
+
+    name: str
+    kind: str
+    path: tuple[str, ...] = ()
+
+    def column(self, part: str) -> str:
+        return part if self.name == "value" else f"{self.name}_{part}"
+
+    def pick(self, result: Result) -> Any:
+        for step in self.path:
+            result = result.measures[step] if isinstance(result, Channel) else getattr(result, step)
+        return result
+
+
+class Task:
+    """`quantities` lists, for each source, those of each statement that it prints."""
+
+    def __init__(
+        self,
+        sources: Sequence[str | Expression],
+        parameters: Sequence[str],
+        bindings: Sequence[tuple[str, Any]],
+        settings: Settings,
+        q: int | None,
+    ) -> None:
+        self.sources, self.parameters, self.bindings = sources, parameters, bindings
+        self.settings, self._blank = settings, Session(settings, q)
+        self.quantities: list[list[list[Quantity]]] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from chanalg.sweeps.shipping import unpack
+
+        return unpack, (Task, self._packed)
+
+    @cached_property
+    def _packed(self) -> bytes:
+        from chanalg.sweeps.shipping import pack
+
+        return pack(vars(self))
+
+    def session(self, point: Point) -> Session:
+        """The parameters are bound first, so that the other bindings may use them."""
+        session = self._blank.copy()
+        for name, value in sorted(zip(self.parameters, point, strict=True), key=lambda pair: pair[0] != "q"):
+            if name == "q":
+                session.q = value
+            else:
+                session.bind(name, value)
+        for name, value in self.bindings:
+            session.bind(name, value)
+        return session
+
+    def rows(self, points: Sequence[Point]) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+        """The rows of the first points, at least one, and each quantity's q and unit."""
+        rows, deadline = [], time.monotonic() + _BATCH_SECONDS
+        facts: dict[str, Any] = {}
+        for point in points:
+            rows.append(Context().run(self._row, point, facts))  # the engines' progress is not the sweep's
+            if time.monotonic() > deadline:
+                break
+        return rows, facts
+
+    def _row(self, point: Point, facts: dict[str, Any]) -> dict[str, Any]:
+        row: dict[str, Any] = dict(zip(self.parameters, point, strict=True))
+        problems, results = [], []
+        for quantities, outcome in self._outcomes(point):
+            if isinstance(outcome, Exception):
+                problems.append(f"error: {reason(outcome)}")
+                continue
+            results.append(outcome)
+            problems.append(status(outcome, self.settings.tol))
+            for quantity in quantities:
+                found = quantity.pick(outcome)
+                row |= _cells(quantity, found)
+                facts[quantity.name] = {"q": found.q, "unit": getattr(found, "unit", None)}
+        failed = dict.fromkeys(problem for problem in problems if problem != OK)
+        return row | {"method": methods(results) or None, "status": "; ".join(failed) or OK}
+
+    def _outcomes(self, point: Point) -> Iterator[tuple[list[Quantity], Result | Exception]]:
+        """Whatever goes wrong at one point, a plugin's bug included, costs only that value."""
+        session = None
+        for source, printed in zip(self.sources, self.quantities, strict=True):
+            try:
+                session = session or self.session(point)
+                statements = [statement for statement in session.compile(source) if statement.node]
+            except Exception as error:
+                yield [], error
+                continue
+            for statement, quantities in zip(statements, printed, strict=True):
+                assert statement.node
+                try:
+                    yield quantities, session.evaluator.evaluate(statement.node)
+                except Exception as error:
+                    yield [], error
+
+
+def reason(error: BaseException) -> str:
+    """The cause, on one line."""
+    text = error.message if isinstance(error, ChanalgError) else f"{type(error).__name__}: {error}"
+    return " ".join(text.split())[:500]
+
+
+def _cells(quantity: Quantity, found: Result) -> Mapping[str, Any]:
+    if isinstance(found, Number):
+        parts = {quantity.column(part): getattr(found, part) for part in ("error", "lower", "upper")}
+        return {quantity.name: found.value, **parts}
+    return {quantity.name: found.value if isinstance(found, Verdict) else json.dumps(found.to_json())}
+
+
+def title(statement: Statement) -> str:
+    return " ".join(statement.text.split())
+
+
+def quantities(statement: Statement, session: Session, alone: bool) -> list[Quantity]:
+    """A channel gives its measures; a map, those of both its limits and whether they agree."""
+    node, prefix = statement.node, "" if alone else f"{title(statement)}: "
+    assert node
+    if node.kind in ("number", "verdict", "table"):
+        return [Quantity("value" if alone else title(statement), node.kind)]
+    if node.kind not in ("channel", "map"):  # a parameter is itself measured, so only the result tells
+        result = session.evaluator.evaluate(node)
+        assert isinstance(result, Channel | Limits)
+        node = result.node
+    names = [measure.name for measure in session.evaluator.request(node).measures]
+    if node.kind == "channel":
+        return [Quantity(prefix + name, "number", (name,)) for name in names]
+    starts = ("from_id", "from_weak")
+    limits = [
+        Quantity(f"{prefix}{name}_{start}", "number", (start, name)) for name in names for start in starts
+    ]
+    return [*limits, Quantity(f"{prefix}agree", "verdict", ("agree",))]
