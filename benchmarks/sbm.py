@@ -1,0 +1,132 @@
+"""Community detection: accuracy against the tree, speed against a Bethe Hessian, real networks, scaling.
+
+python benchmarks/sbm.py [GRAPHS] [--largest N]
+"""
+
+import argparse
+import tracemalloc
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from chanalg_plugins import sbm
+from chanalg_plugins.sbm import files, labels
+from harness import Target, report, timed
+from scipy import sparse
+from scipy.cluster.vq import kmeans2
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import eigsh
+
+T = TypeVar("T")
+Q, D, LAM, TREE_ACCURACY = 4, 10, 0.45, 0.864
+# n, d, λ and the tree's accuracy at q = 3 with 5% of the labels known
+SURVEYED = [
+    (5000, 40, 0.22, 0.870),
+    (5000, 40, -0.22, 0.915),
+    (10_000, 10, 0.5, 0.922),
+    (10_000, 10, -0.4, 0.913),
+    (50_000, 4, 0.6, 0.759),
+]
+# The file, its true labels (a GML attribute or a table), q, the better accuracy of a Bethe Hessian and of
+# regularised spectral clustering, and the nodes by which a small graph may fall short of it.
+NETWORKS = [
+    ("polblogs.gml", "value", 2, 0.948, 0),
+    ("football.gml", "value", 12, 106 / 115, 1),
+    ("karate.gml", "club", 2, 33 / 34, 1),
+    ("email-Eu-core.txt", "email-Eu-core-department-labels.txt", 42, 0.557, 0),
+]
+
+
+def bethe_hessian(edges: np.ndarray, n: int, q: int) -> np.ndarray:
+    """The peer: Saade, Krzakala and Zdeborová's method, on eigsh and k-means."""
+    upper = sparse.csr_array((np.ones(len(edges)), edges.T), shape=(n, n))
+    adjacency = upper + upper.T
+    degrees = adjacency.sum(axis=1)
+    r = np.sqrt(degrees.mean())
+    hessian = sparse.diags_array(r * r - 1 + degrees) - r * adjacency
+    start = np.random.default_rng(0).standard_normal(n)
+    vectors = eigsh(hessian, q, which="SA", tol=1e-4, v0=start)[1]
+    return kmeans2(vectors[:, 1:], q, minit="++", seed=0)[1]
+
+
+def fastest(work: Callable[[], T]) -> tuple[T, float]:
+    return min((timed(work) for _ in range(3)), key=lambda run: run[1])
+
+
+def against_spectral() -> Iterator[Target]:
+    n = 100_000
+    sample = sbm.generate(n, Q, D, LAM, seed=1)
+    peer, peer_seconds = fastest(partial(bethe_hessian, sample.edges, n, Q))
+    peer_accuracy = labels.agreement(peer, sample.labels, [None] * Q)
+    for name, model in {"d and λ given": (D, LAM), "parameters learned": ()}.items():
+        found, seconds = fastest(partial(sbm.detect, sample.edges, Q, *model, n=n))
+        accuracy = found.accuracy(sample.labels)
+        note = f"accuracy {accuracy:.4f}; the tree {TREE_ACCURACY}, the Bethe Hessian {peer_accuracy:.4f}"
+        work, accurate = f"block model, n=1e5, q=4, {name}", abs(accuracy - TREE_ACCURACY) <= 0.005
+        yield Target(work, "half a Bethe Hessian", seconds, peer_seconds / 2, "s", note, accurate)
+
+
+def with_side_information() -> Iterator[Target]:
+    for n, d, lam, tree in SURVEYED:
+        samples = [sbm.generate(n, 3, d, lam, survey="EC(0.95)", seed=seed) for seed in range(8)]
+        found = [sbm.detect(sample, 3, d, lam, side=sample.side) for sample in samples]
+        accuracy = np.mean([one.accuracy(sample.labels) for one, sample in zip(found, samples, strict=True)])
+        predicted = sbm.detect(samples[0], 3, d, lam, side=samples[0].side).predicted_accuracy
+        note = f"accuracy {accuracy:.4f} over 8 graphs; predicted for the first {predicted.value:.3f}"
+        work = f"Algorithm 1, q=3, EC(0.95), n={n}, d={d}, λ={lam}"
+        yield Target(work, f"within 0.01 of {tree}", abs(accuracy - tree), 0.01, "", note)
+
+
+def real_networks(folder: Path) -> Iterator[Target]:
+    for name, source, q, spectral, slack in NETWORKS:
+        path = folder / name
+        graph = sbm.read_graph(path)
+        if path.suffix == ".gml":
+            truth = dict(files.parse_gml(path, path.read_bytes()).nodes(data=source))
+        else:
+            truth = files.read_nodes(folder / source, graph)
+        component = connected_components(graph.adjacency())[1]
+        largest = graph.nodes[component == np.bincount(component).argmax()].tolist()
+        found, seconds = timed(partial(sbm.detect, graph, q))
+        accuracy = found.accuracy({node: truth[node] for node in largest})
+        wrong, allowed = (
+            round((1 - accuracy) * len(largest)),
+            int((1 - spectral) * len(largest) + 1e-9) + slack,
+        )
+        note = f"accuracy {accuracy:.3f} on the largest component, in {seconds:.2g} s"
+        yield Target(f"{name}, only q={q} given", f"spectral, {spectral:.3f}", wrong, allowed, "wrong", note)
+
+
+def scaling(largest: int) -> Iterator[Target]:
+    small, large = (sbm.generate(n, Q, D, LAM, seed=1) for n in (100_000, largest))
+    base = fastest(partial(sbm.detect, small, Q, D, LAM))[1] / len(small.edges)
+    tracemalloc.start()  # it sees NumPy's and numba's arrays
+    found, seconds = timed(partial(sbm.detect, large, Q, D, LAM))
+    peak = tracemalloc.get_traced_memory()[1] + large.edges.nbytes
+    tracemalloc.stop()
+    edges, accuracy = len(large.edges), found.accuracy(large.labels)
+    work, accurate = f"block model, n={largest:.0e}", abs(accuracy - TREE_ACCURACY) <= 0.005
+    note = f"accuracy {accuracy:.4f}, {seconds:.3g} s in all"
+    yield Target(
+        f"{work}, time an edge", "3 times n=1e5", 1e9 * seconds / edges, 3e9 * base, "ns", note, accurate
+    )
+    yield Target(
+        f"{work}, peak memory an edge", "150 bytes", peak / edges, 150, "bytes", "the input included"
+    )
+
+
+def targets(graphs: Path | None = None, largest: int = 10_000_000) -> Iterator[Target]:
+    yield from against_spectral()
+    yield from with_side_information()
+    if graphs:
+        yield from real_networks(graphs)
+    yield from scaling(largest)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("graphs", nargs="?", type=Path, help="the folder of the real networks")
+    parser.add_argument("--largest", type=int, default=10_000_000, help="n for the scaling rows")
+    report(targets(**vars(parser.parse_args())))

@@ -1,0 +1,153 @@
+"""`chanalg sbm generate` and `chanalg sbm detect`."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from chanalg.api import InputError, Settings, progress
+from chanalg_plugins.sbm import tables
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _number(text: str) -> float:
+    try:
+        return float(Fraction(text) if "/" in text else text)
+    except (ValueError, ArithmeticError):
+        raise ValueError(f"{text!r} is not a decimal or a fraction") from None
+
+
+def _model_options(command: Callable) -> Callable:
+    number: dict[str, Any] = {"type": _number, "metavar": "NUMBER"}
+    options = [
+        click.option("-q", type=int, required=True, help="The number of groups."),
+        click.option("-d", **number, help="The mean degree."),
+        click.option("--lambda", "lam", **number, help="λ, from -1/(q-1) to 1."),
+        click.option("-a", **number, help="In place of -d and --lambda: a/n joins a pair in one group,"),
+        click.option("-b", **number, help="and b/n any other pair."),
+        click.option("--seed", type=int, default=0, help="Changes the random choices."),
+        click.option(
+            "--memory", type=float, default=Settings().memory, metavar="GIB", help="The memory cap."
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    """Before any work is done or any file is lost."""
+    taken = [path.resolve() for path in inputs if path]
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"{path} is named twice, and would be overwritten")
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise InputError(f"{path} cannot be written: its folder is missing, or permission is")
+        taken.append(path.resolve())
+
+
+def _rows(array: np.ndarray) -> Iterator[Any]:
+    """As Python values, a few at a time."""
+    for first in range(0, len(array), 1 << 16):
+        yield from array[first : first + (1 << 16)].tolist()
+
+
+@click.group()
+def sbm() -> None:
+    """Community detection in the stochastic block model."""
+
+
+@sbm.command()
+@click.option("-n", type=int, required=True, help="The number of nodes.")
+@_model_options
+@click.option("-o", "--output", type=_FILE, required=True, help="Write the edges here.")
+@click.option("--labels", type=_FILE, help="Write each node's true label here.")
+@click.option(
+    "--survey", metavar="EXPR", help="A channel through which each label is seen, such as EC(0.95)."
+)
+@click.option("--side", type=_FILE, help="Write what the survey shows here.")
+def generate(output: Path, labels: Path | None, side: Path | None, **model: Any) -> None:
+    """Draw a block model."""
+    from chanalg_plugins.sbm import generator
+
+    if (side is None) != (model["survey"] is None):
+        raise InputError("--survey and --side go together: a channel, and the file for what it shows")
+    if tables.suffix(output) in (".gml", ".mtx"):
+        raise InputError(f"{output}: the edges are written as a list", hint="name it .txt, .csv or .tsv")
+    _check_outputs([output, labels, side], [])
+    progress.report("drawing the graph")
+    sample = generator.generate(**model)
+    tables.write(output, ["source", "target"], _rows(sample.edges))
+    if labels:
+        tables.write(labels, ["node", "label"], enumerate(_rows(sample.labels)))
+    if side and sample.side is not None:
+        known = sample.side.max(axis=1) == 1
+        if (known | (np.ptp(sample.side, axis=1) == 0)).all() and known.any():
+            tables.write(
+                side, ["node", "label"], _rows(np.column_stack([np.flatnonzero(known), sample.labels[known]]))
+            )
+        else:
+            header = ["node", *(f"p_{group}" for group in range(model["q"]))]
+            tables.write(side, header, ([node, *row] for node, row in enumerate(_rows(sample.side))))
+    print(f"{len(sample.labels)} nodes, {len(sample.edges)} edges")
+
+
+@sbm.command()
+@click.argument("edges", type=_FILE)
+@_model_options
+@click.option("--side", type=_FILE, help="Known labels (node label), or q likelihoods for each node.")
+@click.option("--start", type=_FILE, help="Labels (node label) to refine, in place of the spectral start.")
+@click.option("--truth", type=_FILE, help="True labels (node label), used only to measure the accuracy.")
+@click.option("-o", "--output", type=_FILE, help="Write each node's label and posterior here, as CSV.")
+@click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
+def detect(
+    edges: Path,
+    side: Path | None,
+    start: Path | None,
+    truth: Path | None,
+    output: Path | None,
+    as_json: bool,
+    **model: Any,
+) -> None:
+    """Find the communities of an edge list, CSV, GML or Matrix Market file, which may be gzipped.
+
+    Without --lambda, or -a and -b, the model is learned from the graph.
+    """
+    from chanalg_plugins.sbm import detection, files, labels, report
+
+    _check_outputs([output], [edges, side, start, truth])
+    progress.report("reading the graph")
+    graph = files.read_graph(edges)
+    true_labels = files.read_nodes(truth, graph) if truth else None
+    if true_labels is not None:
+        labels.locate(true_labels, graph, "the truth")
+    found = detection.detect(
+        graph,
+        side=side and files.read_nodes(side, graph, model["q"]),
+        start=start and files.read_nodes(start, graph),
+        **model,
+    )
+    if output:
+        names = found.graph.names
+        header = ["node", "label", *(f"p_{group}" for group in found.groups), *(["name"] if names else [])]
+        cells = zip(_rows(found.nodes), _rows(found.labels), _rows(found.posteriors), strict=True)
+        rows = (
+            [tables.as_text(node), tables.as_text(label), *map("{:.6g}".format, posterior)]
+            + ([tables.as_text(name) for name in names[index : index + 1]] if names else [])
+            for index, (node, label, posterior) in enumerate(cells)
+        )
+        tables.write(output, header, rows, separator=",")
+    progress.report("predicting the accuracy")
+    prediction, predicted = report.prediction(found)
+    fields = report.findings(found, true_labels) | prediction
+    if as_json:
+        print(json.dumps(fields))
+    else:
+        for name, text in report.lines(fields, model["lam"] is None and model["a"] is None, predicted):
+            print(f"{name:20}{text}")

@@ -1,0 +1,104 @@
+"""What users know of nodes (side information, initial labels, the truth), as arrays in the graph's order."""
+
+import itertools
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from chanalg.api import InputError
+from chanalg_plugins.sbm.graph import Graph, factorise
+
+
+def locate(known: Any, graph: Graph, what: str) -> tuple[np.ndarray, np.ndarray]:
+    """Positions in the graph (−1 for a stranger) and values, from a mapping by id or an entry for each node.
+
+    In an array of labels, a negative number or None stands for an unknown label, and is left out.
+    """
+    if isinstance(known, Mapping):
+        places = np.fromiter((graph.position.get(node, -1) for node in known), np.intp)
+        if not (places >= 0).any():
+            raise InputError(
+                f"{what} names no node of the graph, whose ids are like {graph.nodes.tolist()[0]!r}"
+            )
+        values = np.fromiter(known.values(), object)
+    else:
+        values = np.asarray(known)
+        if values.shape[:1] != graph.nodes.shape:
+            raise InputError(f"{what} has shape {values.shape}, but the graph has {len(graph.nodes)} nodes")
+        places = np.arange(len(values))
+    if values.ndim > 1:
+        return places, values
+    given = values >= 0 if values.dtype.kind in "if" else np.array([v is not None for v in values], bool)
+    return places[given], values[given]
+
+
+def encode(values: np.ndarray, q: int, what: str) -> tuple[np.ndarray, np.ndarray]:
+    """The names of the q groups, and these labels as positions among them. Spare groups get numbers."""
+    if values.ndim != 1 or (len(values) and np.ndim(values[0])):
+        raise InputError(f"{what} must give one label for each node")
+    distinct, codes = factorise(values)
+    names = [int(name) if isinstance(name, Integral | float) and name % 1 == 0 else name for name in distinct]
+    if len(names) > q:
+        shown = ", ".join(map(str, names[:12])) + (", …" if len(names) > 12 else "")
+        raise InputError(f"{what} has {len(names)} labels ({shown}), but q is {q}")
+    spare = (number for number in itertools.count() if number not in names)
+    groups = sorted(
+        [*names, *itertools.islice(spare, q - len(names))], key=lambda name: (len(str(name)), str(name))
+    )
+    numbered = all(isinstance(name, int) and abs(name) < 2**63 for name in groups)
+    places = np.array([groups.index(name) for name in names], np.intp)
+    return np.fromiter(groups, np.int64 if numbered else object), places[codes]
+
+
+def side_likelihoods(side: Any, graph: Graph, q: int) -> tuple[np.ndarray, np.ndarray]:
+    """The names of the groups, and for each node a row of likelihoods whose largest is 1."""
+    what = "the side information"
+    places, values = locate(side, graph, what)
+    likelihoods = np.ones((len(graph.nodes), q), np.float32)
+    if not len(values) or np.ndim(values[0]) == 0:
+        groups, codes = encode(values, q, what)
+        likelihoods[places] = np.eye(q, dtype=np.float32)[codes]
+        return groups, likelihoods
+    try:
+        rows = np.asarray(values.tolist() if values.dtype == object else values, float).reshape(
+            len(places), q
+        )
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{what} must give each node a label, or {q} likelihoods") from error
+    largest = rows.max(axis=1, keepdims=True)
+    sound = (rows >= 0).all(axis=1) & np.isfinite(largest[:, 0]) & (largest[:, 0] > 0)
+    if not sound.all():
+        node, row = graph.nodes[places[sound.argmin()]], rows[sound.argmin()].tolist()
+        raise InputError(
+            f"node {node} has the likelihoods {row}: they must be finite, 0 or more, and not all 0"
+        )
+    likelihoods[places] = rows / largest
+    return np.arange(q), likelihoods
+
+
+def initial_labels(start: Any, graph: Graph, q: int) -> tuple[np.ndarray, np.ndarray]:
+    """The names of the groups, and each node's position among them or −1."""
+    what = "the initial labelling"
+    places, values = locate(start(graph.adjacency(), q) if callable(start) else start, graph, what)
+    groups, codes = encode(values, q, what)
+    labels = np.full(len(graph.nodes), -1)
+    labels[places[places >= 0]] = codes[places >= 0]
+    return groups, labels
+
+
+def agreement(found: np.ndarray, truth: np.ndarray, pinned: list[Any]) -> float:
+    """The fraction of labels that are right, under the best matching of groups to true labels.
+
+    Group r keeps the name pinned[r] if the truth uses it: side information leaves no freedom to permute.
+    """
+    names, codes = factorise(truth)
+    table = np.bincount(found * len(names) + codes, minlength=len(pinned) * len(names)).reshape(
+        len(pinned), -1
+    )
+    forced = np.array([[name == label for name in names.tolist()] for label in pinned])
+    return float(
+        table[linear_sum_assignment(table + forced * (len(truth) + 1), maximize=True)].sum() / len(truth)
+    )

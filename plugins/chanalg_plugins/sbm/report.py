@@ -1,0 +1,65 @@
+"""What `chanalg sbm detect` says of a detection, as JSON fields and as text."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from chanalg.api import ComputeError
+from chanalg_plugins.sbm.detection import Detection
+
+_WIDEST_POISSON = 1.5  # variance of the degrees over their mean
+
+
+def findings(found: Detection, truth: dict[Any, Any] | None) -> dict[str, Any]:
+    graph, model = found.graph, found.model
+    fields = {
+        "kind": "communities",
+        "q": found.q,
+        "nodes": len(graph.nodes),
+        "edges": graph.edge_count,
+        "isolated": len(graph.nodes) - len(graph.linked),
+        **graph.merged._asdict(),
+        "d": found.d,
+        "lambda": found.lam,
+        "family": model.family,
+        "prior": model.prior.tolist(),
+        "affinity": model.affinity.tolist(),
+        "converged": found.converged,
+        "sweeps": found.sweeps,
+        "detectable": found.detectable,
+        "evidence": found.evidence,
+        "expected_accuracy": found.expected_accuracy,
+    }
+    if truth is not None:
+        strangers = sum(node not in graph.position for node, label in truth.items() if label is not None)
+        scored = sum(label is not None for label in truth.values()) - strangers
+        fields |= {"accuracy": found.accuracy(truth), "scored": scored, "strangers": strangers}
+        fields["accuracy_with_strangers"] = found.accuracy(truth, strangers=True)
+    return fields
+
+
+def prediction(found: Detection) -> tuple[dict[str, Any], str]:
+    """The tree's accuracy, as fields and in words. A failure here must not cost the user the labels."""
+    applies = found.model.family == "symmetric" and found.graph.dispersion < _WIDEST_POISSON
+    try:
+        number = found.predicted_accuracy
+    except ComputeError as error:
+        return {"predicted_accuracy": None, "prediction_applies": applies}, f"none: {error.message}"
+    caveat = "" if applies else "; only a guide, as the tree has equal groups and Poisson degrees"
+    return {"predicted_accuracy": number.to_json(), "prediction_applies": applies}, f"{number}{caveat}"
+
+
+def lines(fields: dict[str, Any], learned: bool, predicted: str) -> Iterator[tuple[str, str]]:
+    yield "graph", "{nodes} nodes ({isolated} isolated), {edges} edges".format_map(fields)
+    yield "merged", "loops {loops}, repeats {repeats}, reverse edges {reversed}".format_map(fields)
+    source = f"learned, {fields['family']}" if learned else "given"
+    yield "model", "q = {q}, d = {d:.4g}, λ = {lambda:.4g}".format_map(fields) + f" ({source})"
+    yield "BP", f"{'converged' if fields['converged'] else 'did not converge'} in {fields['sweeps']} sweeps"
+    verdict = "detected" if fields["detectable"] else "no detectable structure: the edges look random"
+    yield "structure", f"{verdict} (evidence {round(fields['evidence'], 1) + 0.0} nats)"
+    yield "expected accuracy", f"{fields['expected_accuracy']:.4f} (mean posterior of the labels)"
+    yield "predicted accuracy", predicted
+    if "accuracy" in fields:
+        yield "measured accuracy", "{accuracy:.4f} on {scored} nodes".format_map(fields)
+    if fields.get("strangers"):
+        text = "{accuracy_with_strangers:.4f} if the {strangers} that only the truth names count as isolated"
+        yield "", text.format_map(fields)
