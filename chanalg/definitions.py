@@ -129,6 +129,7 @@ class Measure(Definition):
     smooth: bool = True  # false if it has a kink
     rational: bool = False  # it maps Fractions to Fractions
     under_star: str | None = None  # "additive" or "multiplicative"
+    complement: Callable[..., Any] | None = None  # 1 − function without cancellation, if multiplicative
     unit: str | None = None  # "nats" converts under --bits
     infinite_at_zeros: bool = False  # it is +∞ as soon as a posterior of positive weight has a zero
     symmetric_only: bool = False  # it has no single meaning for an asymmetric channel with q > 2

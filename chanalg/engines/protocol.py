@@ -77,21 +77,23 @@ class Discretization:
     def measure(self, measure: Measure, vector: Array) -> float:
         raise NotImplementedError
 
-    def adopt(self, vector: Array, other: Discretization) -> Array:
-        """The same channel at this resolution."""
+    def adopt(self, vector: Array, other: Discretization, f: Node) -> Array:
+        """f of a channel that is held at another resolution."""
         raise NotImplementedError
 
 
 class Iteration(NamedTuple):
     """x ↦ step(x) from `start`, on vectors with Trivial at the origin and Id at a distance of about 1.
 
-    The limit is wanted to within `tolerance`, in at most `budget` steps.
+    The limit is wanted to within `tolerance`, in at most `budget` steps. `rate` is the factor by which steps
+    shrank near the limit at a coarser resolution, if that is known.
     """
 
     step: Callable[[Array], Array]
     start: Array
     tolerance: float
     budget: int
+    rate: float | None = None
 
 
 class Solution(NamedTuple):

@@ -1,5 +1,102 @@
-from chanalg.engines.protocol import Backend
+"""The lattice engine, as the planner sees it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from chanalg.definitions import Measure, Solver
+from chanalg.distributions import Array
+from chanalg.engines.lattice.frequencies import Resolution
+from chanalg.engines.lattice.ladder import Ladder
+from chanalg.engines.lattice.recursion import LatticeAlgebra
+from chanalg.engines.lattice.workload import MAX_Q, Workload
+from chanalg.engines.protocol import Backend, Discretization, Request
+from chanalg.errors import Unsupported
+from chanalg.graph.node import Node
+from chanalg.registry import registry
+from chanalg.results import Number
+from chanalg.settings import Settings
+
+_TINIEST = 1e-300
+
+
+def _workload(root: Node, settings: Settings) -> Workload:
+    work = Workload(root, settings) if root.q <= MAX_Q else None
+    if work is None or work.q > MAX_Q:
+        raise Unsupported(f"it works up to q = {MAX_Q}")
+    return work
+
+
+def _ladder(request: Request) -> Ladder:
+    work = _workload(request.channel, request.settings)
+    smooth = any(measure.smooth for measure in request.measures)
+    # A kinked measure alone cannot use more digits than its own band gives.
+    return Ladder(
+        request, work, request.tolerance if smooth else max(request.tolerance / 3, 100.0 ** (work.q - 7))
+    )
 
 
 class LatticeBackend(Backend):
-    pass
+    def plan(self, request: Request) -> str:
+        ladder = _ladder(request)
+        finest = ladder.resolution(ladder.periods[-1])
+        count = finest.count(ladder.work.q, ladder.work.symmetric)
+        return (
+            f"lattice: periods {', '.join(map(str, ladder.periods))} and more if needed; "
+            f"about {count:.0f} frequencies up to {finest.band:.1f}; limits by {request.settings.solver}"
+        )
+
+    def measure(self, request: Request) -> list[Number]:
+        ladder = _ladder(request)
+        smooth = [measure for measure in request.measures if measure.smooth]
+        kinked = [measure for measure in request.measures if not measure.smooth]
+        with np.errstate(over="ignore", invalid="ignore"):
+            answers = ladder.climb(smooth, with_peak=bool(kinked))
+            if kinked:
+                from chanalg.engines.lattice.kinks import measure_kinked
+
+                answers += measure_kinked(ladder, kinked, answers.pop())
+        found = dict(zip(smooth + kinked, answers, strict=True))
+        return [_number(measure, request.channel.q, *found[measure]) for measure in request.measures]
+
+    def discretize(self, f: Node, tolerance: float, settings: Settings) -> Discretization:
+        work = _workload(f, settings)
+        resolution = Resolution.smooth(max(11, min(round(math.log(10 / tolerance)), 36)), work.q)
+        if work.cost(resolution) > min(work.limit, 2e8):
+            raise Unsupported("its lattice would be too large for the time and memory allowed")
+        solver = registry().get(settings.solver, Solver)
+        return _Vectors(f.q, LatticeAlgebra(resolution, f.symmetric, (), solver, work.steps(resolution)))
+
+
+def _number(measure: Measure, q: int, value: float, error: float) -> Number:
+    """A monotone measure lies between its values at Trivial and at Id."""
+    if not math.isfinite(value + error):
+        raise Unsupported(f"its runs did not give a finite {measure.name}")
+    if measure.direction:
+        ends = measure.function(np.array([[1 / q] * q, [1] + [0] * (q - 1)], float))
+        low = max(ends.min(), _TINIEST) if measure.direction < 0 and ends.min() == 0 else ends.min()
+        value, error = min(max(value, low), ends.max()), max(error, _TINIEST)
+    return Number(value, error, "lattice", q, measure.unit)
+
+
+class _Vectors(Discretization):
+    def __init__(self, q: int, algebra: LatticeAlgebra) -> None:
+        self.q, self.algebra, self.accuracy = q, algebra, 10 * algebra.accuracy
+
+    def vector(self, channel: Node) -> Array:
+        return self.algebra.vector(self.algebra.run(channel))
+
+    def step(self, f: Node) -> Callable[[Array], Array]:
+        algebra = self.algebra.afresh()
+        function = algebra.function(f)
+        return lambda vector: algebra.vector(function(algebra.value(vector, self.q)))
+
+    def measure(self, measure: Measure, vector: Array) -> float:
+        return self.algebra.average(measure, self.algebra.value(vector, self.q))
+
+    def adopt(self, vector: Array, other: Discretization, f: Node) -> Array:
+        assert isinstance(other, _Vectors)
+        return self.algebra.vector(self.algebra.afresh().function(f)(other.algebra.value(vector, self.q)))

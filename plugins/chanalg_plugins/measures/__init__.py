@@ -35,8 +35,18 @@ def symmetric_kl(posteriors: Array) -> Array:
         return ((ratios - 1) * np.log(ratios)).mean(axis=1)
 
 
+def _hellinger(posteriors: Array) -> Array:
+    q = posteriors.shape[1]
+    return np.sqrt(posteriors).var(axis=1) * q * q / (q - 1)
+
+
 @Measure.define(
-    "Z(A: channel)", direction=-1, under_star="multiplicative", symmetric_only=True, reported=True
+    "Z(A: channel)",
+    direction=-1,
+    under_star="multiplicative",
+    complement=_hellinger,
+    symmetric_only=True,
+    reported=True,
 )
 def bhattacharyya(posteriors: Array) -> Array:
     """The Bhattacharyya coefficient of two inputs: the average of ((Σ √π)² − 1)/(q − 1). It multiplies under ★."""

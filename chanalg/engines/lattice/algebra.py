@@ -1,0 +1,201 @@
+"""The operations on channels, at one resolution."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from chanalg.definitions import Measure, Operator
+from chanalg.distributions import Array, Kernel, Real, Source
+from chanalg.engines.lattice import transform
+from chanalg.engines.lattice.frequencies import Frequencies, Resolution, frequencies
+from chanalg.engines.lattice.nodes import axis, nodes
+from chanalg.engines.lattice.values import (
+    Cloud,
+    Points,
+    Spectrum,
+    bounded,
+    logs_from_shifted,
+    shared_matrices,
+)
+from chanalg.engines.program import Algebra
+from chanalg.errors import Unsupported
+from chanalg.laws import Law
+
+Value = Cloud | Spectrum
+
+# An additive measure a is carried as the transform exp(−εa), which then multiplies like all the others.
+_EPSILON = 1e-100
+_MAX_PAIRS = 4_000_000
+
+
+def kernel_floor(kernel: Kernel) -> float:
+    """The smallest ratio of likelihoods that the kernel can tell from zero."""
+    rows = np.array([kernel.entries] if kernel.symmetric else kernel.matrix, float)
+    return float((rows.min(axis=1) / rows.max(axis=1)).min())
+
+
+class Operations(Algebra[Value]):
+    """Everything but recursion. Additive and multiplicative measures in `carried` pass through ★ exactly."""
+
+    def __init__(self, resolution: Resolution, symmetric: bool, carried: tuple[Measure, ...] = ()) -> None:
+        self.resolution, self.symmetric, self.carried = resolution, symmetric, carried
+        self._kept: dict[Hashable, Any] = {}
+        self.faint = 0.0  # the absolute rounding error, if a source is so near Id that Φ − 1 loses it
+
+    def grid(self, q: int) -> Frequencies:
+        return frequencies(q, self.symmetric, self.resolution)
+
+    def source(self, data: Source) -> Value:
+        atoms = data.atoms(max(math.exp(-math.pi * self.resolution.band), 1e-16)).floats()
+        weights, posteriors = atoms.weights, atoms.posteriors
+        if 0 < weights @ np.sqrt(np.sort(posteriors)[:, -2]) < 1e-3:
+            self.faint = 1e-15
+        if atoms.symmetric and not self.symmetric:
+            posteriors = _permuted(posteriors)
+            weights = np.repeat(weights / math.factorial(atoms.q), math.factorial(atoms.q))
+        return Cloud(weights, Points(posteriors))
+
+    def compose(self, value: Value, kernel: Kernel) -> Value:
+        def move(posteriors: Array) -> tuple[Array, Array]:
+            likelihoods = kernel.pull_back(posteriors)[:, None]
+            totals = likelihoods.sum(axis=2)
+            return totals * (kernel.outputs / kernel.q), likelihoods / np.where(totals, totals, 1)[..., None]
+
+        floor, name = self._keep(kernel, lambda: (kernel_floor(kernel), kernel.fingerprint()))
+        cloud = self.cloud(value, floor)
+        return self._moved(cloud.weights, cloud.points.key and (cloud.points.key, name), [cloud.points], move)
+
+    def operate(self, operator: Operator, values: Sequence[Value], arguments: Sequence[Any]) -> Value:
+        clouds = [self.cloud(value if len(values) == 1 else self._compact(value), 0) for value in values]
+        copies = math.factorial(clouds[0].q) if self.symmetric and len(clouds) == 2 else 1
+        if copies * math.prod(len(cloud.weights) for cloud in clouds) > _MAX_PAIRS:
+            raise Unsupported(f"{operator.name} would meet too many pairs of posteriors")
+
+        def move(first: Array, second: Array | None = None) -> tuple[Array, Array]:
+            if second is None:
+                return operator.function(first, *arguments)
+            pairs, second = len(first) * len(second), _permuted(second) if copies > 1 else second
+            left, right = np.repeat(first, len(second), axis=0), np.tile(second, (len(first), 1))
+            factors, posteriors = operator.function(left, right, *arguments)
+            return factors.reshape(pairs, -1) / copies, posteriors
+
+        weights = functools.reduce(np.outer, [cloud.weights for cloud in clouds]).ravel()
+        keys = tuple(cloud.points.key for cloud in clouds)
+        key = (keys, operator, repr(arguments)) if all(keys) else None
+        return self._moved(weights, key, [cloud.points for cloud in clouds], move)
+
+    def star(self, values: Sequence[Value]) -> Value:
+        first, *others = map(self.spectrum, values)
+        return Spectrum(first.grid, sum((other.logs for other in others), first.logs))
+
+    def power(self, value: Value, law: Law) -> Value:
+        grid, logs = self.spectrum(value)
+        return Spectrum(grid, bounded(law.cumulant(logs)))
+
+    def mix(self, weights: Sequence[Real], values: Sequence[Value]) -> Value:
+        logs, shares = np.array([self.spectrum(value).logs for value in values]), np.array(weights, float)
+        largest = logs.real.max(axis=0)
+        shifted = shares @ np.expm1(logs - largest)
+        with np.errstate(divide="ignore"):
+            small = np.log(shares @ np.exp(logs - largest))
+        mixed = largest + np.where(shifted.real < -0.5, small, logs_from_shifted(shifted))
+        return Spectrum(self.grid(values[0].q), bounded(mixed))
+
+    def cloud(self, value: Value, floor: float) -> Cloud:
+        """The channel as posteriors, good for functions that are analytic down to ratios of −floor."""
+        if isinstance(value, Cloud):
+            return value
+        along = axis(self.resolution, floor)
+        fixed = nodes(value.q, self.symmetric, along)
+        return Cloud(value.weights(along), Points(fixed.posteriors, fixed.key))
+
+    def spectrum(self, value: Value) -> Spectrum:
+        grid = self.grid(value.q)
+        if isinstance(value, Spectrum):
+            return value if value.grid.resolution == grid.resolution else self.spectrum(self.cloud(value, 0))
+        if value.spectrum is None:
+            points, weights = value.points, value.weights
+            if points.key:
+                key = (points.key, self.resolution, self.carried)
+                matrix = self._keep(
+                    key, lambda: shared_matrices.recall(key, lambda: self._matrix(grid, points))
+                )
+                shifted = (weights @ matrix).view(complex)
+            else:
+                shifted = functools.reduce(
+                    np.add, (c @ weights[run] for run, c in self._columns(grid, points))
+                )
+            value.spectrum = Spectrum(grid, logs_from_shifted(shifted))
+        return value.spectrum
+
+    def average(self, measure: Measure, value: Value) -> float:
+        """A smooth measure."""
+        if measure in self.carried and isinstance(value, Spectrum):
+            log = value.logs[value.grid.count + self.carried.index(measure)].real
+            if math.isfinite(log):
+                return -log / _EPSILON if measure.under_star == "additive" else math.exp(log)
+        if isinstance(value, Spectrum) and measure.infinite_at_zeros and value.log_peak < 0:
+            raise Unsupported(f"{measure.name} is singular at the zeros of this channel's kernel")
+        cloud = self.cloud(value, 0)
+        present = cloud.weights != 0
+        return float(cloud.weights[present] @ measure.function(cloud.points.posteriors[present]))
+
+    def _keep(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        kept = self._kept.get(key)
+        if kept is None:
+            kept = self._kept[key] = compute()
+        return kept
+
+    def _moved(
+        self,
+        weights: Array,
+        key: Hashable,
+        inputs: Sequence[Points],
+        move: Callable[..., tuple[Array, Array]],
+    ) -> Cloud:
+        """The image of a cloud when each point branches into weighted posteriors."""
+
+        def image() -> tuple[Array, Points]:
+            factors, posteriors = move(*(points.posteriors for points in inputs))
+            flat = np.asarray(posteriors, float).reshape(-1, posteriors.shape[-1])
+            factors = np.asarray(factors, float)
+            flat = np.where(factors.reshape(-1, 1) != 0, flat, 1 / flat.shape[1])
+            return factors, Points(flat, key)
+
+        factors, points = self._keep(key, image) if key else image()
+        return Cloud((weights[:, None] * factors).ravel(), points)
+
+    def _compact(self, value: Value) -> Value:
+        """The same channel in a form whose cloud is no larger than the nodes."""
+        largest = axis(self.resolution, 0).count(value.q, self.symmetric)
+        return self.spectrum(value) if isinstance(value, Cloud) and len(value.weights) > largest else value
+
+    def _columns(self, grid: Frequencies, points: Points) -> Iterator[tuple[slice, Array]]:
+        for run, columns in transform.columns(grid, points.posteriors):
+            carried = [_shifted(measure, points.posteriors[run]) for measure in self.carried]
+            yield run, np.vstack([columns, *carried]) if carried else columns
+
+    def _matrix(self, grid: Frequencies, points: Points) -> Array:
+        matrix = np.empty((len(points.posteriors), grid.count + len(self.carried)), complex)
+        for run, columns in self._columns(grid, points):
+            matrix[run] = columns.T
+        return matrix.view(float)
+
+
+def _shifted(measure: Measure, posteriors: Array) -> Array:
+    """A carried measure's entry of Φ − 1 at each posterior; NaN where it is infinite."""
+    if measure.under_star == "multiplicative":
+        return -measure.complement(posteriors) if measure.complement else measure.function(posteriors) - 1
+    values = measure.function(posteriors)
+    return np.where(np.isfinite(values), -_EPSILON * values, np.nan)
+
+
+def _permuted(posteriors: Array) -> Array:
+    q = posteriors.shape[1]
+    return posteriors[:, list(itertools.permutations(range(q)))].reshape(-1, q)

@@ -1,0 +1,83 @@
+"""Smooth measures: run the graph at rising resolutions, and read the error from how the answers settle."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from chanalg.definitions import Measure, Solver
+from chanalg.engines.lattice.frequencies import Resolution
+from chanalg.engines.lattice.recursion import LatticeAlgebra
+from chanalg.engines.lattice.workload import Workload
+from chanalg.engines.protocol import Request
+from chanalg.errors import Unsupported
+from chanalg.registry import registry
+
+_COARSEST, _FINEST = 11, 36  # periods; below, a rate of contraction is off by 5%, and above, rounding rules
+_QUICK, _PATIENT = 1.2e7, 4e8  # cost without and with a tolerance from the user
+
+
+class Ladder:
+    """The runs so far. `algebra` is the finest, and `rows` holds each run's answers."""
+
+    def __init__(self, request: Request, work: Workload, tolerance: float) -> None:
+        self.request, self.work, self.tolerance = request, work, tolerance
+        self.budget = min(_PATIENT if request.settings.tol else _QUICK, work.limit)
+        wanted = max(_COARSEST + 4, min(math.ceil(math.log(50 / tolerance)), _FINEST - 3))
+        # The usual aim is worth several times the usual effort.
+        top = next((p for p in range(wanted, _COARSEST + 3, -1) if self._affordable(p, 4 * _QUICK)), None)
+        if top is None:
+            raise Unsupported("even its coarsest lattice is too large for the time and memory allowed")
+        stride = 3 if top - 6 >= _COARSEST else 2
+        self.periods = [top - 2 * stride, top - stride, top]
+        self.rows: list[list[float]] = []
+        self.algebra: LatticeAlgebra
+
+    def resolution(self, period: float) -> Resolution:
+        return Resolution.smooth(period, self.work.q)
+
+    def _affordable(self, period: float, allowance: float = 0) -> bool:
+        return self.work.cost(self.resolution(period)) <= min(max(self.budget, allowance), self.work.limit)
+
+    def climb(self, measures: Sequence[Measure], with_peak: bool) -> list[tuple[float, float]]:
+        """The value and error of each measure and then, if asked, of the Bhattacharyya peak."""
+        solver = registry().get(self.request.settings.solver, Solver)
+        carried = tuple(measure for measure in measures if measure.under_star)
+        relative = [measure.under_star == "multiplicative" for measure in measures] + [True] * with_peak
+        coarser, previous = None, math.inf
+        for period in self.periods:
+            resolution = self.resolution(period)
+            steps = self.work.steps(resolution)
+            coarser = self.algebra = LatticeAlgebra(
+                resolution, self.work.symmetric, carried, solver, steps, coarser
+            )
+            value = self.algebra.run(self.request.channel)
+            peak = [math.exp(self.algebra.spectrum(value).log_peak)] if with_peak else []
+            self.rows.append([self.algebra.average(measure, value) for measure in measures] + peak)
+            if period < self.periods[-1]:
+                continue
+            answers = [self._estimate(column, flag) for column, flag in enumerate(relative)]
+            worst = max(error for _, error in answers)
+            finer = next((p for p in (period + 3, period + 2) if p <= _FINEST and self._affordable(p)), None)
+            if finer and worst > self.tolerance and (worst < previous or period < _FINEST - 9):
+                self.periods.append(finer)
+            previous = worst
+        return answers
+
+    def _estimate(self, column: int, relative: bool) -> tuple[float, float]:
+        """Errors fall as e^−period, but unevenly, and more slowly where a function is singular at the zeros.
+
+        The last difference can be small by chance, so the one before it counts too, scaled by the usual fall.
+        """
+        first, second, value = (row[column] for row in self.rows[-3:])
+        coarse, middle, fine = self.periods[-3:]
+        earlier, later = abs(second - first), abs(value - second)
+        observed = min(later / earlier, 0.7) if earlier else 0
+        safety = max(12 * math.exp(middle - fine), 2.5 * observed / (1 - observed))
+        error = safety * max(later, earlier * math.exp(coarse - middle))
+        scale = abs(value) if relative else max(1, abs(value))
+        rounding = 2e-15 * math.sqrt(self.work.looks) * self.algebra.gain
+        if relative:
+            rounding *= 1 - math.log(max(scale, 1e-300))
+        floor = (3 * self.algebra.accuracy + rounding) * scale + 10 * self.algebra.slack + self.algebra.faint
+        return value, error + floor

@@ -1,0 +1,107 @@
+"""The nodes of the quadrature, and the functions that interpolate between them.
+
+Divide a posterior by its largest entry: the others are ratios u in [0, 1]. Each is interpolated by piecewise
+polynomials in log(u + floor). The floor is how near to zero the next operation can tell ratios apart, so a
+Potts channel needs about ten nodes an axis and a hard constraint a few dozen. u = 0 is a node: zeros are exact.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from chanalg.distributions import Array
+from chanalg.engines.lattice.frequencies import Resolution
+
+_PANEL_WIDTH = 7.0
+
+
+class Axis(NamedTuple):
+    """Panels of equal width in t = log(1 + u/floor), from u = 0 up, with the given polynomial degrees."""
+
+    floor: float
+    degrees: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(self.degrees) + 1
+
+    @property
+    def width(self) -> float:
+        return math.log1p(1 / self.floor) / len(self.degrees)
+
+    def panel_nodes(self, panel: int) -> Array:
+        degree = self.degrees[panel]
+        return self.width * (panel + np.sin(np.arange(degree + 1) * math.pi / (2 * degree)) ** 2)
+
+    def ratios(self) -> Array:
+        t = np.concatenate([[0], *(self.panel_nodes(panel)[1:] for panel in range(len(self.degrees)))])
+        return np.append(self.floor * np.expm1(t[:-1]), 1.0)
+
+    def basis(self, ratios: Array) -> Array:
+        """The cardinal functions at ratios that are not nodes, as an array (ratio, node)."""
+        t = np.log1p(ratios / self.floor)
+        panels = np.minimum(t // self.width, len(self.degrees) - 1)
+        values = np.zeros((len(t), self.size))
+        for panel, degree in enumerate(self.degrees):
+            barycentric = (-1.0) ** np.arange(degree + 1)
+            barycentric[[0, -1]] /= 2
+            terms = barycentric / (t[panels == panel, None] - self.panel_nodes(panel))
+            first = sum(self.degrees[:panel])
+            values[panels == panel, first : first + degree + 1] = terms / terms.sum(axis=1, keepdims=True)
+        return values
+
+    def count(self, q: int, symmetric: bool) -> int:
+        return math.comb(self.size + q - 2, q - 1) if symmetric else q * self.size ** (q - 1)
+
+
+@functools.lru_cache(maxsize=1024)
+def axis(resolution: Resolution, floor: float) -> Axis:
+    """Nodes for functions of π that are analytic down to ratios of −floor.
+
+    The lowest panel resolves ratios far below its floor, and nodes near the edge of the lattice's cell would
+    take huge weights of alternating sign, so the floor stops about half-way to e^−period.
+    """
+    period = min(resolution.period, resolution.depth + 4)
+    lowest = max(floor, math.exp(-min(0.55 * period, 0.75 * period - 5)))
+    floor = 2.0 ** min(
+        math.floor(math.log2(lowest)), -1
+    )  # few distinct axes, so that their tables are reused
+    length = math.log1p(1 / floor)
+    panels = math.ceil(length / _PANEL_WIDTH)
+    width = length / panels
+    degrees = []
+    for panel in reversed(range(panels)):
+        # A feature at ratio u has size u; Chebyshev interpolation converges as exp(−n·asinh(2π/width)).
+        smooth = (resolution.depth - panel * width) / math.asinh(2 * math.pi / width)
+        sharp = resolution.sharpness * width * math.exp(-panel * width / 2)
+        degrees.append(max(2, math.ceil(math.hypot(smooth, sharp))))
+    return Axis(floor, tuple(degrees))
+
+
+class Nodes:
+    """The posteriors at a tensor of ratios, for each largest input; one of each orbit if symmetric."""
+
+    def __init__(self, q: int, symmetric: bool, along: Axis) -> None:
+        self.key = (q, symmetric, along)
+        shape = (along.size,) * (q - 1)
+        if symmetric:
+            indices = np.array(list(itertools.combinations_with_replacement(range(along.size), q - 1)))
+            self.orbit = np.empty(shape, np.intp)
+            for order in itertools.permutations(range(q - 1)):
+                self.orbit[tuple(indices.T[list(order)])] = np.arange(len(indices))
+        else:
+            indices = np.indices(shape).reshape(q - 1, -1).T
+        ratios = along.ratios()[indices]
+        likelihoods = np.concatenate(
+            [np.insert(ratios, a, 1.0, axis=1) for a in range(1 if symmetric else q)]
+        )
+        self.totals = likelihoods.sum(axis=1) / q
+        self.posteriors = likelihoods / (q * self.totals[:, None])
+
+
+nodes = functools.lru_cache(maxsize=48)(Nodes)

@@ -1,0 +1,58 @@
+"""What a graph costs at a resolution, known before anything is allocated."""
+
+from __future__ import annotations
+
+import math
+
+from chanalg.distributions import Kernel
+from chanalg.engines.lattice.algebra import kernel_floor
+from chanalg.engines.lattice.frequencies import Resolution
+from chanalg.engines.lattice.nodes import axis
+from chanalg.graph.node import Node, walk
+from chanalg.settings import Settings
+
+MAX_Q = 5
+_BYTES_PER_UNIT = 40  # a unit is one entry of a matrix; this covers the coarser runs and temporaries too
+
+
+class Workload:
+    """A graph's shape. Cost is in entries of the transform's matrices, about 1e7 to the second."""
+
+    def __init__(self, root: Node, settings: Settings) -> None:
+        self.symmetric, self.q = root.symmetric, 2
+        self.transforms: dict[object, tuple[int, int, float, int]] = {}  # q before and after, floor, arity
+        self.sources: list[Node] = []
+        self.inversions = 1
+        looks: dict[Node, float] = {}
+        for node in walk(root):
+            self.q = max(self.q, node.q)
+            looks[node] = max((looks[child] for child in node.children), default=1.0)
+            if node.op == "power":
+                looks[node] = min(looks[node] * max(1.0, float(node.args[1].mean)), 1e30)
+            elif node.op == "source":
+                self.sources.append(node)
+            elif node.op == "compose":
+                kernel: Kernel = node.args[1]
+                self.transforms[node.data] = (kernel.outputs, node.q, kernel_floor(kernel), 1)
+                self.inversions += 1
+                looks[node] = (
+                    looks[node] if kernel.strength is None else max(1, looks[node] * kernel.strength**2)
+                )
+            elif node.op == "operate":
+                self.transforms[node.data, node.q] = (node.args[0].q, node.q, 0, len(node.children))
+                self.inversions += 1
+        self.looks = float(looks[root])  # how many times an error in one look can count
+        self.limit = settings.memory_bytes / _BYTES_PER_UNIT
+
+    def cost(self, resolution: Resolution) -> float:
+        entries = 0.0
+        for before, after, floor, arity in self.transforms.values():
+            points = axis(resolution, floor).count(before, self.symmetric) ** arity
+            copies = math.factorial(before) if arity == 2 and self.symmetric else 1
+            entries += points * copies * resolution.count(after, self.symmetric)
+        anchors = 1 if self.symmetric else self.q
+        return entries + anchors * resolution.tensor_size(self.q) * (2 + self.inversions)
+
+    def steps(self, resolution: Resolution) -> int:
+        """How many steps a solver may take: some seconds' worth, and never few."""
+        return int(min(6000, max(600, 5e9 / self.cost(resolution))))

@@ -1,0 +1,132 @@
+"""Solvers: they find the limit of plain iteration, and how far from it they stopped."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import numpy as np
+
+from chanalg.api import Array, Iteration, NotConverged, Solution, Solver
+
+_RUN = 6  # plain steps between two extrapolations
+_NOISE = 1e-15  # the rounding of one step, relative to the size of the point
+
+
+def _length(vector: Array) -> float:
+    return math.sqrt(vector @ vector)
+
+
+def _allowed(iteration: Iteration, size: float, rate: float) -> float:
+    """A limit magnifies the error of each step by 1/(1 − rate), so there is no use in going closer."""
+    return size * min(iteration.tolerance / (1 - rate), 1e-4)
+
+
+def _settled(iteration: Iteration, before: Array, after: Array, rate: float | None) -> Solution | None:
+    """The solution, if this step shows that the limit is near. A small step alone does not."""
+    change, size = _length(after - before), _length(after)
+    if not math.isfinite(change):
+        raise NotConverged("the iteration broke down: its values are no longer finite")
+    if change == 0 or size < 1e-100:
+        return Solution(after, size if change else 0, rate or 0)
+    if rate is None or rate >= 1:
+        return None
+    error = 2 * change / (1 - rate)
+    if error <= _allowed(iteration, size, rate) or change <= _NOISE * size:
+        return Solution(after, error, rate)
+    return None
+
+
+def _give_up(iteration: Iteration, before: Array, after: Array) -> Solution:
+    size = _length(after)
+    if size < min(_length(before), 1e-5):  # at a critical point the fall to Trivial is slower than any rate
+        return Solution(after, size, 1)
+    raise NotConverged(
+        f"the iteration reached no limit in {iteration.budget} steps",
+        hint="it may cycle, or lie at a threshold; iterate(f, n) shows where it is after n steps",
+    )
+
+
+@Solver.define("plain")
+def plain(iteration: Iteration) -> Solution:
+    """Plain iteration, until the measured rate of contraction puts the limit within the tolerance."""
+    iteration = iteration._replace(budget=30 * iteration.budget)
+    before = after = iteration.start
+    changes: list[float] = []
+    for _ in range(iteration.budget):
+        before, after = after, iteration.step(after)
+        changes = [*changes[-_RUN:], _length(after - before)]
+        ratios = [later / earlier for earlier, later in itertools.pairwise(changes)]
+        rate = max(*ratios, iteration.rate or 0) if len(ratios) == _RUN else None
+        if solution := _settled(iteration, before, after, rate):
+            return solution
+        if rate and rate < 1 and _length(after) < min(iteration.tolerance, _length(before)):
+            return Solution(after, _length(after), rate)  # the limit lies between here and Trivial
+    return _give_up(iteration, before, after)
+
+
+@Solver.define("anderson")
+def anderson(iteration: Iteration) -> Solution:
+    """Runs of plain steps, each followed by an Anderson extrapolation that keeps to plain iteration's course.
+
+    It never moves against the flow, and never far, so it reaches the same limit as plain iteration.
+    """
+    point, steps = iteration.start, 0
+    slowest = iteration.rate or 0.0  # the slowest contraction seen near this point; 0 if none yet
+    measured = slowest
+    while steps < iteration.budget:
+        # Near a threshold 1 − rate is small and must be measured finely, so let the fast modes die first.
+        gap = min(abs(1 - measured), 1 - slowest) + 1e-9
+        stride, points = max(1, round(-math.log(gap)) - 3), [point]
+        for _ in range(_RUN):
+            for _ in range(stride):
+                before, point = point, iteration.step(point)
+            points.append(point)
+            if solution := _settled(iteration, before, point, slowest if 0 < slowest < 0.95 else None):
+                return solution
+        steps += _RUN * stride
+        size = _length(point)
+        jump, measured, misfit = _extrapolate(np.diff(points, axis=0), size)
+        distance, measured = _length(jump), measured ** (1 / stride)
+        falling = measured < 1 and jump @ point < 0
+        if falling and size <= iteration.tolerance and distance > size / 4:
+            return Solution(point, size, measured)  # the limit lies between here and Trivial
+        if distance > 0.02 * size:
+            slowest = 0
+        elif measured < 1:
+            # Once the slowest mode has been removed the steps no longer show it, but it still sets the error.
+            slowest = max(slowest, measured)
+            error = distance + misfit / (1 - slowest**stride)
+            if error <= _allowed(iteration, size, slowest):
+                return Solution(point + jump, error, slowest)
+            if solution := _settled(iteration, before, point, slowest):
+                return solution
+        # Half-way to Trivial at most, unless the point is so near it that the map is linear there.
+        reach = size * (1 - min(max(30 * size / (1 - measured), 0.01), 0.5) if falling else 0.5)
+        point = point + jump * (reach / max(distance, reach))
+    return _give_up(iteration, points[0], points[-1])
+
+
+def _extrapolate(changes: Array, size: float) -> tuple[Array, float, float]:
+    """The sum of all later steps under the linear model of these, its leading rate, and its misfit.
+
+    A mode with rate μ has μ/(1 − μ) of its last step still to go. A growing mode is followed forwards by as
+    much, where Anderson's method would go back to the unstable fixed point that it is leaving.
+    """
+    basis, singular, left = np.linalg.svd(changes[:-1].T, full_matrices=False)
+    rank = max(1, int((singular > max(1e-9 * singular[0], 4 * _NOISE * size)).sum()))
+    basis = basis[:, :rank]
+    later = changes[1:] @ basis
+    rates, modes = np.linalg.eig(later.T @ (left[:rank].T / singular[:rank]))
+    amplitudes = np.linalg.lstsq(modes, later[-1], rcond=None)[0]
+    gains = np.array([_gain(rate) for rate in rates.tolist()])
+    # A mode that carries almost none of the motion is an artefact of the fit.
+    motion = np.abs(amplitudes) * np.maximum(np.abs(gains), 1)
+    leading = float(np.abs(rates)[motion >= 0.01 * motion.max()].max())
+    return basis @ (modes @ (amplitudes * gains)).real, leading, _length(changes[-1] - basis @ later[-1])
+
+
+def _gain(rate: complex) -> complex:
+    if abs(rate) < 1 - 1e-12:
+        return rate / (1 - rate)
+    return rate / max(rate.real - 1, 1e-12) if rate.imag == 0 and rate.real > 0 else 0  # a cycle has no limit
