@@ -5,13 +5,13 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from scipy.optimize import LinearConstraint, milp
-
-from chanalg.api import Atoms, Measure, registry
 from chanalg_plugins.orders import checker, forms
 from chanalg_plugins.orders.distances import simulation_error
 from chanalg_plugins.orders.finite import decide
 from chanalg_plugins.orders.program import squared_distance
+from scipy.optimize import LinearConstraint, milp
+
+from chanalg.api import Atoms, Measure, registry
 
 
 def stochastic(rng, rows, columns, top=6):
@@ -104,7 +104,9 @@ def test_lemma_12_degrading_moves_every_measure_one_way():
         if decide(target, source).value:
             ordered += 1
             for measure in measures:
-                low, high = (a.weights @ measure.function(a.posteriors) for a in (target.floats(), source.floats()))
+                low, high = (
+                    a.weights @ measure.function(a.posteriors) for a in (target.floats(), source.floats())
+                )
                 assert measure.direction * low <= measure.direction * high + 1e-12
     assert ordered > 30
 
@@ -180,3 +182,20 @@ def test_squared_distance_is_the_best_assignment(q):
     first, second = (Atoms(np.full(60, 1 / 60), rng.dirichlet(np.full(q, k), 60)) for k in (0.5, 2))
     costs = ((first.posteriors[:, None] - second.posteriors) ** 2).sum(axis=2)
     assert squared_distance(first, second) == pytest.approx([costs[linear_sum_assignment(costs)].mean()] * 2)
+
+
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_the_interior_point_method_decides_without_the_simplex(symmetric, monkeypatch):
+    monkeypatch.setattr("chanalg_plugins.orders.finite._Search.by_simplex", lambda search: None)
+    rng = np.random.default_rng(6)
+    source = random_atoms(rng, 3, 90, symmetric, top=1000)
+    target = scaled(source, Fraction(99, 100))
+    assert decide(target, source).value is True
+    assert decide(source, target).value is False
+
+
+def test_a_large_garbling_with_every_constraint_tight_is_proved(monkeypatch):
+    monkeypatch.setattr("chanalg_plugins.orders.finite._EXACT_OPERATIONS", 0)
+    rng = np.random.default_rng(7)
+    source = random_atoms(rng, 3, 30, True, top=20)
+    assert decide(garbled(rng, source, 30), source).value is True

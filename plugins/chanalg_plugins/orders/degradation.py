@@ -89,7 +89,7 @@ def by_structure(evaluator: Evaluator, low: Node, high: Node) -> Verdict | None:
         "it follows from the structure of the two expressions",
         low.q,
         None,
-        {"rules": steps or ["A ≤ A"]},
+        {"rules": dict(enumerate(steps or ["A ≤ A"], 1))},
     )
 
 
@@ -116,6 +116,8 @@ def _by_bounds(evaluator: Evaluator, low: Node, high: Node) -> Iterator[Verdict]
         if cautious.value:
             reason = f"{cautious.reason}. Here P is a true upgrade of the left side, and Q a true degradation"
             yield evolve(cautious, reason=f"{reason} of the right", margin=None)
+        if evaluator.agreement(low, high).value:
+            return  # no bounds are fine enough to order channels this close
 
 
 def _suspicion(evaluator: Evaluator, low: Node, high: Node) -> str:

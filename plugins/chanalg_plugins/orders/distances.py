@@ -62,7 +62,7 @@ def simulation_error(target: Atoms, source: Atoms) -> Interval:
     np.subtract.at(missing, plan.rows, masses[:, None] * program.supply[plan.columns])
     missing, prices = missing.clip(0), plan.prices
     if target.symmetric:
-        high, payoffs = missing.max(axis=1).sum(), program.payoffs(plan)
+        high, payoffs = missing.max(axis=1).sum(), plan.payoffs(True)
     else:
         high, payoffs = target.q * missing.sum(axis=0).max(), prices / max(prices.max(axis=0).mean(), 1e-300)
     low = checker.expectation(first, payoffs) - checker.expectation(second, payoffs)

@@ -14,7 +14,10 @@ from chanalg_plugins.orders.repair import Majorizing, Martingale
 _FEW_PAIRS = 100  # up to here the exact optimum is cheap, and its fractions are short
 _SOME_PAIRS = 1000  # up to here the margin is the best one; above, the first one proved
 _EXACT_OPERATIONS = 2e6
+_MANY_ATOMS = 80  # on each side; from here the interior-point method goes first
 _NOISE = 1e-11
+
+_short = np.frompyfunc(lambda x: Fraction(x).limit_denominator(1000), 1, 1)
 
 
 def decide(
@@ -76,67 +79,95 @@ def _by_sweep(target: Atoms, source: Atoms, given: tuple[Atoms, Atoms]) -> Verdi
     return _proof(target, source, binary.curtain(target, source), float(advantage)) if exact else None
 
 
-def _by_program(target: Atoms, source: Atoms, given: tuple[Atoms, Atoms]) -> Verdict | None:
-    """Look for a witness against the `given` channels, or a coupling of the two that enclose them."""
-    pairs, exact = len(target) * len(source), target.exact and source.exact
-    floats = rounded(target), rounded(source)
-    program = Simulation(*floats)
-    plan = verdict = None
-    for plan in program.rounds():
-        if plan.cost < _NOISE:
-            break
-        if pairs > _SOME_PAIRS and (verdict := _witnessed(given, floats, program.payoffs(plan))) is not None:
-            return verdict
-    if (
-        plan
-        and plan.cost >= _NOISE
-        and (verdict := _witnessed(given, floats, program.payoffs(plan))) is not None
-    ):
-        return verdict
-    if not exact:
+class _Search:
+    """Looks for a witness against the `given` channels, or for a coupling of the two that enclose them."""
+
+    def __init__(self, target: Atoms, source: Atoms, given: tuple[Atoms, Atoms]) -> None:
+        self.target, self.source, self.given = target, source, given
+        self.exact, self.pairs = target.exact and source.exact, len(target) * len(source)
+        self.floats = rounded(target), rounded(source)
+        # With equal mean posteriors no majorization can be strict, so the sorted ones must form a martingale.
+        majorizing = target.symmetric and not _same_mean(*self.floats)
+        self.repair = (Majorizing if majorizing else Martingale)(*self.floats)
+
+    def verdict(self) -> Verdict | None:
+        large = min(len(self.target), len(self.source)) >= _MANY_ATOMS
+        verdict = self.by_interior_point() if large else None
+        return self.by_simplex() if verdict is None else verdict
+
+    def repaired(self, plan: Plan) -> Verdict | None:
+        return _proof(
+            self.target, self.source, self.repair.coupling(self.target, self.source, plan), plan.room
+        )
+
+    def by_interior_point(self) -> Verdict | None:
+        from chanalg_plugins.orders import interior
+
+        for room in (1e-3, 1e-6) if self.exact else (0,):
+            for plan in interior.plans(*self.floats, self.repair.extra, self.repair.reserve, room):
+                verdict = self.witnessed(plan)
+                if verdict is None and room and plan.cost < 1e-4 * room:
+                    verdict = self.repaired(plan)
+                if verdict is not None:
+                    return verdict
+                if plan.cost < max(1e-4 * room, _NOISE):
+                    break
         return None
-    room = 0.0
-    if plan and plan.cost < _NOISE:
-        repair = (Majorizing if target.symmetric else Martingale)(*floats)
-        widest = None
-        for widest in program.widen(repair.extra, repair.reserve):
-            if pairs > _SOME_PAIRS and widest.room > 1e-4 and widest.cost < 0:
+
+    def by_simplex(self) -> Verdict | None:
+        program, best = Simulation(*self.floats), self.pairs <= _SOME_PAIRS
+        plan = verdict = None
+        for plan in program.rounds():
+            if plan.cost < _NOISE:
                 break
-        room = widest.room if widest else 0.0
-        if widest and room > _NOISE:
-            verdict = _proof(target, source, repair.coupling(target, source, widest), room)
-    if verdict is None or pairs <= _FEW_PAIRS:
-        exactly = _by_simplex(target, source, given, plan, room if room > _NOISE else 0.0)
-        verdict = verdict if exactly is None else exactly
-    return verdict
+            if not best and (verdict := self.witnessed(plan)) is not None:
+                return verdict
+        feasible, room = plan is not None and plan.cost < _NOISE, 0.0
+        verdict = self.witnessed(plan) if plan and not feasible else None
+        if verdict is not None or not self.exact:
+            return verdict
+        if feasible:
+            widest = None
+            for widest in program.widen(self.repair.extra, self.repair.reserve):
+                if not best and widest.room > 1e-4 and widest.cost < 0:
+                    break
+            if widest and widest.room > _NOISE:
+                room, verdict = widest.room, self.repaired(widest)
+        exactly = self.in_rationals(plan, room) if verdict is None or self.pairs <= _FEW_PAIRS else None
+        return verdict if exactly is None else exactly
+
+    def witnessed(self, plan: Plan) -> Verdict | None:
+        """Keep the rows that P uses, and try short fractions for them before long ones."""
+        (target, source), payoffs = self.floats, plan.payoffs(self.target.symmetric)
+        payoffs = payoffs[np.unique((target.posteriors @ payoffs.T).argmax(axis=1))]
+        gap = checker.expectation(target, payoffs) - checker.expectation(source, payoffs)
+        if not gap > _NOISE:
+            return None
+        if len(payoffs) <= 10 and abs(_short(payoffs) - payoffs).max() < 1e-6 * gap:
+            return _disproof(*self.given, _distinct(_short(payoffs)))
+        grid = 2 ** min(50, 24 - int(np.log2(gap)))
+        counts = np.unique(np.rint(payoffs * grid).astype(np.int64), axis=0)
+        return _disproof(*self.given, counts.astype(object) * Fraction(1, grid))
+
+    def in_rationals(self, plan: Plan | None, room: float) -> Verdict | None:
+        # A tie between floats stays a tie, so it earns less effort.
+        budget = _EXACT_OPERATIONS / (1 if self.given == (self.target, self.source) else 20)
+        optimum = simplex.solve(self.target, self.source, plan, budget)
+        if optimum is None:
+            return None
+        if not optimum.shortfall:
+            return _proof(self.target, self.source, optimum.coupling, room)
+        return _disproof(*self.given, _distinct(checker.payoffs(optimum.prices, self.target.symmetric)))
 
 
-def _witnessed(given: tuple[Atoms, Atoms], floats: tuple[Atoms, Atoms], payoffs: Array) -> Verdict | None:
-    """Keep the rows that P uses, and try short fractions for them before long ones."""
-    payoffs = payoffs[np.unique((floats[0].posteriors @ payoffs.T).argmax(axis=1))]
-    gap = checker.expectation(floats[0], payoffs) - checker.expectation(floats[1], payoffs)
-    if gap < _NOISE:
-        return None
-    short = np.frompyfunc(lambda x: Fraction(x).limit_denominator(1000), 1, 1)
-    grid = 2 ** min(50, 24 - int(np.log2(gap)))
-    candidates = [
-        np.unique(np.rint(payoffs * grid), axis=0).astype(np.int64).astype(object) * Fraction(1, grid)
-    ]
-    if len(payoffs) <= 10 and abs(short(payoffs) - payoffs).max() < 1e-6 * gap:
-        candidates.insert(0, short(np.unique(short(payoffs).astype(float), axis=0)))
-    verdicts = (_disproof(*given, candidate) for candidate in candidates)
-    return next((verdict for verdict in verdicts if verdict is not None), None)
+def _by_program(target: Atoms, source: Atoms, given: tuple[Atoms, Atoms]) -> Verdict | None:
+    return _Search(target, source, given).verdict()
 
 
-def _by_simplex(
-    target: Atoms, source: Atoms, given: tuple[Atoms, Atoms], plan: Plan | None, room: float
-) -> Verdict | None:
-    optimum = simplex.solve(
-        target, source, plan, _EXACT_OPERATIONS / (1 if target is given[0] and source is given[1] else 10)
-    )
-    if optimum is None:
-        return None
-    if not optimum.shortfall:
-        return _proof(target, source, optimum.coupling, room)
-    payoffs = checker.payoffs(optimum.prices, target.symmetric)
-    return _disproof(*given, np.array(sorted(set(map(tuple, payoffs))), object))
+def _same_mean(target: Atoms, source: Atoms) -> bool:
+    left, right = (atoms.weights @ atoms.posteriors for atoms in (target, source))
+    return bool(abs(left - right).max() < 1e-14)
+
+
+def _distinct(rows: Array) -> Array:
+    return np.array(sorted(set(map(tuple, rows))), object)

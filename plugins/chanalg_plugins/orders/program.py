@@ -30,6 +30,11 @@ class Plan(NamedTuple):
     cost: float
     room: float
 
+    def payoffs(self, symmetric: bool) -> Array:
+        """The dual as a decision problem: a row of payoffs between 0 and 1 for each atom of P."""
+        rows = payoffs(self.prices, symmetric)
+        return rows / rows.max(axis=1, keepdims=True).clip(1)
+
 
 class Transport:
     """Send the weights r of Q to the atoms of P, whose weights are p, on a growing set of pairs:
@@ -84,16 +89,6 @@ class Transport:
         self.pairs = np.hstack([self.pairs, [a, b, self.add_columns(costs, rows, entries)]])
         return len(a)
 
-    def add_best(self, scores: Array, count: int, floor: float = -np.inf) -> int:
-        """Add the `count` best pairs of each atom on either side."""
-        found = []
-        for side in (scores, scores.T):
-            kept = min(count, side.shape[1])
-            best = np.argpartition(side, -kept, axis=1)[:, -kept:]
-            own, rank = np.nonzero(np.take_along_axis(side, best, axis=1) > floor)
-            found.append((own, best[own, rank]))
-        return self.add_pairs(np.r_[found[0][0], found[1][1]], np.r_[found[0][1], found[1][0]])
-
     def rounds(self) -> Iterator[Plan]:
         """Better and better plans, up to the best one. A failure of the solver ends them early."""
         for _ in range(_MAX_ROUNDS):
@@ -114,7 +109,7 @@ class Transport:
             if self.gain is not None:
                 scores += self.gain
             scores[self.held] = 0
-            if not self.add_best(scores, 2, _TOLERANCE):
+            if not self.add_pairs(*best_pairs(scores, 2, _TOLERANCE)):
                 return
 
 
@@ -136,13 +131,24 @@ def _standardized(atoms: Atoms) -> Array:
     return centred / max(np.sqrt(atoms.weights @ (centred**2).sum(axis=1)), 1e-300)
 
 
-def _seed(program: Transport, first: Atoms, second: Atoms) -> None:
-    """Start from near neighbours, once both clouds have one centre and spread, and from one full coupling."""
+def best_pairs(scores: Array, count: int, floor: float = -np.inf) -> tuple[Array, Array]:
+    """The `count` best pairs of each atom on either side, among those that score above `floor`."""
+    found = []
+    for side in (scores, scores.T):
+        kept = min(count, side.shape[1])
+        best = np.argpartition(side, -kept, axis=1)[:, -kept:]
+        own, rank = np.nonzero(np.take_along_axis(side, best, axis=1) > floor)
+        found.append((own, best[own, rank]))
+    return np.r_[found[0][0], found[1][1]], np.r_[found[0][1], found[1][0]]
+
+
+def neighbours(first: Atoms, second: Atoms, count: int) -> tuple[Array, Array]:
+    """Pairs to start from: near ones, once both clouds have one centre and spread, and one full coupling."""
     x, y = _standardized(first), _standardized(second)
-    program.add_best(2 * x @ y.T - (x**2).sum(axis=1)[:, None] - (y**2).sum(axis=1), 4)
+    a, b = best_pairs(2 * x @ y.T - (x**2).sum(axis=1)[:, None] - (y**2).sum(axis=1), count)
     left, right = np.argsort(x[:, 0]), np.argsort(y[:, 0])
     rows, columns, _ = monotone_pairs(first.weights[left], second.weights[right])
-    program.add_pairs(left[rows], right[columns])
+    return np.r_[a, left[rows]], np.r_[b, right[columns]]
 
 
 class Simulation(Transport):
@@ -154,7 +160,6 @@ class Simulation(Transport):
 
     def __init__(self, target: Atoms, source: Atoms, worst_input: bool = False) -> None:
         super().__init__(target.weights, features(target), source.weights, features(source))
-        self.symmetric = target.symmetric
         self.add_columns(np.zeros(1), np.zeros((1, 0), int), np.zeros((1, 0)), upper=1)  # t
         q, cells = target.q, np.arange(self.demand.size)
         rows = cells.reshape(-1, q if target.symmetric else 1)  # the rows that share one shortfall
@@ -165,12 +170,7 @@ class Simulation(Transport):
             self.add_columns(0 * costs, np.c_[cells, inputs[cells % q]], np.c_[np.ones(len(cells)), costs])
         else:
             self.shortfalls = self.add_columns(costs, rows, np.ones(rows.shape))
-        _seed(self, target, source)
-
-    def payoffs(self, plan: Plan) -> Array:
-        """The dual as a decision problem: a row of payoffs between 0 and 1 for each atom of P."""
-        rows = payoffs(plan.prices, self.symmetric)
-        return rows / rows.max(axis=1, keepdims=True).clip(1)
+        self.add_pairs(*neighbours(target, source, 4))
 
     def widen(self, extra: Array, reserve: Array) -> Iterator[Plan]:
         count = len(self.shortfalls)
@@ -192,7 +192,7 @@ def squared_distance(first: Atoms, second: Atoms) -> tuple[float, float]:
     costs = sum(np.subtract.outer(x[:, i], y[:, i]) ** 2 for i in range(first.q))
     ones = [-np.ones((len(atoms), 1)) for atoms in (first, second)]
     program = Transport(first.weights, ones[0], second.weights, ones[1], 3 - costs)  # every gain is positive
-    _seed(program, first, second)
+    program.add_pairs(*neighbours(first, second, 4))
     low, high = 0.0, 2.0
     for plan in program.rounds():
         high = plan.masses @ costs[plan.rows, plan.columns] + 2 * abs(1 - plan.masses.sum())

@@ -77,7 +77,7 @@ class Majorizing:
 
 
 class Martingale:
-    """Asymmetric channels. A basis of Q's posteriors sends some mass to every atom of P.
+    """Where the means must be equal. A basis of Q's posteriors sends some mass to every atom of P.
 
     Changing those masses a little then cancels each atom's rounding error, whatever its direction.
     """
@@ -88,9 +88,9 @@ class Martingale:
         self.anchors = _independent(likelihoods)
         self.inputs = _independent(likelihoods[self.anchors].T)
         sent = likelihoods[self.anchors].sum(axis=0)
-        shares = (target.posteriors / sent.clip(1e-300)).min(axis=1)
+        shares = (target.posteriors[:, sent > 0] / sent[sent > 0]).min(axis=1)
         shares /= max(target.weights @ shares, 1)
-        self.extra = -np.outer(shares, sent)
+        self.extra = -np.outer(shares, np.cumsum(sent) if target.symmetric else sent)
         self.reserve = np.zeros(len(source))
         self.reserve[self.anchors] = target.weights @ shares
 

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 
-from chanalg.api import Count, Law, Node, build
+from chanalg.api import Count, Law, Node, Real, build
 
 _MAX_GOALS = 3000
 _MAX_DEPTH = 60
@@ -46,11 +46,12 @@ def _factors(node: Node) -> list[Node]:
     return [node]
 
 
-def _noise(node: Node) -> tuple[Node, Node] | None:
-    """A channel as A ∘ kernel."""
+def _noise(node: Node) -> tuple[Node, Node, Real | None] | None:
+    """A channel as A ∘ kernel, with λ if the kernel is Potts(λ)."""
     if node.op == "compose":
-        return node.args[0], node.data
-    return (build.identity(node.data.outputs), node) if build.is_kernel(node) else None
+        return node.args[0], node.data, node.args[1].strength
+    strength = build.kernel_of(node).strength if build.is_kernel(node) else None
+    return None if strength is None else (build.identity(node.q), node, strength)
 
 
 def _unfolded(node: Node) -> Node:
@@ -137,9 +138,9 @@ class Prover:
         least = Fraction(-1, low.q - 1) if self.symmetric else 0
         if not (left := _noise(low)):
             return
-        (inner, kernel), strength = left, left[1].data.strength
+        inner, kernel, strength = left
         if (right := _noise(high)) and right[0].q == inner.q:
-            other = right[1].data.strength
+            other = right[2]
             if kernel == right[1] or (
                 strength is not None and other and least <= Fraction(strength) / Fraction(other) <= 1
             ):

@@ -1,0 +1,108 @@
+"""The results that rest on fixed points: uniqueness, the block model's information, and condensation."""
+
+import math
+
+import pytest
+from chanalg_plugins.theorems.quadrature import integrate
+from scipy.optimize import brentq
+
+from chanalg import evaluate
+
+
+@pytest.mark.parametrize(
+    ("q", "lam", "offspring", "bound", "measured"),
+    [
+        (2, 0.6, "Pois(4)", 0.1100, 0.1427),
+        (3, 0.6, "Pois(4)", 0.1426, 0.1943),
+        (3, 0.6, "4", 0.1901, 0.2327),
+        (3, -0.5, "6", 0.1600, 0.4844),
+        (3, -0.45, "Pois(8)", 0.1247, 0.3280),
+        (5, 0.5, "Pois(6)", 0.1515, 0.2158),
+    ],
+)
+def test_the_majority_bound_lies_under_the_truth(q, lam, offspring, bound, measured):
+    f = f"BP({lam}, {offspring})"
+    assert evaluate(f"majority_bound({f})", q=q).value == pytest.approx(bound, abs=6e-5)
+    truth = evaluate(f"chi2((fix({f}) ∘ Potts({lam}))^R)", q=q, tol=2e-3)
+    assert truth.value == pytest.approx(measured, abs=truth.error + 1e-3)
+
+
+def test_the_boundary_is_irrelevant_where_the_theorem_says_so():
+    verdict = evaluate("irrelevant((M ∘ Potts(0.3))^★Pois(4) ★ EC(0.5))")
+    assert verdict.value and verdict.witness["survey"] == "EC(0.5)"
+    assert verdict.witness["W2"].value < 1e-3 and abs(verdict.witness["gaps"]["C"].value) < 1e-7
+
+
+def test_theorem_2_between_reconstruction_and_kesten_stigum():
+    verdict = evaluate("irrelevant(BP(-1/4, 15))", q=5)
+    assert verdict.value is False and verdict.witness["survey"] == "EC(0.9999)"
+    assert verdict.witness["gaps"]["C"].value == pytest.approx(1.5599 - 0.00346, abs=3e-3)
+    assert verdict.witness["W2"].value > 0.8
+
+
+@pytest.mark.parametrize(("degree", "robust"), [(3, False), (5, True)])
+def test_at_q_2_every_limit_is_unique_and_robust_above_kesten_stigum(degree, robust):
+    f = f"BP(0.5, Pois({degree}))"
+    assert evaluate(f"stable({f})", q=2).value and evaluate(f"irrelevant({f})", q=2).value
+    assert evaluate(f"robust({f})", q=2).value is robust
+
+
+def test_a_weak_start_cannot_reach_a_limit_that_needs_a_strong_one():
+    f = "(M ★ M ★ M ★ M) ∘ Potts(0.9)"  # not a belief-propagation map, so no theorem helps
+    assert evaluate(f"robust({f})", q=2).value is True
+    assert evaluate("stable(BP(-1/3, 8))", q=4).value is False
+    assert evaluate("robust(BP(-1/3, 8))", q=4).value is False
+
+
+@pytest.mark.parametrize(
+    ("q", "text", "expected"),
+    [
+        (3, "sbm_information(0.3, 4)", 0.168440590185),
+        (2, "sbm_information(0.6, 5)", 0.451753616887),
+        (3, "sbm_information(0.5, 8)", 0.81754484473),
+        (
+            2,
+            "sbm_information_ab(5.2, 2.8)",
+            2 * (math.log(2) + 0.65 * math.log(0.65) + 0.35 * math.log(0.35)),
+        ),
+    ],
+)
+def test_sbm_information(q, text, expected):
+    number = evaluate(text, q=q)
+    assert abs(number.value - expected) <= number.error + 1e-8 < 1e-7
+
+
+def test_sbm_information_counts_components_when_no_edge_crosses():
+    u = brentq(lambda u: u - math.exp(-2 * (1 - u)), 0, 0.5)
+    number = evaluate("sbm_information(1, 2)", q=3)
+    assert abs(number.value - math.log(3) * (1 - u + u * u)) <= number.error < 1e-7
+    assert number.details["Theorem 3's hypothesis"].startswith("not covered")
+
+
+def test_sbm_information_in_bits_and_its_hypothesis():
+    number = evaluate("sbm_information_ab(6.4, 2.8)", bits=True)
+    assert number.unit == "bits" and number.value == pytest.approx(0.168440590185 / math.log(2), abs=1e-7)
+    assert number.details["Theorem 3's hypothesis"] == "(33), holds with the numerical constants"
+
+
+@pytest.mark.parametrize("tolerance", [1e-3, 1e-8])
+@pytest.mark.parametrize("edge", [0.003, 0.11, 0.5, 0.77])
+def test_the_quadrature_covers_jumps_and_branch_points(edge, tolerance):
+    integrands = [
+        (lambda s: (s > edge) + s * s, 1.5 - edge**2),
+        (lambda s: math.sqrt(edge**2 + s * s), 2 / 3 * ((edge**2 + 1) ** 1.5 - edge**3)),
+        (lambda s: math.sqrt(max(s * s - edge**2, 0)), 2 / 3 * (1 - edge**2) ** 1.5),
+    ]
+    for h, truth in integrands:
+        value, error = integrate(lambda s, h=h: (h(s), 1e-12), tolerance, 600)
+        assert abs(value - truth) <= error <= tolerance
+
+
+def test_colouring_condenses_at_the_published_degree():
+    number = evaluate("condensation(d ↦ BP(-1/3, Pois(d)), 8, 9)", q=4)
+    assert abs(number.value - 8.46) <= 0.005 + number.error < 0.02
+
+
+def test_a_continuous_transition_condenses_at_kesten_stigum():
+    number = evaluate("condensation(d ↦ BP(0.5, Pois(d)), 2, 8)", q=2)
+    assert abs(number.value - 4) <= number.error < 1e-6
