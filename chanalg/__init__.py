@@ -9,6 +9,10 @@ Every name of the language, a plugin's too, can be imported from here.
 """
 
 from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from chanalg.declarations import *  # noqa: F403
 
 _HOMES = {
     "session": "evaluate Session Statement",
@@ -17,7 +21,8 @@ _HOMES = {
     "registry": "register",
     "sweeps": "sweep",
     "results": "Result Number Verdict Channel Limits Table",
-    "errors": "ChanalgError InputError ArgumentError LimitError PluginError ComputeError NotConverged Unsupported",
+    "errors": "ChanalgError InputError ArgumentError LimitError PluginError "
+    "ComputeError NotConverged Unsupported",
 }
 _EXPORTS = {name: module for module, names in _HOMES.items() for name in names.split()}
 _BUILT_IN = ("M", "log", "exp", "sqrt")
@@ -28,13 +33,13 @@ def _language() -> dict[str, str]:
     return {d.name: f"{d.usage}\n\n{d.help}" for d in definitions if d.in_language}
 
 
-def __getattr__(name: str) -> object:
+def __getattr__(name: str) -> Any:
     if name in _EXPORTS:
         return globals().setdefault(name, getattr(import_module(f"chanalg.{_EXPORTS[name]}"), name))
     if name == "__version__":
         return import_module("importlib.metadata").version("chanalg")
     if name == "__all__":
-        return [*_EXPORTS, *_BUILT_IN, *_language()]
+        return __dir__()
     # `from chanalg import arithmetic` asks here first, and must not load the plugins.
     is_module = name.startswith("_") or import_module("importlib.util").find_spec(f"chanalg.{name}")
     if name in _BUILT_IN or (not is_module and name in _language()):
@@ -44,3 +49,8 @@ def __getattr__(name: str) -> object:
 
 def __dir__() -> list[str]:
     return sorted({*_EXPORTS, *_BUILT_IN, *_language()})
+
+
+def load_ipython_extension(shell: object) -> None:
+    """Install the %%chanalg magic: `%load_ext chanalg`."""
+    shell.register_magics(import_module("chanalg.notebook").ChanalgMagics)  # type: ignore[attr-defined]

@@ -80,7 +80,7 @@ def combine(symbol: str, numbers: Sequence[Number]) -> Number:
     method = max((number.method for number in numbers), key=(*_METHODS, *(n.method for n in numbers)).index)
     if isinstance(centre, Fraction):
         return constant(centre, q, unit)
-    low, high = _image(symbol, [(n.value - n.error, n.value + n.error) for n in numbers])
+    low, high = _image(symbol, [_interval(number) for number in numbers])
     if math.isinf(centre) and low == high:
         error = 0.0
     elif math.isfinite(high - low):
@@ -93,6 +93,12 @@ def combine(symbol: str, numbers: Sequence[Number]) -> Number:
         lower, upper = _image(symbol, [proved_interval(number) for number in numbers])
         lower, upper = math.nextafter(lower, -math.inf), math.nextafter(upper, math.inf)
     return Number(centre, error, method, q, unit, lower=lower, upper=upper)
+
+
+def _interval(number: Number) -> tuple[float, float]:
+    """A fraction that no float holds is rounded, which log(1.001) magnifies a thousand times."""
+    error = number.error if number.exact in (None, number.value) else math.ulp(number.value)
+    return number.value - error, number.value + error
 
 
 def proved_interval(number: Number) -> tuple[float, float]:
@@ -147,3 +153,18 @@ def compare(symbol: str, left: Number, right: Number, tolerance: float) -> Verdi
         return Verdict(None, reason, q, gap.value)
     holds = margin == 0 if symbol == "≡" else margin >= 0 if symbol == "≤" else margin > 0
     return Verdict(holds, reason, q, gap.value)
+
+
+def settled(answers: Sequence[float], accuracies: Sequence[float]) -> float:
+    """The error of the last of two or more answers whose errors should fall, unevenly, as their accuracies do.
+
+    The last difference can be small by chance, so the one before it counts too, scaled by the expected fall.
+    Where the answers settle more slowly than expected, the rest of that slower series is added up.
+    """
+    later = abs(answers[-1] - answers[-2])
+    if len(answers) == 2:
+        return 2 * later
+    earlier = abs(answers[-2] - answers[-3])
+    observed = min(later / earlier, 0.7) if earlier else 0
+    safety = max(12 * accuracies[-1] / accuracies[-2], 2.5 * observed / (1 - observed))
+    return safety * max(later, earlier * accuracies[-2] / accuracies[-3])

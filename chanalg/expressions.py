@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-import inspect
-import itertools
 import numbers
 import os
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from decimal import Decimal
-from fractions import Fraction
 from typing import Any, NoReturn
 
 import numpy as np
 
 from chanalg.errors import InputError
+from chanalg.language.names import defined
 from chanalg.language.objects import Embedded, simplest_rational, table_of
+from chanalg.language.parser import parse_expression
 from chanalg.language.printer import show
-from chanalg.language.tree import Tree
-from chanalg.results import Channel, Limits, Number
+from chanalg.language.tree import FUNCTIONS, Tree
+from chanalg.results import Channel, Limits, Number, Verdict
 
-_tracing = itertools.count()
+_open_parameters: ContextVar[tuple[str, ...]] = ContextVar("parameters", default=("M", "R", "q", *FUNCTIONS))
 
 
 class UnevaluatedError(InputError, TypeError):
@@ -99,8 +99,6 @@ def named(name: str, help: str | None = None) -> Expression:
 
 def parse(source: str) -> Expression:
     """The expression that a text spells. Its unknown names are bound later, as in evaluate(…, lam=0.3)."""
-    from chanalg.language.parser import parse_expression
-
     return Expression(parse_expression(source))
 
 
@@ -124,7 +122,7 @@ def tree_of(value: Any) -> Tree:
         return Tree("number", (), simplest_rational(value))
     if isinstance(value, str | os.PathLike):
         return Tree("text", (), os.fspath(value))
-    if isinstance(value, Number | Channel | Limits):
+    if isinstance(value, Number | Verdict | Channel | Limits):
         return Tree("object", (), Embedded(value))
     if isinstance(value, list | tuple) or hasattr(value, "__array__"):
         table = table_of(value)
@@ -137,16 +135,24 @@ def tree_of(value: Any) -> Tree:
     raise InputError(f"a {type(value).__name__} cannot be part of an expression", hint=hint)
 
 
-_open_parameters: list[str] = []
-
-
 def _function(function: Callable[[Any], Any]) -> Tree:
-    """A Python function of one argument, read by calling it on a symbol."""
-    name = next(iter(inspect.signature(function).parameters), "x")
-    while name in _open_parameters or name in ("M", "R", "q"):
+    """A Python function of one argument. It is read by calling it on a symbol, if it allows that."""
+
+    def read(argument: Any) -> Tree:
+        value = function(argument)
+        if isinstance(value, bool | np.bool_):
+            value = Verdict(bool(value), "a Python function says so")
+        return parse_expression(value) if isinstance(value, str) else tree_of(value)
+
+    name = next(iter(getattr(getattr(function, "__code__", None), "co_varnames", ())), "x")
+    while name in _open_parameters.get() or defined(name):
         name += "′"
-    _open_parameters.append(name)
+    outer = _open_parameters.set((*_open_parameters.get(), name))
     try:
-        return Tree("function", (tree_of(function(named(name))),), name)
+        return Tree("function", (read(named(name)),), name)
+    except Exception as failure:  # a mistake of its own is raised again when it is called on a number
+        from chanalg.language.native import Native
+
+        return Tree("object", (), Native(read, name, getattr(function, "__name__", "function"), failure))
     finally:
-        _open_parameters.remove(name)
+        _open_parameters.reset(outer)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from chanalg.errors import InputError, Span, located
@@ -12,14 +13,13 @@ from chanalg.evaluator import Evaluator, Memo
 from chanalg.expressions import Expression, tree_of
 from chanalg.graph import build
 from chanalg.graph.node import Node
-from chanalg.language import signatures
-from chanalg.language.checker import Checker, Scope
-from chanalg.language.lowering import PENDING, Lowering
-from chanalg.language.operators import as_channel, as_number, settled
+from chanalg.language.checker import Checker
+from chanalg.language.names import subscripted
 from chanalg.language.parser import parse, parse_expression, tokenize
-from chanalg.language.printer import place, quote, show
-from chanalg.language.terms import FREE_M, Term, describe, fail
-from chanalg.language.tree import Tree, drive
+from chanalg.language.printer import place, show
+from chanalg.language.statements import alphabet, binding, printed
+from chanalg.language.terms import FREE_M, Term
+from chanalg.language.tree import Tree
 from chanalg.results import Result
 from chanalg.settings import Settings
 
@@ -31,8 +31,8 @@ class Statement:
         self.name: str | None = tree.value if tree.op == "binding" else None
         self.node: Node | None = None
         self._tree, self._term = tree, FREE_M
-        used = (terms.get(name) and (name, terms[name].kind) for name in tree.names())
-        self._kinds = {name: None if kind == "function" else kind for name, kind in filter(None, used)}
+        kinds = {name: terms[name].kind for name in _reads(tree) if name in terms}
+        self._kinds = {name: None if kind == "function" else kind for name, kind in kinds.items()}
 
     @property
     def text(self) -> str:
@@ -88,19 +88,17 @@ class Session:
         tree = parse_expression(value) if isinstance(value, str) else tree_of(value)
         self._compile([Tree("binding", (tree,), plain_name(name), tree.span)])
 
-    def uses(self, source: str | Expression) -> set[str]:
+    def uses(self, source: str | Expression | Result) -> set[str]:
         """The names that a text takes from outside: those that it reads before binding them."""
         used: set[str] = set()
         bound = set()
         for tree in _trees(source):
-            for name, use in tree.names().items():
-                call = signatures.subscripted(use)
-                used |= {name, *(call.names() if call else ())} - bound
+            used |= _reads(tree) - bound
             if tree.op == "binding":
                 bound.add(tree.value)
         return used
 
-    def compile(self, source: str | Expression) -> list[Statement]:
+    def compile(self, source: str | Expression | Result) -> list[Statement]:
         """Check a whole text and make its bindings, computing nothing. An error changes nothing."""
         return self._compile(_trees(source))
 
@@ -129,11 +127,11 @@ class Session:
         for tree in trees:
             statements.append(statement := Statement(tree, terms))
             if statement.name == "q":
-                q = _alphabet(tree.args[0], checker, terms, q)
+                q = alphabet(tree.args[0], checker, terms, q)
             elif statement.name:
-                terms[statement.name] = _binding(tree, checker, terms, q)
+                terms[statement.name] = binding(tree, checker, terms, q)
             else:
-                statement.node, statement._term = _printed(tree, checker, terms, q)
+                statement.node, statement._term = printed(tree, checker, terms, q)
                 terms["_"] = statement._term
         self._terms.update(terms.maps[0])
         self.q = q
@@ -158,80 +156,11 @@ def _trees(source: Any) -> Sequence[Tree]:
     return parse(source) if isinstance(source, str) else [tree_of(source)]
 
 
-def _check(tree: Tree, checker: Checker, terms: Mapping[str, Term], m: Term = FREE_M) -> Term:
-    return settled(drive(checker.term(tree, Scope(terms, {"M": m}))))
-
-
-def _alphabet(tree: Tree, checker: Checker, terms: Mapping[str, Term], q: int | None) -> int:
-    node = Lowering(q).node(as_number(_check(tree, checker, terms), tree))
-    if node is PENDING or node.op != "constant" or node.args[0] % 1:
-        raise fail("q must be a whole number", tree, "write, for example, q = 3")
-    try:
-        build.check_q(int(node.args[0]))
-    except InputError as error:
-        error.span = place(tree)
-        raise
-    return int(node.args[0])
-
-
-def _binding(statement: Tree, checker: Checker, terms: MutableMapping[str, Term], q: int | None) -> Term:
-    signatures.check_name(statement.value, statement)
-    tree, m = statement.args[0], terms.get("M", FREE_M)
-    term = _check(tree, checker, terms)
-    applied = checker.substitute(term, FREE_M, m, tree)
-    if term.kind == "function" and statement.value != "M":
-        return term
-    if statement.value == "M":
-        term = applied = as_channel(applied, tree)
-    try:
-        Lowering(q).node(applied)
-    except InputError as error:
-        if q or term.kind != "channel":
-            raise
-        try:  # it may yet be combined with a binary channel, where the ranges are widest
-            Lowering(None).node(applied, 2)
-        except InputError:
-            raise error from None
-    if term.kind == "channel" or term.op in ("zero", "constant"):
-        return term
-    return Term("pinned", term.kind, tree, (applied,), q)
-
-
-def _printed(tree: Tree, checker: Checker, terms: Mapping[str, Term], q: int | None) -> tuple[Node, Term]:
-    """The node to evaluate, and the term that _ then stands for."""
-    term = _check(tree, checker, terms, terms.get("M", FREE_M))
-    if term.op == "closure":
-        try:
-            term = drive(checker.as_map(tree, Scope(terms, {"M": terms.get("M", FREE_M)})))
-        except InputError:
-            raise fail(
-                "a function has no value until it is applied", tree, f"write {quote(tree, True)}(…)"
-            ) from None
-    elif term.kind == "channel" and term.free:
-        term = Term("map", "map", tree, (FREE_M, term), None, (tree, tree))
-    elif term.kind not in ("channel", "number", "verdict", "table"):
-        hint = f"use it as an exponent: A^★{quote(tree, True)}" if term.kind == "law" else "bind it: name = …"
-        hint = (
-            f"give its arguments: {getattr(term.data, 'usage', f'{term.data}(x)')}"
-            if term.op == "definition"
-            else hint
-        )
-        raise fail(f"{describe(term)} has no value to print", tree, hint)
-    lowering = Lowering(q)
-    node = lowering.node(term)
-    if node is PENDING:
-        from chanalg.language.computed import deferred
-
-        alphabet = drive(lowering.alphabet(term))
-        node = deferred(term, q, alphabet if isinstance(alphabet, int) else lowering.default)
-        value = term.args[1] if term.op == "map" else term
-        return node, Term("pinned", value.kind, tree, (value,), q)
-    if node.kind == "map":
-        return node, Term("node", "channel", tree, (FREE_M,), node, (tree,))
-    if node.op == "constant":
-        with located(tree.span):
-            return node, Term("constant", "number", tree, (), node.args[0])
-    return node, Term("node", node.kind, tree, (), node)
+def _reads(tree: Tree) -> set[str]:
+    """The free names, with the λ of P_λ."""
+    uses = tree.names()
+    calls = (subscripted(use) for name, use in uses.items() if "_" in name)
+    return set(uses).union(*(call.names() for call in calls if call))
 
 
 def evaluate(
@@ -259,10 +188,13 @@ def evaluate(
     session = Session(Settings(tol, engine, solver, seed, bounds, bits, memory), q)
     for name, value in bindings.items():
         session.bind(name, value)
-    printed = [statement for statement in session.compile(source) if statement.node]
-    if not printed:
-        raise InputError(
-            "there is nothing to evaluate", hint="end with an expression that is not bound to a name"
-        )
-    with located(printed[-1]._tree.span):
-        return session.evaluator.evaluate(printed[-1].node)  # type: ignore[arg-type]
+    nodes = [(statement, statement.node) for statement in session.compile(source) if statement.node]
+    if not nodes:
+        raise InputError("there is nothing to evaluate", hint="end with an expression that is not bound")
+    if unused := bindings and {*map(plain_name, bindings)} - {"M"} - session.uses(source):
+        for name in unused.difference(*(_reads(bound.tree) for bound in session.bindings.values())):
+            warnings.warn(
+                f"{name} is not an option of evaluate, and the expression does not use it", stacklevel=2
+            )
+    with located(nodes[-1][0]._tree.span):
+        return session.evaluator.evaluate(nodes[-1][1])

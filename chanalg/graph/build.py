@@ -16,9 +16,13 @@ from chanalg.distributions import Kernel, LabelledAtoms, Real, Source
 from chanalg.errors import ArgumentError, InputError, LimitError, Span
 from chanalg.graph.node import Node, walk
 from chanalg.laws import Count, Law
-from chanalg.settings import MAX_MEAN_OFFSPRING, MAX_Q
+from chanalg.settings import MAX_MEAN_OFFSPRING, MAX_NESTING, MAX_Q
 
 _temporaries = itertools.count()
+
+
+class AlphabetError(ArgumentError):
+    """Channels that must share an alphabet, and do not."""
 
 
 def spell(value: Any) -> str:
@@ -79,7 +83,7 @@ def variable(q: int, name: str = "M") -> Node:
 def common_q(channels: Sequence[Node]) -> int:
     for position, channel in enumerate(channels):
         if channel.q != channels[0].q:
-            raise ArgumentError(
+            raise AlphabetError(
                 f"cannot combine channels with q = {channels[0].q} and q = {channel.q}", position
             )
     return channels[0].q
@@ -93,7 +97,7 @@ def compose(channel: Node, kernel: Node) -> Node:
         )
     first = kernel_of(kernel)
     if first.outputs != channel.q:
-        raise ArgumentError(
+        raise AlphabetError(
             f"this kernel has {first.outputs} outputs, but the left side has q = {channel.q}", 1
         )
     if first.strength == 1:
@@ -101,12 +105,23 @@ def compose(channel: Node, kernel: Node) -> Node:
     if first.strength == 0 or channel == trivial(channel.q):
         return trivial(first.q)
     if is_kernel(channel):
-        product = kernel_of(channel).after(first)
+        product = _shortened(kernel_of(channel).after(first))
         label = f"({channel.args[0]} ∘ {kernel.args[0]})"
         return source(product, label[-200:]) if product.strength is None else potts(first.q, product.strength)
     if channel.op == "compose":
         return compose(channel.args[0], compose(channel.data, kernel))
     return Node("compose", "channel", first.q, (channel, first), kernel)
+
+
+def _shortened(kernel: Kernel) -> Kernel:
+    """Each composition can double the digits of a rational, so very long ones become floats."""
+    if kernel.exact:
+        entries = kernel.matrix.flat if kernel.strength is None else [kernel.strength]
+        if max(entry.denominator for entry in entries).bit_length() > 20_000:
+            if kernel.strength is None:
+                return Kernel.from_matrix(kernel.matrix.astype(float))
+            return Kernel(kernel.q, float(kernel.strength))
+    return kernel
 
 
 def star(*channels: Node) -> Node:
@@ -159,8 +174,11 @@ def operate(operator: Operator, *args: Any) -> Node:
 def bind(parameter: Node, body: Node) -> Node:
     """The map parameter ↦ body. Its variable is renamed after its height, so no substitution captures it."""
     common_q([parameter, body])
-    inner = {node.args[0].args[0] for node in walk(body) if node.op == "map"}
-    bound = variable(parameter.q, "M" + "′" * (1 + max((name.count("′") for name in inner), default=0)))
+    inner = (node for node in walk(body, lambda node: node.op != "map") if node.op == "map")
+    height = 1 + max((node.args[0].args[0].count("′") for node in inner), default=0)
+    if height > MAX_NESTING:
+        raise LimitError(f"the nesting of solvers is over the limit of {MAX_NESTING}")
+    bound = variable(parameter.q, "M" + "′" * height)
     return Node("map", "map", body.q, (bound, substitute(body, parameter, bound)))
 
 

@@ -1,52 +1,63 @@
 """Expressions in which a measured number is a parameter, such as Potts(C(A)/2).
 
-The expression is evaluated again with each such parameter moved by its error, each way, and the changes are
+The expression is evaluated again with each such measure moved by its error, each way, and the changes are
 added to the errors of the result.
 """
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from attrs import evolve
 
+from chanalg.arithmetic import calculate, constant
 from chanalg.definitions import Query
 from chanalg.distributions import Real
 from chanalg.errors import ComputeError, InputError
 from chanalg.evaluator import Evaluator
-from chanalg.graph.node import Node
+from chanalg.graph.node import Node, walk
 from chanalg.language.lowering import Lowering
 from chanalg.language.printer import quote
 from chanalg.language.terms import Term
 from chanalg.results import Channel, Limits, Number, Result, Table, Verdict
 
 ORIGINS: WeakKeyDictionary[Channel, Term] = WeakKeyDictionary()  # so that binding a result keeps this error
+_serials = itertools.count()
 
 
 class _Parameters:
-    """Measures parameters, in nats. The one that is `moved` is shifted by its error."""
+    """Measures parameters, in nats. The measure `moved` is shifted by its error wherever it occurs."""
 
-    def __init__(
-        self, evaluator: Evaluator, moved: Term | None = None, sign: int = 0, index: int = 0
-    ) -> None:
-        self.evaluator, self.moved, self.sign, self.index = evaluator.using(bits=False), moved, sign, index
-        self.uncertain: dict[Term, str] = {}
+    def __init__(self, evaluator: Evaluator, moved: Hashable = None, sign: int = 0) -> None:
+        self.evaluator, self.moved, self.sign = evaluator.using(bits=False), moved, sign
+        self.uncertain: dict[Hashable, str] = {}
+        self._serial = next(_serials)
 
-    def __call__(self, term: Term, node: Node) -> Real:
-        number = self.evaluator.evaluate(node)
-        assert isinstance(number, Number)
-        if number.exact is not None:
-            return number.exact
-        if not math.isfinite(number.value):
+    def __call__(self, term: Term, root: Node) -> Real:
+        found: dict[Node, Real] = {}
+        for index, node in enumerate(walk(root, lambda node: node.op == "arithmetic")):
+            if node.op == "arithmetic":
+                found[node] = calculate(node.args[0], *(found[child] for child in node.children))
+                continue
+            number = self.evaluator.evaluate(node)
+            assert isinstance(number, Number)
+            found[node] = number.value if number.exact is None else number.exact
+            if number.error:
+                key = (
+                    (term, index) if term.free else node
+                )  # under a function, the node varies with its argument
+                self.uncertain[key] = number.method
+                found[node] += self.sign * number.error * (key == self.moved)
+        if not math.isfinite(float(constant(found[root]))):
             raise InputError("a parameter must be finite, but this is infinite")
-        self.uncertain[term] = number.method
-        return number.value + (self.sign * number.error if term is self.moved else 0)
+        return found[root]
 
     def __repr__(self) -> str:
-        return f"{self.index} {self.sign}"
+        return f"parameters {self._serial}"
 
 
 class _Question:
@@ -62,18 +73,25 @@ class _Question:
 
 def _answer(evaluator: Evaluator, _: int, question: _Question) -> Result:
     """An expression whose parameters are measured first, and whose errors include theirs."""
+    result, wanted = _widened(evaluator, question), evaluator.settings.tol
+    errors = [part.error for part in result.parts() if isinstance(part, Number) and part.method != "exact"]
+    if wanted and max(errors, default=0) > wanted:
+        return _widened(evaluator.using(tol=wanted * max(0.3 * wanted / max(errors), 1e-4)), question)
+    return result
 
+
+def _widened(evaluator: Evaluator, question: _Question) -> Result:
     def at(parameters: _Parameters) -> Result:
         return evaluator.evaluate(Lowering(question.stated, parameters).node(question.term))
 
     central = _Parameters(evaluator)
     result = at(central)
     groups = []
-    for index, term in enumerate(central.uncertain):
+    for key in central.uncertain:
         ends = []
         for sign in (-1, 1):
             try:
-                ends.append(at(_Parameters(evaluator, term, sign, index)))
+                ends.append(at(_Parameters(evaluator, key, sign)))
             except InputError as error:  # the true value is in range, so one end may be left out
                 if sign == 1 and not ends:
                     message = f"this parameter is not known exactly, and within its error {error.message}"

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterable
 from typing import Any
 
 from chanalg.errors import InputError
+from chanalg.language.names import nearest
 from chanalg.language.spelling import PASTED
 
 _ENDS = ("$END", "NEWLINE", "SEMICOLON", "COMMENT")
@@ -24,15 +24,8 @@ _INSTEAD = {
 }
 
 
-def nearest(word: str, known: Iterable[str]) -> str | None:
-    """The known word that this one most resembles, whatever its case."""
-    import difflib
-
-    folded = {name.casefold(): name for name in known}
-    word = word[:50].casefold()
-    stems = [name for name in folded if len(name) > 2 and word.startswith(name)]
-    matches = difflib.get_close_matches(word, folded, 1, 0.5) or stems
-    return folded[matches[0]] if matches else None
+class Unfinished(InputError):
+    """A bracket that is still open at the end of the text."""
 
 
 def stray(token: Any) -> InputError:

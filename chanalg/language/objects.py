@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from chanalg.errors import InputError, LimitError
-from chanalg.graph.node import Node
 from chanalg.language.terms import Term
 from chanalg.language.tree import Tree
-from chanalg.results import Channel, Limits, Number
+from chanalg.language.values import known
+from chanalg.results import Channel, Limits, Number, Verdict
 
 _SHORT = 400  # a float array with more entries is not read as rationals
 
@@ -29,7 +29,7 @@ def simplest_rational(value: Any) -> Fraction:
     if isinstance(value, numbers.Rational):
         return Fraction(int(value.numerator), int(value.denominator))
     if isinstance(value, Decimal):
-        return Fraction(value)
+        return Fraction(value if value.adjusted() > -1000 else 0)
     size = abs(value if isinstance(value, np.floating) else np.float64(value))
     if size % 1 == 0:
         return Fraction(int(value))
@@ -47,31 +47,30 @@ def simplest_rational(value: Any) -> Fraction:
 
 
 def table_of(value: Any) -> Any:
-    """A list of items to read one by one or, for many floats, an array of them."""
+    """A list of items to read one by one or, for a matrix of floats or very many, an array of its own."""
+    is_list = isinstance(value, list | tuple)
     try:
-        array = np.asarray(value)
+        array = np.array(value)
     except (ValueError, TypeError):
         return value
-    if array.dtype.kind != "f" or array.size <= _SHORT:
-        return (
-            value
-            if isinstance(value, list | tuple)
-            else list(array.astype(int) if array.dtype == bool else array)
-        )
-    if not np.isfinite(array).all():
-        raise InputError("the entries of an array must be finite")
-    return array.astype(float)
+    if array.dtype.kind == "f" and (array.size > _SHORT or (array.ndim > 1 and not is_list)):
+        if not np.isfinite(array).all():
+            raise InputError("the entries of an array must be finite")
+        return array
+    return value if is_list else list(array.astype(int) if array.dtype == bool else array)
 
 
 class Embedded:
     """A result or an array inside a syntax tree."""
 
-    def __init__(self, value: Number | Channel | Limits | np.ndarray[Any, Any]) -> None:
+    def __init__(self, value: Number | Verdict | Channel | Limits | np.ndarray[Any, Any]) -> None:
         self.value = value
         if isinstance(value, np.ndarray):
             self.kind, self.label = "list", f"{'×'.join(map(str, value.shape))} array"
         elif isinstance(value, Number):
             self.kind, self.label = "number", f"{value.value:.10g} ± {value.error:.2g}"
+        elif isinstance(value, Verdict):
+            self.kind, self.label = "verdict", str(value.value)
         else:
             self.kind, self.label = "channel", f"{value.node.kind} at q={value.q}"
 
@@ -81,9 +80,10 @@ class Embedded:
         value = self.value
         if isinstance(value, np.ndarray):
             return Term("constant", "list", tree, (), value)
-        if isinstance(value, Number):
-            token = ascii((value.value, value.error, value.method, value.unit, value.lower, value.upper))
-            return Term("node", "number", tree, (), Node("result", "number", value.q, (token,), value))
+        if isinstance(value, Number) and value.exact is not None and not value.unit:
+            return Term("constant", "number", tree, (), value.exact)
+        if isinstance(value, Number | Verdict):
+            return Term("node", self.kind, tree, (), known(value))
         if isinstance(value, Limits):
             return Term("node", "channel", tree, (m,), value.node, (tree,))
         return ORIGINS.get(value) or Term("node", "channel", tree, (), value.node)

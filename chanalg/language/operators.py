@@ -6,69 +6,21 @@ import functools
 from collections.abc import Sequence
 from fractions import Fraction
 
+from chanalg.language.kinds import (
+    CHANNELS,
+    as_channel,
+    as_law,
+    as_number,
+    as_real,
+    describe,
+    mismatch,
+    settled,
+)
 from chanalg.language.printer import quote
-from chanalg.language.terms import Term, describe, fail
+from chanalg.language.terms import Term, fail
 from chanalg.language.tree import POWERS, Tree
 
-CHANNELS = ("channel", "weighted")
 Link = tuple[Tree | None, Tree, Term]  # the operator before an operand, the operand, and its term
-
-
-def mismatch(wanted: str, term: Term, tree: Tree, hint: str | None = None) -> Exception:
-    if term.op == "definition":
-        hint = f"give its arguments: {getattr(term.data, 'usage', f'{term.data}(x)')}"
-    elif term.op == "closure":
-        hint = f"apply it: {quote(tree, True)}(…)"
-    return fail(f"{wanted} is needed here, but this is {describe(term)}", tree, hint)
-
-
-def settled(term: Term) -> Term:
-    """The term as a finished value: weights, if it has any, must now sum to 1."""
-    if term.kind != "weighted":
-        return term
-    return Term("mix", "channel", term.tree, term.args, False, term.places)
-
-
-def as_channel(term: Term, tree: Tree) -> Term:
-    if term.kind in CHANNELS:
-        return settled(term)
-    if term.op == "zero":
-        return Term("trivial", "channel", tree)
-    hints = {
-        "law": f"an offspring law is an exponent: A^★{quote(tree, True)}",
-        "text": f"read a file with Matrix({quote(tree)}) or load({quote(tree)})",
-        "list": f"write Matrix({quote(tree)})",
-    }
-    raise mismatch(
-        "a channel", term, tree, hints.get(term.kind, "write a channel such as Potts(0.5) or EC(0.5)")
-    )
-
-
-def as_number(term: Term, tree: Tree) -> Term:
-    if term.kind == "number":
-        return term
-    measured = f"fix({quote(tree)})" if term.free else quote(tree)
-    hint = (
-        f"take a measure of it, such as C({measured})"
-        if term.kind in CHANNELS
-        else "write a number such as 0.5"
-    )
-    raise mismatch("a number", term, tree, hint)
-
-
-def as_real(term: Term, tree: Tree) -> Term:
-    """A number that is a parameter of something else."""
-    return Term("real", "number", tree, (as_number(term, tree),), None, (tree,))
-
-
-def as_law(term: Term, tree: Tree) -> Term:
-    if term.kind == "number":
-        return Term("count", "law", tree, (as_real(term, tree),), None, (tree,))
-    if term.kind != "law":
-        raise mismatch(
-            "a count or an offspring law", term, tree, "write a whole number, or a law such as Pois(4)"
-        )
-    return term
 
 
 def arithmetic(symbol: str, tree: Tree, *operands: Term) -> Term:
@@ -122,11 +74,8 @@ def add(tree: Tree, links: Sequence[Link]) -> Term:
 def multiply(tree: Tree, links: Sequence[Link]) -> Term:
     """A product of numbers and channels: the numbers make a weight, and the channels are convolved."""
     symbols = [joint.op if joint else "" for joint, _, _ in links]
-    is_look = [
-        term.kind in CHANNELS or ("★" in symbols[i : i + 2] and {*symbols[i : i + 2]} <= {"", "★"})
-        for i, (_, _, term) in enumerate(links)
-    ]
-    weight, where = None, tree
+    is_look = [_is_look(links, i, {*symbols[i : i + 2]} - {""}) for i in range(len(links))]
+    convolves, weight, where = sum(is_look) > 1, None, tree
     looks: list[Term] = []
     places: list[Tree] = []
     for i, (joint, operand, term) in enumerate(links):
@@ -134,41 +83,37 @@ def multiply(tree: Tree, links: Sequence[Link]) -> Term:
         if is_look[i] and symbols[i] != "/":
             if looks:
                 _check_convolution(symbols[i], joint, operand, is_look[i - 1])
-            if term.kind == "law" or (term.kind == "number" and term.op != "zero"):
-                other = joint.args[0] if joint else links[1][1]
-                raise _not_a_look(other, operand, term)
-            is_sum = len(term.args) > 2 and sum(is_look) > 1
-            factor, channel = _split(settled(term) if is_sum else term, operand)
+            factor, channel = _split(settled(term) if convolves and len(term.args) > 2 else term, operand)
             looks.append(channel)
             places.append(operand)
-        elif (
-            joint and looks and (term.kind == "law" or symbols[i] == "★") and not any(is_look[i + 1 : i + 2])
-        ):
-            raise _not_a_look(joint.args[0], operand, term)
-        elif symbols[i : i + 2] in (["*", "★"], ["·", "★"], ["/", "★"]) and not looks:
-            raise _not_a_look(links[i + 1][1], operand, term)
         else:
             factor = as_number(term, operand)
         if factor and (weight or symbols[i] == "/"):
-            symbol = "/" if symbols[i] == "/" else "*"
-            weight = arithmetic(symbol, joint or tree, weight or _one(tree), factor)
+            weight = arithmetic(
+                "/" if symbols[i] == "/" else "*", joint or tree, weight or _one(tree), factor
+            )
             where = operand if looks or not joint else joint
         elif factor:
             weight, where = factor, operand
     if not looks:
         assert weight
         return weight
-    channel = (
-        looks[0] if len(looks) == 1 else Term("star", "channel", tree, tuple(looks), None, tuple(places))
-    )
-    return _weighted(weight, where, channel, tree)
+    star = Term("star", "channel", tree, tuple(looks), None, tuple(places)) if convolves else looks[0]
+    return _weighted(weight, where, star, tree)
 
 
-def _not_a_look(channel: Tree, count: Tree, term: Term) -> Exception:
-    hint = (
-        f"for repeated looks write {quote(channel, True)}^★{quote(count, True)}; a weight is written with ·"
-    )
-    return fail(f"★ joins two channels, but this is {describe(term)}", count, hint)
+def _is_look(links: Sequence[Link], index: int, beside: set[str]) -> bool:
+    """Whether an operand of a product is a channel, given the operators beside it."""
+    joint, operand, term = links[index]
+    if term.kind in CHANNELS or (term.op == "zero" and beside == {"★"}):
+        return True
+    if term.kind not in ("number", "law") or not ("★" in beside or (term.kind == "law" and "*" in beside)):
+        return "★" in beside
+    channel = joint.args[0] if joint else links[1][1]
+    hint = f"for repeated looks write {quote(channel, True)}^★{quote(operand, True)}"
+    if len(beside) > 1:
+        hint = "write a weight first, as in 0.5·A ★ B; beside * or ·, write Trivial and not 0"
+    raise fail(f"★ joins two channels, but this is {describe(term)}", operand, hint)
 
 
 def _check_convolution(symbol: str, joint: Tree | None, operand: Tree, after_channel: bool) -> None:

@@ -193,13 +193,12 @@ def parse(source: str) -> tuple[Tree, ...]:
     """The statements of a text."""
     if len(source) > MAX_SOURCE_BYTES or len(source.encode(errors="replace")) > MAX_SOURCE_BYTES:
         raise LimitError("the source is over the limit of 1 MB", hint='put large data in a file: Matrix("…")')
-    return _parse(source)
+    return _recall_line(source) if len(source) < 2000 else _recall_script(source)
 
 
-@functools.lru_cache(maxsize=128)
 def _parse(source: str) -> tuple[Tree, ...]:
     parser, tokens = _tokens(source)
-    feed = parser.parser_state.feed_token
+    feed, waiting = parser.parser_state.feed_token, parser.parser_state.state_stack
     opened: list[Any] = []
     previous = None
     try:
@@ -217,19 +216,30 @@ def _parse(source: str) -> tuple[Tree, ...]:
             elif opened and token.type in ("NEWLINE", "COMMENT"):
                 continue
             feed(token)
+            if len(waiting) > 20 * MAX_NESTING:
+                raise _too_deep(token.value)
             previous = token
         if opened:
             closer = _CLOSERS[opened[-1]]
-            raise InputError("this bracket is never closed", opened[-1].value, f"add the missing {closer}")
+            raise mistakes.Unfinished(
+                "this bracket is never closed", opened[-1].value, f"add the missing {closer}"
+            )
         return feed(LarkToken("$END", ""), True)
     except UnexpectedToken as error:
         raise mistakes.unexpected(error.token, previous, opened[-1] if opened else None) from None
 
 
+_recall_line, _recall_script = functools.lru_cache(256)(_parse), functools.lru_cache(4)(_parse)
+
+
 def parse_expression(source: str) -> Tree:
     trees = parse(source)
     if len(trees) != 1 or trees[0].op == "binding":
-        raise InputError("one expression is needed here", Span(source, 0, len(source)))
+        raise InputError(
+            "one expression is needed here",
+            Span(source, 0, len(source)),
+            "write a single value, with no = or ;",
+        )
     return trees[0]
 
 
@@ -253,5 +263,5 @@ def is_incomplete(source: str) -> bool:
     try:
         parse(source)
     except InputError as error:
-        return error.message == "this bracket is never closed"
+        return isinstance(error, mistakes.Unfinished)
     return False

@@ -8,9 +8,10 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from chanalg.errors import Span
+from chanalg.graph.build import spell
+from chanalg.language.names import defined, subscripted
 from chanalg.language.spelling import LATEX_SYMBOLS
 from chanalg.language.tree import COMPARISONS, FUNCTIONS, POWERS, PRODUCTS, SUMS, Steps, Tree, drive
-from chanalg.registry import registry
 from chanalg.settings import MAX_NESTING, MAX_SOURCE_BYTES
 
 _COMMANDS = {symbol: name for name, symbol in reversed(LATEX_SYMBOLS.items())} | {"ε": r"\varepsilon"}
@@ -23,10 +24,14 @@ class _Piece(NamedTuple):
     compound: bool = False
 
 
-def _decimal(value: Fraction) -> str:
+def _decimal(number: Tree) -> str:
     """Exactly the value: as a decimal where it is a short one."""
-    short = repr(float(value)).removesuffix(".0") if abs(value) < 1e308 else "0"
-    return short if Fraction(short) == value else str(value)
+    short = repr(float(number.value)).removesuffix(".0")
+    if Fraction(short) == number.value:
+        return short
+    if number.span:
+        return number.span.text
+    return str(number.value) if number.value.denominator < 10**100 else spell(number.value)
 
 
 class _Unicode:
@@ -49,6 +54,11 @@ class _Unicode:
 
     def power(self, base: str, symbol: str, exponent: _Piece) -> str:
         return base + symbol + self.operand(exponent)
+
+    def fraction(self, top: _Piece, bottom: _Piece) -> str:
+        return (
+            f"{top.text if re.fullmatch(r'-[0-9.]+', top.text) else self.operand(top)}/{self.operand(bottom)}"
+        )
 
     def operand(self, piece: _Piece) -> str:
         return self.bracket(piece.text) if piece.compound else piece.text
@@ -87,12 +97,18 @@ class _Unicode:
             return _Piece(self.power(self.operand(base), op, exponent), kind, True)
         match op:
             case "number":
-                text = _decimal(tree.value)
+                text = _decimal(tree)
                 return _Piece(text, "number", "/" in text or tree.value < 0)
             case "text":
                 return _Piece(self.quote(tree.value), "text")
+            case "name" if tree.value in self.kinds:
+                return _Piece(self.name(tree.value), self.kinds[tree.value])
             case "name":
-                return _Piece(self.name(tree.value), self._kind(tree.value))
+                if (call := subscripted(tree)) and call.args[1].value in self.kinds:
+                    return (yield self.write(call))
+                return _Piece(
+                    self.name(getattr(defined(tree.value), "name", tree.value)), _returns(tree.value)
+                )
             case "object":
                 return _Piece(self.name(f"⟨{tree.value.label}⟩"), tree.value.kind)
             case "negate":
@@ -105,12 +121,9 @@ class _Unicode:
                 return _Piece(f"{self.name(tree.value)}={parts[0].text}", None)
         arguments = self.bracket(", ".join(part.text for part in parts[1:]))
         callee = tree.args[0].bare
-        shadowed = callee.op == "name" and parts[0].kind and callee.value in registry().definitions
+        shadowed = callee.op == "name" and parts[0].kind and defined(callee.value)
         kind = _returns(callee.value) if shadowed else parts[0].kind
         return _Piece(self.operand(parts[0]) + arguments, kind)
-
-    def _kind(self, name: str) -> str | None:
-        return self.kinds[name] if name in self.kinds else _returns(name)
 
     def _join(self, symbols: list[str], parts: list[_Piece]) -> _Piece:
         if len(parts) == 1:
@@ -118,6 +131,8 @@ class _Unicode:
         rest = (self.symbol(s) + self.operand(p) for s, p in zip(symbols[1:], parts[1:], strict=True))
         kinds = {part.kind for part in parts}
         kind = "channel" if "channel" in kinds or "★" in symbols else None if None in kinds else "number"
+        if symbols[1:] == ["/"]:
+            return _Piece(self.fraction(*parts), kind, True)
         return _Piece(self.operand(parts[0]) + "".join(rest), kind, True)
 
     def _product(self, symbols: list[str], parts: list[_Piece]) -> _Piece:
@@ -157,6 +172,9 @@ class _Latex(_Unicode):
     def symbol(self, symbol: str) -> str:
         return f" {_COMMANDS.get(symbol, symbol)} "
 
+    def fraction(self, top: _Piece, bottom: _Piece) -> str:
+        return rf"\frac{{{top.text}}}{{{bottom.text}}}"
+
     def bracket(self, text: str, pair: str = "()") -> str:
         return rf"\left{pair[0]}{text}\right{pair[1]}"
 
@@ -167,7 +185,7 @@ class _Latex(_Unicode):
 
 
 def _returns(name: str) -> str | None:
-    definition = registry().definitions.get(name)
+    definition = defined(name)
     if definition is None:
         return "channel" if name == "M" else "number" if name in (*FUNCTIONS, "q") else None
     return "channel" if definition.returns == "map" else definition.returns
@@ -181,12 +199,15 @@ def show(tree: Tree, kinds: Mapping[str, str | None] | None = None, latex: bool 
     return drive(printer.write(tree)).text
 
 
-def place(tree: Tree) -> Span:
-    """Where to put the caret: in the source or, for a tree built in Python, under its own text."""
+def place(tree: Tree, within: Tree | None = None) -> Span:
+    """Where to put the caret: in the source or, for a tree built in Python, in its own text."""
     if tree.span:
         return tree.span
-    text = show(tree)
-    return Span(text, 0, len(text))
+    part = show(tree)
+    whole = show(within) if within else part
+    if whole.count(part) != 1:
+        whole = part
+    return Span(whole, whole.index(part), whole.index(part) + len(part))
 
 
 def quote(tree: Tree, bracketed: bool = False) -> str:
@@ -194,5 +215,6 @@ def quote(tree: Tree, bracketed: bool = False) -> str:
     text = re.sub(r"\s+", " ", place(tree).text)
     if len(text) > 80:
         return "(…)" if bracketed else "…"
-    whole = tree.op in ("name", "number", "call") or (tree.op == "group" and text[0] in "({")
+    enclosed = tree.op == "group" and tree.span != tree.args[0].span and text[0] in "({"
+    whole = enclosed or (tree.bare.op in ("name", "number", "call") and text[0] not in "-+")
     return f"({text})" if bracketed and not whole else text

@@ -2,35 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
-from fractions import Fraction
+from collections.abc import Sequence
 
 from chanalg.definitions import Definition, Parameter
-from chanalg.language.mistakes import nearest
-from chanalg.language.spelling import LATEX_SYMBOLS, WORDS
+from chanalg.language.names import nearest
+from chanalg.language.spelling import LATEX_SYMBOLS
 from chanalg.language.terms import fail
-from chanalg.language.tree import FUNCTIONS, Tree
-from chanalg.registry import registry
+from chanalg.language.tree import Tree
 
-
-def check_name(name: str, tree: Tree, also_reserved: Container[str] = ()) -> None:
-    if name == "R" or name in FUNCTIONS or name in also_reserved:
-        raise fail(
-            f"{name} is reserved, so it cannot be bound here", tree, f"choose another name, such as {name}1"
-        )
-
-
-def subscripted(tree: Tree) -> Tree | None:
-    """The call that a name such as P_λ or EC_ε stands for in the paper."""
-    head, _, tail = tree.value.partition("_")
-    definition = registry().definitions.get(WORDS.get(f"{head}_", f"{head}_")[:-1])
-    if not (tail and definition and definition.parameters) or tree.value in WORDS:
-        return None
-    if tree.value in registry().definitions:
-        return None
-    argument = Tree("number", (), Fraction(tail)) if tail in ("0", "1") else Tree("name", (), tail)
-    argument.span = tree.span
-    return Tree("call", (Tree("name", (), definition.name, tree.span), argument), None, tree.span)
+IMPLICIT_M = Parameter("M", "implicit", "M", False)  # for a map whose signature leaves M out
 
 
 def match(
@@ -38,10 +18,15 @@ def match(
 ) -> list[tuple[Parameter, Tree | None]]:
     """Each parameter with its argument, or with None for its default. A variadic one comes once for each."""
     name = definition.name
+    implicit: list[tuple[Parameter, Tree | None]] = []
+    if definition.returns == "map" and all(
+        parameter.name != "M" for parameter in definition.parameters or ()
+    ):
+        implicit.append((IMPLICIT_M, None))
     if definition.parameters is None:
         if call.op == "call":
             raise fail(f"{name} takes no arguments", call, f"write {name} without brackets; set q with q = …")
-        return []
+        return implicit
     parameters = [parameter for parameter in definition.parameters if parameter.name != "M"]
     given: dict[str, list[Tree]] = {}
     position, by_keyword = 0, False
@@ -68,7 +53,7 @@ def match(
             matched.append((parameter, None))
         else:
             raise fail(f"{name} needs its argument {parameter.name}", call, f"write {definition.usage}")
-    return matched
+    return matched + implicit
 
 
 def _keyword(definition: Definition, parameters: Sequence[Parameter], argument: Tree) -> str:

@@ -10,7 +10,7 @@ from chanalg_grammar import GRAMMAR
 
 
 def _table(prefix: str) -> dict[str, str]:
-    rows = re.findall(f"^{prefix}_.*?: (.*)", GRAMMAR, re.MULTILINE)
+    rows = re.findall(rf"^{prefix}\w*: (.*)", GRAMMAR, re.MULTILINE)
     spellings = json.loads(f"[[{'], ['.join(rows).replace(' | ', ', ')}]]")
     return {other: row[0] for row in spellings for other in row[1:]}
 
@@ -24,10 +24,18 @@ LATEX_SYMBOLS = {name: symbol for name, symbol in PASTED.items() if name[0] == "
 
 _SINGLE = re.escape("".join(spelling for spelling in PASTED if len(spelling) == 1))
 _COMPOUND = "|".join(re.escape(s) for s in PASTED if len(s) > 1 and not re.fullmatch(r"\\[A-Za-z]+", s))
+_FONTS = "|".join(re.escape(font) for font in _table("PASTED_FONT"))
 _CANDIDATE = re.compile(
-    rf"(?<![\w']')(?<!\w)(?:{_pattern('TEXT')})|{_pattern('COMMENT')}|~=|{_COMPOUND}|\\[A-Za-z]+|[{_SINGLE}]"
+    rf"(?<![\w'′])(?:{_pattern('TEXT')})|{_pattern('COMMENT')}|~="  # these stay as they are
+    rf"|(?:{_FONTS})\{{(?P<word>[A-Za-z0-9]+)\}}|{_COMPOUND}|\\[A-Za-z]+|[{_SINGLE}]"
     rf"|(?P<styled>{_pattern('STYLED')})"
 )
+
+
+def _plain(match: re.Match[str]) -> str | None:
+    if match["styled"]:
+        return unicodedata.normalize("NFKC", match[0])
+    return f" {match['word']}" if match["word"] else PASTED.get(match[0])
 
 
 def respell(source: str) -> tuple[str, Callable[[int, int], tuple[int, int]] | None]:
@@ -36,7 +44,7 @@ def respell(source: str) -> tuple[str, Callable[[int, int], tuple[int, int]] | N
     starts, changes = [0], [(0, 0, 0)]  # where each replacement starts; its end, and the range it replaced
     copied = shift = 0
     for match in _CANDIDATE.finditer(source):
-        plain = unicodedata.normalize("NFKC", match[0]) if match["styled"] else PASTED.get(match[0])
+        plain = _plain(match)
         if plain is not None:
             start, end = match.span()
             pieces += source[copied:start], plain

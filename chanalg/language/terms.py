@@ -1,7 +1,7 @@
 """Typed terms: names are resolved and functions applied, but q is still open.
 
 op          kind              args                        data
-constant    number, text…                                 a Fraction, a str, an array, a Number or None
+constant    number, text…                                 a Fraction, a str, an array or None
 zero        number                                        the literal 0, which may stand for Trivial
 q           number
 variable    channel, number                               its name
@@ -19,6 +19,7 @@ mix         channel           (*weights, *channels)       whether to scale the w
 map         map               (variable, body)
 family      family            (variable, body)            a function of a number, as a solver's argument
 closure     function          the values of its names     those names
+native      function…         (real,) for a number        a Python function that needs a real number
 definition  function                                      a Definition, or the name of log, exp or sqrt
 """
 
@@ -48,6 +49,7 @@ class Call(NamedTuple):
 class Term:
     """`places` has the tree in which each argument was written.
 
+    `memo` has what it lowered to, so that a script takes linear time.
     A number is `measured` if numerics must find it. A term `waits` if such a number is a parameter in it.
     """
 
@@ -72,11 +74,14 @@ class Term:
             measured, waits = measured or arg.measured, waits or arg.waits
         if op == "variable":
             free = frozenset([self])
-        elif op in ("map", "family"):
+        elif op in ("map", "family") or (op == "closure" and tree.value == "M"):
             free = free - {args[0]}
         self.free: frozenset[Term] = free
         self.waits: bool = waits or (op == "real" and measured)
         self.measured: bool = kind == "number" and op != "real" and (measured or op in ("call", "node"))
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        return None, {name: getattr(self, name) for name in self.__slots__} | {"memo": {}}
 
     def on(self, args: tuple[Term, ...]) -> Term:
         return Term(self.op, self.kind, self.tree, args, self.data, self.places)
@@ -84,6 +89,10 @@ class Term:
 
 def variable(kind: str, tree: Tree) -> Term:
     return Term("variable", kind, tree, (), f"%{next(_serial)}")
+
+
+def binder(kind: str, parameter: Term, body: Term, tree: Tree, name: str | None = None) -> Term:
+    return Term(kind, kind, tree, (parameter, body), name, (tree, tree))
 
 
 FREE_M = Term("variable", "channel", Tree("name", value="M"), (), "M")
@@ -101,13 +110,6 @@ def walk(root: Term, enter: Callable[[Term], bool] = lambda term: True) -> Itera
             seen.add(term)
             stack.append((term, True))
             stack.extend((arg, False) for arg in reversed(term.args))
-
-
-def describe(term: Term) -> str:
-    """What a term is, for a message."""
-    if term.kind in ("channel", "weighted"):
-        return "a map" if term.free else "a channel"
-    return {"law": "an offspring law", "text": "a text in quotes"}.get(term.kind, f"a {term.kind}")
 
 
 def fail(message: str, tree: Tree, hint: str | None = None) -> InputError:

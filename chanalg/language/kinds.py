@@ -1,0 +1,88 @@
+"""Taking a term as the kind that its place needs, or saying why it is not one."""
+
+from __future__ import annotations
+
+from chanalg.definitions import Parameter
+from chanalg.errors import InputError
+from chanalg.language.printer import quote
+from chanalg.language.terms import Term, fail
+from chanalg.language.tree import Tree
+
+CHANNELS = ("channel", "weighted")
+_DATA = {
+    "numbers": ("a list of numbers", ("list",), "[0.25, 0.75]"),
+    "text": ("a text in quotes", ("text",), '"channel.json"'),
+    "data": ("a list of rows or a file's name", ("list", "text"), '[[0.9, 0.1], [0.2, 0.8]] or "rows.csv"'),
+}
+
+
+def describe(term: Term) -> str:
+    if term.kind in CHANNELS:
+        return "a map" if any(variable.kind == "channel" for variable in term.free) else "a channel"
+    return {"law": "an offspring law", "text": "a text in quotes"}.get(term.kind, f"a {term.kind}")
+
+
+def mismatch(wanted: str, term: Term, tree: Tree, hint: str) -> InputError:
+    if term.op == "definition":
+        hint = f"give its arguments: {getattr(term.data, 'usage', None) or f'{term.data}(x)'}"
+    elif term.kind == "function":
+        hint = f"apply it: {quote(tree, True)}(…)"
+    return fail(f"{wanted} is needed here, but this is {describe(term)}", tree, hint)
+
+
+def settled(term: Term) -> Term:
+    """The term as a finished value: weights, if it has any, must now sum to 1."""
+    if term.kind != "weighted":
+        return term
+    return Term("mix", "channel", term.tree, term.args, False, term.places)
+
+
+def as_channel(term: Term, tree: Tree) -> Term:
+    if term.kind in CHANNELS:
+        return settled(term)
+    if term.op == "zero":
+        return Term("trivial", "channel", tree)
+    hint = {
+        "law": f"an offspring law is an exponent: A^★{quote(tree, True)}",
+        "text": f"read a file with Matrix({quote(tree)}) or load({quote(tree)})",
+        "list": f"write Matrix({quote(tree)})",
+    }.get(term.kind, "write a channel such as Potts(0.5) or EC(0.5)")
+    raise mismatch("a channel", term, tree, hint)
+
+
+def as_number(term: Term, tree: Tree) -> Term:
+    if term.kind == "number":
+        return term
+    hint = {
+        "a map": f"take a measure of its limit, such as C(fix({quote(tree)}))",
+        "a channel": f"take a measure of it, such as C({quote(tree)})",
+    }.get(describe(term), "write a number such as 0.5")
+    raise mismatch("a number", term, tree, hint)
+
+
+def as_real(term: Term, tree: Tree) -> Term:
+    """A number that is a parameter of something else."""
+    return Term("real", "number", tree, (as_number(term, tree),), None, (tree,))
+
+
+def as_law(term: Term, tree: Tree) -> Term:
+    if term.kind == "number":
+        return Term("count", "law", tree, (as_real(term, tree),), None, (tree,))
+    if term.kind != "law":
+        raise mismatch("a count or an offspring law", term, tree, "write a whole number, or a law: Pois(4)")
+    return term
+
+
+def convert(parameter: Parameter, term: Term, tree: Tree) -> Term:
+    """An argument as its parameter's type. A list may give all the numbers of a variadic parameter."""
+    match parameter.type:
+        case "channel":
+            return as_channel(term, tree)
+        case "law":
+            return as_law(term, tree)
+        case "number" | "integer":
+            return term if parameter.variadic and term.kind == "list" else as_real(term, tree)
+    wanted, kinds, example = _DATA[parameter.type]
+    if term.kind not in kinds:
+        raise mismatch(wanted, term, tree, f"write, for example, {example}")
+    return term

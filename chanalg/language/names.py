@@ -1,0 +1,40 @@
+"""Names that are reserved, spelt as in the paper, or not known."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from fractions import Fraction
+
+from chanalg.definitions import Definition
+from chanalg.language.spelling import WORDS
+from chanalg.language.tree import Tree
+from chanalg.registry import registry
+
+
+def defined(name: str) -> Definition | None:
+    """The definition that a name calls, if no binding hides it."""
+    definitions = registry().definitions
+    definition = definitions.get(name) or definitions.get(WORDS.get(name, ""))
+    return definition if definition and definition.in_language else None
+
+
+def subscripted(tree: Tree) -> Tree | None:
+    """The call that a name such as P_λ or EC_ε stands for in the paper."""
+    head, _, tail = tree.value.partition("_")
+    definition = tail and not defined(tree.value) and defined(WORDS.get(f"{head}_", f"{head}_")[:-1])
+    if not (definition and definition.parameters):
+        return None
+    argument = Tree("number", (), Fraction(tail)) if tail in ("0", "1") else Tree("name", (), tail)
+    argument.span = tree.span
+    return Tree("call", (Tree("name", (), definition.name, tree.span), argument), None, tree.span)
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that this one most resembles, whatever its case."""
+    import difflib
+
+    folded = {name.casefold(): name for name in known}
+    word = word[:50].casefold()
+    stems = [name for name in folded if len(name) > 2 and word.startswith(name)]
+    matches = difflib.get_close_matches(word, folded, 1, 0.5) or stems
+    return folded[matches[0]] if matches else None

@@ -1,0 +1,66 @@
+"""Python functions that need a real number, because they branch on it or pass it to `math` or NumPy."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+from chanalg import arithmetic
+from chanalg.distributions import Real
+from chanalg.errors import InputError
+from chanalg.graph.node import Node
+from chanalg.language.checker import Checker
+from chanalg.language.kinds import settled
+from chanalg.language.scope import Scope
+from chanalg.language.statements import printed
+from chanalg.language.terms import Term
+from chanalg.language.tree import Tree, drive
+from chanalg.results import Number
+
+
+class Native:
+    """`read` calls the function on a float. `failure` is what it raised when it was called on a symbol."""
+
+    kind = None
+
+    def __init__(self, read: Callable[[float], Tree], parameter: str, label: str, failure: Exception) -> None:
+        self.read, self.parameter, self.label, self.failure = read, parameter, label, failure
+        self._identity = uuid.uuid4().hex
+
+    def __repr__(self) -> str:
+        return f"<function {self._identity}>"
+
+    def term(self, tree: Tree, m: Term) -> Term:
+        return Term("native", "function", tree, (), self)
+
+    def apply(self, argument: Term, tree: Tree, m: Term) -> Term:
+        """A constant is passed at once. For any other argument, the function must give a number."""
+        if isinstance(constant := argument.args[0].data, Fraction):
+            return settled(drive(Checker().term(self.read(float(constant)), Scope({}, {"M": m}))))
+        return Term("native", "number", tree, (argument,), self, (tree,))
+
+    def number(self, value: Real) -> Fraction | Number:
+        tree = self.read(float(value))
+        if tree.op != "number":
+            hint = "write it with chanalg's own operators, or make it the whole argument of the solver"
+            raise InputError(f"the Python function {self.label} must give a number here", hint=hint)
+        return tree.value if tree.value.denominator < 10**6 else arithmetic.constant(float(tree.value))
+
+    def family(self, stated: int | None) -> Any:
+        return _Family(self, stated)
+
+
+class _Family:
+    def __init__(self, native: Native, stated: int | None) -> None:
+        self.parameter, self._native, self._stated = native.parameter, native, stated
+
+    def __call__(self, value: Real) -> Node:
+        return printed(self._native.read(float(value)), Checker(), {}, self._stated)[0]
+
+    def __str__(self) -> str:
+        return self._native.label
+
+    def __repr__(self) -> str:
+        return f"{self._native!r} at q={self._stated}"

@@ -1,0 +1,157 @@
+"""Nodes from the values of a term's arguments, with the checks that only the language can make.
+
+A number is a Fraction, or a Number if it is irrational, or a Node if it must be measured.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from chanalg import arithmetic
+from chanalg.definitions import OffspringFamily
+from chanalg.distributions import Real
+from chanalg.errors import ArgumentError, InputError, LimitError
+from chanalg.graph import build
+from chanalg.graph.node import Node
+from chanalg.language.printer import quote
+from chanalg.language.signatures import IMPLICIT_M
+from chanalg.language.terms import Term, fail
+from chanalg.laws import Count, Law
+from chanalg.results import Number, Verdict
+from chanalg.settings import MAX_MEAN_OFFSPRING
+
+_KERNELS = "the kernels are Potts, Coloring, BSC, Id, Trivial, Matrix and their compositions"
+
+
+def rounded(values: Sequence[Any]) -> tuple[Any, ...]:
+    """Rationals that miss a sum of 1 only by rounding came from floats, such as p and 1 − p. They stay so."""
+    if all(isinstance(value, Fraction) and abs(value) <= 1 for value in values):
+        floats = tuple(map(float, values))
+        if abs(math.fsum(floats) - 1) < 1e-15 and sum(values) != 1:
+            return floats
+    return tuple(values)
+
+
+def arguments(types: Sequence[str], values: Sequence[Any]) -> list[Any]:
+    """Values as a definition's function receives them."""
+    given: list[Any] = []
+    for position, (kind, value) in enumerate(zip(types, values, strict=True)):
+        is_list = isinstance(value, tuple | np.ndarray) and not kind.endswith("data")
+        if is_list:
+            value = tuple(value.tolist()) if isinstance(value, np.ndarray) else value
+            if any(isinstance(item, tuple | list | np.ndarray) for item in value):
+                raise ArgumentError("a list of numbers is needed here", position, "remove the inner brackets")
+        for item in value if is_list and kind in ("*number", "*integer") else [value]:
+            if kind.endswith("integer") and item is not None:
+                if item % 1:
+                    raise ArgumentError(f"a whole number is needed here, not {build.spell(item)}", position)
+                item = int(item)
+            given.append(item)
+    if "*number" in types:
+        start = types.index("*number")
+        given[start:] = rounded(given[start:])
+    return given
+
+
+def call(term: Term, q: int, values: Sequence[Any]) -> Any:
+    definition, types, _ = term.data
+    given = arguments(types, values)
+    if isinstance(definition, OffspringFamily):
+        return _limited(definition.function(*given))
+    if IMPLICIT_M.type in types:
+        made = build.call(definition, q, *given[:-1])
+        return build.apply(made if made.kind == "map" else build.bind(build.variable(q), made), given[-1])
+    made = build.call(definition, q, *given)
+    if term.kind == "channel":
+        return made
+    return _limited(made.args[0]) if term.kind == "law" else build.at(made, term.tree.span)
+
+
+def _limited(law: Law) -> Law:
+    if law.mean > MAX_MEAN_OFFSPRING:
+        raise LimitError("the mean offspring is over the limit of 1e9", hint="lower it, and keep d·λ² fixed")
+    return law
+
+
+def count(value: Real) -> Law:
+    if value < 0 or value % 1:
+        shown = build.spell(value)
+        hint = f"for a random number of looks with that mean, write Pois({shown})" if value > 0 else None
+        raise InputError(f"a count must be a whole number, 0 or more, not {shown}", hint=hint)
+    return _limited(Count(int(value)))
+
+
+def compose(term: Term, channel: Node, kernel: Node) -> Node:
+    first, second = term.places
+    if build.is_kernel(kernel) and term.args[1].op not in ("star", "power", "mix"):
+        return build.compose(channel, kernel)
+    f, g, inner = quote(first, True), quote(second, True), quote(second)
+    if kernel.free and not build.is_kernel(channel):
+        use = f"apply one map to the other with {f}({inner})" if channel.free else f"write {g}(A)"
+        message = "a kernel is needed on the right of ∘, but this is a map: M is free in it"
+        raise fail(message, second, f"{use}, or take its limit with fix({inner})")
+    swapped = f"to pass the input through {f} first, write {g} ∘ {f}; " if build.is_kernel(channel) else ""
+    message = "the right side of ∘ acts first, so it must be a kernel, with labelled outputs"
+    raise fail(message, second, swapped + _KERNELS)
+
+
+def mix(term: Term, weights: Sequence[Real], channels: Sequence[Node]) -> Node:
+    if term.data and min(weights) >= 0:
+        total = sum(weights)
+        weights = [weight / total if total else Fraction(1, len(weights)) for weight in weights]
+    try:
+        return build.mix(rounded(weights), channels)
+    except build.AlphabetError as error:
+        error.position += len(weights)
+        raise
+    except InputError as error:
+        error.hint = _weight_hint(term, weights)
+        raise
+
+
+def _weight_hint(term: Term, weights: Sequence[Real]) -> str:
+    weight, tree = weights[0], term.tree
+    if len(weights) > 1 or weight < 0 or (weight > 1 and weight % 1):
+        return "write a mixture as 0.3·A + 0.7·B"
+    if weight > 1:
+        channel = quote(next((side for side in tree.args if side is not term.places[0]), tree), True)
+        return (
+            f"a number times a channel is a weight; for repeated looks write {channel}^★{build.spell(weight)}"
+        )
+    if weight == 0:
+        return "beside * or ·, 0 is a weight; for the channel write Trivial"
+    return f"give the rest of the weight to another channel: … + {build.spell(1 - weight)}·Trivial"
+
+
+def known(result: Number | Verdict) -> Node:
+    """The node of a result that has been computed."""
+    if isinstance(result, Verdict):
+        return Node("result", "verdict", result.q, (ascii((result.value, result.reason)),), result)
+    token = ascii((result.value, result.error, result.method, result.unit, result.lower, result.upper))
+    return Node("result", "number", result.q, (token, result.exact), result)
+
+
+def number_node(value: Fraction | Number | Node) -> Node:
+    if isinstance(value, Fraction):
+        return Node("constant", "number", 0, (value,))
+    return known(value) if isinstance(value, Number) else value
+
+
+def calculate(term: Term, values: Sequence[Any]) -> Fraction | Number | Node:
+    """Arithmetic, done now unless it needs a measure, or a comparison of numbers."""
+    if term.op == "compare" or any(isinstance(value, Node) for value in values):
+        nodes = [number_node(value) for value in values]
+        return Node(
+            term.op, term.kind, max(node.q for node in nodes), (term.data, *nodes), None, term.tree.span
+        )
+    if all(isinstance(value, Fraction) for value in values):
+        exact = arithmetic.calculate(term.data, *values)
+        if isinstance(exact, Fraction):
+            return exact
+    numbers = [value if isinstance(value, Number) else arithmetic.constant(value) for value in values]
+    return arithmetic.combine(term.data, numbers)
