@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +65,7 @@ def _on(finer: Classes, channel: Factored) -> Node:
         return build.trivial(len(targets))
     if len(targets) == channel.quotient.q:
         return channel.quotient
-    rows = np.where(np.equal.outer(targets, range(channel.quotient.q)), Fraction(1), Fraction(0))
+    rows = np.eye(channel.quotient.q, dtype=int)[targets].tolist()
     return build.compose(channel.quotient, build.source(Kernel.from_matrix(rows), "classes"))
 
 

@@ -60,9 +60,8 @@ def _csv(result: Result) -> bytes:
     atoms, method, exact = result.distribution
     header = ["weight", *(f"pi{x + 1}" for x in range(result.q)), "symmetric", "method", "exact"]
     rows = np.column_stack([result.weights, result.posteriors]).tolist()
-    return "".join(
-        map(csv.line, [header, *([*row, atoms.symmetric, method, exact] for row in rows)])
-    ).encode()
+    lines = [csv.line([*row, atoms.symmetric, method, exact]) for row in rows]
+    return "".join([csv.line(header), *lines]).encode()
 
 
 def _npz(result: Result) -> bytes:

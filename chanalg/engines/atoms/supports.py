@@ -28,6 +28,7 @@ _FLOOR = 1e-100  # what is possible keeps at least this probability, so that no 
 _VANISHING = 1e-5
 _MAX_STEPS = 2000
 _MAX_ENTRIES = 2e7
+_MAX_LOOKS = 2**18
 
 
 @functools.lru_cache(maxsize=64)
@@ -91,6 +92,8 @@ class SupportAlgebra(AtomsAlgebra):
                 history = _floored(history @ transitions) if digit == "1" else history
                 transitions = _floored(transitions @ transitions)
             return self._from_chain(history, value.symmetric)
+        if value.symmetric and value.q <= 12 and law.mean > 1000:
+            return self._from_chain(_by_inclusion_and_exclusion(transitions[0], law))
         known = self.chances.setdefault(law, [])
         while True:
             history = np.concatenate([history, _floored(history @ transitions)], axis=1)
@@ -107,7 +110,7 @@ class SupportAlgebra(AtomsAlgebra):
             if looks > value.q and (spent or absorbed or not self.has_limits):
                 chances[-1] += _FLOOR if spent else rest
                 break
-            if history.size > _MAX_ENTRIES:
+            if history.size > _MAX_ENTRIES or looks > _MAX_LOOKS:
                 raise Unsupported(f"the series for {law} is too long")
             transitions = _floored(transitions @ transitions)
         return self._from_chain(chances @ history, value.symmetric)
@@ -204,7 +207,7 @@ def _masks(rows: Array) -> list[int]:
 
 
 def _partial(value: Columns) -> Array:
-    return ~value.likelihoods.all(axis=1)
+    return value.likelihoods.min(axis=1) == 0
 
 
 def _same_supports(first: Columns, second: Columns) -> bool:
@@ -225,7 +228,8 @@ def _sizes(value: Columns) -> Array:
 
 def _size_transitions(value: Columns) -> Array:
     masses = _sizes(value)
-    return _floored(sum(masses[kept] * _overlaps(value.q - 1, kept) for kept in np.flatnonzero(masses))[None])
+    terms = (masses[kept] * _overlaps(value.q - 1, kept) for kept in np.flatnonzero(masses))
+    return _floored(functools.reduce(np.add, terms)[None])
 
 
 @functools.lru_cache(maxsize=8)
@@ -239,6 +243,20 @@ def _overlaps(n: int, kept: int) -> Array:
     chances = np.zeros(a.shape)
     chances[possible] = np.maximum(np.exp(margins - logs[cells[:, possible]].sum(axis=0)), _FLOOR)
     return chances / chances.sum(axis=1, keepdims=True)
+
+
+def _by_inclusion_and_exclusion(transitions: Array, law: Law) -> Array:
+    """The chance that j given inputs all stay possible multiplies under ★. The signs cost 3^q ulps."""
+    n = len(transitions) - 1
+    losses = np.minimum(np.tril(transitions, -1).sum(axis=1), 1 - 1e-16)
+    shifted = np.expm1(law.cumulant(np.log1p(-losses)))  # less 1, which keeps the digits of a rare loss
+    signs = [
+        [(-1) ** (j + r) * math.comb(n, j) * math.comb(j, r) for j in range(n + 1)] for r in range(n + 1)
+    ]
+    masses = np.array(signs) @ shifted + np.eye(n + 1)[n]
+    reachable = np.linalg.matrix_power((transitions > 0) | np.eye(n + 1, dtype=bool), n)[n]
+    reachable[n] = transitions[n, n] > 0 or law.probability(0) > 0 or law.maximum is None
+    return np.where(reachable, np.maximum(masses, _FLOOR), 0)
 
 
 def _mask_transitions(value: Columns) -> Array:

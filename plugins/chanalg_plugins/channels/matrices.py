@@ -85,7 +85,7 @@ def _sums_to_one(row: Array) -> bool:
     """Whether rounding in the last digit explains the sum. Two digits at least are taken as given."""
     if row.max() > 2:
         return False
-    miss = abs(_total(row) - 1)
+    miss = abs(float(_total(row) - 1))
     if miss <= 1e-12:
         return True
     typed = [Decimal(repr(float(entry))) for entry in row if entry]

@@ -24,10 +24,8 @@ def full_rank(evaluator: Evaluator, channel: Node) -> Verdict:
         )
     if channel.op == "compose" and _of_matrix(build.kernel_of(channel.data).matrix).value is False:
         return Verdict(False, f"it sees its input through a kernel of rank under {q}", q)
-    if build.is_kernel(channel):
-        return _of_matrix(build.kernel_of(channel).matrix)
-    if (atoms := evaluator.exact_atoms(channel)) is not None:
-        return _of_matrix(_matrix(atoms))
+    if (matrix := _listed(evaluator, channel)) is not None:
+        return _of_matrix(matrix)
     try:
         found = _of_matrix(_matrix(evaluator.bracket(channel, 50 * q)[0]))
     except Unsupported:
@@ -40,13 +38,8 @@ def full_rank(evaluator: Evaluator, channel: Node) -> Verdict:
 def largest_potts(evaluator: Evaluator, channel: Node) -> Number:
     """R = U⁻¹·Potts(λ) = λ·U⁻¹ + (1 − λ)/q is stochastic up to λ = 1/(1 − q·min U⁻¹)."""
     q = channel.q
-    atoms = None if build.is_kernel(channel) else evaluator.exact_atoms(channel)
-    matrix = build.kernel_of(channel).matrix if build.is_kernel(channel) else atoms and _matrix(atoms)
-    if (
-        matrix is None
-        or (atoms and atoms.symmetric)
-        or (matrix := matrix[:, matrix.any(axis=0)]).shape[1] > q
-    ):
+    matrix = _listed(evaluator, channel)
+    if matrix is None or matrix.shape[1] > q:
         hint = "for any other channel A, use threshold(λ ↦ Potts(λ) ≤ A, 0, 1)"
         raise InputError(f"Lemma 39 is about a matrix with at most {q} outputs", hint=hint)
     rank = _of_matrix(matrix)
@@ -66,6 +59,15 @@ def largest_potts(evaluator: Evaluator, channel: Node) -> Number:
     # An entry of the inverse is uncertain by about ε·‖U⁻¹‖², and dλ = q·λ² times that.
     error = 16 * q * q * _EPSILON * (strength * np.abs(inverse).sum(axis=1).max()) ** 2
     return Number(strength, error, "exact", q, details=details)
+
+
+def _listed(evaluator: Evaluator, channel: Node) -> Array | None:
+    """The matrix of a kernel, or of an asymmetric channel with few outputs."""
+    if build.is_kernel(channel):
+        matrix = build.kernel_of(channel).matrix
+        return matrix[:, matrix.any(axis=0)]
+    atoms = evaluator.exact_atoms(channel)
+    return None if atoms is None or atoms.symmetric else _matrix(atoms)
 
 
 def _matrix(atoms: Atoms) -> Array:

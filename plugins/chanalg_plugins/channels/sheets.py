@@ -85,10 +85,8 @@ def _is_data(cells: list[str]) -> bool:
     if _counts_up(outputs) and (outputs != ["0", "1"] or not cells[0]) and len(outputs) > 1:
         return False
     numbers = [number for number in map(_number, filled) if number is not None]
-    return (
-        len(numbers) == len(filled)
-        or (any(number <= 1 for number in numbers)
-        and len(numbers) >= len(filled) / 2)
+    return len(numbers) == len(filled) or (
+        any(number <= 1 for number in numbers) and len(numbers) >= len(filled) / 2
     )
 
 

@@ -1,0 +1,115 @@
+"""Saving, loading and exporting."""
+
+import csv
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import chanalg
+from chanalg.api import InputError, Number, Table
+
+FIXTURES = sorted(Path(__file__).parent.glob("version*.json"))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    path = tmp_path / "saved.json"
+    chanalg.evaluate("Potts(1/2)^★Pois(2) ★ EC(1/2)").save(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.3·(Potts(1/3)^★2 ∘ Potts(sqrt(1/2))) + 0.7·FSC(1/2, 1/3, 1/6)",
+        "Potts(0.5)^★Binom(3, 1/sqrt(2)) ★ Coloring^★Excess(Geom(0.9))",
+        "Potts(0.5)^★Offspring([1/sqrt(2), 0, 1 - 1/sqrt(2)])",
+        "iterate(BP(3/4, 2), 2, start=Matrix([[1, 0], [0, 1], [0, 1]]))",
+        "restrict(Potts(1/3^2000)^★2) ★ Matrix([[0.7, 0.3, 0], [0, 0.3, 0.7]])",
+        "q = 2; fix(iterate(M ∘ Potts(0.9), 2, start=M)^★Pois(1) ★ Gaussian(sqrt(2)), start=Trivial)",
+    ],
+)
+@pytest.mark.parametrize("name", ["channel.json", "channel.npz"])
+def test_loading_gives_the_same_graph(tmp_path, text, name):
+    channel = chanalg.evaluate(text)
+    channel.save(tmp_path / name)
+    assert chanalg.evaluate(chanalg.load(str(tmp_path / name))).node == channel.node
+
+
+def test_a_rough_save_loses_nothing(tmp_path):
+    path = tmp_path / "rough.json"
+    chanalg.evaluate("fix(BP(0.3, Pois(4), EC(0.5)))", tol=1e-2, seed=3).save(path)
+    record = json.loads(path.read_text("utf-8"))
+    assert (record["settings"]["tol"], record["settings"]["seed"]) == (1e-2, 3)
+    assert "Pois(4)" in record["expression"] and sum(record["distribution"]["weights"]) == pytest.approx(1)
+    assert abs(record["measures"]["C"]["value"] - 0.63953176) <= record["measures"]["C"]["error"] + 1e-8
+    number = chanalg.evaluate(f'C(load("{path}"))')
+    assert abs(number.value - 0.63953176) <= number.error + 1e-8 <= 2e-8
+
+
+def test_every_version_still_opens():
+    assert FIXTURES
+    for path in FIXTURES:
+        recorded = json.loads(path.read_text("utf-8"))["measures"]["C"]
+        number = chanalg.evaluate(f'C(load("{path}"))')
+        assert abs(number.value - recorded["value"]) <= number.error + recorded["error"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda text: text[: len(text) // 2], "cut short"),
+        (lambda text: "", "cut short"),
+        (lambda text: "0.5,0.5\n0.1,0.9\n", "not a saved channel"),
+        (lambda text: '{"a": 1}', "not a saved channel"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "version 99"),
+        (lambda text: text.replace('"Pois"', '"Zipf"'), "needs the offspring law Zipf"),
+        (lambda text: text.replace('"strength": "1/2"', '"strength": "3/2"'), "damaged"),
+        (lambda text: text.replace('"1/3"', '"1/0"'), "damaged"),
+        (lambda text: text.replace('"graph"', '"graf"'), "lacks the entry 'graph'"),
+    ],
+)
+def test_a_spoilt_file_gets_a_clear_error(saved, spoil, cause):
+    saved.write_text(spoil(saved.read_text("utf-8")), "utf-8")
+    with pytest.raises(InputError, match=cause):
+        chanalg.evaluate(f'load("{saved}")')
+
+
+def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(InputError, match="No space"):
+        chanalg.evaluate("Id").save(saved)
+    assert saved.read_bytes() == before and list(saved.parent.iterdir()) == [saved]
+
+
+def test_exports_of_a_channel(tmp_path):
+    channel = chanalg.evaluate("Potts(1/2)^★3")
+    for suffix in ("npz", "csv", "tex"):
+        channel.export(tmp_path / f"channel.{suffix}")
+    with np.load(tmp_path / "channel.npz", allow_pickle=False) as arrays:
+        assert (arrays["posteriors"] == channel.posteriors).all() and arrays["Pe"] == 2 / 9
+        assert arrays["C_error"] == channel["C"].error and arrays["symmetric"]
+    rows = list(csv.DictReader((tmp_path / "channel.csv").read_text().splitlines()))
+    assert [float(row["weight"]) for row in rows] == channel.weights.tolist()
+    latex = (tmp_path / "channel.tex").read_text("utf-8")
+    assert latex.isascii() and "$93/88" in latex and r"\begin{tabular}" in latex
+    with pytest.raises(InputError, match="format"):
+        channel.export(tmp_path / "channel.xlsx")
+
+
+def test_exports_of_a_table_keep_text_as_text(tmp_path):
+    table = Table(
+        "50% of λ", ("name", "value"), ((r"\input{x}_&", Number(0.25, 2e-9, "lattice")), ("b", None))
+    )
+    latex = table.to_latex()
+    assert r"\input" not in latex and r"\%" in latex and r"\pm 2 \times 10^{-9}$" in latex
+    table.export(tmp_path / "table.npz")
+    with np.load(tmp_path / "table.npz", allow_pickle=False) as arrays:
+        assert arrays["name"][1] == "b" and arrays["error"][0] == 2e-9 and np.isnan(arrays["value"][1])
