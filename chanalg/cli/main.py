@@ -14,6 +14,7 @@ INTERRUPTED = 130
 _BUILT_IN = {
     "eval": "chanalg.cli.evaluate:evaluate",
     "plugins": "chanalg.cli.plugins:plugins",
+    "repl": "chanalg.cli.repl:repl",
     "sweep": "chanalg.cli.sweep:sweep",
 }
 

@@ -33,7 +33,9 @@ class TakesExpressions(click.Command):
         valued = {
             flag for p in self.params if isinstance(p, click.Option) and not p.is_flag for flag in p.opts
         }
-        options, expressions, rest = [], [], iter(args)
+        options: list[str] = []
+        expressions: list[str] = []
+        rest = iter(args)
         for word in rest:
             if word == "--":
                 expressions += rest

@@ -91,5 +91,5 @@ def sweep(
 def _summary(plan: Plan, store: Store, statuses: Counter[str]) -> str:
     q, units = plan.q(store), dict.fromkeys(facts["unit"] for facts in store.facts.values())
     counts = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
-    context = ", ".join(filter(None, [q and f"q = {q}", *units]))
+    context = ", ".join(filter(None, [f"q = {q}" if q else "", *units]))
     return f"{plan.grid.size} rows{f' ({context})' if context else ''}: {counts}"

@@ -79,9 +79,7 @@ class _Display:
             task, fraction = self._latest
             if (fraction is None) != (reached is None) or (fraction or 0) < (reached or 0):
                 bar.remove_task(row)  # new work, which has a pace of its own
-                row = bar.add_task(
-                    task, total=None if fraction is None else 1, completed=fraction or 0, left=""
-                )
+                row = bar.add_task(task, total=None if fraction is None else 1, left="")
             reached, seconds = fraction, bar.tasks[0].time_remaining
             left = "{:.0f}:{:02.0f} left".format(*divmod(seconds, 60)) if seconds else ""
             bar.update(row, description=task, completed=fraction, left=left)
@@ -117,8 +115,8 @@ def terminal() -> Iterator[None]:
         warnings.showwarning = lambda message, *_, **__: complain(message, "warning")
         if sys.stderr.isatty():
             display = _Display(sys.stderr)
-            stack.enter_context(redirect_stdout(_Shared(sys.stdout, display)))  # type: ignore[type-var]
-            stack.enter_context(redirect_stderr(_Shared(sys.stderr, display)))  # type: ignore[type-var]
+            stack.enter_context(redirect_stdout(_Shared(sys.stdout, display)))
+            stack.enter_context(redirect_stderr(_Shared(sys.stderr, display)))
             stack.callback(progress.listener.reset, progress.listener.set(display.report))
             stack.callback(display.hide)
         yield

@@ -11,12 +11,12 @@ from chanalg.results import Channel, Limits, Result, Table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FORMATS = (".png", ".svg", ".pdf")
+FORMATS = (".png", ".svg", ".pdf")
 
 
 def check_format(path: str | Path) -> None:
-    if Path(path).suffix.lower() not in _FORMATS:
-        raise InputError(f"cannot tell how to draw {path}", hint=f"end its name in {', '.join(_FORMATS)}")
+    if Path(path).suffix.lower() not in FORMATS:
+        raise InputError(f"cannot tell how to draw {path}", hint=f"end its name in {', '.join(FORMATS)}")
 
 
 def check_kind(kind: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import Collection
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
@@ -66,14 +67,18 @@ def _marginals(panel: Axes, atoms: Atoms) -> None:
 
 def _triangle(panel: Axes, atoms: Atoms) -> None:
     points = atoms.posteriors @ _CORNERS
+    marks: Collection
     if len(atoms) <= 6 * _FEW:
         points, weights = _merge(points, atoms.weights)
         sizes = 6 + 160 * weights / weights.max()
-        marks = panel.scatter(*points.T, sizes, weights, cmap=COLOUR_MAP, vmin=0, zorder=3, clip_on=False)
+        marks = panel.scatter(
+            points[:, 0], points[:, 1], sizes, weights, cmap=COLOUR_MAP, vmin=0, zorder=3, clip_on=False
+        )
         meaning = "probability"
     else:
         marks = panel.hexbin(
-            *points.T,
+            points[:, 0],
+            points[:, 1],
             C=atoms.weights,
             reduce_C_function=np.sum,
             gridsize=(_BINS // 2, _BINS // 4),

@@ -100,7 +100,10 @@ def _curves(
         for index, (name, setting, rows) in enumerate(series):
             cells = table[name]
             y, errors = _floats(cells)[rows], _floats([getattr(value, "error", 0) for value in cells])[rows]
-            look = {"color": COLOURS[index % len(COLOURS)], "label": _legend(name, setting, names)}
+            look: dict[str, Any] = {
+                "color": COLOURS[index % len(COLOURS)],
+                "label": _legend(name, setting, names),
+            }
             panel.fill_between(x[rows], y - errors, y + errors, color=look["color"], alpha=0.25, linewidth=0)
             if _is_verdict(cells):
                 panel.plot(x[rows], y, "o", markersize=4, **look)
@@ -124,7 +127,7 @@ def _curves(
 
 def _legend(name: str, setting: str, names: Sequence[str]) -> str:
     start = _STARTS.get(name.partition("_from_")[2])
-    return ", ".join(filter(None, [len(names) > 1 and (start or label(name)), setting]))
+    return ", ".join(filter(None, [(start or label(name)) if len(names) > 1 else "", setting]))
 
 
 def _branch(panel: Axes, x: Array, y: Array, stable: Array) -> None:

@@ -37,16 +37,16 @@ def sweep(
     """A table of one or several expressions at every combination of the values in `over`.
 
     A source is text, an expression, or a function that builds one from the parameters, in their order.
-    Values are a list, or text such as "0:1:11". With `output`, a .csv or .jsonl file, rows are written as they
-    finish, and the same call later finishes the rest. The work runs in `jobs` local processes (by default one
-    for each core), on a dask `scheduler`, or on any `executor`. Other keywords are those of `evaluate`.
+    Values are a list, or text such as "0:1:11". With `output`, a .csv or .jsonl file, rows are written as
+    they finish, and the same call later finishes the rest. The work runs in `jobs` local processes (by
+    default one for each core), on a dask `scheduler`, or on any `executor`. Other keywords are `evaluate`'s.
 
     >>> [float(value) for value in sweep("chi2(Potts(lam))", {"lam": "0:1:3"}, jobs=1)["value"]]
     [0.0, 0.5, 2.0]
     """
     sources = [
         one if isinstance(one, str | Expression) else one(*map(named, over))
-        for one in (source if isinstance(source, list | tuple) else [source])
+        for one in ([source] if isinstance(source, str) or callable(source) else source)
     ]
     settings = Settings(**{name: options.pop(name) for name in fields_dict(Settings) if name in options})
     plan = Plan(sources, over, list(options.items()), settings, q)

@@ -50,11 +50,12 @@ def _check_size(count: int) -> None:
 def _axis(name: str, given: str | Iterable[Any]) -> list[float]:
     if not isinstance(given, Iterable):
         raise InputError(f"the values of {name} must be a list, or text such as 0:1:11, not {given!r}")
-    values = []
+    values: list[float] = []
     for value in _parse(name, given) if isinstance(given, str) else islice(given, MAX_POINTS + 1):
         if not (isinstance(value, Real) and math.isfinite(value)):
             raise InputError(f"the values of {name} must be finite numbers, not {value!r}")
-        values.append(int(float(value)) if value % 1 == 0 and abs(value) < 2**53 else float(value))
+        number = float(value)
+        values.append(int(number) if number.is_integer() and abs(number) < 2**53 else number)
     if not values:
         raise InputError(f"{name} has no values", hint=_FORM)
     if len(set(values)) < len(values):
@@ -78,7 +79,7 @@ def _parse(name: str, text: str) -> Iterable[float | Fraction]:
     if count % 1 or count < (1 if low == high else 2):
         raise InputError(f"the count in {name}={text} must be a whole number, 2 or more", hint=_FORM)
     _check_size(int(count))
-    step = (high - low) / max(count - 1, 1)
+    step = (high - low) / max(int(count) - 1, 1)
     return (low + step * position for position in range(int(count)))
 
 

@@ -96,7 +96,8 @@ class Plan:
         return Number(value, error or 0, row["method"], q, facts["unit"], lower=lower, upper=upper)
 
     def _columns(self, bounds: bool) -> list[str]:
-        columns, extra = list(self.grid.axes), []
+        columns = list(self.grid.axes)
+        extra: list[str] = []
         for quantity in self.quantities:
             columns.append(quantity.name)
             if quantity.kind == "number" or quantity.name == "value":
@@ -123,7 +124,7 @@ class Plan:
                 raise InputError(f"the parameter {name} is never used", hint=hint)
 
     def _check_q_matters(self) -> None:
-        if len(alphabets := self.grid.axes.get("q", ())) < 2:
+        if len(alphabets := self.grid.axes.get("q", [])) < 2:
             return
         where = self.task.parameters.index("q")
         for position in range(len(self.task.sources)):

@@ -21,7 +21,7 @@ def render(result: Result) -> str:
                 columns[part if name == "value" else f"{name}_{part}"] = [
                     getattr(c, part, None) for c in cells
                 ]
-    context = {
+    context: dict[str, list[Any]] = {
         "method": [methods(row) for row in table.rows],
         "unit": [units(row) for row in table.rows],
         "q": [table.q] * len(table.rows),

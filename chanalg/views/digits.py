@@ -1,6 +1,7 @@
 """Numbers as text. What is printed is itself true: value ± error still holds the truth after rounding."""
 
 import math
+import sys
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
@@ -58,8 +59,8 @@ def real(value: float | Fraction, digits: int = 6) -> str:
     """A plain number, which carries no error."""
     if isinstance(value, Fraction) and is_short(value):
         return str(value)
-    if abs(value) > 1e308:
-        return "∞" if value > 0 else "-∞"
+    if not -sys.float_info.max <= value <= sys.float_info.max:
+        return "∞" if value > 0 else "-∞" if value < 0 else "undefined"
     return f"{float(value) + 0.0:.{digits}g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
 
 

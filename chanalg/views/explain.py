@@ -31,7 +31,7 @@ def explain(statement: Statement, evaluator: Evaluator) -> Explanation:
     root = statement.node
     assert root
     names: dict[Node, str] = {}
-    graph = []
+    graph: list[str] = []
     for node in walk(root):
         names[node] = text = _describe(node, names)
         if node.children or node == root:

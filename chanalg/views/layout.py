@@ -99,7 +99,7 @@ def shared_unit(values: Iterable[Any]) -> str | None:
 
 
 def _context(result: Result) -> str:
-    facts = ", ".join(filter(None, [result.q and f"q = {result.q}", methods([result])]))
+    facts = ", ".join(filter(None, [f"q = {result.q}" if result.q else "", methods([result])]))
     return facts and f"({facts})"
 
 
