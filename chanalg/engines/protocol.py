@@ -77,6 +77,10 @@ class Discretization:
     def measure(self, measure: Measure, vector: Array) -> float:
         raise NotImplementedError
 
+    def strength(self, vector: Array) -> float:
+        """A cheap linear size, 0 at Trivial and 1 at Id: the χ² of the restriction to two inputs."""
+        raise NotImplementedError
+
     def adopt(self, vector: Array, other: Discretization, f: Node) -> Array:
         """f of a channel that is held at another resolution."""
         raise NotImplementedError

@@ -65,7 +65,7 @@ class LatticeBackend(Backend):
     def discretize(self, f: Node, tolerance: float, settings: Settings) -> Discretization:
         work = _workload(f, settings)
         resolution = Resolution.smooth(max(11, min(round(math.log(10 / tolerance)), 36)), work.q)
-        if work.cost(resolution) > min(work.limit, 2e8):
+        if work.cost(resolution) > min(work.limit, 2e8 if settings.tol else 3e7):
             raise Unsupported("its lattice would be too large for the time and memory allowed")
         solver = registry().get(settings.solver, Solver)
         return _Vectors(f.q, LatticeAlgebra(resolution, f.symmetric, (), solver, work.steps(resolution)))
@@ -85,6 +85,10 @@ def _number(measure: Measure, q: int, value: float, error: float) -> Number:
 class _Vectors(Discretization):
     def __init__(self, q: int, algebra: LatticeAlgebra) -> None:
         self.q, self.algebra, self.accuracy = q, algebra, 10 * algebra.accuracy
+        grid = algebra.grid(q)
+        radii = grid.radii[: grid.pair_count]
+        dual = np.where(radii == 0, 1, 2) / np.cosh(math.pi * radii)  # the Mellin transform of 2uv/(u + v)
+        self._dual = -dual / dual.sum() / grid.importance[: grid.pair_count]
 
     def vector(self, channel: Node) -> Array:
         return self.algebra.vector(self.algebra.run(channel))
@@ -96,6 +100,9 @@ class _Vectors(Discretization):
 
     def measure(self, measure: Measure, vector: Array) -> float:
         return self.algebra.average(measure, self.algebra.value(vector, self.q))
+
+    def strength(self, vector: Array) -> float:
+        return float(vector[: 2 * len(self._dual) : 2] @ self._dual)
 
     def adopt(self, vector: Array, other: Discretization, f: Node) -> Array:
         assert isinstance(other, _Vectors)

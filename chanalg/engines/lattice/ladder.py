@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from chanalg.arithmetic import settled
 from chanalg.definitions import Measure, Solver
 from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.recursion import LatticeAlgebra
@@ -65,16 +66,9 @@ class Ladder:
         return answers
 
     def _estimate(self, column: int, relative: bool) -> tuple[float, float]:
-        """Errors fall as e^−period, but unevenly, and more slowly where a function is singular at the zeros.
-
-        The last difference can be small by chance, so the one before it counts too, scaled by the usual fall.
-        """
-        first, second, value = (row[column] for row in self.rows[-3:])
-        coarse, middle, fine = self.periods[-3:]
-        earlier, later = abs(second - first), abs(value - second)
-        observed = min(later / earlier, 0.7) if earlier else 0
-        safety = max(12 * math.exp(middle - fine), 2.5 * observed / (1 - observed))
-        error = safety * max(later, earlier * math.exp(coarse - middle))
+        """What the runs show, and what they cannot: rounding, the solver's slack, and the least error to expect."""
+        value = self.rows[-1][column]
+        error = settled([row[column] for row in self.rows], [math.exp(-period) for period in self.periods])
         scale = abs(value) if relative else max(1, abs(value))
         rounding = 2e-15 * math.sqrt(self.work.looks) * self.algebra.gain
         if relative:

@@ -53,8 +53,9 @@ class Spectrum(NamedTuple):
     def weights(self, along: Axis) -> Array:
         """Weights on the nodes. An atom at Trivial is set aside, so errors scale with the distance from it."""
         log_peak = self.log_peak
-        peak, rest = math.exp(log_peak), np.expm1(bounded(self.logs[: self.grid.count] - log_peak))
-        weights = inversion(self.grid, along).weights(peak * self.grid.taper * rest, -math.expm1(log_peak))
+        logs, peak = self.logs[: self.grid.count], math.exp(log_peak)
+        rest = peak * np.expm1(logs - log_peak) if peak > 0.5 else np.exp(logs) - peak
+        weights = inversion(self.grid, along).weights(self.grid.taper * rest, -math.expm1(log_peak))
         weights[-1] += peak
         return weights
 

@@ -1,0 +1,44 @@
+"""Where a family of maps changes its behaviour, and the fixed points on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from chanalg.api import ArgumentError, Evaluator, Node, Number, Query, Real, Table, Unsupported
+
+Family = Callable[[Real], Node]
+
+
+def _check(evaluator: Evaluator, family: Family, low: Real, high: Real, kinds: tuple[str, ...]) -> str:
+    """The kind of the family's values, once both ends of the range are known to be allowed."""
+    if not low < high:
+        raise ArgumentError("the low end of the range must be below the high end", 1)
+    kind = family(low).kind
+    if kind not in kinds:
+        raise ArgumentError(f"this function must give a {' or a '.join(kinds)}, not a {kind}")
+    family(high)
+    if evaluator.settings.bounds:
+        raise Unsupported("no engine can bound a threshold or a branch")
+    return kind
+
+
+@Query.define("threshold(family: function, low: number, high: number) -> number")
+def threshold(evaluator: Evaluator, q: int, family: Family, low: Real, high: Real) -> Number:
+    """For x ↦ map, where the limit from Id stops being trivial. For x ↦ verdict, where the verdict flips.
+
+    If x must be a whole number, it is the first one on the high side.
+    """
+    from chanalg_plugins.thresholds import flips, reconstruction
+
+    if _check(evaluator, family, low, high, ("map", "verdict")) == "verdict":
+        return flips.flip_of_verdict(evaluator, family, low, high)
+    return reconstruction.threshold(evaluator, family, low, high)
+
+
+@Query.define("branch(family: function, low: number, high: number) -> table")
+def branch(evaluator: Evaluator, q: int, family: Family, low: Real, high: Real) -> Table:
+    """The fixed points of x ↦ map through their turning points, unstable ones too, with leading eigenvalues."""
+    from chanalg_plugins.thresholds import branches
+
+    _check(evaluator, family, low, high, ("map",))
+    return branches.follow(evaluator, family, low, high)
