@@ -47,6 +47,16 @@ class Memo:
         return result
 
 
+def _enclosed(number: Number, lower: float, upper: float) -> Number:
+    """The estimate with its bounds. They replace it where they are narrower, and overrule it if it strays."""
+    value, error = number.value, number.error
+    if number.method != "exact":
+        if upper - lower < 2 * error or max(lower - value, value - upper) > error:
+            value, error = (lower + upper) / 2, (upper - lower) / 2
+        value = min(max(value, lower), upper)
+    return evolve(number, value=value, error=error, lower=lower, upper=upper)
+
+
 class Evaluator:
     """Evaluates nodes under one set of settings. Everything but `evaluate` answers in nats."""
 
@@ -165,7 +175,7 @@ class Evaluator:
             found = planner.delegate(lambda backend: backend.bound(rest), "bound this")
             for position, interval in zip(missing, found, strict=True):
                 intervals[position] = interval
-        return [evolve(n, lower=low, upper=high) for n, (low, high) in zip(numbers, intervals, strict=True)]
+        return [_enclosed(number, *interval) for number, interval in zip(numbers, intervals, strict=True)]
 
     def _in_units(self, number: Number) -> Number:
         if not self.settings.bits or number.unit != "nats":

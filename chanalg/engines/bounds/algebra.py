@@ -16,7 +16,7 @@ from chanalg.engines.bounds.cells import coarsen
 from chanalg.engines.bounds.convolution import convolve
 from chanalg.engines.bounds.looks import Looks, Trials, looks_of
 from chanalg.engines.bounds.outputs import Outputs
-from chanalg.engines.bounds.window import Factor, choose
+from chanalg.engines.bounds.window import Factor, Lattice, choose
 from chanalg.engines.program import Algebra
 from chanalg.laws import Law
 
@@ -51,21 +51,16 @@ class OneSided(Algebra[Outputs]):
 
     def star(self, values: Sequence[Outputs]) -> Outputs:
         *others, product = sorted(values, key=lambda value: value.size)
-        large = []
-        for value in others:
-            few = value.size <= 64 and outputs.uncertain(value)[0].unfolded().size
-            spread = math.factorial(value.q) if product.symmetric and not value.symmetric else 1
-            if few is not False and few * spread * product.size <= max(self.points // 2, product.size):
+        for value in reversed(others):
+            if outputs.pairs(product, value) <= max(self.points, product.size):
                 product = outputs.star(product, value)
                 self.work += product.size + OVERHEAD // 4
             else:
-                large.append(value)
-        for value in large:
-            product = self._convolve([(product, Trials(1)), (value, Trials(1))])
+                product = self._in_stages([(part, Trials(1)) for part in self._alike([product, value])])
         return self._adding(product, [1] * len(values), values)
 
     def power(self, value: Outputs, law: Law) -> Outputs:
-        return self._adding(self._convolve([(value, looks_of(law))]), [float(law.mean)], [value])
+        return self._adding(self._in_stages([(value, looks_of(law))]), [float(law.mean)], [value])
 
     def operate(self, operator: Operator, values: Sequence[Outputs], arguments: Sequence[Any]) -> Outputs:
         room = int(self.points ** (1 / len(values)))
@@ -78,6 +73,12 @@ class OneSided(Algebra[Outputs]):
         rows = (posteriors * (q * factors * weights[:, None])[..., None]).reshape(-1, q)
         self.work += 4 * len(rows) + OVERHEAD
         return self._fewer(Outputs(rows, all(value.symmetric for value in values)), self.points // 2)
+
+    def on_lattice(self, factors: Sequence[Factor], lattice: Lattice) -> Outputs:
+        for value, _ in factors:
+            charts = 1 if value.symmetric else value.q
+            self.work += charts * (lattice.period ** (value.q - 1) + OVERHEAD) + value.size
+        return convolve(factors, lattice, self.upgrade)
 
     def sums(self, value: Outputs) -> Array:
         return np.array([value.average(m) for m in self.additive]) if value.sums is None else value.sums
@@ -99,18 +100,6 @@ class OneSided(Algebra[Outputs]):
     def _alike(self, values: Sequence[Outputs]) -> Sequence[Outputs]:
         return values if all(value.symmetric for value in values) else [self._unfolded(v) for v in values]
 
-    def _convolve(self, factors: Sequence[Factor]) -> Outputs:
-        values, counts = self._alike([value for value, _ in factors]), [looks for _, looks in factors]
-        inputs, classes = outputs.distinct_inputs(values)
-        if len(inputs) == len(classes):
-            return self._in_stages(list(zip(values, counts, strict=True)))
-        # Inputs that cannot be told apart must stay so exactly: BP can amplify any difference between them.
-        if len(inputs) == 1:
-            return Outputs(np.ones((1, len(classes))), False)
-        reduced = [Outputs(value.rows.take(inputs, axis=1), False) for value in values]
-        product = self._in_stages(list(zip(reduced, counts, strict=True)))
-        return Outputs(product.rows.take(classes, axis=1), False)
-
     def _in_stages(self, factors: Sequence[Factor]) -> Outputs:
         (value, looks), *others = factors
         points = self.points if value.symmetric else self.points // value.q
@@ -121,9 +110,7 @@ class OneSided(Algebra[Outputs]):
         saturated = lattice.saturation > _MOST_SATURATION and looks.mean > 3
         if saturated and (stages := self._stages(value, looks, 2)):
             return self._in_stages([*stages, *others])
-        charts = 1 if value.symmetric else value.q
-        self.work += sum(charts * (period ** (value.q - 1) + OVERHEAD) + v.size for v, _ in factors)
-        return convolve(factors, lattice, self.upgrade)
+        return self.on_lattice(factors, lattice)
 
     def _stages(self, value: Outputs, looks: Looks, pieces: int) -> list[Factor]:
         """value^★looks as a few copies of a part, which has its own lattice, and a remainder."""

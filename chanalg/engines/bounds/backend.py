@@ -1,15 +1,16 @@
-"""Run a graph on both sides, on finer and finer lattices, until the bounds are narrow or the effort is spent."""
+"""What the planner may ask of this engine."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from chanalg.definitions import Measure
 from chanalg.distributions import Atoms, Continuous
 from chanalg.engines.bounds.cells import coarsen
-from chanalg.engines.bounds.limits import Following, Proving
+from chanalg.engines.bounds.limits import Balanced, Proving
 from chanalg.engines.bounds.outputs import Outputs
+from chanalg.engines.bounds.refinement import Refinement
 from chanalg.engines.protocol import Backend, Request
 from chanalg.errors import Unsupported
 from chanalg.graph.node import Node, walk
@@ -19,11 +20,9 @@ from chanalg.settings import Settings
 MAX_Q = 5
 _MAX_Q_OF_DISTRIBUTION = 4
 _DISTRIBUTION_SIZE = 30_000
-_EFFORT, _INSISTENT_EFFORT = 2.5e7, 1.5e9  # in lattice points, of which about 2e7 take a second
-_FIRST_POINTS = {2: 2**10, 3: 96**2, 4: 32**3, 5: 16**4}
-_MOST_POINTS = 2**24
-_BYTES_A_POINT = 64
-_MOST_GROWTH = 16
+_SECOND = 2.2e7  # about as many lattice points as one core handles in a second
+_INSISTENT_SECONDS = 90
+_USEFUL_WIDTH, _USEFUL_SECONDS = 0.03, 8  # wider bounds say little, so they get more effort unasked
 _PADDING = 1e-13  # for rounding in the exact operations and in the final average
 
 
@@ -37,38 +36,39 @@ class BoundsBackend(Backend):
         sides = Proving(False, additive), Proving(True, additive)
         intervals = [(-math.inf, math.inf)] * len(request.measures)
 
-        def shortfall(values: Sequence[Outputs]) -> float:
+        def widest(values: Sequence[Outputs]) -> float:
             for place, measure in enumerate(request.measures):
                 (low, high), (lower, upper) = intervals[place], _interval(measure, sides, values)
                 intervals[place] = max(low, lower), min(high, upper)
-            widths = [high - low for low, high in intervals if high < math.inf]
-            return max(widths, default=0) / request.tolerance
+            return max((high - low for low, high in intervals if high < math.inf), default=0)
 
-        effort = _INSISTENT_EFFORT if request.settings.tol else _EFFORT
-        _refine(request.channel, sides, shortfall, effort, request.settings)
+        refinement = Refinement(request.channel, sides, widest, request.settings)
+        if request.settings.tol:
+            refinement.pursue(request.tolerance, _INSISTENT_SECONDS * _SECOND)
+        else:
+            refinement.pursue(request.tolerance, _SECOND)
+            refinement.pursue(_USEFUL_WIDTH, _USEFUL_SECONDS * _SECOND)
         return intervals
 
     def bracket(self, channel: Node, size: int, settings: Settings) -> tuple[Atoms, Atoms]:
         _check(channel)
-        sides = Proving(False), Proving(True)
 
-        def shortfall(values: Sequence[Outputs]) -> float:
+        def coarsened(values: Sequence[Outputs]) -> list[Outputs]:
+            return [coarsen(values[0], size, False), coarsen(values[1], size, True)]
+
+        def lattice_share(values: Sequence[Outputs]) -> float:
             """A finer lattice is of no use once it loses much less than coarsening does."""
-            lower, upper = (value.information() for value in values)
-            coarse = coarsen(values[1], size, True).information() - coarsen(values[0], size, False).information()
-            return 4 * (upper - lower) / max(coarse, 1e-12)
+            fine, coarse = (pair[1].information() - pair[0].information() for pair in (values, coarsened(values)))
+            return fine / max(coarse, 1e-9)
 
-        lower, upper = _refine(channel, sides, shortfall, _EFFORT, settings)
-        return coarsen(lower, size, False).atoms(), coarsen(upper, size, True).atoms()
+        refinement = Refinement(channel, (Proving(False), Proving(True)), lattice_share, settings)
+        lower, upper = coarsened(refinement.pursue(0.25, _SECOND))
+        return lower.atoms(), upper.atoms()
 
     def distribution(self, channel: Node, settings: Settings) -> Distribution:
         _check_alphabets(channel, _MAX_Q_OF_DISTRIBUTION)
-        side = Following(False)
-
-        def shortfall(values: Sequence[Outputs]) -> float:
-            return 4 * _DISTRIBUTION_SIZE / side.points if channel.q == 2 else math.inf
-
-        (value,) = _refine(channel, [side], shortfall, _EFFORT, settings)
+        refinement = Refinement(channel, [Balanced()], lambda values: 1 / values[0].size, settings)
+        (value,) = refinement.pursue(1 / _DISTRIBUTION_SIZE, _SECOND)
         return Distribution(coarsen(value, _DISTRIBUTION_SIZE, False).atoms(), "lattice", False)
 
 
@@ -94,36 +94,3 @@ def _interval(measure: Measure, sides: Sequence[Proving], values: Sequence[Outpu
     low, high = map(float, ends[:: measure.direction])
     padding = _PADDING * (1 + abs(low)) if low < math.inf else 0
     return low - padding, high + padding
-
-
-def _refine(
-    channel: Node,
-    sides: Sequence[Proving],
-    shortfall: Callable[[Sequence[Outputs]], float],
-    effort: float,
-    settings: Settings,
-) -> list[Outputs]:
-    """Each side's value on the last lattice. `shortfall` says how many times too wide they still are."""
-    nodes = list(walk(channel))
-    q = max(node.q for node in nodes)
-    loops = max(1, sum(node.op in ("fix", "iterate") for node in nodes))
-    order = 2 / (q - 1)  # the width goes as h², so as points^−order
-    most = min(_MOST_POINTS, settings.memory_bytes // _BYTES_A_POINT)
-    points, patience, expected = min(_FIRST_POINTS[q], most), 1e-3, math.inf
-    while True:
-        before = sum(side.work for side in sides)
-        for side in sides:
-            side.points, side.patience = points, patience
-            side.allowance = (effort - before) / len(sides) / loops / (1 if before else 4)
-        values = [side.run(channel) for side in sides]
-        spent = sum(side.work for side in sides)
-        excess = shortfall(values)
-        if excess <= 1 or spent == before:
-            return values
-        affordable = min((effort - spent) / (spent - before), most / points)
-        growth = min((1.15 * min(excess, 1e9)) ** (1 / order), affordable)
-        if growth < 1.3 and growth == affordable:
-            return values
-        growth = max(growth, 1.3)
-        growth **= 1 / math.ceil(math.log(growth, _MOST_GROWTH))
-        points, patience = int(points * growth), 0.1 / (growth**order - 1)

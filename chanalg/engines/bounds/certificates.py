@@ -5,7 +5,6 @@ Each function takes a channel near a limit, and gives M just past it with a test
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from chanalg.distributions import Array
 from chanalg.engines.bounds.cells import adapted_levels
 from chanalg.engines.bounds.kernels import deposit
-from chanalg.engines.bounds.outputs import Outputs, distinct_inputs, row_sums
+from chanalg.engines.bounds.outputs import Outputs, row_sums
 
 Candidate = tuple[Outputs, Callable[[Outputs], bool]]
 
@@ -26,7 +25,6 @@ def below(limit: Outputs, cells: int, gap: float) -> Candidate:
     N is turned into M thus: with chance 1 − gap give N's own cell; otherwise guess the input, and give a cell
     drawn by a rule that depends on the guess. That rule solves a linear system, and must be a probability.
     """
-    inputs = distinct_inputs([limit])[0]
     weights, posteriors = limit.posteriors()
     strengths = row_sums(posteriors**2)
     order = np.argsort(strengths)
@@ -41,20 +39,18 @@ def below(limit: Outputs, cells: int, gap: float) -> Candidate:
         if value.symmetric:
             right = rows[:, -1].sum() / value.q
             return shares @ rows, np.where(np.eye(value.q), right, (1 - right) / (value.q - 1))
-        guesses = np.argmax(rows[:, inputs], axis=1)
-        parts = np.array([shares[:, guesses == guess] @ rows[guesses == guess] for guess in range(len(inputs))])
+        guesses = np.argmax(rows, axis=1)
+        parts = np.array([shares[:, guesses == guess] @ rows[guesses == guess] for guess in range(value.q)])
         return parts.reshape(-1, value.q), parts.sum(axis=1)
 
     own = merged(limit)[0]
     target = (1 - gap) * own + gap * own.mean(axis=1, keepdims=True)
 
     def is_above(value: Outputs) -> bool:
-        if value.symmetric != limit.symmetric or not np.array_equal(distinct_inputs([value])[0], inputs):
-            return False
         held, guesses = merged(value)
-        if np.linalg.cond(guesses[:, inputs]) > 1e6:
+        if value.symmetric != limit.symmetric or np.linalg.cond(guesses) > 1e6:
             return False
-        rule = np.linalg.solve(guesses[:, inputs].T, (target - (1 - gap) * held)[:, inputs].T)
+        rule = np.linalg.solve(guesses.T, (target - (1 - gap) * held).T)
         return bool((rule >= _MARGIN * (target + held).max(axis=1)).all())
 
     return Outputs(target[target.any(axis=1)], limit.symmetric), is_above
@@ -65,22 +61,19 @@ def above(limit: Outputs, cells: int, gap: float) -> Candidate:
 
     If N, split onto the same grid, has more than M at every point, then M's revealing part supplies the excess.
     """
-    inputs, classes = distinct_inputs([limit])
-    reduced = functools.partial(np.take, indices=inputs, axis=1)
     levels = adapted_levels(limit, 4 + cells)
 
     def split(value: Outputs) -> dict[bytes, Array]:
-        labels, rows = deposit(reduced(value.rows), levels, value.symmetric, True)
+        labels, rows = deposit(value.rows, levels, value.symmetric, True)
         return {label.tobytes(): row for label, row in zip(labels, rows, strict=True)}
 
     share, own = gap * max(limit.information(), 1e-6), split(limit)
     kept = {label: (1 - share) * row for label, row in own.items() if row.max() > share / len(own)}
 
     def is_below(value: Outputs) -> bool:
-        if value.symmetric != limit.symmetric or not np.array_equal(distinct_inputs([value])[1], classes):
+        if value.symmetric != limit.symmetric:
             return False
         held = split(value)
         return all(label in held and held[label].max() > (1 + _MARGIN) * kept[label].max() for label in kept)
 
-    rows = Outputs(np.array(list(kept.values())), limit.symmetric).revealing_the_rest().rows
-    return Outputs(rows.take(classes, axis=1), limit.symmetric), is_below
+    return Outputs(np.array(list(kept.values())), limit.symmetric).revealing_the_rest(), is_below

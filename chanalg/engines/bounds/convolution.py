@@ -8,121 +8,102 @@ index of each axis stands for a likelihood of 0; in the transform it holds the m
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import fft
+import scipy.fft
 
 from chanalg.distributions import Array
-from chanalg.engines.bounds.kernels import deposit, gather
+from chanalg.engines.bounds.kernels import deposit, gather, scatter
 from chanalg.engines.bounds.outputs import Outputs, permutations, row_sums
 from chanalg.engines.bounds.window import Factor, Lattice, log_moments
 
 EPSILON = float(np.finfo(float).eps)
-_TILTS = np.geomspace(2, 2000, 40)
+_TILTS = np.geomspace(4, 1000, 40)  # over the period
+_ALL, _FINITE, _ZERO = slice(None), slice(-1), slice(-1, None)
 
 
 def convolve(factors: Sequence[Factor], lattice: Lattice, upgrade: bool) -> Outputs:
     """An upgrade or a degradation of the ★-product of the factors, which are all symmetric or all not."""
     q, symmetric = factors[0][0].q, factors[0][0].symmetric
     deposits = [deposit(value.rows, lattice.levels(lattice.cap), symmetric, upgrade) for value, _ in factors]
-    charts, wrapped = [], 0.0
-    for known in range(1 if symmetric else q):
-        spectrum, growth = None, 0.0
+    charts, wrapped = np.zeros((1 if symmetric else q, *[lattice.period + 1] * (q - 1))), 0.0
+    for known, chart in enumerate(charts):
+        orders = permutations(q) if symmetric else np.array([[known, *np.delete(range(q), known)]])
+        spectra, growth = [], np.zeros(1)
         for (labels, rows), (_, looks) in zip(deposits, factors, strict=True):
-            chart = _chart(labels, rows, lattice.cap, None if symmetric else known)
+            look = np.zeros(chart.shape)
+            marginals = scatter(labels, rows, orders, lattice.cap, lattice.period, lattice.tilt, look.ravel())
+            spectra.append(looks.generate(_transform(look, lattice)))
+            del look
             if upgrade:
-                growth = growth + looks.growth(_axis_moments(chart, lattice))
-            power = looks.generate(_transform(chart, lattice))
-            spectrum = power if spectrum is None else np.multiply(spectrum, power, out=spectrum)
-        assert spectrum is not None
-        charts.append(_invert(spectrum, lattice, upgrade).ravel())
+                growth = growth + looks.growth(_log_moments(marginals, lattice))
+        _invert(functools.reduce(np.ndarray.__imul__, spectra), chart, lattice, upgrade)
+        del spectra
         if upgrade:
-            wrapped += _wrapped(np.asarray(growth), lattice) + sum(looks.omitted for _, looks in factors)
-    del spectrum, power
+            wrapped += _wrapped(growth, lattice) + sum(looks.omitted for _, looks in factors)
 
     # The transforms' error in one entry is a few roundings of the chart's norm, for each look.
-    noise = EPSILON * (4 + sum(looks.mean for _, looks in factors)) * max(map(np.linalg.norm, charts))
-    stacked = charts[0][None] if symmetric else np.stack(charts)
-    rows = gather(stacked, q, lattice.levels(lattice.reach), lattice.period, symmetric, upgrade, noise)
-    margin = 16 * EPSILON * (4 + sum(looks.mean for _, looks in factors))
+    rounding, charts = EPSILON * (4 + sum(looks.mean for _, looks in factors)), charts.reshape(len(charts), -1)
+    noise = rounding * math.sqrt(np.einsum("xi,xi->x", charts, charts).max()) + 1e-300
+    rows = gather(charts, q, lattice.levels(lattice.reach), lattice.period, lattice.tilt, symmetric, upgrade, noise)
     if upgrade:
-        rows *= (1 - margin) * _unwrapped_share(rows, q * wrapped if symmetric else wrapped, symmetric)
+        rows *= (1 - 16 * rounding) * _unwrapped_share(rows, q * wrapped if symmetric else wrapped, symmetric)
         return Outputs(rows, symmetric).revealing_the_rest()
-    rows *= 1 - margin - 2 * noise * len(rows) * (math.factorial(q) if symmetric else 1)
+    rows *= 1 - 16 * rounding - 2 * noise * len(rows) * (math.factorial(q) if symmetric else 1)
     return Outputs(rows, symmetric).merging_the_rest()
 
 
-def _chart(labels: Array, rows: Array, cap: int, known: int | None) -> Array:
-    """One look's chart, on −cap … cap. With no `known` input, the rows stand for all their permutations."""
-    q, side = labels.shape[1], 2 * cap + 2
-    orders = permutations(q) if known is None else np.array([[known, *np.delete(range(q), known)]])
-    finite = labels <= cap
-    cells: Array = np.zeros((len(labels), len(orders)), np.int64)
-    centre = cap - np.minimum(labels[:, orders[:, 0]], cap)  # a likelihood of 0 has no mass to place
-    for axis in orders.T[1:]:
-        cells = cells * side + np.where(finite[:, axis], labels[:, axis] + centre, side - 1)
-    masses = rows[:, orders[:, 0]] / len(orders)
-    return np.bincount(cells.ravel(), masses.ravel(), side ** (q - 1)).reshape((side,) * (q - 1))
-
-
 def _transform(chart: Array, lattice: Lattice) -> Array:
-    """One axis at a time, so that the zeros around the chart are transformed as seldom as possible."""
+    """One axis at a time from the last, skipping the lines that hold only zeros."""
     period, cap = lattice.period, lattice.cap
+    spectrum = np.zeros((*chart.shape[:-1], period // 2 + 2), complex)
+    held = (slice(cap + 1), slice(period - cap, None)) if 2 * cap < period else (_ALL,)
     for axis in reversed(range(chart.ndim)):
-        real, before = axis == chart.ndim - 1, (slice(None),) * axis
-        padded = np.zeros((*chart.shape[:axis], period + (not real), *chart.shape[axis + 1 :]), chart.dtype)
-        finite = padded[(*before, slice(period))]
-        finite[(*before, slice(cap + 1))] = chart[(*before, slice(cap, -1))]
-        finite[(*before, slice(-cap, None))] += chart[(*before, slice(cap))]
-        if real:
-            padded = np.concatenate([fft.rfft(finite), chart[..., -1:]], axis=-1)
-        else:
-            finite[...] = fft.fft(finite, axis=axis, overwrite_x=True)
-        padded[(*before, -1)] = chart[(*before, -1)] + padded[(*before, 0)]
-        chart = padded
-    return chart
-
-
-def _invert(spectrum: Array, lattice: Lattice, upgrade: bool) -> Array:
-    """The chart of the product. An upgrade reads only 0 … reach and the last index, so the rest is skipped."""
-    period, dimension = lattice.period, spectrum.ndim
-    chart = np.zeros((period + 1,) * dimension)
-    wanted = (slice(lattice.reach + 1), slice(-1, None)) if upgrade else (slice(None),)
-    blocks = [(spectrum, chart)]
-    for axis in range(dimension):
-        before = (slice(None),) * axis
-        for block, target in blocks:
-            block[(*before, -1)] -= block[(*before, 0)]
-            finite = block[(*before, slice(-1))]
-            if axis < dimension - 1:
-                finite[...] = fft.ifft(finite, axis=axis, overwrite_x=True)
+        for lines in itertools.product(held, repeat=axis):
+            finite = spectrum[(*lines, _FINITE)]
+            if axis == chart.ndim - 1:
+                np.fft.rfft(chart[(*lines, _FINITE)], out=finite)
+                spectrum[(*lines, -1)] = chart[(*lines, -1)]
             else:
-                target[..., :-1], target[..., -1] = fft.irfft(finite, period), block[..., -1].real
-        blocks = [(b[(*before, part)], t[(*before, part)]) for b, t in blocks for part in wanted]
-    return chart
+                finite[...] = scipy.fft.fft(finite, axis=axis, overwrite_x=True)
+            spectrum[(*lines, -1)] += spectrum[(*lines, 0)]
+    return spectrum
 
 
-def _axis_moments(chart: Array, lattice: Lattice) -> Array:
-    """[axis, tilt]: the log-moments of one look's finite log-ratio, for tilts of both signs."""
-    axes = range(chart.ndim)
-    laws = np.array([chart.sum(axis=tuple(a for a in axes if a != axis))[:-1] for axis in axes])
-    used = np.flatnonzero(laws.any(axis=0))
-    tilts = _TILTS / lattice.period
+def _invert(spectrum: Array, chart: Array, lattice: Lattice, upgrade: bool) -> None:
+    """Fill the chart. An upgrade reads only 0 … reach and the last index, so other lines are skipped."""
+    wanted = (slice(lattice.reach + 1), _ZERO) if upgrade else (_ALL,)
+    for axis in range(chart.ndim):
+        for lines in itertools.product(wanted, repeat=axis):
+            spectrum[(*lines, -1)] -= spectrum[(*lines, 0)]
+            finite = spectrum[(*lines, _FINITE)]
+            if axis == chart.ndim - 1:
+                np.fft.irfft(finite, lattice.period, out=chart[(*lines, _FINITE)])
+                chart[(*lines, -1)] = spectrum[(*lines, -1)].real
+            else:
+                finite[...] = scipy.fft.ifft(finite, axis=axis, overwrite_x=True)
+
+
+def _log_moments(marginals: Array, lattice: Lattice) -> Array:
+    """[axis, tilt]: at least the log-moments of one look's finite log-ratio, for tilts of both signs."""
+    used = np.flatnonzero(marginals.any(axis=0))
     width = len(used) // 512 + 1  # a long axis is grouped, each group at its most harmful end
     starts = np.arange(0, len(used), width)
-    masses = np.add.reduceat(laws[:, used], starts, axis=1)
-    highest, lowest = used[np.minimum(starts + width, len(used)) - 1], used[starts]
-    rising = log_moments(masses, highest - lattice.cap, tilts)
-    return np.hstack([rising, log_moments(masses, lowest - lattice.cap, -tilts)])
+    masses = np.add.reduceat(marginals[:, used], starts, axis=1)
+    highest, lowest = used[np.minimum(starts + width, len(used)) - 1] - lattice.cap, used[starts] - lattice.cap
+    tilts = _TILTS / lattice.period
+    return np.hstack([log_moments(masses, highest, tilts), log_moments(masses, lowest, -tilts)])
 
 
 def _wrapped(growth: Array, lattice: Lattice) -> float:
     """Chernoff's bound on the probability that a label from outside the window is read as one inside it."""
     ends = np.array([lattice.period, lattice.period - lattice.reach])
     exponents = growth.reshape(len(growth), 2, -1) - ends[:, None] * _TILTS / lattice.period
-    return float(np.exp(np.minimum(exponents.min(axis=2), 0)).sum())
+    over, under = np.exp(np.minimum(exponents.min(axis=2), 0)).sum(axis=0)
+    return float(under * math.exp(-lattice.tilt * lattice.period) if lattice.tilt else over + under)
 
 
 def _unwrapped_share(rows: Array, wrapped: float, symmetric: bool) -> Array:

@@ -11,7 +11,8 @@ from numba import njit
 
 from chanalg.distributions import Array
 
-BINS = 400
+_BINS = 400
+_SAMPLE = 10_000
 _LARGEST_LOG_RATIO = 50.0
 
 
@@ -100,24 +101,53 @@ def log_ratios(rows: Array) -> tuple[Array, Array, float]:
     Gives the mass W(y|i) in [i, j, x < 0, bin], the sum of (W(y|i) + W(y|j))·x² in each bin, and the largest |x|.
     """
     count, q = rows.shape
-    masses, squares, logs = np.zeros((q, q, 2, BINS)), np.zeros(BINS), np.empty(q)
-    largest = 0.0
+    masses, squares, logs = np.zeros((q, q, 2, _BINS)), np.zeros(_BINS), np.empty(q)
+    stride, widest = count // _SAMPLE + 1, 1.0
     for output in range(count):
+        top, least = 0.0, math.inf
         for i in range(q):
+            if rows[output, i] > 0:
+                top, least = max(top, rows[output, i]), min(least, rows[output, i])
+        copies = 1 if top * _SAMPLE > 16 or top > widest * least else stride  # light rows are sampled
+        widest = max(widest, top / least)
+        for i in range(q if output % copies == 0 else 0):
             logs[i] = math.log(rows[output, i]) if rows[output, i] > 0 else 0
             for j in range(i):
                 if rows[output, i] > 0 and rows[output, j] > 0:
                     size, negative = min(abs(logs[i] - logs[j]), _LARGEST_LOG_RATIO), int(logs[i] < logs[j])
-                    place = int((BINS - 1) * math.sqrt(math.sqrt(size / _LARGEST_LOG_RATIO)))
-                    masses[i, j, negative, place] += rows[output, i]
-                    masses[j, i, 1 - negative, place] += rows[output, j]
-                    squares[place] += (rows[output, i] + rows[output, j]) * size * size
-                    largest = max(largest, size)
-    return masses, squares, largest
+                    place = int((_BINS - 1) * math.sqrt(math.sqrt(size / _LARGEST_LOG_RATIO)))
+                    masses[i, j, negative, place] += copies * rows[output, i]
+                    masses[j, i, 1 - negative, place] += copies * rows[output, j]
+                    squares[place] += copies * (rows[output, i] + rows[output, j]) * size * size
+    return masses, squares, math.log(widest)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def gather(charts: Array, q: int, levels: Array, period: int, symmetric: bool, split: bool, floor: float) -> Array:
+def scatter(labels: Array, rows: Array, orders: Array, cap: int, period: int, tilt: float, chart: Array) -> Array:
+    """Add to the flattened chart of orders[·, 0], sharing each row equally among the orders of its entries.
+
+    Gives the law of each axis on −cap … cap, which has not been wrapped around.
+    """
+    count, q = rows.shape
+    marginals = np.zeros((q - 1, 2 * cap + 1))
+    for output in range(count):
+        for order in range(len(orders)):
+            known = orders[order, 0]
+            if labels[output, known] <= cap:
+                mass, cell, steps = rows[output, known] / len(orders), 0, 0
+                for axis in range(q - 1):
+                    label = labels[output, orders[order, axis + 1]]
+                    step = period if label > cap else label - labels[output, known]
+                    cell = cell * (period + 1) + (step + period if step < 0 else step)
+                    if label <= cap:
+                        marginals[axis, step + cap] += mass
+                        steps += step
+                chart[cell] += mass * math.exp(tilt * steps) if tilt else mass
+    return marginals
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def gather(charts: Array, q: int, levels: Array, period: int, tilt: float, symmetric: bool, split: bool, floor: float) -> Array:
     """The row of every label that carries more than `floor`, the rounding noise of a chart's entry.
 
     charts[x] is the flattened law, given the input x, of label − label[x] modulo `period` on the other q − 1
@@ -133,8 +163,8 @@ def gather(charts: Array, q: int, levels: Array, period: int, symmetric: bool, s
     rows, label, others = np.empty((room, q)), np.zeros(q, np.int64), np.zeros(q - 1, np.int64)
     used = 0
     for first in range(len(charts)):
-        others[:] = 0
-        others[:first] = 1
+        for i in range(q - 1):  # a label is listed under the first of its largest entries
+            others[i] = i < first
         while True:
             orbit, run = 1.0, 1  # an orbit's summed likelihoods are those of one label times its size
             for i in range(q):
@@ -155,8 +185,12 @@ def gather(charts: Array, q: int, levels: Array, period: int, symmetric: bool, s
                     rows[used, x] = orbit * (max(mass, 0) + floor)
                     top = max(top, mass)
             if split:
+                steps = 0
                 for x in range(q):
-                    rows[used, x] = orbit * (top - floor) * levels[label[x]]
+                    steps += label[x] if label[x] < side - 1 else 0
+                scale = orbit * (top - floor) * (math.exp(-tilt * steps) if tilt else 1)
+                for x in range(q):
+                    rows[used, x] = scale * levels[label[x]]
             if top > (floor if split else 16 * floor):
                 used += 1
 

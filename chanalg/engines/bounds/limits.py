@@ -15,99 +15,133 @@ from chanalg import progress
 from chanalg.definitions import Measure
 from chanalg.distributions import Kernel
 from chanalg.engines.bounds import certificates, outputs
-from chanalg.engines.bounds.algebra import OneSided, Step
+from chanalg.engines.bounds.algebra import OVERHEAD, OneSided, Step
+from chanalg.engines.bounds.convolution import convolve
 from chanalg.engines.bounds.outputs import Outputs
+from chanalg.engines.bounds.window import Factor, Lattice
 from chanalg.graph.node import Node
 
 _ATTEMPTS = ((4, 0.1), (16, 0.01))  # (cells, gap) of the certificates to try
 _INNER_SHARE = 1 / 32  # of a loop's allowance, for a loop inside one of its steps
 _COARSEST = 4096
+_THOROUGH = 1e-3  # the patience of a search from the start
+_STEP_COST = 2000
+_OVERRUN = 20  # how far past its allowance `iterate` goes to take every step
+_UPGRADED_SHARE = 0.36  # on one lattice, an upgrade gains about 1.8 times what a degradation loses
 
 
 class Proving(OneSided):
     """Bounds on limits. Each loop may spend `allowance`, and stops once it is within `patience` of the way.
 
-    `proved` holds the bounds on closed limits found so far, from which a finer run goes on.
+    `proved` holds the bounds on closed limits so far, from which a finer run goes on. If that has `stalled`,
+    the coarser lattice may have missed a fixed point altogether, so the search is also made afresh.
     """
 
     def __init__(self, upgrade: bool, additive: Sequence[Measure] = ()) -> None:
         super().__init__(upgrade, _COARSEST, additive)
-        self.allowance, self.patience = 0.0, 1e-3
+        self.allowance, self.patience, self.stalled = 0.0, _THOROUGH, False
         self.proved: dict[Node, Outputs] = {}
 
     def fix(self, step: Step, start: Outputs, node: Node) -> Outputs:
-        known = self.proved.get(node)
-        bound = self._limit(step, start) if known is None else self._settle(step, known)[0]
+        if node not in self.proved:
+            bound = self._limit(step, start)
+        elif self.stalled and not _is_extreme(start, self.upgrade):
+            with self._inside(1 / 2):
+                bounds = self._settle(step, self.proved[node], self.patience)[0], self._limit(step, start)
+            bound = (min if self.upgrade else max)(bounds, key=Outputs.information)
+        else:
+            bound = self._settle(step, self.proved[node], self.patience)[0]
         if not node.free:
             self.proved[node] = bound
         return bound
 
     def iterate(self, step: Step, start: Outputs, count: int) -> Outputs:
-        """Early steps are taken more coarsely, as later ones mostly forget them."""
-        value, finest, allowance, before = start, self.points, self.allowance, self.work
+        value, before = start, self.work
         for done in range(count):
             progress.report("bounding", done / count)
-            with self._inside(1 / count, max(int(finest * ((done + 1) / count) ** 2), min(finest, _COARSEST))):
+            # Early steps are taken more coarsely, as later ones mostly forget them.
+            points = max(int(self.points * ((done + 1) / count) ** 1.3), min(self.points, _COARSEST))
+            with self._inside(1 / count, points):
                 value = step(value)
-            self.work += 1000
-            if done < min(count - 1, 2) and (self.work - before) * count > 100 * (done + 1) * allowance:
-                # Too many steps to take. From the extreme on this side any fewer give a bound; from the other
-                # extreme the iterates are monotone, so their limit does.
-                if self._is_extreme(start, not self.upgrade):
-                    return self._limit(step, start)
-                return self._settle(step, self._extreme(start.q), most=count)[0]
+            self.work += _STEP_COST
+            if done == 0 < count - 2 and (self.work - before) * count > _OVERRUN * self.allowance:
+                return self._shortcut(step, start, count)
         return value
 
+    def _shortcut(self, step: Step, start: Outputs, count: int) -> Outputs:
+        """For more steps than can be taken. Iterates from an extreme are monotone, so their limit is a bound."""
+        if _is_extreme(start, not self.upgrade):
+            return self._limit(step, start)
+        return self._settle(step, self._extreme(start.q), most=count)[0]
+
     def _limit(self, step: Step, start: Outputs) -> Outputs:
-        if self._is_extreme(start, self.upgrade):
+        if _is_extreme(start, self.upgrade):
             return self._settle(step, start)[0]
         propose = certificates.above if self.upgrade else certificates.below
-        follower = self._settle(step, start)[0]  # on this side of some iterate from start, not yet of the limit
-        for cells, gap in _ATTEMPTS:
-            if follower.information() < 1e-12 or self.allowance < self.points:
-                break
-            follower, proved = self._settle(step, *propose(follower, cells, gap))
-            if proved:
-                return follower
-        return self._settle(step, self._extreme(start.q))[0]
+        with self._inside(1 / 2):
+            follower = self._settle(step, start)[0]  # on this side of an iterate, but not yet of the limit
+            for cells, gap in _ATTEMPTS:
+                if follower.information() < 1e-12 or self.allowance < self.points:
+                    break
+                candidate, test = propose(follower, cells, gap)
+                follower, proved = self._settle(step, candidate, test=test)
+                if proved:
+                    return follower
+            return self._settle(step, self._extreme(start.q))[0]
 
     def _settle(
-        self, step: Step, value: Outputs, test: Callable[[Outputs], bool] | None = None, most: float = math.inf
+        self,
+        step: Step,
+        value: Outputs,
+        patience: float = _THOROUGH,
+        test: Callable[[Outputs], bool] | None = None,
+        most: float = math.inf,
     ) -> tuple[Outputs, bool]:
         """The iterate at which little would change any more, and whether one on the way passed the test."""
         history, passed, before = [value.information()], False, self.work
-        while self.work - before < self.allowance and len(history) <= most:
+        while self.work - before < self.allowance and len(history) <= most and not _settled(history, patience):
             progress.report("bounding")
-            with self._inside(_INNER_SHARE, self.points):
+            with self._inside(_INNER_SHARE):
                 value = step(value)
-            self.work += value.size + 1000
+            self.work += value.size + _STEP_COST
             history.append(value.information())
             passed = passed or (test is not None and test(value))
-            if _settled(history, self.patience if passed or test is None else 1e-3):
-                break
         return value, passed
 
     @contextlib.contextmanager
-    def _inside(self, share: float, points: int) -> Iterator[None]:
+    def _inside(self, share: float, points: int | None = None) -> Iterator[None]:
         saved = self.allowance, self.points
-        self.allowance, self.points = share * self.allowance, points
+        self.allowance, self.points = share * self.allowance, points or self.points
         yield
         self.allowance, self.points = saved
 
     def _extreme(self, q: int) -> Outputs:
         return self.source(Kernel(q, float(self.upgrade)))
 
-    @staticmethod
-    def _is_extreme(value: Outputs, top: bool) -> bool:
-        """Whether it is Id, or else whether it is Trivial."""
-        return outputs.uncertain(value)[0].size == 0 if top else bool((value.rows == value.rows[:, :1]).all())
 
+class Balanced(Proving):
+    """No bound, but a true channel near the truth: each product mixes a degradation with an upgrade."""
 
-class Following(Proving):
-    """Degraded iterates from the start, which approach the limit but are not proved to lie under it."""
+    def __init__(self) -> None:
+        super().__init__(upgrade=False)
+
+    def on_lattice(self, factors: Sequence[Factor], lattice: Lattice) -> Outputs:
+        lower, upper = super().on_lattice(factors, lattice), convolve(factors, lattice, True)
+        self.work += lattice.period ** (lower.q - 1) + OVERHEAD
+        revealed = 1 if upper.symmetric else upper.q  # the tails, which would put zeros in π
+        upper = Outputs(upper.rows[:-revealed], upper.symmetric).merging_the_rest()
+        return outputs.mix([1 - _UPGRADED_SHARE, _UPGRADED_SHARE], [lower, upper])
 
     def _limit(self, step: Step, start: Outputs) -> Outputs:
         return self._settle(step, start)[0]
+
+    def _shortcut(self, step: Step, start: Outputs, count: int) -> Outputs:
+        return self._settle(step, start, most=count)[0]
+
+
+def _is_extreme(value: Outputs, top: bool) -> bool:
+    """Whether it is Id, or else whether it is Trivial."""
+    return outputs.uncertain(value)[0].size == 0 if top else bool((value.rows == value.rows[:, :1]).all())
 
 
 def _settled(history: Sequence[float], patience: float) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -19,6 +20,7 @@ class Looks(ABC):
     """A random number b of looks at one input."""
 
     mean: float
+    most = math.inf
     omitted = 0.0  # the probability of the counts that `growth` leaves out
 
     @abstractmethod
@@ -55,6 +57,7 @@ class Trials(Looks):
 
     def __init__(self, trials: int, chance: float = 1) -> None:
         self.trials, self.chance, self.mean = trials, chance, trials * chance
+        self.most = trials
 
     def generate(self, spectrum: Array) -> Array:
         if self.chance < 1:

@@ -13,6 +13,8 @@ import numpy as np
 from chanalg.definitions import Measure
 from chanalg.distributions import Array, Atoms, Kernel
 
+_FEW = 64  # so few rows are likely Potts or erasure rows, which have few distinct permutations
+
 
 class Outputs(NamedTuple):
     """rows[y, x] = W(y|x). A `symmetric` row is shared equally among its permutations.
@@ -48,8 +50,8 @@ class Outputs(NamedTuple):
         return Atoms(*self.posteriors(), self.symmetric)
 
     def average(self, measure: Measure) -> float:
-        weights, posteriors = self.posteriors()
-        return float(np.sum(weights * measure.function(posteriors)))
+        atoms = self.atoms()
+        return float(np.sum(atoms.weights * measure.function(atoms.posteriors)))
 
     def information(self) -> float:
         """The χ²-capacity over its largest value: 0 for Trivial and 1 for Id."""
@@ -76,7 +78,7 @@ class Outputs(NamedTuple):
             return self
         rows = self.rows[:, permutations(self.q)].reshape(-1, self.q)
         counts: Array | int = 1
-        if self.size <= 64:  # Potts and erasure rows have few distinct permutations
+        if self.size <= _FEW:
             rows, repeats = np.unique(rows, axis=0, return_counts=True)
             counts = repeats[:, None]
         return Outputs(rows * (counts / math.factorial(self.q)), False)
@@ -114,21 +116,17 @@ def uncertain(value: Outputs) -> tuple[Outputs, Array]:
     return Outputs(value.rows[doubtful], value.symmetric), revealed
 
 
+def pairs(large: Outputs, small: Outputs) -> int:
+    """At most how many outputs `star` would give."""
+    copies = math.factorial(large.q)
+    few = uncertain(small)[0].unfolded().size if small.size <= _FEW else small.size * copies**small.symmetric
+    return few * large.size * (copies if large.symmetric and not small.symmetric else 1)
+
+
 def star(large: Outputs, small: Outputs) -> Outputs:
     """Every pair of outputs, with those that reveal the input gathered together."""
     (large, first), (small, second) = uncertain(large), uncertain(small)
     large = large if small.symmetric else large.unfolded()
-    pairs = (small.unfolded().rows[:, None] * large.rows).reshape(-1, large.q)
+    products = (small.unfolded().rows[:, None] * large.rows).reshape(-1, large.q)
     revealed = _revealing(first + second - first * second, large.symmetric)
-    return Outputs(np.vstack([pairs, revealed]), large.symmetric)
-
-
-def distinct_inputs(values: Sequence[Outputs]) -> tuple[Array, Array]:
-    """One input from each class that none of these channels tells apart, and the class of each input."""
-    q = values[0].q
-    first = list(range(q))
-    if not any(value.symmetric for value in values):
-        for j, i in itertools.combinations(range(q), 2):
-            if all(np.array_equal(value.rows[:, i], value.rows[:, j]) for value in values):
-                first[i] = first[j]
-    return np.unique(first, return_inverse=True)
+    return Outputs(np.vstack([products, revealed]), large.symmetric)

@@ -16,19 +16,24 @@ from chanalg.engines.bounds.outputs import Outputs
 Factor = tuple[Outputs, Looks]
 
 _FINEST_STEP = 1e-7
-_TAIL = 0.02  # the Chernoff bound on what leaves the window, over step²; rounding costs about as much
+_TAIL = 0.04  # the Chernoff bound on what leaves the window, over step²; rounding costs about as much
 _CAP = 0.05  # the smallest ratio of likelihoods that a single look keeps, over step²
-_WRAP = 3.0
+_WRAP = 4.5  # nats by which an upgrade keeps the short tail rarer, since wrapping costs more than leaving
+_MOST_GROWTH = 10  # nats by which a tilt may magnify the rounding of a transform
 _TILTS = np.geomspace(0.1, 30, 28)
 
 
 class Lattice(NamedTuple):
-    """Log-ratios are multiples of `step`, modulo `period`: up to `cap` steps in a look, and `reach` in all."""
+    """Log-ratios are multiples of `step`, modulo `period`: up to `cap` steps in a look, and `reach` in all.
+
+    Charts are held multiplied by exp(tilt·Σ steps), which is allowed only if no sum can reach the period.
+    """
 
     step: float
     period: int
     cap: int
     reach: int
+    tilt: float = 0.0
 
     def levels(self, count: int) -> Array:
         return np.append(np.exp(-self.step * np.arange(count + 1)), 0)
@@ -71,20 +76,30 @@ def choose(factors: Sequence[Factor], period: int, upgrade: bool) -> Lattice:
         laws.append((masses, positions, looks))
         largest = max(largest, farthest)
     spread = math.sqrt(sum(looks.mean * (masses @ positions**2).max() for masses, positions, looks in laws))
-    step, above, below = max(12 * spread / period, _FINEST_STEP), 1.0, 1.0
+    step = max(12 * spread / period, _FINEST_STEP)
     for _ in range(3):
         useful = _largest_useful(step)
         tilts = _TILTS / (min(spread, useful) + step)
-        tilts = np.append(tilts, -tilts)
         growth: Array = np.zeros(1)
         for masses, positions, looks in laws:
-            moments = log_moments(masses, np.clip(positions, -useful, useful), tilts)
-            growth = growth + looks.growth(moments + (tilts * step) ** 2 / 16)
-        rarity = -math.log(_TAIL * min(step, 0.3) ** 2) + _WRAP * (tilts < 0)
-        ends = ((growth + rarity) / np.abs(tilts)).reshape(len(growth), 2, -1).min(axis=2).max(axis=0)
-        above, below = np.maximum(ends, step)
-        below = min(below, above) if upgrade else above  # a degradation reads both signs of each label
+            moments = log_moments(masses, np.clip(positions, -useful, useful), np.append(tilts, -tilts))
+            growth = growth + looks.growth(moments + np.tile(tilts * step, 2) ** 2 / 16)
+        rising, falling = np.split(growth.max(axis=0), 2)
+        rarity = -math.log(_TAIL * min(step, 0.3) ** 2)
+        above = max(step, np.min((rising + rarity) / tilts))
+        # A degradation reads both signs of each label, so its window is symmetric.
+        below = np.clip(np.min((falling + rarity + _WRAP) / tilts), step, 1.2 * above) if upgrade else above
         step = min(max((above + below) / (period - 2), _FINEST_STEP), useful / 2)
-    reach = int((period - 1) * above / (above + below))
-    cap = math.ceil(min(largest, _largest_useful(step)) / step) + 1
-    return Lattice(step, period, max(1, min(cap, reach)), reach)
+    kept, reach = min(largest, useful), int((period - 1) * above / (above + below))
+    plain = Lattice(step, period, max(1, min(int(kept / step) + 1, reach)), reach)
+
+    # If no sum can pass the period, only negative sums wrap around, and a tilt makes those negligible.
+    most = sum(looks.most for _, looks in factors)
+    if not (upgrade and 0 < most * kept < above + below and most < period / 4):
+        return plain
+    tilt = np.interp(_MOST_GROWTH, np.maximum.accumulate(rising), tilts) / (factors[0][0].q - 1)
+    below = np.min((falling + rarity + _WRAP - tilt * most * kept) / tilts)
+    cap = int((period - 1) / max(most, (above + below) / kept))
+    step = max(kept * (1 + 1e-9) / max(cap, 1), _FINEST_STEP)
+    reach = min(int(above / step) + 1, period - 1)
+    return Lattice(step, period, cap, reach, tilt * step) if step < plain.step else plain

@@ -1,0 +1,91 @@
+"""Running a graph on finer and finer lattices, until the result is good enough or the effort is spent."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+
+from chanalg import progress
+from chanalg.engines.bounds.limits import Proving
+from chanalg.engines.bounds.outputs import Outputs
+from chanalg.graph.node import Node, walk
+from chanalg.settings import Settings
+
+_FIRST_POINTS = {2: 2**12, 3: 96**2, 4: 32**3, 5: 16**4}
+_MOST_POINTS = 2**24
+_BYTES_A_POINT = {2: 400, 3: 120, 4: 100, 5: 100}  # with both sides at work
+_THREADED_POINTS = 100_000
+_LEAST_GROWTH = 1.3
+
+
+class Refinement:
+    """`values` holds each side's result on the finest lattice so far, and `width` what `judge` made of them.
+
+    Effort is counted in lattice points handled, never in time.
+    """
+
+    def __init__(
+        self,
+        channel: Node,
+        sides: Sequence[Proving],
+        judge: Callable[[Sequence[Outputs]], float],
+        settings: Settings,
+    ) -> None:
+        self.channel, self.sides, self.judge = channel, sides, judge
+        nodes = list(walk(channel))
+        q = max(node.q for node in nodes)
+        self.loops = max(1, sum(node.op in ("fix", "iterate") for node in nodes))
+        self.order = self.observed_order = 2 / (q - 1)  # the width goes as h², so as points^−order
+        self.most = min(_MOST_POINTS, min(settings.memory_bytes, 3 * 2**29) // _BYTES_A_POINT[q])
+        self.points = min(_FIRST_POINTS[q], self.most)
+        self.values: list[Outputs] = []
+        self.width, self.spent, self.last_cost = math.inf, 0, 0
+
+    def pursue(self, goal: float, effort: float) -> list[Outputs]:
+        """Refine until the width is at most `goal`, or the effort since the beginning would pass `effort`."""
+        if not self.values:
+            self._run(effort / 2, 1e-3)
+        while self.width > goal and self.last_cost:
+            # A limit goes on from where it stood, so short strides cost little and the dearest starts close.
+            resumes = bool(self.sides[0].proved)
+            margin, order = (1.06, self.order) if resumes else (1.15, self.observed_order)
+            affordable = min((effort - self.spent) / self.last_cost, self.most / self.points)
+            if affordable < _LEAST_GROWTH:
+                break
+            growth = min(max(min(margin * self.width / goal, 1e12) ** (1 / order), _LEAST_GROWTH), affordable)
+            growth **= 1 / math.ceil(math.log(growth, 3 ** (1 / order) if resumes else 100))
+            self.points, earlier = int(self.points * growth), self.width
+            self._run(effort - self.spent, 0.15 / (growth**self.order - 1))
+            observed = math.log(earlier / self.width, growth) if 0 < self.width < earlier < math.inf else 0
+            self.observed_order = min(max(observed, 0.6 * self.order), self.order)
+            for side in self.sides:
+                side.stalled = observed < 0.15 * self.order
+        return self.values
+
+    def _run(self, effort: float, patience: float) -> None:
+        for side in self.sides:
+            side.points, side.patience = self.points, patience
+            side.allowance = effort / len(self.sides) / self.loops
+        self.values = []  # free the coarser ones first
+        threaded = len(self.sides) == 2 and self.points >= _THREADED_POINTS
+        self.values = self._side_by_side() if threaded else [side.run(self.channel) for side in self.sides]
+        self.last_cost = sum(side.work for side in self.sides) - self.spent
+        self.spent += self.last_cost
+        self.width = self.judge(self.values)
+
+    def _side_by_side(self) -> list[Outputs]:
+        """The sides share nothing, so the second has a thread, which stops at its next step on an interrupt."""
+        abandoned = threading.Event()
+
+        def stop_if_abandoned(*_: object) -> None:
+            if abandoned.is_set():
+                raise CancelledError
+
+        with ThreadPoolExecutor(1, initializer=progress.listener.set, initargs=(stop_if_abandoned,)) as pool:
+            try:
+                second = pool.submit(self.sides[1].run, self.channel)
+                return [self.sides[0].run(self.channel), second.result()]
+            finally:
+                abandoned.set()
