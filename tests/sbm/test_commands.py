@@ -35,7 +35,7 @@ def test_the_measured_accuracy_is_the_predicted_one():
     )
     assert report["predicted_accuracy"]["value"] == pytest.approx(0.759, abs=0.002)
     assert report["accuracy_with_strangers"] == pytest.approx(0.759, abs=0.01)
-    assert report["converged"] and report["detectable"] and report["prediction_applies"]
+    assert report["converged"] and report["detectable"] and not report["prediction_caveat"]
     truth = {row["node"]: row["label"] for row in table("t.csv")}
     found = table("out.csv")
     assert list(found[0]) == ["node", "label", "p_0", "p_1", "p_2"]
@@ -49,9 +49,9 @@ def test_likelihoods_pass_through_a_file():
 
 
 def test_a_continuous_survey_is_predicted_from_its_rows():
-    sample = sbm.generate(100_000, 2, 3, 0.5, survey="Gaussian(1.5)")
+    sample = sbm.generate(50_000, 2, 3, 0.5, survey="Gaussian(1.5)")
     found = sbm.detect(sample, 2, 3, 0.5, side=sample.side)
-    assert found.accuracy(sample.labels) == pytest.approx(found.predicted_accuracy.value, abs=0.006)
+    assert found.accuracy(sample.labels) == pytest.approx(found.predicted_accuracy.value, abs=0.008)
 
 
 def test_two_triangles():

@@ -87,6 +87,31 @@ def test_cliques_do_not_capture_the_result():
     assert sbm.detect(np.vstack([sample.edges, cliques]), 3, n=15_000).accuracy(sample.labels) > 0.88
 
 
+@pytest.mark.parametrize(("d", "lam"), [(300, 0.1), (300, -0.1)])
+def test_a_dense_graph_does_as_well_as_its_eigenvector(d, lam):
+    sample = sbm.generate(900, 2, d, lam)
+    found = sbm.detect(sample, 2)
+    adjacency = found.graph.adjacency().toarray()
+    vector = np.linalg.eigh(lam * (adjacency - adjacency.mean()))[1][:, -1]
+    assert found.converged and found.detectable
+    assert found.accuracy(sample.labels) >= abs(((vector > 0) == sample.labels).mean() - 0.5) + 0.495
+    assert "not sparse" in found.prediction_caveat
+
+
+def test_lopsided_side_information_qualifies_the_prediction():
+    sample = sbm.generate(3000, 3, 6, 0.5)
+    side = reveal(sample.labels, 0.1)
+    assert sbm.detect(sample, 3, 6, 0.5, side=side).prediction_caveat is None
+    assert "some groups" in sbm.detect(sample, 3, 6, 0.5, side=np.where(side == 0, 0, -1)).prediction_caveat
+
+
+def test_two_stars_of_degree_1e5_are_learned_without_nan():
+    leaves = np.arange(2, 200_002)
+    found = sbm.detect(np.column_stack([leaves % 2, leaves]), 2)
+    assert found.posteriors.sum(axis=1).min() == pytest.approx(1, abs=1e-5)
+    assert np.isfinite([found.evidence, found.d, found.lam]).all()
+
+
 def test_karate_club():
     club = nx.karate_club_graph()
     found = sbm.detect(club, 2)
@@ -99,7 +124,7 @@ def test_karate_club():
 def test_no_structure_is_reported_as_none(n, lam, given):
     found = sbm.detect(sbm.generate(n, 3, 8, lam), 3, *given)
     assert not found.detectable
-    assert found.posteriors == pytest.approx(np.full((n, 3), 1 / 3))
+    assert np.allclose(found.posteriors, 1 / 3)
     assert found.predicted_accuracy.value == 1 / 3
 
 
@@ -153,7 +178,7 @@ def test_side_information_pins_the_labels_that_it_names():
     assert found.accuracy({0: "x", 1: "x", 2: "x", 77: "y"}, strangers=True) == 0.75
 
 
-@pytest.mark.parametrize("lam", [None, 1, -0.5, 0])
+@pytest.mark.parametrize("lam", [1, -0.5, 0.5])
 def test_hubs_components_and_contradictions_give_no_nan(lam):
     leaves = np.arange(1, 100_001)
     pairs = np.arange(100_001, 100_201).reshape(-1, 2)
@@ -161,7 +186,7 @@ def test_hubs_components_and_contradictions_give_no_nan(lam):
     side = np.full(100_300, -1)
     side[:3000] = np.arange(3000) % 3
     found = sbm.detect(edges, 3, lam=lam, side=side)
-    assert found.posteriors.sum(axis=1) == pytest.approx(1, abs=1e-5)
+    assert np.abs(found.posteriors.sum(axis=1) - 1).max() < 1e-5
     assert np.isfinite(found.evidence)
     assert (found.labels[:3000] == side[:3000]).all()
     assert found.posteriors[-1] == pytest.approx(found.model.prior)

@@ -29,7 +29,16 @@ def test_the_kernel_is_exact_on_a_tree(q, scale):
 
     beliefs, messages = np.zeros((7, width), np.float32), np.zeros((6, width), np.float32)
     messages[:, :q] = 1 / q
-    state = graph.offsets, graph.slots, messages, beliefs, likelihoods, coupling, odds
+    state = (
+        graph.offsets,
+        graph.slots,
+        np.empty(0, np.float32),
+        messages,
+        beliefs,
+        likelihoods,
+        coupling,
+        odds,
+    )
     for _ in range(6):
         tallies, moved, log_z = kernels.update(
             0, 7, *state, 0.0, np.zeros(q), True, kernels.lanes_of(beliefs)
@@ -48,7 +57,7 @@ def small_chunks(monkeypatch):
 
 def test_chunks_that_run_together_share_no_edge(small_chunks):
     graph = as_graph(sbm.generate(20_000, 3, 8, 0.5))
-    order, offsets, slots, stages = schedule.plan_sweep(graph)
+    order, offsets, slots, _, stages = schedule.plan_sweep(graph)
     assert sorted(order) == list(range(len(graph.linked)))
     assert [node for stage in stages for chunk in stage for node in range(*chunk)] == sorted(order)
     assert max(map(len, stages)) > 2

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from chanalg.api import InputError, Number, Settings
 from chanalg_plugins.sbm.graph import Graph, as_graph
 from chanalg_plugins.sbm.kernels import padded_width
-from chanalg_plugins.sbm.labels import agreement, initial_labels, locate, side_likelihoods
+from chanalg_plugins.sbm.labels import agreement, initial_labels, is_symmetric, locate, side_likelihoods
 from chanalg_plugins.sbm.model import Model
 from chanalg_plugins.sbm.parameters import check_memory, degree_and_strength
 from chanalg_plugins.sbm.recovery import Recovery
@@ -67,6 +67,19 @@ class Detection:
 
         informed = self._has_start or self.d * self.lam**2 > 1
         return tree_accuracy(self.q, self.d, self.lam, self._side, informed)
+
+    @property
+    def prediction_caveat(self) -> str | None:
+        """How this graph differs from the tree's block model, if it does."""
+        if self.model.family != "symmetric":
+            return "the groups are not alike"
+        if self.graph.dispersion > 1.5:
+            return "the degrees are wider than Poisson's"
+        if self.graph.density > 0.05:
+            return "the graph is not sparse"
+        if self._side is not None and not is_symmetric(self._side):
+            return "the side information says more of some groups than of others"
+        return None
 
     def accuracy(self, truth: Any, *, strangers: bool = False) -> float:
         """The fraction of labels that are right, under the best permutation that side information allows.

@@ -120,6 +120,7 @@ def _read_edges(table: Table, source: int, target: int) -> tuple[np.ndarray, np.
     if unjudged and pairs[0, 1] == 1 and pairs[1:].min() > 1:
         table.skip(*next(iter(table)))
         names, pairs = names[2:], pairs[1:] - 2
+    table.check_spelling(names)
     small = all(isinstance(name, int) and abs(name) < 2**63 for name in names)
     nodes, places = factorise(np.array(names, np.int64 if small else object))
     return nodes, places[pairs]
@@ -127,30 +128,37 @@ def _read_edges(table: Table, source: int, target: int) -> tuple[np.ndarray, np.
 
 def read_nodes(path: Path, graph: Graph, q: int | None = None) -> dict[Any, Any]:
     """A `node label` table as a mapping. If q is given, a row may hold q likelihoods in place of a label."""
-    table = Table(path, read_bytes(path), _NODE_AND_LABEL)
+    table = Table(path, read_bytes(path), [*_NODE_AND_LABEL, *(f"p{group}" for group in range(q or 0))])
     node, label = table.columns[0] or 0, table.columns[1]
-    if label is None and table.width == 2:
-        label = 1 - node
-    if label is None and table.width - 1 != q:
+    others = [column for column in range(table.width) if column != node]
+    numbered = table.columns[2:]
+    if numbered and None not in numbered:
+        others = [column for column in numbered if column is not None]
+    if label is None and len(others) == 1:
+        label = others[0]
+    if label is None and len(others) != q:
         wanted = "a node and its label" + (f", or a node and {q} likelihoods" if q else "")
         raise InputError(f"{path} has {table.width} columns, but a row must hold {wanted}")
     known: dict[Any, Any] = {}
     for index, (line, row) in enumerate(table):
         table.check_width(line, row)
         row += [""] * (table.width - len(row))
+        if not row[node]:
+            raise table.error(line, "the row names no node")
         name = parse_id(row[node])
         value: Any
         if label is not None:
             value = None if row[label].lower() in _UNKNOWN else parse_id(row[label])
         else:
             try:
-                value = tuple(float(cell.replace(",", ".")) for cell in row[:node] + row[node + 1 :])
+                value = tuple(float(row[column].replace(",", ".")) for column in others)
             except ValueError as error:
                 if index == 0 and name not in graph.position:
                     continue
                 raise table.error(line, f"{q} likelihoods are needed, but the row is {row}") from error
         if known.setdefault(name, value) != value:
             raise table.error(line, f"node {name} is given both {known[name]} and {value}")
+    table.check_spelling(known.values())
     if not known:
         raise InputError(f"{path} has no rows")
     name, value = next(iter(known.items()))

@@ -44,6 +44,11 @@ class Graph:
     def degrees(self) -> np.ndarray:
         return np.diff(self.offsets)
 
+    @property
+    def density(self) -> float:
+        """The chance that two linked nodes are joined."""
+        return len(self.slots) / len(self.linked) ** 2
+
     @cached_property
     def dispersion(self) -> float:
         """The variance of the degrees over their mean: at most 1 in a symmetric block model."""

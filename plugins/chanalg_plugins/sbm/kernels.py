@@ -119,7 +119,7 @@ _define(operator.truediv, "fdiv")
 
 
 @_inline
-def _ahead(indices: np.ndarray, place: np.uint64) -> int:
+def _ahead(indices: np.ndarray, place: Any) -> int:
     return indices[min(place + np.uint64(_AHEAD), np.uint64(len(indices) - 1))]
 
 
@@ -195,15 +195,17 @@ def _weigh_in_logs(weights: np.ndarray, likelihood: np.ndarray, factors: np.ndar
 
 @_kernel
 def update(
-    first: int, last: int, offsets: np.ndarray, slots: np.ndarray, messages: np.ndarray,
-    beliefs: np.ndarray, likelihoods: np.ndarray, coupling: np.ndarray, odds: np.ndarray,
-    rate: float, volume: np.ndarray, learn: bool, lanes: Lanes,
+    first: int, last: int, offsets: np.ndarray, slots: np.ndarray, crowding: np.ndarray,
+    messages: np.ndarray, beliefs: np.ndarray, likelihoods: np.ndarray, coupling: np.ndarray,
+    odds: np.ndarray, rate: float, volume: np.ndarray, learn: bool, lanes: Lanes,
 ) -> tuple[np.ndarray, float, float]:  # fmt: skip
     """Update these nodes in turn. An edge holds one message: each end reads it and writes its reply there.
 
     A node of degree D weighs the labels by likelihood · Π (coupling · message) · exp(odds[0] + D · odds[1]),
     and for its non-edges by exp(−D · rate · coupling · the volume of the other nodes).
     The coupling lies in (0, 1], padding included, so that a factor can always be divided out.
+    Where two nodes are joined with a chance p that is not small, the field of one already undoes a part p of
+    its message to the other, so only the rest is divided out. `crowding` holds p / (1 − p), or is empty.
 
     Returns the tallies (rows Σ message[s] · belief / factor; then Σ belief · D^k for k = 0, 1, 2; then
     the change of volume), the summed distance that beliefs moved, and these nodes' Bethe log Z.
@@ -248,7 +250,10 @@ def update(
                     for s in range(4 if width == 4 else q):
                         _add(recent, s, _fill(messages[slot, s], lanes) * cavity, lanes)
                 norm = _sum(cavity)  # 1 / Z of the edge
-                _store(messages, slot, cavity / _fill(norm, lanes))
+                if len(crowding):
+                    blur = _fill(crowding[start + k] / (rate * len(slots)), lanes)
+                    cavity = belief / (_load(factors, k, lanes) + blur)
+                _store(messages, slot, cavity / _fill(_sum(cavity), lanes))
                 z_squared *= norm
                 if not 1e-200 < z_squared < 1e200:
                     log_z, z_squared = log_z + np.log(z_squared) / 2, 1.0

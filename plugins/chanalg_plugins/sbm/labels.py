@@ -79,6 +79,17 @@ def side_likelihoods(side: Any, graph: Graph, q: int) -> tuple[np.ndarray, np.nd
     return np.arange(q), likelihoods
 
 
+def is_symmetric(likelihoods: np.ndarray) -> bool:
+    """Whether the posterior has the same two moments for every group, nearly or within chance."""
+    leaning = likelihoods / likelihoods.sum(axis=1, keepdims=True, dtype=float) - 1 / likelihoods.shape[1]
+    squares = leaning**2
+    for excess in (leaning, squares - squares.mean(axis=1, keepdims=True)):
+        allowed = np.maximum(4 * np.linalg.norm(excess, axis=0), 0.1 * squares.mean(axis=1).sum() + 1e-6)
+        if (np.abs(excess.sum(axis=0)) > allowed).any():
+            return False
+    return True
+
+
 def initial_labels(start: Any, graph: Graph, q: int) -> tuple[np.ndarray, np.ndarray]:
     """The names of the groups, and each node's position among them or −1."""
     what = "the initial labelling"

@@ -14,6 +14,8 @@ _GRAIN = 10**6  # the language takes exact fractions
 
 def tree_accuracy(q: int, d: float, lam: float, side: np.ndarray | None, informed: bool) -> Number:
     """BP's limit from Id if it had an informative start (Theorem 5), else from Trivial (Theorem 4)."""
+    if side is not None and (np.count_nonzero(side, axis=1) == 1).all():
+        return Number(1, 0, "exact", q)
     survey = "Trivial" if side is None else _survey(side)
     if survey == "Trivial" and not informed:
         return Number(1 / q, 0, "exact", q)

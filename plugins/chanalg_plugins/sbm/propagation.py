@@ -45,7 +45,7 @@ class Propagation:
 
     def run(self, start: np.ndarray, model: Model, learn: Callable[[Counts, float], Model] | None) -> Fit:
         """Sweep from these beliefs. `learn` gives the next model from the counts and the evidence."""
-        order, offsets, slots, _ = self.schedule
+        order, offsets, slots, *_ = self.schedule
         beliefs = self._pad(start.take(order, axis=0))
         kernels.broadcast(offsets, slots, beliefs, self.messages, self.lanes)
         volume = np.einsum("v,vr->r", self.degrees, beliefs, dtype=float)[: self.q]
@@ -59,11 +59,11 @@ class Propagation:
             if moved < 0.7 * least_moved or evidence > most_evidence + 1:
                 least_moved, most_evidence = min(moved, least_moved), max(evidence, most_evidence)
                 deadline = min(sweeps + _PATIENCE, MAX_SWEEPS)
+            following = learn(counts, evidence if sweeps > _SETTLING else np.inf) if learn else model
+            converged &= abs(following.lam - model.lam) < TOLERANCE
             if converged or sweeps == deadline:
                 break
-            if learn:
-                model = learn(counts, evidence if sweeps > _SETTLING else np.inf)
-            before = moved
+            model, before = following, moved
         place = np.empty_like(order)
         place[order] = np.arange(len(order))
         beliefs = beliefs.take(place, axis=0)[:, : self.q]
@@ -78,10 +78,10 @@ class Propagation:
         self, beliefs: np.ndarray, volume: np.ndarray, model: Model, learn: bool
     ) -> tuple[Counts, float, float]:
         """Update every belief, and `volume` (Σ degree · belief) with them."""
-        q, (_, offsets, slots, stages) = self.q, self.schedule
+        q, (_, offsets, slots, crowding, stages) = self.q, self.schedule
         coupling = np.ones((self.width, self.width), np.float32)
         coupling[:q, :q] = model.affinity / model.affinity.max()
-        state = offsets, slots, self.messages, beliefs, self.likelihoods
+        state = offsets, slots, crowding, self.messages, beliefs, self.likelihoods
         odds = self._pad(model.log_odds)
         odds[0, q:] = -1e30
         rate = model.affinity.max() / len(slots)

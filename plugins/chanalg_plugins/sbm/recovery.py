@@ -53,7 +53,7 @@ class Recovery:
             # From a good start BP can hold on to groups that the edges alone would not prove.
             return Outcome(fit, labels, fit.converged and initial is not None)
         # Parameters fitted to noise would give confident posteriors, so the best guess only breaks ties.
-        guess = labels if informative or self.partition is None else self.partition
+        guess = labels if fit.evidence > 1 or self.partition is None else self.partition
         tied = alone[np.arange(len(guess)), guess] == alone.max(axis=1)
         fit = fit._replace(model=symmetric_model(self.q, self.lam or 0), beliefs=alone)
         return Outcome(fit, np.where(tied, guess, alone.argmax(axis=1)), False)
@@ -75,7 +75,7 @@ class Recovery:
         if not learning and self._side_is_enough():
             yield from self._from_beliefs(self._blank(), self.signs)  # Algorithm 1
             return
-        columns, tolerance = (2 * q, 1e-3) if self.small else (q, np.inf)
+        columns, tolerance = (2 * q + 2, 1e-3) if self.small else (q, np.inf)
         spectrum = spectral.outliers(graph, q, columns, tolerance, self.rng)
         unequal_degrees = 1 + 3 / len(graph.linked) ** 0.5 < graph.dispersion < _HUBS
         if learning and unequal_degrees and abs(spectrum.values[q - 1]) < 1:

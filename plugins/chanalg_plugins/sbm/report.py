@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from chanalg.api import ComputeError
+from chanalg.api import ChanalgError
 from chanalg_plugins.sbm.detection import Detection
-
-_WIDEST_POISSON = 1.5  # variance of the degrees over their mean
 
 
 def findings(found: Detection, truth: dict[Any, Any] | None) -> dict[str, Any]:
@@ -39,13 +37,13 @@ def findings(found: Detection, truth: dict[Any, Any] | None) -> dict[str, Any]:
 
 def prediction(found: Detection) -> tuple[dict[str, Any], str]:
     """The tree's accuracy, as fields and in words. A failure here must not cost the user the labels."""
-    applies = found.model.family == "symmetric" and found.graph.dispersion < _WIDEST_POISSON
+    caveat = found.prediction_caveat
     try:
         number = found.predicted_accuracy
-    except ComputeError as error:
-        return {"predicted_accuracy": None, "prediction_applies": applies}, f"none: {error.message}"
-    caveat = "" if applies else "; only a guide, as the tree has equal groups and Poisson degrees"
-    return {"predicted_accuracy": number.to_json(), "prediction_applies": applies}, f"{number}{caveat}"
+    except ChanalgError as error:
+        return {"predicted_accuracy": None, "prediction_caveat": error.message}, f"none: {error.message}"
+    text = f"{number}; only a guide, as {caveat}" if caveat else str(number)
+    return {"predicted_accuracy": number.to_json(), "prediction_caveat": caveat}, text
 
 
 def lines(fields: dict[str, Any], learned: bool, predicted: str) -> Iterator[tuple[str, str]]:
@@ -54,7 +52,9 @@ def lines(fields: dict[str, Any], learned: bool, predicted: str) -> Iterator[tup
     source = f"learned, {fields['family']}" if learned else "given"
     yield "model", "q = {q}, d = {d:.4g}, λ = {lambda:.4g}".format_map(fields) + f" ({source})"
     yield "BP", f"{'converged' if fields['converged'] else 'did not converge'} in {fields['sweeps']} sweeps"
-    verdict = "detected" if fields["detectable"] else "no detectable structure: the edges look random"
+    verdict = (
+        "detected" if fields["detectable"] else "no detectable structure: chance could explain the edges"
+    )
     yield "structure", f"{verdict} (evidence {round(fields['evidence'], 1) + 0.0} nats)"
     yield "expected accuracy", f"{fields['expected_accuracy']:.4f} (mean posterior of the labels)"
     yield "predicted accuracy", predicted

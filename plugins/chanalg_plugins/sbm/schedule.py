@@ -21,6 +21,7 @@ class Schedule(NamedTuple):
     order: np.ndarray
     offsets: np.ndarray
     slots: np.ndarray
+    crowding: np.ndarray
     stages: list[list[Chunk]]
 
 
@@ -46,9 +47,9 @@ def is_large(graph: Graph) -> bool:
 
 
 def plan_sweep(graph: Graph) -> Schedule:
-    size = len(graph.linked)
+    size, crowding = len(graph.linked), _crowding(graph)
     if not is_large(graph):
-        return Schedule(np.arange(size), graph.offsets, graph.slots, [[(0, size)]])
+        return Schedule(np.arange(size), graph.offsets, graph.slots, crowding, [[(0, size)]])
     colours = _colour(graph.offsets, graph.neighbours)
     order = np.argsort(colours, kind="stable")
     degrees = graph.degrees[order]
@@ -58,7 +59,17 @@ def plan_sweep(graph: Graph) -> Schedule:
     load = np.cumsum(degrees**2) // offsets[-1]
     cuts = np.flatnonzero((np.diff(colours[order]) != 0) | (np.diff(load) != 0)) + 1
     stages = [split(offsets, *ends) for ends in itertools.pairwise([0, *cuts, size])]
-    return Schedule(order, offsets, _reorder(graph.offsets, graph.slots, order), stages)
+    crowding = _reorder(graph.offsets, crowding, order) if len(crowding) else crowding
+    return Schedule(order, offsets, _reorder(graph.offsets, graph.slots, order), crowding, stages)
+
+
+def _crowding(graph: Graph) -> np.ndarray:
+    """For each end of an edge, the odds of that edge given the two degrees. Empty if all are negligible."""
+    share = (graph.degrees / len(graph.slots) ** 0.5).astype(np.float32)
+    if share.max() < 0.1:
+        return np.empty(0, np.float32)
+    chance = np.minimum(np.repeat(share, graph.degrees) * share[graph.neighbours], 0.9)
+    return chance / (1 - chance)
 
 
 @numba.njit(cache=True)
@@ -77,10 +88,10 @@ def _colour(offsets: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
 
 
 @numba.njit(cache=True)
-def _reorder(offsets: np.ndarray, slots: np.ndarray, order: np.ndarray) -> np.ndarray:
-    moved, place = np.empty_like(slots), 0
+def _reorder(offsets: np.ndarray, values: np.ndarray, order: np.ndarray) -> np.ndarray:
+    moved, place = np.empty_like(values), 0
     for node in order:
         for edge in range(offsets[node], offsets[node + 1]):
-            moved[place] = slots[edge]
+            moved[place] = values[edge]
             place += 1
     return moved

@@ -57,11 +57,12 @@ def outliers(graph: Graph, q: int, columns: int, tolerance: float, rng: np.rando
     size, width = len(graph.linked), kernels.padded_width(columns)
     r = np.sqrt(max(graph.degrees.mean(), 2))
     weights = graph.degrees + r * r - 1
-    root, scale = np.sqrt(weights, dtype=np.float32)[:, None], (2 * r / weights).astype(np.float32)
+    gain = r / np.sqrt(1 - graph.density)  # the noise of a dense graph is narrower
+    root, scale = np.sqrt(weights, dtype=np.float32)[:, None], (2 * gain / weights).astype(np.float32)
     current = rng.random((size, width), np.float32) - np.float32(0.5)
     previous = np.zeros_like(current)
-    # The top eigenvector gains up to r a step on the others, and float32 must still tell them apart.
-    stride = int(np.clip(np.log(500) / np.log(r), 1, 8))
+    # The top eigenvector grows by up to `gain` a step, and float32 must still see the others.
+    stride = int(np.clip(np.log(500) / np.log(gain), 1, 8))
     values = np.zeros(width)
     for steps in range(stride + 1, _MAX_STEPS, stride + 1):
         progress.report("spectral start")

@@ -6,6 +6,7 @@ import gzip
 import io
 import itertools
 import re
+import unicodedata
 import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +20,7 @@ _HEAD = 100  # rows from which the layout is judged
 _COMMENT = re.compile(r"\s*([#%](\W|$)|$)")
 _ATTRIBUTES = re.compile(r"\s\{.*\}$")  # networkx writes a dictionary after each edge
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,999}")
-_FLOAT = re.compile(r"(0|[1-9][0-9]{0,17})\.0+|[0-9]\.[0-9]+e\+[0-9]{2}")
+_FLOAT = re.compile(r"(0|[1-9][0-9]{0,17})\.(?!000$)0+|[0-9](\.[0-9]+)?[eE]\+[0-9]{2}")  # 6.000 may be 6000
 _NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?")
 _FORMULA = tuple("=+-@\t\r")
 
@@ -38,6 +39,7 @@ def parse_id(text: str) -> int | str:
         return int(text)
     if _FLOAT.fullmatch(text) and (number := Decimal(text)) == int(number):
         return int(number)
+    text = unicodedata.normalize("NFC", text)
     return text[1:] if text[:1] == "'" and text[1:].startswith(_FORMULA) else text
 
 
@@ -84,7 +86,7 @@ class Table:
         for line, row in head:
             found = [_find(role, row) for role in roles]
             named = [row[place] for place in found if place is not None]
-            enough = len(named) == len(roles) or (found[0] is not None and len(row) >= self.width > 2)
+            enough = None not in found[:2] or (found[0] is not None and len(row) >= self.width > 2)
             if enough and all(uses[cell] == 1 for cell in named):
                 self.header, self.columns, self.skipped = row, found, line
                 self.width = max(self.width, len(row))
@@ -139,6 +141,15 @@ class Table:
         if len(row) > self.width:
             hint = f"quote any name that contains {self.separator!r}"
             raise self.error(line, f"{len(row)} cells, where other rows have {self.width}", hint)
+
+    def check_spelling(self, names: Iterable[Any]) -> None:
+        """Names are taken as written, but two that differ only in case or a full stop may be a slip."""
+        seen: dict[str, str] = {}
+        for name in (name for name in names if isinstance(name, str)):
+            other = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+            if other != name:
+                warnings.warn(f"{self.path}: {other!r} and {name!r} are taken as different", stacklevel=2)
+                return
 
     def error(self, line: int, cause: str, hint: str | None = None) -> InputError:
         return InputError(f"{self.path}, line {line}: {cause}", hint=hint)
