@@ -11,13 +11,14 @@ import numpy as np
 from chanalg.definitions import Measure, Operator
 from chanalg.distributions import Array, Continuous, Kernel, Real, Source
 from chanalg.engines.population import kernels, products, settling
-from chanalg.engines.population.sample import LEAST_LOG, Population, Sampler, average, mean_log_z
+from chanalg.engines.population.operators import operate
+from chanalg.engines.population.sample import LEAST_LOG, Population, Sampler, average, keep_ties, mean_log_z
 from chanalg.engines.program import Algebra
 from chanalg.graph.node import Node
 from chanalg.laws import Law
 
 _MOST_ROWS = 4  # a population is thinned when it has grown to this many times its size
-_BLOCK = 1 << 16  # entries handed to a plugin at a time
+_BLOCK = 1 << 13  # entries handed to a plugin at a time
 
 
 class PopulationAlgebra(Algebra[Population]):
@@ -106,7 +107,7 @@ class PopulationAlgebra(Algebra[Population]):
             rows = np.empty_like(value.rows)
             kernels.potts(value.rows, *map(float, kernel.entries), rows)
             return Population(rows, value.weights, value.symmetric)
-        likelihoods = _keep_ties(kernel.pull_back(value.rows))
+        likelihoods = keep_ties(kernel.pull_back(value.rows))
         totals = likelihoods.sum(axis=1)
         possible = totals > 0
         weights = (value.weights * totals)[possible]
@@ -159,41 +160,7 @@ class PopulationAlgebra(Algebra[Population]):
     def operate(
         self, operator: Operator, values: Sequence[Population], arguments: Sequence[Any]
     ) -> Population:
-        sampler, q = self.sampler, values[0].q
-        symmetric = all(value.symmetric for value in values)
-        # Inputs are steered to the places where a posterior near Id gets weight: `restrict` drops most.
-        probes = np.eye(q) + 1e-3 / q
-        shape = np.shape(operator.function(*[probes[:1] / 1.001] * len(values), *arguments)[1])
-        height = max(1, 16 * _BLOCK // math.prod(shape))
-        places = np.ones(q)
-        if symmetric and len(values) == 1 and height >= q:
-            gains = np.asarray(operator.function(probes / 1.001, *arguments)[0], float).sum(axis=1)
-            places = (1 + gains / gains.mean()) / 2
-        drawn = [value.listed().resampled(sampler, sampler.size) for value in values]
-        weights, operands = np.ones(sampler.size), []
-        for value in drawn:
-            if value.symmetric:
-                inputs = sampler.generator.permutation(sampler.choose(places, sampler.size))
-                value = value.labelled(sampler, inputs)
-            order = sampler.generator.permutation(sampler.size)
-            operands.append(value.rows[order])
-            weights *= value.weights[order] * sampler.size / average(places, operands[-1])
-        pieces = []
-        for start in range(0, sampler.size, height):
-            block = slice(start, start + height)
-            factors, rows = operator.function(*(operand[block] for operand in operands), *arguments)
-            sampler.spend(30 * np.size(rows))
-            shares = (weights[block, None] * np.asarray(factors, float)).ravel()
-            rows = np.asarray(rows, float).reshape(-1, shape[2])[shares > 0]
-            if len(rows):
-                piece = Population(rows, shares[shares > 0] / shares.sum(), symmetric)
-                kept = _MOST_ROWS * len(weights[block])
-                pieces.append((shares.sum(), piece.resampled(sampler, kept) if len(piece) > kept else piece))
-        weights = np.concatenate([total * piece.weights for total, piece in pieces])
-        rows = np.concatenate([piece.rows for _, piece in pieces])
-        return Population(
-            rows if symmetric else _keep_ties(rows), weights / weights.sum(), symmetric
-        ).balanced()
+        return operate(self.sampler, lambda *rows: operator.function(*rows, *arguments), values)
 
     def fix(self, step: Callable[[Population], Population], start: Population, node: Node) -> Population:
         if node in self.states:
@@ -202,14 +169,3 @@ class PopulationAlgebra(Algebra[Population]):
 
     def iterate(self, step: Callable[[Population], Population], start: Population, count: int) -> Population:
         return settling.iterate(step, start, count)
-
-
-def _keep_ties(rows: Array) -> Array:
-    """Make equal the columns that differ by rounding alone: an iteration may magnify the slightest difference."""
-    keys = average(np.linspace(1, 2, len(rows)), rows.T)
-    order = np.argsort(keys)
-    for position in np.flatnonzero(np.diff(keys[order]) <= 1e-12 * keys[order[1:]]):
-        left, right = order[position : position + 2]
-        if np.allclose(rows[:, left], rows[:, right], rtol=2e-15 * math.sqrt(rows.shape[1]), atol=0):
-            rows[:, right] = rows[:, left]
-    return rows

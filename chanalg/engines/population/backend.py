@@ -9,6 +9,8 @@ from chanalg.graph.node import Node
 from chanalg.results import Distribution, Number
 from chanalg.settings import Settings
 
+_UNDERFLOW = 1e-300  # stands for a Pe or Z that is too small to hold
+
 
 class PopulationBackend(Backend):
     def plan(self, request: Request) -> str:
@@ -18,7 +20,13 @@ class PopulationBackend(Backend):
     def measure(self, request: Request) -> list[Number]:
         values, errors = Study(request).refine()
         return [
-            Number(value, error, "population", request.channel.q, measure.unit)
+            Number(
+                value or _UNDERFLOW * (measure.direction < 0),
+                error,
+                "population",
+                request.channel.q,
+                measure.unit,
+            )
             for measure, value, error in zip(request.measures, values, errors, strict=True)
         ]
 

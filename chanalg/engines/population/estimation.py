@@ -17,7 +17,7 @@ from chanalg.graph.node import Node, walk
 from chanalg.settings import Settings
 
 REPLICAS = 8
-_SKIPPED, _KEPT = 2.5, 5  # sweeps of a round, in relaxation times
+_SKIPPED, _KEPT = 1.5, 2.5  # sweeps of a round, in relaxation times
 _CACHED_ENTRIES, _MOST_ENTRIES = 1 << 19, 1 << 23  # of a population: random reads slow down; Ctrl-C waits
 
 
@@ -40,7 +40,7 @@ class Plan(NamedTuple):
 def plan(channel: Node, settings: Settings) -> Plan:
     nodes = [node for node in walk(channel) if node.kind == "channel"]
     q = max(node.q for node in nodes)
-    size = 1024 if channel.symmetric else max(2048, 32 * q)
+    size = (1024 if q <= 12 else 512 if q <= 100 else 256) if channel.symmetric else max(2048, 32 * q)
     # Each replica keeps its iterates and what is alive within a sweep, some of it several times its size.
     ladders = sum(math.log(1 + node.args[1].mean, 16) for node in nodes if node.op == "power")
     widest = max(len(node.children) for node in nodes)
@@ -48,7 +48,7 @@ def plan(channel: Node, settings: Settings) -> Plan:
     if size * row > settings.memory_bytes:
         raise Unsupported(f"it needs {size * row / 2**30:.2g} GiB, over the cap of {settings.memory:g} GiB")
     largest = max(size, min(int(settings.memory_bytes / row), _MOST_ENTRIES // (q + 16)))
-    return Plan(size, largest, Effort(1.5e11, 8e9, 1e11) if settings.tol else Effort(1.5e9, 1.5e9, 2e10))
+    return Plan(size, largest, Effort(1.5e11, 8e9, 1e11) if settings.tol else Effort(2.5e9, 1.2e9, 2e10))
 
 
 def three_sigma(freedom: int) -> float:
@@ -61,56 +61,60 @@ class Unsettled(Exception):
 
 
 class Round:
-    """Replicas of one size, and what they have recorded: an array of replicas × sweeps × columns."""
+    """Replicas of one size, with their measures and levels: arrays of replicas × sweeps × columns."""
 
     def __init__(self, study: Study, parents: list[Replica], size: int) -> None:
-        limit = 2 * study.plan.effort.sampling + study.plan.effort.settling
+        limit = study.plan.effort.sampling + study.plan.effort.settling
         self.replicas = [parent.clone(study.workers.sampler(size, limit / 4)) for parent in parents]
-        self.study, self.size, self.sweeps = study, size, 0
-        self.records = self._run(round(_SKIPPED * study.relaxation), max(1, round(_KEPT * study.relaxation)))
-        while study.relaxation and not self._is_stationary():
-            study.check_effort()
-            study.relaxation *= 2
-            self.records = self._run(0, round(_KEPT * study.relaxation))
+        self.study, self.size = study, size
+        self.measures = np.empty((len(parents), 0, len(study.request.measures)))
+        self.levels = np.empty((len(parents), 0, 2 * len(study.scout.followers)))
+        self.extend(max(1, round(_KEPT * study.relaxation)), math.ceil(_SKIPPED * study.relaxation))
 
     @property
     def sweep_work(self) -> float:
-        return sum(replica.sampler.work for replica in self.replicas) / self.sweeps
+        return sum(replica.sampler.work for replica in self.replicas) / self.levels.shape[1]
 
-    def extend(self, sweeps: int) -> None:
-        self.records = np.concatenate([self.records, self._run(0, sweeps)], axis=1)
-
-    def _run(self, skipped: int, kept: int) -> Array:
+    def extend(self, kept: int, skipped: int = 0) -> None:
         study = self.study
-        each = self.sweep_work if self.sweeps else study.row_work * self.size * REPLICAS
+        each = self.sweep_work if self.levels.shape[1] else study.row_work * self.size * len(self.replicas)
         tasks = [functools.partial(replica.record, skipped, kept) for replica in self.replicas]
-        entries = self.size * (study.request.channel.q + 4)
-        records = np.array(study.workers.run(tasks, entries, each * (skipped + kept)))
-        self.sweeps += skipped + kept
-        study.check_basin(records[:, :, len(study.request.measures) :])
-        if not np.isfinite(records).all():
+        records = study.workers.run(tasks, self.size * (study.request.channel.q + 8), each * (skipped + kept))
+        measures, levels = map(np.array, zip(*records, strict=True))
+        study.check_basin(levels)
+        if not np.isfinite(measures).all():
             raise ComputeError("a measure depends on entries of the posterior that are too small for a float")
-        return records
+        self.measures = np.concatenate([self.measures, measures], axis=1)
+        self.levels = np.concatenate([self.levels, levels], axis=1)
 
-    def _is_stationary(self) -> bool:
-        """The replicas forget their past within the round, and their mean neither drifts nor oscillates."""
-        levels = self.records[:, :, len(self.study.request.measures) :]
-        common = levels.mean(axis=0)
-        drifting = (
-            REPLICAS * common.var(axis=0) > 8 * (levels - common).var(axis=1).mean(axis=0) + ROUNDING**2 * 100
-        )
-        return not drifting.any() and memory(levels - common) <= levels.shape[1] / 3
+    def equilibrate(self) -> None:
+        """Go on until the replicas have forgotten their past, and their mean neither drifts nor oscillates."""
+        study = self.study
+        while study.relaxation:
+            sweeps, kept = self.levels.shape[1], self.measures.shape[1]
+            common = self.levels.mean(axis=0)
+            deviations = self.levels - common
+            expected = deviations[:, -kept:].var(axis=1).mean(axis=0) / REPLICAS + 100 * ROUNDING**2
+            needed = (_SKIPPED + _KEPT) * memory(deviations[:, -min(sweeps, 2 * kept) :])
+            if needed <= 1.4 * sweeps and (common[-kept:].var(axis=0) <= 8 * expected).all():
+                return
+            study.check_effort()
+            total = math.ceil(min(max(needed, 1.5 * sweeps), 2 * sweeps))
+            study.relaxation = max(study.relaxation, total / (_SKIPPED + _KEPT))
+            self.extend(total - sweeps)
+            self.measures = self.measures[:, -round(total * _KEPT / (_SKIPPED + _KEPT)) :]
 
     def summary(self) -> tuple[Array, Array]:
         """Each measure's mean, and three standard errors. Long runs are cut into batches, for a steadier error."""
-        series = self.records[:, :, : len(self.study.request.measures)]
+        series = self.measures
         mean = series.mean(axis=(0, 1))
         scale = abs(mean) + 1e-305  # the square of a tiny value would underflow
-        batches = max(1, min(8, int(series.shape[1] / max(15 * self.study.relaxation, 1))))
+        batches = max(1, min(8, int(series.shape[1] / max(5 * self.study.relaxation, 1))))
         means = np.concatenate(
             [part.mean(axis=1) for part in np.array_split(series / scale, batches, axis=1)]
         )
-        spread = means.std(axis=0, ddof=1) * (1.05 if batches > 1 and self.study.relaxation else 1)
+        overlap = 1.5 * (batches - 1) * self.study.relaxation / series.shape[1]  # neighbours are correlated
+        spread = means.std(axis=0, ddof=1) * math.sqrt(1 + overlap)
         return mean, three_sigma(len(means) - 1) * scale * spread / math.sqrt(len(means))
 
 
@@ -128,22 +132,25 @@ class Study:
         while True:
             try:
                 self._send_scout(size)
-                self.previous = Round(self, [self.scout] * REPLICAS, size // 4)
                 self.latest = Round(self, [self.scout] * REPLICAS, size)
+                self.latest.equilibrate()
+                self.previous = Round(self, [self.scout] * (REPLICAS // 2), size // 4)
                 return
             except Unsettled:
                 size *= 4
                 self.check_effort(3 * self.workers.work if size <= self.plan.largest else math.inf)
 
     def _send_scout(self, size: int) -> None:
-        sampler = self.workers.sampler(size, self.plan.effort.settling)
+        sampler = self.workers.sampler(2 * size, self.plan.effort.settling)
         self.scout = Replica(self.request.channel, self.request.measures, sampler)
         self.scout.settle()
         followers = self.scout.followers.values()
-        if any(_crept(follower, size) for follower in followers):
+        if any(_crept(follower, sampler.size) for follower in followers):
             raise Unsettled
         self.relaxation = max(map(_relaxation, followers), default=0.0)
-        self.row_work = (sampler.work / max((len(f.trace) for f in followers), default=1) + 1e5) / size
+        self.row_work = (
+            sampler.work / max((len(f.trace) for f in followers), default=1) + 1e5
+        ) / sampler.size
 
     def check_effort(self, coming: float | None = None) -> None:
         if self.workers.work + (self.workers.work if coming is None else coming) > self.plan.effort.settling:
@@ -163,27 +170,25 @@ class Study:
     def estimate(self) -> tuple[Array, Array, Array]:
         """Each measure's value, three standard errors, and a bound on its bias."""
         values, noise = self.latest.summary()
-        bias = abs(self.previous.summary()[0] - values) / (self.latest.size / self.previous.size - 1)
+        bias = abs(self.previous.measures.mean(axis=(0, 1)) - values) / (
+            self.latest.size / self.previous.size - 1
+        )
         return values, noise, 1.5 * bias + self._floor(values)
 
     def _floor(self, values: Array) -> Array:
         """Rounding, and what no sample can show."""
         floor = abs(values) * 1e-11 * (1 + self.relaxation) + 1e-299
-        if any(follower.vanished for follower in self.scout.followers.values()):
+        rising = np.array([measure.direction >= 0 for measure in self.request.measures])
+        floor += rising * (1e-10 * np.sqrt(abs(values)) + 1e-22)  # near Trivial, π − 1/q has few digits
+        if any(follower.snapped for follower in self.scout.followers.values()):
             floor += 1e-9 * self.request.channel.q
         if any(replica.algebra.unresolved for replica in self.latest.replicas):
             floor += (
                 5
                 * math.log(self.request.channel.q + 1)
-                / (self.latest.size * self.latest.records[..., 0].size)
+                / (self.latest.size * REPLICAS * self.latest.measures.shape[1])
             )
-        return floor + (
-            1e-24
-            if abs(values).max() < 1e-12
-            and self.scout.sample().logs.max() > -1e-12
-            and self.scout.sample().symmetric
-            else 0
-        )
+        return floor
 
     def refine(self) -> tuple[Array, Array]:
         """Values and errors, within the tolerance if the effort allows."""
@@ -193,7 +198,7 @@ class Study:
             values, noise, bias = self.estimate()
             # A small value is wanted to two digits, even where the tolerance does not ask for them.
             wanted = np.minimum(request.tolerance, np.maximum(0.02 * abs(values), 3 * self._floor(values)))
-            latest, kept = self.latest, self.latest.records.shape[1]
+            latest, kept = self.latest, self.latest.measures.shape[1]
             if (noise + bias <= wanted).all():
                 return values, noise + bias
             factor = max(1.5, float((np.minimum(1.2 * noise / wanted, 1e9) ** 2).max()))
@@ -206,7 +211,7 @@ class Study:
                 return values, noise + bias
             sweeps = min(factor * kept, 30 * kept, affordable)
             biased = bool(((bias > 0.4 * wanted) & (bias > 0.5 * noise)).any())
-            fresh = max(1, (_SKIPPED + _KEPT) * self.relaxation) if self.relaxation else 4
+            fresh = (_SKIPPED + 2 * _KEPT) * self.relaxation or 2
             largest = (
                 self.plan.largest if biased else min(self.plan.largest, _CACHED_ENTRIES // request.channel.q)
             )
@@ -227,12 +232,12 @@ def _relaxation(follower: Follower) -> float:
     """In sweeps. The approach from the start to within the noise takes some seven of them."""
     if follower.accelerated:
         return 3 * BLOCK
-    return 1 if follower.vanished else max(1, len(follower.trace) / 7)
+    return 1 if follower.snapped else max(1, len(follower.trace) / 7)
 
 
 def _crept(follower: Follower, size: int) -> bool:
     """Whether it crossed a bottleneck so slowly that a bias of order 1/size could have opened it."""
     levels = np.array(follower.trace)[::BLOCK, 0]
     speeds = abs(np.diff(levels)) / BLOCK
-    slow = np.maximum(speeds[:-1], speeds[1:]) < 2 * np.exp(np.minimum(levels[:-2], 0)) / size
+    slow = np.maximum(speeds[:-1], speeds[1:]) < 0.5 * np.exp(np.minimum(levels[:-2], 0)) / size
     return bool((slow & (abs(levels[2:] - levels[-1]) > 0.5)).any())

@@ -70,7 +70,6 @@ def draw(rows: Array, mass: Array, anchors: int, picks: Array, state: Any) -> No
     offset = (_below(state, uint64(1 << 31)) + 0.5) / (1 << 31)
     done, end = 0, 0.0
     for a in range(last + 1):
-        begin = end
         end += mass[a]
         stop = len(picks) if a == last else min(len(picks), int(end / spacing - offset + 1))
         if stop <= done:
@@ -82,12 +81,13 @@ def draw(rows: Array, mass: Array, anchors: int, picks: Array, state: Any) -> No
             for label in range(q):
                 scale += np.sqrt(row[label]) * before
                 before += np.sqrt(row[label])
-        scale /= mass[a]
+        # Each row has its own offset: one for all would resonate with rows of equal weight.
+        state += _GOLDEN
+        shift = (_below(state, uint64(1 << 31)) + 0.5) / (1 << 31) - done
+        scale /= stop - done
         i, reached, before = -1, -1e-300, 0.0
         for pick in range(done, stop):
-            point = (
-                min(max((pick + offset) * spacing - begin, mass[a] * 1e-12), mass[a] * (1 - 1e-12)) * scale
-            )
+            point = (pick + shift) * scale
             state += _GOLDEN
             first = second = 0
             if anchors == 1:

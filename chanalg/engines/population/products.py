@@ -24,7 +24,7 @@ from chanalg.laws import Count, Law
 
 _RADIX = 16  # a large count is taken digit by digit, from the powers 1, 16, 16², …
 _MOST_LOOKS = 96  # in one product: more entries of 1/q could underflow
-_SPINE_ABOVE, _TILT_BELOW = math.log(0.7), math.log(0.1)  # in log Z
+_SPINE_ABOVE, _TILT_BELOW = math.log(0.8), math.log(0.1)  # in log Z
 _ONCE = Count(1)
 
 
@@ -46,7 +46,7 @@ def star(sampler: Sampler, factors: Sequence[Population]) -> Population:
 
 def power(sampler: Sampler, base: Population, law: Law, tilt: float = 0) -> Population:
     """The ★-power of a population, its share of Id apart, by the law ∝ P(b)·exp(tilt·b)."""
-    cumulants = law.cumulant(tilt + np.append(base.logs.ravel(), 0)).real
+    cumulants = law.cumulant(tilt + np.concatenate([base.logs.ravel(), [0]])).real
     logs = np.minimum(cumulants[:-1] - cumulants[-1], 0).reshape(base.logs.shape)
     log_z = mean_log_z(base.logs)
     enough = int(min(1 + LEAST_LOG / min(log_z, -1e-300), 1e18))  # further looks change nothing that is held
@@ -54,7 +54,7 @@ def power(sampler: Sampler, base: Population, law: Law, tilt: float = 0) -> Popu
 
     def split(counts: Array) -> list[tuple[Population, Array]]:
         counts, parts = np.minimum(counts, enough), []
-        while counts.max() > _MOST_LOOKS or counts.mean() > 3 * _RADIX:
+        while counts.max() > _MOST_LOOKS or counts.sum() > 3 * _RADIX * len(counts):
             counts, digits = np.divmod(counts, _RADIX)
             parts.append((ladder[len(parts)], digits))
             if len(ladder) == len(parts):

@@ -58,7 +58,7 @@ class Replica:
             if build.is_kernel(start) and start.symmetric and 0 < abs(start.data.strength) < _WEAKEST_START:
                 start = build.potts(start.q, _WEAKEST_START)
             follower = self.followers[node] = Follower(self.algebra.rerun(start, {}))
-            while len(follower.trace) % (BLOCK if follower.accelerated else 2) or not follower.has_paused():
+            while not follower.has_paused():
                 progress.report("seeking the fixed point")
                 self.sweep()
             follower.adapting = False
@@ -66,15 +66,15 @@ class Replica:
     def sample(self) -> Population:
         return self.algebra.rerun(self.channel, {})
 
-    def record(self, skipped: int, kept: int) -> Array:
-        """For each kept sweep, the measures and then the levels of each `fix`."""
-        lines = []
+    def record(self, skipped: int, kept: int) -> tuple[Array, Array]:
+        """The measures at each kept sweep, and the levels of every `fix` at all sweeps."""
+        measures, levels = [], []
         for sweep in range(skipped + kept):
             self.sweep()
+            levels.append([level for follower in self.followers.values() for level in follower.trace[-1]])
             if sweep >= skipped:
-                levels = [level for follower in self.followers.values() for level in follower.trace[-1]]
-                lines.append([*self.algebra.average(self.sample()), *levels])
-        return np.array(lines)
+                measures.append(self.algebra.average(self.sample()))
+        return np.array(measures), np.array(levels)
 
 
 class Workers:
@@ -96,7 +96,7 @@ class Workers:
     def run(self, tasks: Sequence[Callable[[], T]], entries: int, expected: float) -> list[T]:
         """`entries` is the size of a population, and `expected` the work of all the tasks, for the progress report."""
         # Short kernels would only fight over the GIL.
-        threads = min(numba.config.NUMBA_NUM_THREADS, max(1, entries // 4096))
+        threads = min(numba.config.NUMBA_NUM_THREADS, max(1, entries // 12_000))
         begun = self.work
         with ThreadPoolExecutor(threads, "chanalg-population") as pool:
             try:

@@ -27,14 +27,11 @@ class Sampler:
     def state(self) -> int:
         return int(self.generator.bit_generator.random_raw())
 
-    def grid(self, count: int) -> Array:
-        """Evenly spaced points of [0, 1) with one random offset: a systematic sample."""
-        return (np.arange(count) + self.generator.random()) / count
-
     def choose(self, mass: Array, count: int) -> Array:
         """A systematic sample of indices in proportion to `mass`, in increasing order."""
-        cumulative = np.cumsum(mass)
-        return np.searchsorted(cumulative[:-1], self.grid(count) * cumulative[-1], side="right")
+        cumulative = mass.cumsum()
+        points = (np.arange(count) + self.generator.random()) * (cumulative[-1] / count)
+        return cumulative[:-1].searchsorted(points, side="right")
 
     def spend(self, work: float) -> None:
         self.work += work + _CALL_WORK
@@ -49,10 +46,9 @@ def average(weights: Array, values: Array) -> Array:
     return np.einsum("...a,a->...", values, weights)
 
 
-def log_of(value: Array, deficit: Array) -> Array:
+def log_of(value: float, deficit: float) -> float:
     """The log of a number in [0, 1], from whichever of it and 1 − it has more digits."""
-    near_one = np.log1p(-np.minimum(np.maximum(deficit, 0), 0.5))
-    return np.where(deficit < 0.5, near_one, np.log(np.maximum(value, 1e-305)))
+    return math.log1p(-max(deficit, 0)) if deficit < 0.5 else math.log(max(value, 1e-305))
 
 
 class Population:
@@ -101,11 +97,13 @@ class Population:
         if self._logs is None and self.symmetric:
             *deficits, z = average(self.weights, self.features).tolist()
             values = [z, *(1 - deficit for deficit in deficits[1:])]
-            self._logs = log_of(np.array(values), np.array(deficits))
+            self._logs = np.array(list(map(log_of, values, deficits)))
         elif self._logs is None:
             products, squares = np.empty((2, self.q, self.q))
             kernels.pair_sums(np.sqrt(self.q * self.weights * self.rows.T, order="C"), products, squares)
-            self._logs = log_of(products, squares / 2)
+            self._logs = np.where(
+                squares < 1, np.log1p(-squares.clip(0, 1) / 2), np.log(products.clip(1e-305))
+            )
         return self._logs
 
     def with_hidden(self, hidden: float, additive: Array | None) -> Population:
@@ -134,11 +132,12 @@ class Population:
     def calibrated(self, logs: Array) -> Population:
         """These rows, reweighted so that their moments are `logs`."""
         log_z = mean_log_z(logs)
-        targets = np.zeros(4)
-        if self.symmetric:  # a small moment rests on posteriors that are not sampled; some need more labels
-            targets[1:] = np.where((logs[1:] > -7) & (self.q > np.array([2, 0, 3])), -np.expm1(logs[1:]), 0)
         weak = log_z > -0.7
+        targets = np.zeros(4)
         targets[0] = -math.expm1(log_z) if weak else math.exp(log_z)
+        # Some moments need more labels, and a small one rests on posteriors that are not sampled.
+        for k, labels in ((1, 3), (2, 2), (3, 4)) if self.symmetric else ():
+            targets[k] = -math.expm1(logs[k]) if self.q >= labels and logs[k] > -7 else 0
         features = self.features[:4] if weak else self.features[[4, 1, 2, 3]]
         weights = self.weights.copy()
         for _ in range(_CALIBRATIONS):
@@ -185,4 +184,15 @@ def mean_log_z(logs: Array) -> float:
     if logs.ndim == 1:
         return float(logs[0])
     pairs = logs[~np.eye(len(logs), dtype=bool)]
-    return float(log_of(np.exp(pairs).mean(), -np.expm1(pairs).mean()))
+    return log_of(np.exp(pairs).mean(), -np.expm1(pairs).mean())
+
+
+def keep_ties(rows: Array) -> Array:
+    """Make equal the columns that differ by rounding alone: an iteration may magnify the slightest difference."""
+    keys = average(np.linspace(1, 2, len(rows)), rows.T)
+    order = np.argsort(keys)
+    for position in np.flatnonzero(np.diff(keys[order]) <= 1e-12 * keys[order[1:]]):
+        left, right = order[position : position + 2]
+        if np.allclose(rows[:, left], rows[:, right], rtol=2e-15 * math.sqrt(rows.shape[1]), atol=0):
+            rows[:, right] = rows[:, left]
+    return rows

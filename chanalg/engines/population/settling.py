@@ -20,6 +20,7 @@ ROUNDING = 1e-12  # a change of a level that means nothing
 BLOCK = 8  # sweeps between jumps
 WEAK = math.log(0.05)  # the level below which an iteration is accelerated
 VANISHED = math.log(1e-10)  # and below which, if it is still falling, it has reached Trivial
+SATURATED = math.log(21)  # the same for Id: Z is under 1e-9
 
 
 def levels(value: Population) -> tuple[float, float]:
@@ -37,19 +38,11 @@ def step_noise(trace: Array) -> Array:
 
 
 def memory(deviations: Array) -> float:
-    """The autocorrelation time of the slowest column, from deviations of shape (…, steps, columns)."""
+    """The relaxation time of the slowest column, by regression; `deviations` has shape (…, steps, columns)."""
     axes = tuple(range(deviations.ndim - 1))
-    steps = (np.diff(deviations, axis=-2) ** 2).mean(axis=axes) / 2
-    return float(((deviations**2).mean(axis=axes) / (steps + ROUNDING**2)).max())
-
-
-def has_paused(trace: Array) -> bool:
-    """Whether the drift of the latest steps is lost in their noise."""
-    window = max(4, len(trace) // 6)
-    if len(trace) < 2 * window:
-        return False
-    drift = trace[-window:].mean(axis=0) - trace[-2 * window : -window].mean(axis=0)
-    return bool((abs(drift) <= 1.5 * math.sqrt(window) * step_noise(trace[-window - 2 :]) + ROUNDING).all())
+    before = deviations[..., :-1, :]
+    restoring = -(before * np.diff(deviations, axis=-2)).mean(axis=axes)
+    return float(((before**2).mean(axis=axes) / np.maximum(restoring, ROUNDING**2)).max())
 
 
 def is_stationary(trace: Array) -> bool:
@@ -69,7 +62,7 @@ class Follower:
     def __init__(self, state: Population) -> None:
         self.state = state
         self.trace: list[tuple[float, float]] = []
-        self.gain, self.adapting, self.vanished = 0.0, True, False
+        self.gain, self.adapting, self.snapped = 0.0, True, False
         self._anchor, self._newton = (math.inf, 0.0), math.inf
 
     @property
@@ -83,7 +76,16 @@ class Follower:
         return copy
 
     def has_paused(self) -> bool:
-        return has_paused(np.array(self.trace[:: BLOCK if self.accelerated else 1]))
+        """Whether the drift of the latest steps is lost in their noise. A long trace is judged only now and then."""
+        stride, length = BLOCK if self.accelerated else 1, len(self.trace)
+        window = max(4, length // stride // 6)
+        if length < 2 * window * stride or length % max(stride, 1 << length.bit_length() >> 6):
+            return False
+        trace = np.array(self.trace[-2 * window * stride :: stride])
+        drift = trace[window:].mean(axis=0) - trace[:window].mean(axis=0)
+        return bool(
+            (abs(drift) <= 1.5 * math.sqrt(window) * step_noise(trace[-window - 2 :]) + ROUNDING).all()
+        )
 
     def advance(self, algebra: PopulationAlgebra, step: Step) -> None:
         if self.trace and len(self.trace) % BLOCK == 0 and (self.adapting or self.accelerated):
@@ -95,8 +97,10 @@ class Follower:
         recent = np.array(self.trace[-6:])[:, 0]
         level, rate = recent[-1], (recent[-1] - recent[-5]) / 4
         if self.adapting:
-            if level < VANISHED and rate < 0 and len(self.trace) >= 4 * BLOCK and not self.vanished:
-                self.state, self.gain, self.vanished = Population.erasure(self.state.q), 0, True
+            arrived = (level < VANISHED and rate < 0) or (level > SATURATED and rate > 0)
+            if arrived and len(self.trace) >= 4 * BLOCK and not self.snapped:
+                self.state = Population.erasure(self.state.q, 2 * LEAST_LOG if rate > 0 else 0)
+                self.gain, self.snapped = 0, True
                 return
             self._adapt(level, rate, float(step_noise(recent)) / 2 + ROUNDING)
         if self.accelerated:
@@ -120,7 +124,11 @@ class Follower:
 def limit(algebra: PopulationAlgebra, step: Step, start: Population) -> Population:
     """One sample of the limit, for a `fix` inside another map, which has no replicas to be judged by."""
     follower = Follower(start)
-    while len(follower.trace) % BLOCK or not is_stationary(np.array(follower.trace)):
+    while (
+        len(follower.trace) % max(BLOCK, 1 << len(follower.trace).bit_length() >> 4)
+        or not follower.trace
+        or not is_stationary(np.array(follower.trace))
+    ):
         follower.advance(algebra, step)
     return follower.state
 
