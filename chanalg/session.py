@@ -31,7 +31,7 @@ class Statement:
         self.name: str | None = tree.value if tree.op == "binding" else None
         self.node: Node | None = None
         self._tree, self._term = tree, FREE_M
-        kinds = {name: terms[name].kind for name in _reads(tree) if name in terms}
+        kinds = {name: terms[name].kind for name in _reads(tree) if name in terms} if terms else {}
         self._kinds = {name: None if kind == "function" else kind for name, kind in kinds.items()}
 
     @property

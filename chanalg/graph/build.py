@@ -18,6 +18,7 @@ from chanalg.graph.node import Node, walk
 from chanalg.laws import Count, Law
 from chanalg.settings import MAX_MEAN_OFFSPRING, MAX_NESTING, MAX_Q
 
+MAX_EXACT_BITS = 4000  # a parameter with a longer denominator becomes a float
 _temporaries = itertools.count()
 
 
@@ -30,7 +31,10 @@ def spell(value: Any) -> str:
     if isinstance(value, tuple | list):
         return f"[{', '.join(map(spell, value))}]"
     if isinstance(value, Fraction):
-        if max(abs(value.numerator), value.denominator) > 10**30:
+        top, bottom = value.as_integer_ratio()
+        if 10**10 % bottom == 0 and abs(top) < 100 * bottom:  # the usual case, without parsing it back
+            return f"{top / bottom:.12g}"
+        if max(abs(top), bottom) > 10**30:
             return f"{float(value):.17g}" if abs(value) < 10**300 else "a huge number"
         decimal = f"{float(value):.12g}"
         return decimal if Fraction(decimal) == value else str(value)
@@ -117,7 +121,7 @@ def _shortened(kernel: Kernel) -> Kernel:
     """Each composition can double the digits of a rational, so very long ones become floats."""
     if kernel.exact:
         entries = kernel.matrix.flat if kernel.strength is None else [kernel.strength]
-        if max(entry.denominator for entry in entries).bit_length() > 20_000:
+        if max(entry.denominator for entry in entries).bit_length() > MAX_EXACT_BITS:
             if kernel.strength is None:
                 return Kernel.from_matrix(kernel.matrix.astype(float))
             return Kernel(kernel.q, float(kernel.strength))

@@ -134,17 +134,17 @@ class Checker:
 
     def _closure(self, tree: Tree, scope: Scope) -> Steps[Term]:
         check_bindable(tree.value, tree)
-        if tree.value == "M":
-            scope = scope.with_m(variable("channel", tree))
-        captured = {"M": scope.m}
+        local, macros = {"M": scope.m}, {}
         for name, use in tree.names().items():
-            call = None if self._bound(name, use, scope) else subscripted(use)
+            call = None if name in scope.local or name in scope.bindings else subscripted(use)
             name = call.args[1].value if call and call.args[1].op == "name" else name
-            if found := self._bound(name, use, scope):
-                captured[name] = found
+            if name in scope.local:
+                local[name] = scope.local[name]
+            elif name in scope.bindings:
+                macros[name] = scope.bindings[name]
             elif not call:
                 yield self._name(use, scope)  # an unknown name is an error where it is written
-        return Term("closure", "function", tree, tuple(captured.values()), tuple(captured))
+        return Term("closure", "function", tree, tuple(local.values()), (tuple(local), macros))
 
     def _apply(self, function: Term, argument: Term, where: Tree, tree: Tree, scope: Scope) -> Steps[Term]:
         """function(argument), written as `tree`, with the argument written as `where`."""
@@ -158,12 +158,10 @@ class Checker:
         if self._depth > MAX_NESTING:
             message = f"the nesting of function calls is over the limit of {MAX_NESTING}"
             raise LimitError(message, place(tree), "repeat a map with iterate(f, n) or fix(f)")
-        local = dict(zip(function.data, function.args, strict=True))
-        if function.tree.value == "M":
-            argument = as_channel(argument, where)
-            local = {name: self.substitute(term, local["M"], argument, tree) for name, term in local.items()}
-        local[function.tree.value] = settled(argument)
-        result = yield self.term(function.tree.args[0], Scope({}, local))
+        (names, macros), parameter = function.data, function.tree.value
+        local = dict(zip(names, function.args, strict=True))
+        local[parameter] = as_channel(argument, where) if parameter == "M" else settled(argument)
+        result = yield self.term(function.tree.args[0], Scope(macros, local))
         self._depth -= 1
         return result
 
@@ -211,6 +209,8 @@ class Checker:
         if body.op == "closure":
             body = yield self._apply(body, parameter, tree, tree, scope)
         elif parameter not in body.free and not any(term.op == "map" for term in walk(body)):
+            if body.kind == "channel":
+                raise fail("a map is needed here, but M does not occur in this", tree, _MAP)
             raise mismatch("a map", body, tree, _MAP)
         if body.kind not in CHANNELS and body.op != "zero":
             raise mismatch("a map", body, tree, _MAP)

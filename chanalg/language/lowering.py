@@ -34,7 +34,7 @@ class Lowering(Alphabets):
         match term.op:
             case "constant" | "zero":
                 return term.data
-            case "real" if term.args[0].op == "constant":
+            case "real" if term.args[0].op == "constant" and term.args[0].data.denominator < 1e30:
                 return term.args[0].data
             case "variable" if term in self.values:
                 return self.values[term]
@@ -124,7 +124,7 @@ class Lowering(Alphabets):
     def _real(self, term: Term, value: Fraction | Number | Node) -> Real:
         if isinstance(value, Fraction):
             arithmetic.constant(value)  # refuses one that no float can hold
-            return value
+            return value if value.denominator.bit_length() <= build.MAX_EXACT_BITS else float(value)
         if isinstance(value, Number) and (term.free or value.error <= _ROUNDING * max(1, abs(value.value))):
             return value.value
         return self.measure(term, values.number_node(value)) if self.measure else PENDING

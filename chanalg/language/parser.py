@@ -22,7 +22,7 @@ from chanalg.language.spelling import ASCII, WORDS, respell
 from chanalg.language.tree import Tree
 from chanalg.settings import MAX_NESTING, MAX_SOURCE_BYTES
 
-_CLOSERS = {"(": ")", "[": "]", "{": "}", "_{": "}"}
+_OPENERS = {"OPEN": ")", "OPEN_LIST": "]", "OPEN_BRACE": "}", "SUBSCRIPT": "}"}
 _MAX_DIGITS = 1000
 _LARGEST = int(sys.float_info.max)
 _KINDS = dict.fromkeys(("NUMBER", "SUPERSCRIPT"), "number") | {
@@ -139,7 +139,7 @@ class _Builder:
 
     def call(self, parts: list[Any]) -> Tree:
         callee = parts[0]
-        if parts[1] == "_{" and callee.bare.op == "name" and f"{callee.bare.value}_" in WORDS:
+        if parts[1].type == "SUBSCRIPT" and callee.bare.op == "name" and f"{callee.bare.value}_" in WORDS:
             callee = Tree("name", (), WORDS[f"{callee.bare.value}_"][:-1], callee.span)
         return Tree("call", (callee, *parts[2:-1]), None, _over(callee.span, parts[-1].value))
 
@@ -203,24 +203,25 @@ def _parse(source: str) -> tuple[Tree, ...]:
     previous = None
     try:
         for token in tokens:
-            if token.type == "STRAY":
+            kind = token.type
+            if kind == "STRAY":
                 raise mistakes.stray(token)
-            if token in _CLOSERS:
+            if kind in _OPENERS:
                 opened.append(token)
                 if len(opened) > MAX_NESTING:
                     raise _too_deep(token.value)
-            elif token in (")", "]", "}"):
-                opener = opened.pop() if opened else None
-                if opener is None or _CLOSERS[opener] != token:
-                    raise mistakes.unmatched(token, opener and _CLOSERS[opener])
-            elif opened and token.type in ("NEWLINE", "COMMENT"):
+            elif kind in ("CLOSE", "CLOSE_LIST", "CLOSE_BRACE"):
+                closer = _OPENERS[opened.pop().type] if opened else None
+                if closer != token[0]:
+                    raise mistakes.unmatched(token, closer)
+            elif opened and kind in ("NEWLINE", "COMMENT"):
                 continue
             feed(token)
             if len(waiting) > 20 * MAX_NESTING:
                 raise _too_deep(token.value)
             previous = token
         if opened:
-            closer = _CLOSERS[opened[-1]]
+            closer = _OPENERS[opened[-1].type]
             raise mistakes.Unfinished(
                 "this bracket is never closed", opened[-1].value, f"add the missing {closer}"
             )

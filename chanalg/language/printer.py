@@ -80,19 +80,20 @@ class _Unicode:
             body = yield self.write(tree.args[0])
             self.kinds = outer
             return _Piece(self.name(tree.value) + self.symbol("↦") + body.text, None, True)
-        links = tree.chain(SUMS if op in SUMS else PRODUCTS) if op in SUMS + PRODUCTS else None
+        run = next((run for run in (SUMS, PRODUCTS, ("∘",)) if op in run), ())
+        links = tree.chain(run) if run else None
         parts = []
         for operand in [operand for _, operand in links] if links else tree.args:
             parts.append((yield self.write(operand)))
         if links:
             symbols = [joint.op if joint else "" for joint, _ in links]
-            return self._join(symbols, parts) if op in SUMS else self._product(symbols, parts)
-        if op == "∘" or op in COMPARISONS:
-            return self._join(["", op], parts)._replace(kind="channel" if op == "∘" else "verdict")
+            return self._product(symbols, parts) if op in PRODUCTS else self._join(symbols, parts)
+        if op in COMPARISONS:
+            return self._join(["", op], parts)._replace(kind="verdict")
         if op in POWERS:
             base, exponent = parts
             if op == "**" and (base.kind or exponent.kind == "law"):
-                op = "^" if base.kind == "number" else "^★"
+                op = "^" if base.kind == "number" and exponent.kind != "law" else "^★"
             kind = "channel" if op == "^★" else base.kind
             return _Piece(self.power(self.operand(base), op, exponent), kind, True)
         match op:
@@ -130,7 +131,13 @@ class _Unicode:
             return parts[0]
         rest = (self.symbol(s) + self.operand(p) for s, p in zip(symbols[1:], parts[1:], strict=True))
         kinds = {part.kind for part in parts}
-        kind = "channel" if "channel" in kinds or "★" in symbols else None if None in kinds else "number"
+        kind = (
+            "channel"
+            if "channel" in kinds or {"★", "∘"}.intersection(symbols)
+            else None
+            if None in kinds
+            else "number"
+        )
         if symbols[1:] == ["/"]:
             return _Piece(self.fraction(*parts), kind, True)
         return _Piece(self.operand(parts[0]) + "".join(rest), kind, True)

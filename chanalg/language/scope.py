@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from chanalg.errors import InputError
 from chanalg.language.names import defined, nearest
+from chanalg.language.spelling import LATEX_SYMBOLS
 from chanalg.language.terms import Term, fail
 from chanalg.language.tree import FUNCTIONS, Tree
 from chanalg.registry import registry
@@ -41,9 +42,10 @@ class Scope:
             return fail("R is reserved for restriction", tree, "write A^R for A on two inputs")
         if name == "_":
             return fail("_ is the last value, and there is none yet", tree, "evaluate something first")
-        near = nearest(
-            name, [*filter(defined, registry().definitions), *FUNCTIONS, *self.local, *self.bindings]
-        )
+        known = [*filter(defined, registry().definitions), *FUNCTIONS, *self.local, *self.bindings]
+        greek = {command[1:]: letter for command, letter in LATEX_SYMBOLS.items() if letter in known}
+        near = nearest(name, [*greek, *known])
+        near = near and greek.get(near, near)
         give = f"give it a value first: {name} = …"
         return fail(
             f"the name {name} is not known", tree, f"did you mean {near}? If not, {give}" if near else give

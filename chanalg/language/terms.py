@@ -18,7 +18,7 @@ weighted    weighted          (*weights, *channels)       terms of a mixture tha
 mix         channel           (*weights, *channels)       whether to scale the weights to sum to 1
 map         map               (variable, body)
 family      family            (variable, body)            a function of a number, as a solver's argument
-closure     function          the values of its names     those names
+closure     function          the parameters that it sees their names, and the top-level names that it uses
 native      function…         (real,) for a number        a Python function that needs a real number
 definition  function                                      a Definition, or the name of log, exp or sqrt
 """
@@ -74,7 +74,7 @@ class Term:
             measured, waits = measured or arg.measured, waits or arg.waits
         if op == "variable":
             free = frozenset([self])
-        elif op in ("map", "family") or (op == "closure" and tree.value == "M"):
+        elif op in ("map", "family"):
             free = free - {args[0]}
         self.free: frozenset[Term] = free
         self.waits: bool = waits or (op == "real" and measured)

@@ -81,7 +81,8 @@ def _limited(law: Law) -> Law:
 def count(value: Real) -> Law:
     if value < 0 or value % 1:
         shown = build.spell(value)
-        hint = f"for a random number of looks with that mean, write Pois({shown})" if value > 0 else None
+        hint = f"for a random number of looks with that mean, write Pois({shown})"
+        hint = hint if value > 0 else "write, for example, A^★3"
         raise InputError(f"a count must be a whole number, 0 or more, not {shown}", hint=hint)
     return _limited(Count(int(value)))
 
@@ -91,7 +92,7 @@ def compose(term: Term, channel: Node, kernel: Node) -> Node:
     if build.is_kernel(kernel) and term.args[1].op not in ("star", "power", "mix"):
         return build.compose(channel, kernel)
     f, g, inner = quote(first, True), quote(second, True), quote(second)
-    if kernel.free and not build.is_kernel(channel):
+    if kernel.free and not build.is_kernel(channel) and (channel.free or kernel.op != "variable"):
         use = f"apply one map to the other with {f}({inner})" if channel.free else f"write {g}(A)"
         message = "a kernel is needed on the right of ∘, but this is a map: M is free in it"
         raise fail(message, second, f"{use}, or take its limit with fix({inner})")
