@@ -5,7 +5,16 @@ from chanalg.arithmetic import settled
 from chanalg.definitions import ChannelFamily, Macro, Measure, OffspringFamily, Operator, Order, Query, Solver
 from chanalg.distributions import Array, Atoms, Continuous, Kernel, Real, real_array
 from chanalg.engines.program import Algebra
-from chanalg.engines.protocol import Backend, Discretization, Engine, Iteration, Request, Solution
+from chanalg.engines.protocol import (
+    Backend,
+    Discretization,
+    Engine,
+    Iteration,
+    Request,
+    Solution,
+    Steered,
+    Steering,
+)
 from chanalg.engines.zeros import has_zeros
 from chanalg.errors import (
     ArgumentError,

@@ -15,7 +15,7 @@ from chanalg import arithmetic
 from chanalg.definitions import Measure, Solver
 from chanalg.distributions import Atoms
 from chanalg.engines import planner
-from chanalg.engines.protocol import Discretization, Engine, Request
+from chanalg.engines.protocol import Discretization, Engine, Request, Steered, Steering
 from chanalg.errors import Unsupported, located
 from chanalg.graph import build
 from chanalg.graph.node import Node, walk
@@ -140,6 +140,12 @@ class Evaluator:
             lambda backend: backend.discretize(f, tolerance, self.settings),
             "follow this",
             self.settings.engine,
+        )
+
+    def steer(self, steering: Steering) -> Steered:
+        """The parameter at which a family of maps has a fixed point of a given size."""
+        return planner.delegate(
+            lambda backend: backend.steer(steering, self.settings), "follow this", self.settings.engine
         )
 
     def weak_start(self, f: Node) -> Node:

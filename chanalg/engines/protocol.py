@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from chanalg.definitions import Definition, Measure
-from chanalg.distributions import Array, Atoms
+from chanalg.distributions import Array, Atoms, Real
 from chanalg.errors import Unsupported
 from chanalg.graph.node import Node
 from chanalg.results import Distribution, Number
@@ -25,6 +25,33 @@ class Request(NamedTuple):
     measures: tuple[Measure, ...]
     tolerance: float
     settings: Settings
+
+
+class Steering(NamedTuple):
+    """Find x, to within `tolerance`, at which family(x) has a fixed point whose measures[0] is `value`.
+
+    That measure is 0 at Trivial and finite at Id. The search starts at `guess` and stays between `ends`.
+    """
+
+    family: Callable[[Real], Node]
+    ends: tuple[float, float]
+    guess: float
+    measures: tuple[Measure, ...]
+    value: float
+    tolerance: float
+
+
+class Steered(NamedTuple):
+    """A `parameter` beyond the ends is extrapolated, and then there is no such fixed point between them.
+
+    `slope` is the rise, for a unit of the parameter, of the log of the factor by which a step strengthens the
+    channel. `measures` follow the one that was held. `eigenvalue` finds the leading one of the map's derivative.
+    """
+
+    parameter: Number
+    slope: float
+    measures: list[Number]
+    eigenvalue: Callable[[], Number]
 
 
 class Engine(Definition):
@@ -61,6 +88,10 @@ class Backend:
     def discretize(self, f: Node, tolerance: float, settings: Settings) -> Discretization:
         """One fixed resolution at which f, and maps like it, can be applied to vectors."""
         raise Unsupported("it does not hold channels as vectors")
+
+    def steer(self, steering: Steering, settings: Settings) -> Steered:
+        """The parameter at which a family of maps has a fixed point, stable or not, of a given size."""
+        raise Unsupported("it does not steer a parameter")
 
 
 class Discretization:

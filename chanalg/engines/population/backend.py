@@ -4,7 +4,8 @@ import numpy as np
 
 from chanalg.distributions import Atoms
 from chanalg.engines.population.estimation import REPLICAS, Study, plan
-from chanalg.engines.protocol import Backend, Request
+from chanalg.engines.population.steering import steer
+from chanalg.engines.protocol import Backend, Request, Steered, Steering
 from chanalg.graph.node import Node
 from chanalg.results import Distribution, Number
 from chanalg.settings import Settings
@@ -38,3 +39,6 @@ class PopulationBackend(Backend):
         rows, places = np.unique(np.concatenate([s.rows for s in samples]), axis=0, return_inverse=True)
         weights = np.bincount(places.ravel(), np.concatenate([s.weights for s in samples])) / REPLICAS
         return Distribution(Atoms(weights, rows, channel.symmetric), "population", False)
+
+    def steer(self, steering: Steering, settings: Settings) -> Steered:
+        return steer(steering, settings)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from chanalg.distributions import Array
 from chanalg.engines.population.replica import Replica, Workers, closed_fixes
+from chanalg.engines.population.sample import Sampler
 from chanalg.engines.population.settling import BLOCK, ROUNDING, Follower, memory, step_noise
 from chanalg.engines.protocol import Request
 from chanalg.errors import ComputeError, NotConverged, Unsupported
@@ -125,7 +127,8 @@ class Study:
     is of order 1/size, so the last two rounds measure it.
     """
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, scout: Callable[[Sampler], Replica] | None = None) -> None:
+        self._new_scout = scout or functools.partial(Replica, request.channel, request.measures)
         self.request, self.plan = request, plan(request.channel, request.settings)
         self.workers = Workers(request.settings.seed)
         size = self.plan.size
@@ -142,7 +145,7 @@ class Study:
 
     def _send_scout(self, size: int) -> None:
         sampler = self.workers.sampler(2 * size, self.plan.effort.settling)
-        self.scout = Replica(self.request.channel, self.request.measures, sampler)
+        self.scout = self._new_scout(sampler)
         self.scout.settle()
         followers = self.scout.followers.values()
         if any(_crept(follower, sampler.size) for follower in followers):
@@ -173,7 +176,7 @@ class Study:
         bias = abs(self.previous.measures.mean(axis=(0, 1)) - values) / (
             self.latest.size / self.previous.size - 1
         )
-        return values, noise, 1.5 * bias + self._floor(values)
+        return values, np.hypot(noise, self._unseen(values)), 1.5 * bias + self._floor(values)
 
     def _floor(self, values: Array) -> Array:
         """Rounding, and what no sample can show."""
@@ -182,13 +185,22 @@ class Study:
         floor += rising * (1e-10 * np.sqrt(abs(values)) + 1e-22)  # near Trivial, π − 1/q has few digits
         if any(follower.snapped for follower in self.scout.followers.values()):
             floor += 1e-9 * self.request.channel.q
-        if any(replica.algebra.unresolved for replica in self.latest.replicas):
-            floor += (
-                5
-                * math.log(self.request.channel.q + 1)
-                / (self.latest.size * REPLICAS * self.latest.measures.shape[1])
-            )
         return floor
+
+    def _unseen(self, values: Array) -> Array:
+        """What an event can do that is too rare to have been sampled: the rule of three.
+
+        Samples are steered in proportion to the distance from Trivial or from Id, so that is the scale.
+        """
+        replicas, q = self.latest.replicas, self.request.channel.q
+        if not any(replica.sampler.has_sampled for replica in replicas):
+            return 0 * values
+        ends = np.array([np.full(q, 1 / q), np.eye(1, q)[0]])
+        extremes = np.array([measure.function(ends) for measure in self.request.measures], float)
+        scale = abs(extremes - values[:, None]).min(axis=1)
+        if any(replica.algebra.unresolved for replica in replicas):
+            scale = scale + math.log(2 * q)
+        return 3 * scale / (self.latest.size * REPLICAS * self.latest.measures.shape[1])
 
     def refine(self) -> tuple[Array, Array]:
         """Values and errors, within the tolerance if the effort allows."""

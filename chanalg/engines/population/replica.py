@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import threading
 from collections.abc import Callable, Sequence
@@ -39,9 +40,10 @@ class Replica:
         self.followers: dict[Node, Follower] = {}
 
     def clone(self, sampler: Sampler) -> Replica:
-        copy = Replica(self.channel, self.algebra.measures, sampler)
-        copy.followers = {node: follower.clone() for node, follower in self.followers.items()}
-        return copy
+        twin = copy.copy(self)
+        twin.sampler, twin.algebra = sampler, PopulationAlgebra(sampler, self.algebra.measures)
+        twin.followers = {node: follower.clone() for node, follower in self.followers.items()}
+        return twin
 
     def sweep(self) -> None:
         for node, follower in self.followers.items():
@@ -66,6 +68,9 @@ class Replica:
     def sample(self) -> Population:
         return self.algebra.rerun(self.channel, {})
 
+    def observe(self) -> Array:
+        return self.algebra.average(self.sample())
+
     def record(self, skipped: int, kept: int) -> tuple[Array, Array]:
         """The measures at each kept sweep, and the levels of every `fix` at all sweeps."""
         measures, levels = [], []
@@ -73,7 +78,7 @@ class Replica:
             self.sweep()
             levels.append([level for follower in self.followers.values() for level in follower.trace[-1]])
             if sweep >= skipped:
-                measures.append(self.algebra.average(self.sample()))
+                measures.append(self.observe())
         return np.array(measures), np.array(levels)
 
 

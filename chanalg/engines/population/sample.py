@@ -20,9 +20,14 @@ class Sampler:
     """One replica's random stream and population size, and its work so far, in units of about a nanosecond."""
 
     def __init__(self, seed: tuple[int, ...], size: int, limit: float, stop: threading.Event) -> None:
-        self.generator = np.random.default_rng(seed)
+        self._generator = np.random.default_rng(seed)
         self.size, self.limit, self.stop = size, limit, stop
-        self.work = 0.0
+        self.work, self.has_sampled = 0.0, False
+
+    @property
+    def generator(self) -> np.random.Generator:
+        self.has_sampled = True
+        return self._generator
 
     def state(self) -> int:
         return int(self.generator.bit_generator.random_raw())

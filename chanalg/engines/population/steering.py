@@ -1,0 +1,159 @@
+"""Stochastic continuation: hold one measure of the iterate fixed, and steer the parameter until that takes no force.
+
+After each step the population is brought back to the held value. That removes the slow or unstable mode, so the
+iteration settles quickly even at a turning point. The *growth* is what the step had added, on the logit scale.
+The parameter is moved against it, and where it averages to 0 the population is a fixed point of the map itself.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import threading
+from collections.abc import Callable
+from fractions import Fraction
+
+import numpy as np
+
+from chanalg import progress
+from chanalg.distributions import Array
+from chanalg.engines.population.estimation import REPLICAS, Study, three_sigma
+from chanalg.engines.population.replica import Replica
+from chanalg.engines.population.sample import Population, Sampler, average
+from chanalg.engines.population.settling import Follower, levels
+from chanalg.engines.protocol import Request, Steered, Steering
+from chanalg.graph import build
+from chanalg.graph.node import Node
+from chanalg.results import Number
+from chanalg.settings import Settings
+
+_GAIN = 0.6  # the share of Newton's step that the parameter takes
+_PROBE = 0.03  # a change of logit that is large beside the noise, and small enough to be linear
+_building = threading.Lock()  # a family may be any Python function
+
+
+class SteeredReplica(Replica):
+    """Its first observation is not the held measure, but the parameter at which the growth would have been 0."""
+
+    def __init__(self, steering: Steering, channel: Node, sampler: Sampler) -> None:
+        super().__init__(channel, steering.measures, sampler)
+        self.steering = steering
+        self.top = float(steering.measures[0].function(np.eye(1, channel.q))[0])
+        self.held = self.logit(steering.value)
+        self.x = self.root = float(np.clip(steering.guess, *steering.ends))
+        self.slope = 0.0
+
+    def logit(self, value: float) -> float:
+        return math.log(max(value, 1e-300) / max(self.top - value, 1e-14))
+
+    def sample(self) -> Population:
+        return self.followers[self.channel].state
+
+    def observe(self) -> Array:
+        return np.array([self.root, *self.algebra.average(self.sample())[1:]])
+
+    def step_at(self, x: float) -> Callable[[Population], Population]:
+        self.sampler.spend(3e5)
+        with _building:
+            f = self.steering.family(Fraction(x))
+        return self.algebra.function(f)
+
+    def _evaluate(self, state: Population) -> tuple[Population, Array, float]:
+        state = state.listed()
+        values = np.asarray(self.steering.measures[0].function(state.rows), float)
+        return state, values, float(average(state.weights, values))
+
+    def size_of(self, state: Population) -> float:
+        return self.logit(self._evaluate(state)[2])
+
+    def brought_to(self, state: Population, logit: float) -> tuple[Population, float]:
+        """The population changed to have this size, and the size that it had."""
+        target = self.top / (1 + math.exp(-logit))
+        listed, values, mean = self._evaluate(state)
+        variance = float(average(listed.weights, (values - mean) ** 2))
+        factors = 1 + (target - mean) * (values - mean) / (variance + 1e-12 * mean**2 + 1e-300)
+        if variance > 1e-6 * mean**2 and factors.min() > 0.5:  # smooth through 0, so noise leaves no bias
+            return Population(listed.rows, listed.weights * factors, state.symmetric).balanced(), self.logit(
+                mean
+            )
+        other = Population.erasure(state.q) if mean > target else self.algebra.star([state, state])
+        share = min(max((target - mean) / (self._evaluate(other)[2] - mean or 1), 1e-9), 1 - 1e-9)
+        return self.algebra.mix([1 - share, share], [state, other]), self.logit(mean)
+
+    def sweep(self) -> None:
+        follower, (low, high) = self.followers[self.channel], self.steering.ends
+        before = self.size_of(follower.state) if self._adrift else self.held
+        follower.state, after = self.brought_to(self.step_at(self.x)(follower.state), self.held)
+        self._adrift = abs(after - self.held) > 0.1  # then it may not have been brought all the way
+        self.root = self.x - (after - before) / self.slope
+        reach = (high - low) / 4
+        self.x = min(max(self.x + _GAIN * (self.root - self.x), low, self.x - reach), high, self.x + reach)
+        follower.trace.append((levels(follower.state)[0], self.root * self.slope))
+
+    _adrift = True
+
+    def _measure_slope(self) -> None:
+        low, high = self.steering.ends
+        reach = min(_PROBE / abs(self.slope), (high - low) / 2) if self.slope else (high - low) / 8
+        left, right = max(self.x - reach, low), min(self.x + reach, high)
+        sizes = [self.size_of(self.step_at(x)(self.sample())) for x in (left, right)]
+        self.slope = (sizes[1] - sizes[0] or 1e-12) / (right - left)
+
+    def settle(self) -> None:
+        start = self.brought_to(self.algebra.run(build.identity(self.channel.q)), self.held)[0]
+        follower = self.followers[self.channel] = Follower(start)
+        for _ in range(20):
+            self._measure_slope()
+            before = self.x
+            for _ in range(4):
+                self.sweep()
+            if len(follower.trace) > 4 and abs((self.x - before) * self.slope) < _PROBE:
+                break
+        del follower.trace[:-4]
+        while not follower.has_paused():
+            progress.report("following the fixed points")
+            self.sweep()
+
+    def separations(self, steps: int) -> Array:
+        """How far apart two populations are after each free step, when they start on either side of this one."""
+        step, gaps = self.step_at(self.x), []
+        pair = [self.brought_to(self.sample(), self.held + side)[0] for side in (-_PROBE, _PROBE)]
+        for _ in range(steps):
+            pair = [step(state) for state in pair]
+            gaps.append(self.size_of(pair[1]) - self.size_of(pair[0]))
+        return np.array(gaps)
+
+
+def steer(steering: Steering, settings: Settings) -> Steered:
+    f = steering.family(Fraction(max(steering.ends, key=abs)))
+    channel = Node("fix", "channel", f.q, (f, build.identity(f.q)))
+    request = Request(channel, steering.measures, steering.tolerance, settings)
+    study = Study(request, functools.partial(SteeredReplica, steering, channel))
+    assert isinstance(study.scout, SteeredReplica)
+    values, noise, bias = study.estimate()
+    errors = noise + bias
+    if abs(values[0] - np.clip(values[0], *steering.ends)) <= errors[0] < math.inf > steering.tolerance:
+        values, errors = study.refine()
+    errors[0] += abs(values[0] - np.clip(values[0], *steering.ends))  # the slope is rough
+    units = [None, *(measure.unit for measure in steering.measures[1:])]
+    numbers = [
+        Number(v, e, "population", f.q, unit) for v, e, unit in zip(values, errors, units, strict=True)
+    ]
+    return Steered(numbers[0], study.scout.slope, numbers[1:], lambda: _eigenvalue(study))
+
+
+def _eigenvalue(study: Study) -> Number:
+    """By the power method, for as long as the separation is both linear and clear of the noise."""
+    replicas = [replica for replica in study.latest.replicas if isinstance(replica, SteeredReplica)]
+    tasks = [functools.partial(replica.separations, 12) for replica in replicas]
+    gaps = np.array(
+        study.workers.run(tasks, study.latest.size * study.request.channel.q, 24 * study.latest.sweep_work)
+    )
+    mean, noise = gaps.mean(axis=0), gaps.std(axis=0, ddof=1) / math.sqrt(REPLICAS)
+    usable = (mean > 20 * noise) & (mean < 12 * _PROBE)
+    last = max(int(np.argmin(np.append(usable, False))) - 1, 2)
+    span = max(last // 3, 1)
+    late, early = (abs(mean[end] / mean[end - span]) ** (1 / span) for end in (last, last - span))
+    ratios = gaps[:, last] / mean[last] - gaps[:, last - span] / mean[last - span]
+    spread = three_sigma(REPLICAS - 1) * late / span * ratios.std(ddof=1) / math.sqrt(REPLICAS)
+    return Number(late, spread + 1.5 * abs(late - early) + 1e-3, "population", study.request.channel.q)
