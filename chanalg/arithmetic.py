@@ -7,6 +7,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from typing import Any
 
 from chanalg.distributions import Real
 from chanalg.errors import ComputeError, InputError, LimitError
@@ -34,11 +35,14 @@ def _bits(value: Fraction) -> int:
 def calculate(symbol: str, *values: Real) -> Real:
     """One operation on plain numbers, exact where the result is a rational of modest length."""
     try:
-        result = _rational(symbol, *values) if all(isinstance(v, Fraction) for v in values) else None
+        fractions = [value for value in values if isinstance(value, Fraction)]
+        result: Real | None = _rational(symbol, *fractions) if len(fractions) == len(values) else None
         if result is None:
             result = _OPERATIONS[symbol](*values)
         if isinstance(result, Fraction) and _bits(result) > _MAX_BITS:
             result = float(result)
+        if result in (math.inf, -math.inf) and all(map(math.isfinite, values)):
+            raise OverflowError
     except ZeroDivisionError:
         raise InputError("division by zero") from None
     except OverflowError:
@@ -142,7 +146,8 @@ def compare(symbol: str, left: Number, right: Number, tolerance: float) -> Verdi
     if symbol in "≥>":
         symbol, left, right = "≤" if symbol == "≥" else "<", right, left
     gap = constant(Fraction(0)) if left.value == right.value == math.inf else combine("-", [right, left])
-    margin, error = gap.value if gap.exact is None else gap.exact, gap.error
+    margin: Any = gap.value if gap.exact is None else gap.exact
+    error = gap.error
     if symbol == "≈":
         reason = f"they differ by {abs(gap.value):.3g} ± {error:.2g}, and the tolerance is {tolerance:g}"
         apart = abs(margin) > tolerance + error
@@ -163,7 +168,7 @@ def settled(answers: Sequence[float], accuracies: Sequence[float]) -> float:
     """
     later = abs(answers[-1] - answers[-2])
     if len(answers) == 2:
-        return 2 * later
+        return 25 * accuracies[-1] / accuracies[-2] * later
     earlier = abs(answers[-2] - answers[-3])
     observed = min(later / earlier, 0.7) if earlier else 0
     safety = max(12 * accuracies[-1] / accuracies[-2], 2.5 * observed / (1 - observed))

@@ -87,7 +87,7 @@ class Kernel:
     def exact(self) -> bool:
         return isinstance(self.strength, Fraction) if self.symmetric else self.matrix.dtype == object
 
-    @property
+    @cached_property
     def entries(self) -> tuple[Real, Real]:
         """A Potts kernel's entry on the diagonal, and off it."""
         assert self.strength is not None

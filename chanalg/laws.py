@@ -9,12 +9,20 @@ import numpy as np
 
 from chanalg.distributions import Array, Real
 
+LOG_ZERO = -1500.0  # stands for log 0: its exponential is 0, and arithmetic on it stays finite
+
 
 def log1p(z: Array) -> Array:
     """log(1 + z), keeping the digits of a small complex z, which NumPy's loses. Finite at z = −1."""
     x, y = z.real, z.imag
-    squared = np.maximum((1 + x) ** 2 + y * y, 1e-300)
-    modulus = np.where(squared > 0.5, np.log1p(np.maximum(x * (2 + x) + y * y, -0.5)), np.log(squared)) / 2
+    squared = (1 + x) ** 2 + y * y
+    near = np.log1p(np.maximum(x * (2 + x) + y * y, -0.5))
+    modulus = (
+        np.log(
+            squared, out=np.where(squared > 0.5, near, 2 * LOG_ZERO), where=(squared <= 0.5) & (squared > 0)
+        )
+        / 2
+    )
     return modulus + 1j * np.arctan2(y, 1 + x) if np.iscomplexobj(z) else modulus
 
 
@@ -33,6 +41,10 @@ class Law(ABC):
 
         This is the generating function on logarithms, which keeps digits both near φ = 1 and near φ = 0.
         """
+
+    def log_generating(self, shifted: Array) -> Array:
+        """log E[φ^b], given φ − 1. A law may have a quicker way."""
+        return self.cumulant(log1p(shifted))
 
     @abstractmethod
     def probability(self, count: int) -> Real:

@@ -3,28 +3,58 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import TypeVar
 
+from chanalg.definitions import Measure
 from chanalg.engines.protocol import Backend, Engine, Request
-from chanalg.errors import Unsupported
+from chanalg.errors import ComputeError, Unsupported
 from chanalg.registry import registry
 from chanalg.results import Number
 
 T = TypeVar("T")
+_POOR = 1e-4  # an error that sampling may well beat
+
+
+def _engines(only: str | None) -> list[Engine]:
+    return (
+        [registry().get(only, Engine)]
+        if only
+        else sorted(registry().all(Engine), key=lambda engine: engine.rank)
+    )
 
 
 def delegate(work: Callable[[Backend], T], what: str, only: str | None = None) -> T:
     """work(backend) on the engine named `only`, or else on the best engine that does not decline."""
-    engines = [registry().get(only, Engine)] if only else registry().all(Engine)
+    return _first(_engines(only), work, what, only)
+
+
+def _first(engines: Iterable[Engine], work: Callable[[Backend], T], what: str, only: str | None) -> T:
     refusals = []
-    for engine in sorted(engines, key=lambda engine: engine.rank):
+    for engine in engines:
         try:
             return work(engine.function())
         except Unsupported as refusal:
             refusals.append(f"\n  {engine.name}: {refusal.message}")
-    subject = "the chosen engine cannot" if only else "no engine can"
-    raise Unsupported(f"{subject} {what}:{''.join(refusals)}")
+    raise Unsupported(f"{'the chosen engine cannot' if only else 'no engine can'} {what}:{''.join(refusals)}")
+
+
+def _estimates(request: Request) -> dict[Measure, Number]:
+    """The best engine's numbers. Where one is poor, the next engine is asked too, and the better is kept."""
+    only = request.settings.engine
+    engines = iter(_engines(only))
+    found = _first(engines, lambda backend: backend.measure(request), "evaluate this", only)
+    numbers = dict(zip(request.measures, found, strict=True))
+    aim = max(request.tolerance, _POOR)
+    if poor := tuple(measure for measure, number in numbers.items() if number.error > aim):
+        again = request._replace(measures=poor, tolerance=aim)
+        with suppress(ComputeError):
+            for measure, number in zip(
+                poor, _first(engines, lambda b: b.measure(again), "", only), strict=True
+            ):
+                numbers[measure] = min(numbers[measure], number, key=lambda candidate: candidate.error)
+    return numbers
 
 
 def plan(request: Request) -> str:
@@ -42,6 +72,5 @@ def measure(request: Request) -> list[Number]:
     finite = request._replace(measures=tuple(m for m in request.measures if m not in infinite))
     numbers = {m: Number(math.inf, 0, "exact", channel.q, m.unit) for m in infinite}
     if finite.measures:
-        found = delegate(lambda backend: backend.measure(finite), "evaluate this", request.settings.engine)
-        numbers.update(zip(finite.measures, found, strict=True))
+        numbers.update(_estimates(finite))
     return [numbers[measure] for measure in request.measures]

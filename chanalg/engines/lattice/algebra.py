@@ -45,7 +45,8 @@ class Operations(Algebra[Value]):
 
     def __init__(self, resolution: Resolution, symmetric: bool, carried: tuple[Measure, ...] = ()) -> None:
         self.resolution, self.symmetric, self.carried = resolution, symmetric, carried
-        self._kept: dict[Hashable, Any] = {}
+        self.kept: dict[Hashable, Any] = {}
+        self.inherited: dict[Hashable, Any] = {}  # what the run of a similar graph kept
         self.faint = 0.0  # the absolute rounding error, if a source is so near Id that Φ − 1 loses it
 
     def grid(self, q: int) -> Frequencies:
@@ -59,7 +60,10 @@ class Operations(Algebra[Value]):
         if atoms.symmetric and not self.symmetric:
             posteriors = _permuted(posteriors)
             weights = np.repeat(weights / math.factorial(atoms.q), math.factorial(atoms.q))
-        return Cloud(weights, Points(posteriors))
+        return Cloud(
+            weights,
+            Points(posteriors, (posteriors.shape, posteriors.tobytes()) if len(weights) < 8 else None),
+        )
 
     def compose(self, value: Value, kernel: Kernel) -> Value:
         def move(posteriors: Array) -> tuple[Array, Array]:
@@ -95,8 +99,7 @@ class Operations(Algebra[Value]):
         return Spectrum(first.grid, sum((other.logs for other in others), first.logs))
 
     def power(self, value: Value, law: Law) -> Value:
-        grid, logs = self.spectrum(value)
-        return Spectrum(grid, bounded(law.cumulant(logs)))
+        return self.spectrum(value).raised(law)
 
     def mix(self, weights: Sequence[Real], values: Sequence[Value]) -> Value:
         logs, shares = np.array([self.spectrum(value).logs for value in values]), np.array(weights, float)
@@ -116,11 +119,10 @@ class Operations(Algebra[Value]):
         return Cloud(value.weights(along), Points(fixed.posteriors, fixed.key))
 
     def spectrum(self, value: Value) -> Spectrum:
-        grid = self.grid(value.q)
         if isinstance(value, Spectrum):
-            return value if value.grid.resolution == grid.resolution else self.spectrum(self.cloud(value, 0))
+            return value if value.grid.resolution == self.resolution else self.spectrum(self.cloud(value, 0))
         if value.spectrum is None:
-            points, weights = value.points, value.weights
+            grid, points, weights = self.grid(value.q), value.points, value.weights
             if points.key:
                 key = (points.key, self.resolution, self.carried)
                 matrix = self._keep(
@@ -131,7 +133,7 @@ class Operations(Algebra[Value]):
                 shifted = functools.reduce(
                     np.add, (c @ weights[run] for run, c in self._columns(grid, points))
                 )
-            value.spectrum = Spectrum(grid, logs_from_shifted(shifted))
+            value.spectrum = Spectrum(grid, shifted=shifted)
         return value.spectrum
 
     def average(self, measure: Measure, value: Value) -> float:
@@ -140,16 +142,16 @@ class Operations(Algebra[Value]):
             log = value.logs[value.grid.count + self.carried.index(measure)].real
             if math.isfinite(log):
                 return -log / _EPSILON if measure.under_star == "additive" else math.exp(log)
-        if isinstance(value, Spectrum) and measure.infinite_at_zeros and value.log_peak < 0:
+        if isinstance(value, Spectrum) and measure.infinite_at_zeros and value.peak < 1:
             raise Unsupported(f"{measure.name} is singular at the zeros of this channel's kernel")
         cloud = self.cloud(value, 0)
         present = cloud.weights != 0
         return float(cloud.weights[present] @ measure.function(cloud.points.posteriors[present]))
 
     def _keep(self, key: Hashable, compute: Callable[[], Any]) -> Any:
-        kept = self._kept.get(key)
+        kept = self.kept.get(key)
         if kept is None:
-            kept = self._kept[key] = compute()
+            kept = self.kept[key] = self.inherited[key] if key in self.inherited else compute()
         return kept
 
     def _moved(

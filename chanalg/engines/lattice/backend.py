@@ -78,6 +78,8 @@ def _number(measure: Measure, q: int, value: float, error: float) -> Number:
     if measure.direction:
         ends = measure.function(np.array([[1 / q] * q, [1] + [0] * (q - 1)], float))
         low = max(ends.min(), _TINIEST) if measure.direction < 0 and ends.min() == 0 else ends.min()
+        if not ends.min() - error <= value <= ends.max() + error:
+            raise Unsupported(f"its runs gave an impossible {measure.name}")
         value, error = min(max(value, low), ends.max()), max(error, _TINIEST)
     return Number(value, error, "lattice", q, measure.unit)
 
@@ -94,7 +96,7 @@ class _Vectors(Discretization):
         return self.algebra.vector(self.algebra.run(channel))
 
     def step(self, f: Node) -> Callable[[Array], Array]:
-        algebra = self.algebra.afresh()
+        algebra = self.algebra = self.algebra.successor()
         function = algebra.function(f)
         return lambda vector: algebra.vector(function(algebra.value(vector, self.q)))
 
@@ -106,4 +108,4 @@ class _Vectors(Discretization):
 
     def adopt(self, vector: Array, other: Discretization, f: Node) -> Array:
         assert isinstance(other, _Vectors)
-        return self.algebra.vector(self.algebra.afresh().function(f)(other.algebra.value(vector, self.q)))
+        return self.algebra.vector(self.algebra.function(f)(other.algebra.value(vector, self.q)))

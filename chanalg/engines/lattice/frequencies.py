@@ -126,6 +126,12 @@ class Frequencies:
         return Face(inputs[anchor], inputs[:anchor] + inputs[anchor + 1 :], copies, numerators, slots)
 
     @functools.cached_property
+    def shares(self) -> Array:
+        """Each frequency's weights on the inputs, equal over its face; one row serves all if symmetric."""
+        members = np.ones((1, self.q)) if self.symmetric else self.symbols > 0
+        return members / members.sum(axis=1, keepdims=True)
+
+    @functools.cached_property
     def taper(self) -> Array:
         """A soft edge for the band. A sharp one rings far into the tails, where a hard constraint magnifies it."""
         return np.array([math.erfc(x) / 2 for x in (self.radii - self.resolution.band + 0.6) / 0.3])

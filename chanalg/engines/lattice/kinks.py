@@ -55,7 +55,8 @@ class _WideAlgebra(LatticeAlgebra):
         for remaining in reversed(range(count)):
             progress.report("resolving fine structure", 1 - remaining / count)
             value = step(value)
-            grid, logs = self.spectrum(value)
+            spectrum = self.spectrum(value)
+            grid, logs = spectrum.grid, spectrum.logs
             pairs = slice(0, grid.pair_count)
             after = np.exp(logs[pairs]) * (self.resolution.unit(2) / (0.25 + grid.radii[pairs] ** 2))
             change = math.inf if before is None else float(np.abs(after - before).sum())

@@ -24,13 +24,16 @@ class Ladder:
     def __init__(self, request: Request, work: Workload, tolerance: float) -> None:
         self.request, self.work, self.tolerance = request, work, tolerance
         self.budget = min(_PATIENT if request.settings.tol else _QUICK, work.limit)
-        wanted = max(_COARSEST + 4, min(math.ceil(math.log(50 / tolerance)), _FINEST - 3))
+        wanted = max(
+            _COARSEST + 4, min(math.ceil(math.log((300 if work.q < 4 else 50) / tolerance)), _FINEST - 3)
+        )
         # The usual aim is worth several times the usual effort.
         top = next((p for p in range(wanted, _COARSEST + 3, -1) if self._affordable(p, 4 * _QUICK)), None)
         if top is None:
             raise Unsupported("even its coarsest lattice is too large for the time and memory allowed")
         stride = 3 if top - 6 >= _COARSEST else 2
-        self.periods = [top - 2 * stride, top - stride, top]
+        # Where runs are cheap, two far apart cost less than three and tell as much.
+        self.periods = [top - 4, top] if work.q < 4 else [top - 2 * stride, top - stride, top]
         self.rows: list[list[float]] = []
         self.algebra: LatticeAlgebra
 
@@ -53,7 +56,7 @@ class Ladder:
                 resolution, self.work.symmetric, carried, solver, steps, coarser
             )
             value = self.algebra.run(self.request.channel)
-            peak = [math.exp(self.algebra.spectrum(value).log_peak)] if with_peak else []
+            peak = [self.algebra.spectrum(value).peak] if with_peak else []
             self.rows.append([self.algebra.average(measure, value) for measure in measures] + peak)
             if period < self.periods[-1]:
                 continue
@@ -73,5 +76,6 @@ class Ladder:
         rounding = 2e-15 * math.sqrt(self.work.looks) * self.algebra.gain
         if relative:
             rounding *= 1 - math.log(max(scale, 1e-300))
-        floor = (3 * self.algebra.accuracy + rounding) * scale + 10 * self.algebra.slack + self.algebra.faint
+        expected = (15 * self.algebra.gain if len(self.rows) < 3 else 3) * self.algebra.accuracy
+        floor = (expected + rounding) * scale + 10 * self.algebra.slack + self.algebra.faint
         return value, error + floor

@@ -13,7 +13,7 @@ from chanalg.definitions import Measure, Solver
 from chanalg.distributions import Array
 from chanalg.engines.lattice.algebra import Operations, Value
 from chanalg.engines.lattice.frequencies import Resolution
-from chanalg.engines.lattice.values import Spectrum, logs_from_shifted
+from chanalg.engines.lattice.values import Spectrum
 from chanalg.engines.protocol import Iteration
 from chanalg.errors import NotConverged, located
 from chanalg.graph.node import Node
@@ -47,18 +47,22 @@ class LatticeAlgebra(Operations):
         self.limits: dict[Node, Value] = {}
         self.slack, self.gain = 0.0, 1.0
 
-    def afresh(self) -> LatticeAlgebra:
-        """The same resolution with nothing remembered, so that a family of maps does not pile up matrices."""
-        return LatticeAlgebra(self.resolution, self.symmetric, self.carried, self.solver, self.budget)
+    def successor(self) -> LatticeAlgebra:
+        """An algebra for the next of a family of maps. It reuses this one's matrices, and does not pile them up."""
+        following = LatticeAlgebra(self.resolution, self.symmetric, self.carried, self.solver, self.budget)
+        following.inherited, self.inherited = self.kept or self.inherited, {}
+        return following
 
     def vector(self, value: Value) -> Array:
-        grid, logs = self.spectrum(value)
-        return (np.expm1(logs[: grid.count]) * grid.importance).view(float)
+        spectrum = self.spectrum(value)
+        return (spectrum.shifted[: spectrum.grid.count] * spectrum.grid.importance).view(float)
 
     def value(self, vector: Array, q: int) -> Spectrum:
         grid = self.grid(q)
-        logs = logs_from_shifted(vector.view(complex) / grid.importance)
-        return Spectrum(grid, np.append(logs, [np.nan] * len(self.carried)) if self.carried else logs)
+        shifted = vector.view(complex) / grid.importance
+        return Spectrum(
+            grid, shifted=np.append(shifted, [np.nan] * len(self.carried)) if self.carried else shifted
+        )
 
     def fix(self, step: Callable[[Value], Value], start: Value, node: Node) -> Value:
         if node in self.limits:

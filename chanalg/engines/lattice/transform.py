@@ -7,6 +7,8 @@ exponents, which neighbouring frequencies share. Carrying Φ − 1 keeps the dig
 from __future__ import annotations
 
 import functools
+import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,7 +17,7 @@ from chanalg import progress
 from chanalg.distributions import Array
 from chanalg.engines.lattice.frequencies import Frequencies
 
-_BLOCK = 2**14  # complex numbers in one temporary, so that a block's work stays in cache
+_BLOCK = 2**12  # complex numbers in one temporary, so that a block's work stays in cache
 
 
 @functools.lru_cache(maxsize=24)
@@ -36,39 +38,39 @@ def _stages(grid: Frequencies) -> list[tuple[Array, Array]]:
 
 def _powers(grid: Frequencies, logs: Array) -> Array:
     """exp(s·log) − 1 with shape (input, exponent, point), from two short tables of angles for each face."""
-    finite = np.where(np.isfinite(logs), logs, 0)[:, None, :]
-    table = np.zeros((grid.q, len(grid.exponents), logs.shape[1]), complex)
-    start = 1
+    zeros = np.isinf(logs)[:, None, :]
+    finite = np.where(zeros, 0, logs[:, None, :])
+    table = np.empty((len(logs), len(grid.exponents), logs.shape[1]), complex)
+    table[:, 0], start = 0, 1
     for size in range(2, grid.q + 1):
         reach = grid.resolution.reach(size)
         upper = grid.exponents[start + reach : start + 2 * reach + 1, None]
-        stride = int(np.sqrt(reach)) + 1
-        coarse = np.expm1(upper[::stride] * finite)
-        np.copyto(coarse, -1, where=np.isinf(logs)[:, None, :])
-        fine = np.expm1(1j * upper[:stride].imag * finite)
-        product = (coarse[:, :, None] + 1) * fine[:, None]
-        product += coarse[:, :, None]
-        half = product.reshape(grid.q, -1, logs.shape[1])[:, : reach + 1]
+        stride = math.isqrt(reach) + 1
+        coarse = np.where(zeros, -1, np.expm1(upper[::stride] * finite))[:, :, None]
+        product = (coarse + 1) * np.expm1(1j * upper[:stride].imag * finite)[:, None]
+        product += coarse
+        half = product.reshape(len(logs), -1, logs.shape[1])[:, : reach + 1]
         np.conjugate(half[:, ::-1], out=table[:, start : start + reach + 1])
         table[:, start + reach : start + 2 * reach + 1] = half
         start += 2 * reach + 1
     return table
 
 
-def _extend(products: Array, powers: Array, parents: Array, symbols: Array) -> Array:
-    """The mean over terms of (1 + product)·(1 + power) − 1."""
-    extended = np.empty((parents.shape[1], products.shape[1]), complex)
+def _extend(products: Array, powers: Array | None, parents: Array, symbols: Array) -> Array:
+    """The mean over terms of (1 + product)·(1 + power) − 1. No powers means that all are 0."""
+    extended = np.zeros((parents.shape[1], products.shape[1]), complex)
     rows = max(1, _BLOCK // products.shape[1])
     for start in range(0, len(extended), rows):
         block = slice(start, start + rows)
         total = extended[block]
-        total.fill(0)
         for parent, symbol in zip(parents[:, block], symbols[:, block], strict=True):
-            product, power = products.take(parent, axis=0), powers.take(symbol, axis=0)
+            product = products.take(parent, axis=0)
             total += product
-            total += power
-            product *= power
-            total += product
+            if powers is not None:
+                power = powers.take(symbol, axis=0)
+                total += power
+                product *= power
+                total += product
         total.view(float)[...] *= 1 / len(parents)
     return extended
 
@@ -77,17 +79,18 @@ def columns(grid: Frequencies, posteriors: Array) -> Iterator[tuple[slice, Array
     """Runs of posteriors, each with its transforms less one, as an array (frequency, posterior)."""
     stages = _stages(grid)
     width = max(16, 2**19 // max(len(grid.exponents), *(parents.shape[1] for parents, _ in stages)))
-    members = grid.symbols > 0
-    shares = np.full((1, grid.q), 1 / grid.q) if grid.symmetric else members / members.sum(1, keepdims=True)
     for start in range(0, len(posteriors), width):
         progress.report("transforming", start / len(posteriors))
         run = slice(start, start + width)
+        # Exponents sum to 1, so the largest entry factors out. Sorted last, its powers need no table.
+        entries = np.sort(posteriors[run]) if grid.symmetric else posteriors[run]
+        largest = entries.max(axis=1)
         with np.errstate(divide="ignore"):
-            logs = np.log(grid.q * posteriors[run].T)
-        powers = _powers(grid, logs)
-        products = powers[0]
-        for power, stage in zip(powers[1:], stages, strict=True):
+            logs = np.log(entries.T / largest)
+        products, *powers = _powers(grid, logs[:-1] if grid.symmetric else logs)
+        for power, stage in itertools.zip_longest(powers, stages):
             products = _extend(products, power, *stage)
         # Subtract the face's own total, not 1, so that rounding in Σπ cancels.
-        products.real -= shares @ np.expm1(logs)
+        products.real -= grid.shares @ np.expm1(logs)
+        products *= grid.q * largest
         yield run, products

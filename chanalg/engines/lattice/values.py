@@ -6,7 +6,6 @@ import math
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +13,8 @@ from chanalg.distributions import Array
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.inversion import inversion
 from chanalg.engines.lattice.nodes import Axis
+from chanalg.laws import LOG_ZERO, Law, log1p
 
-LOG_ZERO = -1500.0  # stands for log 0, and keeps arithmetic finite
 _SHARED_BYTES = 2**27
 
 
@@ -35,36 +34,48 @@ class Cloud:
         self.spectrum: Spectrum | None = None
 
 
-class Spectrum(NamedTuple):
-    """log Φ at each frequency, then one entry for each measure that is carried through ★."""
+class Spectrum:
+    """Φ at each frequency, then one entry for each measure that is carried through ★.
 
-    grid: Frequencies
-    logs: Array
+    It is made from log Φ or from Φ − 1, and finds the other when asked.
+    """
+
+    def __init__(self, grid: Frequencies, logs: Array | None = None, shifted: Array | None = None) -> None:
+        self.grid, self.q, self._logs, self._shifted = grid, grid.q, logs, shifted
 
     @property
-    def q(self) -> int:
-        return self.grid.q
+    def logs(self) -> Array:
+        if self._logs is None:
+            self._logs = logs_from_shifted(self.shifted)
+        return self._logs
 
     @property
-    def log_peak(self) -> float:
-        """The log of the largest |Φ|: the Bhattacharyya coefficient of the two closest inputs."""
-        return min(0.0, max(self.logs.item(peak).real for peak in self.grid.peaks))
+    def shifted(self) -> Array:
+        if self._shifted is None:
+            self._shifted = np.expm1(self.logs)
+        return self._shifted
+
+    @property
+    def peak(self) -> float:
+        """The largest Φ: the Bhattacharyya coefficient of the two closest inputs."""
+        return min(1.0, max(math.exp(self.logs.item(index).real) for index in self.grid.peaks))
+
+    def raised(self, law: Law) -> Spectrum:
+        # Where Φ is tiny, only its logarithm holds it.
+        logs = law.cumulant(self.logs) if self._logs is not None else law.log_generating(self.shifted)
+        return Spectrum(self.grid, bounded(logs))
 
     def weights(self, along: Axis) -> Array:
         """Weights on the nodes. An atom at Trivial is set aside, so errors scale with the distance from it."""
-        log_peak = self.log_peak
-        logs, peak = self.logs[: self.grid.count], math.exp(log_peak)
-        rest = peak * np.expm1(logs - log_peak) if peak > 0.5 else np.exp(logs) - peak
-        weights = inversion(self.grid, along).weights(self.grid.taper * rest, -math.expm1(log_peak))
-        weights[-1] += peak
+        grid, shifted = self.grid, self.shifted
+        drop = max([shifted.item(index).real for index in grid.peaks])
+        weights = inversion(grid, along).weights(grid.taper * (shifted[: grid.count] - drop), -drop)
+        weights[-1] += 1 + drop
         return weights
 
 
 def logs_from_shifted(shifted: Array) -> Array:
-    """log Φ from Φ − 1."""
-    with np.errstate(all="ignore"):
-        halves = np.arctanh(shifted / (2 + shifted))  # log1p(z)/2, with the digits of a small complex z
-    return bounded(halves + halves)
+    return bounded(log1p(shifted))
 
 
 def bounded(logs: Array) -> Array:

@@ -50,6 +50,8 @@ class Workload:
             points = axis(resolution, floor).count(before, self.symmetric) ** arity
             copies = math.factorial(before) if arity == 2 and self.symmetric else 1
             entries += points * copies * resolution.count(after, self.symmetric)
+        # Each axis's own transform: exponents times quadrature points, for each block of cardinal functions.
+        entries += 8 * resolution.reach(2) * resolution.band * (1 + resolution.sharpness / 20)
         anchors = 1 if self.symmetric else self.q
         return entries + anchors * resolution.tensor_size(self.q) * (2 + self.inversions)
 

@@ -27,7 +27,10 @@ class Poisson(Law):
         return f"Pois({build.spell(self.mean)})"
 
     def cumulant(self, t: Array) -> Array:
-        return float(self.mean) * np.expm1(t)
+        return self.log_generating(np.expm1(t))
+
+    def log_generating(self, shifted: Array) -> Array:
+        return float(self.mean) * shifted
 
     def probability(self, count: int) -> Real:
         if self.mean == 0:

@@ -10,6 +10,7 @@ import numpy as np
 from chanalg.api import Array, Iteration, NotConverged, Solution, Solver
 
 _RUN = 6  # plain steps between two extrapolations
+_FAST_GROWTH = 1.08
 _NOISE = 1e-15  # the rounding of one step, relative to the size of the point
 
 
@@ -69,11 +70,12 @@ def plain(iteration: Iteration) -> Solution:
 def anderson(iteration: Iteration) -> Solution:
     """Runs of plain steps, each followed by an Anderson extrapolation that keeps to plain iteration's course.
 
-    It never moves against the flow, and never far, so it reaches the same limit as plain iteration.
+    It never moves against the flow, never far, and takes back a move that unsettles the iteration, so it
+    reaches the same limit as plain iteration.
     """
-    point, steps = iteration.start, 0
-    slowest = iteration.rate or 0.0  # the slowest contraction seen near this point; 0 if none yet
-    measured = slowest
+    point = before_jump = iteration.start
+    steps, trust, unrest = 0, 1.0, math.inf
+    measured = slowest = iteration.rate or 0.0  # the slowest contraction seen near this point; 0 if none yet
     while steps < iteration.budget:
         # Near a threshold 1 − rate is small and must be measured finely, so let the fast modes die first.
         gap = min(abs(1 - measured), 1 - slowest) + 1e-9
@@ -85,8 +87,16 @@ def anderson(iteration: Iteration) -> Solution:
             if solution := _settled(iteration, before, point, slowest if 0 < slowest < 0.95 else None):
                 return solution
         steps += _RUN * stride
-        size = _length(point)
-        jump, measured, misfit = _extrapolate(np.diff(points, axis=0), size)
+        changes, size = np.diff(points, axis=0), _length(point)
+        if (
+            np.square(changes[1:]).sum(axis=1).max() > (stride * unrest) ** 2
+        ):  # the jump left the true channels
+            point, trust, unrest = before_jump, trust / 4, math.inf
+            continue
+        jump, measured, misfit = _extrapolate(changes, size)
+        if measured > _FAST_GROWTH:  # plain steps leave quickly by themselves, and the fit is poor
+            measured, slowest, unrest = measured ** (1 / stride), 0, math.inf
+            continue
         distance, measured = _length(jump), measured ** (1 / stride)
         falling = measured < 1 and jump @ point < 0
         if falling and size <= iteration.tolerance and distance > size / 4:
@@ -102,8 +112,11 @@ def anderson(iteration: Iteration) -> Solution:
             if solution := _settled(iteration, before, point, slowest):
                 return solution
         # Half-way to Trivial at most, unless the point is so near it that the map is linear there.
-        reach = size * (1 - min(max(30 * size / (1 - measured), 0.01), 0.5) if falling else 0.5)
-        point = point + jump * (reach / max(distance, reach))
+        reach = trust * size * (1 - min(max(30 * size / (1 - measured), 0.01), 0.5) if falling else 0.5)
+        reach = min(reach, max(1 - size, 0.02))  # near Id, the distance from it is the scale
+        unrest = 4 * _length(point - before) + 0.3 * min(distance, reach)
+        before_jump, point = point, point + jump * (reach / max(distance, reach))
+        trust = min(1.5 * trust, 1)
     return _give_up(iteration, points[0], points[-1])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -20,9 +21,12 @@ from chanalg.api import (
     Number,
     Real,
     Table,
+    Unsupported,
     build,
     registry,
+    settled,
 )
+from chanalg_plugins.thresholds import sampled
 from chanalg_plugins.thresholds.flips import takes_whole_numbers_only
 from chanalg_plugins.thresholds.growth import Growth, inside, logistic, refinements, root_near
 from chanalg_plugins.thresholds.kesten_stigum import kesten_stigum_point, weak_growth
@@ -46,24 +50,31 @@ def follow(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Table
             "a branch needs a parameter that can vary continuously", hint="use Pois(d), or sweep"
         )
     q, ends = family(low).q, inside(low, high)
-    tolerance = evaluator.settings.tol or {2: 1e-7, 3: 1e-6}.get(q, 1e-4)
-    *_, coarse, fine = itertools.islice(
-        refinements(evaluator, family, ends[1], tolerance / 100), 3 if q < 4 else 2
-    )
-    stretches = _stretches(coarse, ends)
-    total = sum(logistic(last) - logistic(first) for first, last in stretches)
-    pieces = []
-    for first, last in stretches:
-        count = max(5, round(_POINTS * (logistic(last) - logistic(first)) / total))
-        pieces.append(
-            [_row(coarse, fine, point, ends, q) for point in _trace(coarse, first, last, count, ends)]
-        )
+    try:
+        pieces = _pieces(evaluator, family, ends, q)
+    except Unsupported:  # no engine holds these channels as vectors
+        pieces = sampled.pieces(evaluator, family, low, high)
     pieces = [piece for piece in (_trivial_rows(family, ends, q), *pieces) if piece]
     if not pieces:
         raise ComputeError("every fixed point in this range is too close to Id to be followed")
     rows = tuple((*row, number) for number, piece in enumerate(pieces, 1) for row in piece)
     columns = (getattr(family, "parameter", "x"), *MEASURES, "eigenvalue", "stable", "piece")
     return Table("Fixed points", columns, rows, q, ("A fixed point is stable if its eigenvalue is below 1.",))
+
+
+def _pieces(
+    evaluator: Evaluator, family: Family, ends: tuple[float, float], q: int
+) -> list[list[tuple[Any, ...]]]:
+    tolerance = evaluator.settings.tol or {2: 1e-7, 3: 1e-6, 4: 1e-4}.get(q, 1e-2)
+    levels = list(itertools.islice(refinements(evaluator, family, ends[1], tolerance / 1000), 3))
+    coarse = levels[0]
+    stretches = _stretches(coarse, ends)
+    total = sum(logistic(last) - logistic(first) for first, last in stretches)
+    pieces = []
+    for first, last in stretches:
+        count = max(5, round(_POINTS * (logistic(last) - logistic(first)) / total))
+        pieces.append([_row(levels, point, ends, q) for point in _trace(coarse, first, last, count, ends)])
+    return pieces
 
 
 def _stretches(growth: Growth, ends: tuple[float, float]) -> list[tuple[float, float]]:
@@ -102,21 +113,20 @@ def _trace(growth: Growth, first: float, last: float, count: int, ends: tuple[fl
     return sorted(points)
 
 
-def _row(coarse: Growth, fine: Growth, point: Point, ends: tuple[float, float], q: int) -> tuple[Any, ...]:
-    """One fixed point. Each error is the whole difference from the coarser resolution, which is far worse."""
-    logit, columns = point.logit, []
-    finer = root_near(fine, lambda x: fine.excess(logit, x), point.x, point.slope, ends)[0]
-    for growth, x in ((coarse, point.x), (fine, finer)):
+def _row(levels: list[Growth], point: Point, ends: tuple[float, float], q: int) -> tuple[Any, ...]:
+    """One fixed point, found at each resolution in turn."""
+    (logit, x, slope), runs = point, []
+    for growth in levels:
+        x, slope = root_near(growth, functools.partial(growth.excess, logit), x, slope, ends)
         measures = [
             growth.space.measure(registry().get(name, Measure), growth.shapes[logit]) for name in MEASURES
         ]
-        columns.append([x, *measures, growth.eigenvalue(logit, min(max(x, ends[0]), ends[1]))])
-    floors = np.array([30 / abs(point.slope), 3, 3, 100]) * fine.space.accuracy + [0, 0, 0, 1e-6]
-    errors = np.abs(np.subtract(*columns)) + floors
+        runs.append([x, *measures, growth.eigenvalue(logit, min(max(x, ends[0]), ends[1]))])
+    accuracies = [growth.space.accuracy for growth in levels]
+    floors = np.array([10 / abs(slope), 3, 3, 30]) * accuracies[-1] + [0, 0, 0, 1e-5]
+    errors = floors + [settled(answers, accuracies) for answers in zip(*runs, strict=True)]
     units = [None, *(registry().get(name, Measure).unit for name in MEASURES), None]
-    numbers = [
-        Number(*cell[:2], "lattice", q, cell[2]) for cell in zip(columns[1], errors, units, strict=True)
-    ]
+    numbers = [Number(*cell[:2], "lattice", q, cell[2]) for cell in zip(runs[-1], errors, units, strict=True)]
     return (*numbers, numbers[-1].value < 1)
 
 
@@ -131,7 +141,7 @@ def _trivial_rows(family: Family, ends: tuple[float, float], q: int) -> list[tup
     zeros = [Number(0, 0, "exact", q, registry().get(name, Measure).unit, Fraction(0)) for name in MEASURES]
     ratios = [weak_growth(family(Fraction(x))) for x in places]
     return [
-        (Number(x, 0, "exact", q), *zeros, Number(ratio, 1e-14, "exact", q), ratio <= 1 + 1e-14)
+        (x, *zeros, round(ratio, 12), ratio <= 1 + 1e-12)
         for x, ratio in zip(places, ratios, strict=True)
         if ratio is not None
     ]

@@ -30,7 +30,7 @@ from chanalg.api import (
 Family = Callable[[Real], Node]
 
 _MOST_SCALING = 1.9  # of a step; where the growth is less than its inverse, no fixed point is near
-_KRYLOV_STEPS = 14
+_KRYLOV_STEPS = 10
 
 
 def logistic(logit: float) -> float:
@@ -89,14 +89,15 @@ class Growth:
         """The leading eigenvalue of the map's derivative at the channel of this strength, by Arnoldi."""
         step, point = self.step(x), self.shapes[logit]
         size = np.linalg.norm(point)
-        nudge = 1e-5 * min(size, np.linalg.norm(point - self.top))
+        nudge = 1e-7 * size
         basis, images = [point / size], []
+        centre = step(point)
         for _ in range(_KRYLOV_STEPS):
-            images.append((step(point + nudge * basis[-1]) - step(point - nudge * basis[-1])) / (2 * nudge))
+            images.append((step(point + nudge * basis[-1]) - centre) / nudge)
             fresh = images[-1]
             for _ in range(2):
                 fresh = fresh - (np.array(basis) @ fresh) @ np.array(basis)
-            if (length := np.linalg.norm(fresh)) < 1e-7:
+            if (length := np.linalg.norm(fresh)) < 1e-5:
                 break
             basis.append(fresh / length)
         values = np.linalg.eigvals(np.array(basis[: len(images)]) @ np.array(images).T)
