@@ -91,7 +91,7 @@ class Session:
     def uses(self, source: str | Expression | Result) -> set[str]:
         """The names that a text takes from outside: those that it reads before binding them."""
         used: set[str] = set()
-        bound = set()
+        bound: set[str] = set()
         for tree in _trees(source):
             used |= _reads(tree) - bound
             if tree.op == "binding":

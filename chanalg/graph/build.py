@@ -120,7 +120,7 @@ def compose(channel: Node, kernel: Node) -> Node:
 def _shortened(kernel: Kernel) -> Kernel:
     """Each composition can double the digits of a rational, so very long ones become floats."""
     if kernel.exact:
-        entries = kernel.matrix.flat if kernel.strength is None else [kernel.strength]
+        entries: Any = kernel.matrix.flat if kernel.strength is None else [kernel.strength]
         if max(entry.denominator for entry in entries).bit_length() > MAX_EXACT_BITS:
             if kernel.strength is None:
                 return Kernel.from_matrix(kernel.matrix.astype(float))

@@ -149,6 +149,8 @@ class Checker:
     def _apply(self, function: Term, argument: Term, where: Tree, tree: Tree, scope: Scope) -> Steps[Term]:
         """function(argument), written as `tree`, with the argument written as `where`."""
         if function.op == "native":
+            if argument.kind != "number":
+                raise function.data.failure
             return function.data.apply(as_real(argument, where), tree, scope.m)
         if isinstance(function.data, str):
             return operators.arithmetic(function.data, tree, as_number(argument, where))
@@ -204,9 +206,7 @@ class Checker:
 
     def as_map(self, tree: Tree, scope: Scope) -> Steps[Term]:
         parameter, body = yield from self._open(tree, scope)
-        if body.op == "native" and body.kind == "function":
-            raise body.data.failure
-        if body.op == "closure":
+        if body.kind == "function" and body.op != "definition":
             body = yield self._apply(body, parameter, tree, tree, scope)
         elif parameter not in body.free and not any(term.op == "map" for term in walk(body)):
             if body.kind == "channel":

@@ -118,14 +118,16 @@ def _widen(centre: Any, groups: Sequence[Sequence[Any]], method: str) -> Any:
             )
             shift = sum(max(sizes, default=0) for sizes in shifts)
             error = max(end.error for ends in (*groups, [centre]) for end in ends) + shift
-            proved = method == "exact" and centre.lower is not None and centre.upper is not None
+            lower = upper = None
+            if method == "exact" and centre.lower is not None and centre.upper is not None:
+                lower, upper = centre.lower - shift, centre.upper + shift
             return evolve(
                 centre,
                 error=error,
                 exact=None,
                 method=method if centre.method == "exact" or method == "population" else centre.method,
-                lower=centre.lower - shift if proved else None,
-                upper=centre.upper + shift if proved else None,
+                lower=lower,
+                upper=upper,
             )
         case Verdict() if any(end.value != centre.value for ends in groups for end in ends):
             return evolve(centre, value=None, reason="it changes within the error of a measured parameter")

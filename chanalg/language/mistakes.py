@@ -59,10 +59,9 @@ def unexpected(token: Any, previous: Any, opener: Any) -> InputError:
         if token.type in _ENDS and previous is not None:
             hint = "finish the expression; to go on in the next line, put it in brackets"
             return InputError(f"something must follow {previous}", previous.value, hint)
-        hint = "write a ★-power as A^★3 or A**3" if token.type in ("STAR", "POWER", "CARET") else None
-        return InputError(
-            f"a value is missing before {token}", token.value, hint or "put a channel or a number there"
-        )
+        is_power = token.type in ("STAR", "POWER", "CARET") and previous in ("^", "*", "**", "^★")
+        hint = "write a ★-power as A^★3 or A**3" if is_power else "put a channel or a number there"
+        return InputError(f"a value is missing before {token}", token.value, hint)
     if token.type in _STARTS:
         left, right = previous[:30], token[:30]
         if previous == "lambda":

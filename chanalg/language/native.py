@@ -11,11 +11,13 @@ from chanalg import arithmetic
 from chanalg.distributions import Real
 from chanalg.errors import InputError
 from chanalg.graph.node import Node
+from chanalg.language.alphabets import PENDING
 from chanalg.language.checker import Checker
 from chanalg.language.kinds import settled
+from chanalg.language.lowering import Lowering
 from chanalg.language.scope import Scope
 from chanalg.language.statements import printed
-from chanalg.language.terms import Term
+from chanalg.language.terms import Term, walk
 from chanalg.language.tree import Tree, drive
 from chanalg.results import Number
 
@@ -37,8 +39,9 @@ class Native:
 
     def apply(self, argument: Term, tree: Tree, m: Term) -> Term:
         """A constant is passed at once. For any other argument, the function must give a number."""
-        if isinstance(constant := argument.args[0].data, Fraction):
-            return settled(drive(Checker().term(self.read(float(constant)), Scope({}, {"M": m}))))
+        constant = all(term.op in ("real", "constant", "zero", "arithmetic") for term in walk(argument))
+        if constant and (value := drive(Lowering(None).lower(argument, 0))) is not PENDING:
+            return settled(drive(Checker().term(self.read(float(value)), Scope({}, {"M": m}))))
         return Term("native", "number", tree, (argument,), self, (tree,))
 
     def number(self, value: Real) -> Fraction | Number:

@@ -24,7 +24,7 @@ def simplest_rational(value: Any) -> Fraction:
     """An exact number as it is, and a float as the rational of least denominator that rounds to it."""
     if not isinstance(value, numbers.Rational) and not math.isfinite(value):
         raise InputError(f"a number must be finite, not {value}")
-    if abs(value if isinstance(value, int | Fraction) else float(value)) > sys.float_info.max:
+    if isinstance(value, int | Fraction) and not -sys.float_info.max <= value <= sys.float_info.max:
         raise LimitError("this number is too large: the limit is about 1e308")
     if isinstance(value, numbers.Rational):
         return Fraction(int(value.numerator), int(value.denominator))

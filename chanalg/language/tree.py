@@ -80,7 +80,7 @@ class Tree:
         return self._names
 
 
-def drive(steps: Steps[T] | T) -> T:
+def drive(steps: Any) -> Any:
     """Run a recursion of any depth. A generator makes a call by yielding it, and is sent the result."""
     stack: list[Any] = []
     value: Any = steps

@@ -8,18 +8,16 @@ import chanalg
 from chanalg.language import is_incomplete, tokenize
 
 PRELUDE = "f = BP(0.5, 2); A = EC(0.5); x = 0.25; g = y ↦ y * y; B = BSC(0.1)\n"
-PIECES = [
-    *["M", "A", "B", "f", "g", "x", "y", "q", "R", "_", "Id", "Trivial", "Potts", "EC", "FSC", "BSC", "Matrix", "Pois", "Binom", "Offspring", "C", "chi2", "fix", "iterate", "BP"],
-    *["log", "sqrt", "restrict", "start", "P_x", "0", "1", "2", "0.5", "1e308", "1e-999", ".5", "²", "½", "𝜆", "'", '"', "“", "#", "\\", "\\frac", "\\star", "\\left", "$"],
-    *["(", "(", "(", ")", ")", ")", "[", "]", "{", "}", "_{", ",", ",", ";", "=", "↦", "+", "-", "*", "·", "/", "★", "∘", "^", "^★", "**", "^R", "≤", "≡", "≈", "<", "~"],
-    *["\n", "\r", " ", "\u200b", "\x00", "\ud800", "\x1b[31m", "٣"],
-]
+WORDS = r"""M A B f g x y q R _ Id Trivial Potts EC FSC BSC Matrix Pois Binom Offspring C chi2 fix iterate BP
+log sqrt restrict start P_x 0 1 2 0.5 1e308 1e-999 .5 ² ½ 𝜆 ' " “ # \ \frac \star \left $
+( ( ( ) ) ) [ ] { } _{ , , ; = ↦ + - * · / ★ ∘ ^ ^★ ** ^R ≤ ≡ ≈ < ~"""
+PIECES = [*WORDS.split(), "\n", "\r", " ", "\u200b", "\x00", "\ud800", "\x1b[31m", "٣"]
 FORMS = {
     "number": "0 1 2 0.5 x q 1/3 1e300 1e-300 | -N (N) N+N N-N N*N N·N N/N N^N N**N sqrt(N) log(N) exp(N) "
     "C(H) chi2(H) g(N) (y↦y+N)(N) N² \\frac{N}{N} W2(H,H) KS(H) threshold(x↦H,N,N) threshold(x↦V,N,N)",
-    "channel": "M M A B f Id 0 Coloring P_x | (H) (H) H★H H*H H∘K H^★L H**L H^R Potts(N) EC(N) BSC(N) BP(N,L) "
+    "channel": "M M A B f Id 0 Coloring P_x | (H) (H) H★H H*H H∘K H^★L H**L H^R Potts(N) EC(N) BSC(N) "
     "x*H+(1-x)*H (H+H)/2 N·H fix(H) fix(H,start=H) iterate(H,N) f(H) g(H) (H)(H) (M↦H)(H) (A↦H)(H) "
-    "fix(A↦H) FSC(N,N) restrict(H,N) Gaussian(N) H^{★L}",
+    "BP(N,L) fix(A↦H) FSC(N,N) restrict(H,N) Gaussian(N) H^{★L}",
     "kernel": "Potts(x) B Id 0 Matrix([[1,0],[0,1],[x,1-x]]) | Potts(N) (K∘K) Matrix([[N,N],[N,N]]) H",
     "law": "2 3 Pois(2) | N Pois(N) Binom(N,N) Geom(N) Excess(L) Offspring([N,N])",
     "verdict": "A≤Id | H≤H H≈H H≥H N<N N≡N stable(H)",

@@ -70,7 +70,7 @@ def test_bindings():
     assert evaluate("chi2(M ∘ Potts(0.5))", M=A).exact == Fraction(1, 4)
     assert evaluate("chi2(FSC(p))", p=np.array([0.5, 0.5, 0])).exact == Fraction(1, 2)
     assert evaluate("chi2(f(0.5))", f=lambda x: Potts(x)).exact == Fraction(1, 2)
-    assert evaluate("chi2(f(0.25))", f=lambda x: Potts(math.sqrt(x))).exact == Fraction(1, 2)
+    assert evaluate("chi2(f(1/4))", f=lambda x: Potts(math.sqrt(x))).exact == Fraction(1, 2)
     assert evaluate("x + 1", x=evaluate("1/3")).exact == Fraction(4, 3)
     with pytest.warns(UserWarning, match="tolerance is not an option"):
         evaluate("1", tolerance=1e-3)
@@ -147,7 +147,8 @@ def test_names_are_found_and_declared(graph, define):
 def test_import_is_light_and_needs_no_writable_home(tmp_path):
     (tmp_path / "file").touch()
     program = (
-        f"import os, sys; os.environ['XDG_CACHE_HOME'] = {str(tmp_path / 'file' / 'cache')!r}; import chanalg;"
-        "assert not {'numpy', 'lark'} & set(sys.modules); print(chanalg.evaluate('1 + 1').exact)"
+        f"import os, sys; os.environ['XDG_CACHE_HOME'] = {str(tmp_path / 'file' / 'cache')!r};"
+        "import chanalg; assert not {'numpy', 'lark'} & set(sys.modules);"
+        "print(chanalg.evaluate('1 + 1').exact)"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "2\n"

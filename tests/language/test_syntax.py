@@ -136,6 +136,7 @@ def test_only_an_open_bracket_continues_a_line():
         ("M^★(10^9 + 1)", "1e9"),
         ("1e999999999", "1e308"),
         ("9^9^9", "1e308"),
+        ("exp(709)*10", "1e308"),
         ("M^★Pois(10^400)", "1e308"),
         ("w = x ↦ x(x); w(w)", "200"),
         ("t = f ↦ x ↦ f(f(x)); t(t)(t)(t)(t)(x ↦ x + 1)(0)", "too large"),
