@@ -94,7 +94,7 @@ class SteeredReplica(Replica):
 
     def _measure_slope(self) -> None:
         low, high = self.steering.ends
-        reach = min(_PROBE / abs(self.slope), (high - low) / 2) if self.slope else (high - low) / 8
+        reach = min(4 * _PROBE / abs(self.slope), (high - low) / 2) if self.slope else (high - low) / 8
         left, right = max(self.x - reach, low), min(self.x + reach, high)
         sizes = [self.size_of(self.step_at(x)(self.sample())) for x in (left, right)]
         self.slope = (sizes[1] - sizes[0] or 1e-12) / (right - left)

@@ -11,7 +11,8 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from chanalg.api import Evaluator, InputError, Measure, Node, Number, Real, build, registry, settled
+from chanalg.api import Evaluator, InputError, Measure, Node, Number, Real, Unsupported, build, registry, settled
+from chanalg_plugins.thresholds import sampled
 from chanalg_plugins.thresholds.flips import first_whole, takes_whole_numbers_only
 from chanalg_plugins.thresholds.growth import Growth, inside, logistic, refinements, root_near
 from chanalg_plugins.thresholds.kesten_stigum import kesten_stigum_point, weak_growth
@@ -37,7 +38,13 @@ def threshold(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Nu
         )
     if takes_whole_numbers_only(family, low, high):
         return _whole_threshold(evaluator, family, low, high)
-    return _turning_point(evaluator, family, low, high)
+    try:
+        return _turning_point(evaluator, family, low, high)
+    except Unsupported:  # no engine holds these channels as vectors
+        found = sampled.turning_point(evaluator, family, low, high)
+    if found is None:
+        raise _no_transition(evaluator, family, low, high)
+    return found
 
 
 def _limit(evaluator: Evaluator, f: Node) -> Number:
