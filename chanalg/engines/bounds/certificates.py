@@ -20,40 +20,45 @@ _MARGIN = 1e-9  # by which each inequality must hold, relative to its terms
 
 
 def below(limit: Outputs, cells: int, gap: float) -> Candidate:
-    """M = (the limit merged into cells) ∘ Potts(1 − gap), and a test that M ≤ N.
-
-    N is turned into M thus: with chance 1 − gap give N's own cell; otherwise guess the input, and give a cell
-    drawn by a rule that depends on the guess. That rule solves a linear system, and must be a probability.
-    """
-    weights, posteriors = limit.posteriors()
-    strengths = row_sums(posteriors**2)
-    order = np.argsort(strengths)
-    knots = np.unique(np.interp((np.arange(cells) + 0.5) / cells, np.cumsum(weights[order]), strengths[order]))
-
-    def merged(value: Outputs) -> tuple[Array, Array]:
-        """The channel's cells, which overlap so that they vary continuously, and its channel of guesses."""
-        weights, posteriors = value.posteriors()
-        rows = value.q * weights[:, None] * (np.sort(posteriors) if value.symmetric else posteriors)
-        strengths = row_sums(posteriors**2)
-        shares = np.array([np.interp(strengths, knots, hat) for hat in np.eye(len(knots))])
-        if value.symmetric:
-            right = rows[:, -1].sum() / value.q
-            return shares @ rows, np.where(np.eye(value.q), right, (1 - right) / (value.q - 1))
-        guesses = np.argmax(rows, axis=1)
-        parts = np.array([shares[:, guesses == guess] @ rows[guesses == guess] for guess in range(value.q)])
-        return parts.reshape(-1, value.q), parts.sum(axis=1)
-
-    own = merged(limit)[0]
-    target = (1 - gap) * own + gap * own.mean(axis=1, keepdims=True)
+    """M = (the limit merged into cells) ∘ Potts(1 − gap), and a test that M ≤ N, with N merged likewise."""
+    own = _merged(limit, cells)
+    blank = own.mean(axis=1, keepdims=True)
+    telling = np.ptp(own, axis=1) > 1e3 * _MARGIN * blank[:, 0]
+    target = (1 - gap) * own + gap * blank
+    if limit.symmetric:
+        target[~telling] = blank[~telling]
 
     def is_above(value: Outputs) -> bool:
-        held, guesses = merged(value)
-        if value.symmetric != limit.symmetric or np.linalg.cond(guesses) > 1e6:
+        if value.symmetric != limit.symmetric:
             return False
-        rule = np.linalg.solve(guesses.T, (target - (1 - gap) * held).T)
-        return bool((rule >= _MARGIN * (target + held).max(axis=1)).all())
+        held = _merged(value, cells)
+        if value.symmetric:  # cells weigh the same, and each majorizes M's (Proposition 10)
+            return bool((np.cumsum(target - held, axis=1)[telling, :-1] > _MARGIN * blank[telling]).all())
+        # With some chance give N's own cell. Otherwise guess the input, and draw a cell by a rule that
+        # depends on the guess. That rule solves a linear system, and must not be negative.
+        guesses = held.reshape(value.q, cells, value.q).sum(axis=1)
+        if np.linalg.cond(guesses) > 1e6:
+            return False
+        chances = np.linspace(0, 1 - gap, 8)[:, None, None]
+        rules = np.linalg.solve(guesses.T, target.T - chances * held.T)
+        return bool((rules >= _MARGIN * (target + held).max(axis=1)).all(axis=(1, 2)).any())
 
     return Outputs(target[target.any(axis=1)], limit.symmetric), is_above
+
+
+def _merged(value: Outputs, cells: int) -> Array:
+    """Cells of equal weight, in order of certainty: of all the sorted rows, or else for each best guess."""
+    weights, posteriors = value.posteriors()
+    order = np.argsort(row_sums(posteriors**2), kind="stable")
+    rows = (value.q * weights[:, None] * posteriors)[order]
+    guesses = np.argmax(rows, axis=1)
+    parts = []
+    for group in [np.sort(rows)] if value.symmetric else [rows[guesses == x] for x in range(value.q)]:
+        running = np.cumsum(np.vstack([np.zeros(value.q), group]), axis=0)
+        totals = row_sums(running)
+        ends = np.linspace(0, totals[-1], cells + 1)
+        parts.append(np.diff([np.interp(ends, totals, column) for column in running.T]).T)
+    return np.vstack(parts)
 
 
 def above(limit: Outputs, cells: int, gap: float) -> Candidate:

@@ -29,7 +29,10 @@ def convolve(factors: Sequence[Factor], lattice: Lattice, upgrade: bool) -> Outp
     """An upgrade or a degradation of the ★-product of the factors, which are all symmetric or all not."""
     q, symmetric = factors[0][0].q, factors[0][0].symmetric
     deposits = [deposit(value.rows, lattice.levels(lattice.cap), symmetric, upgrade) for value, _ in factors]
-    charts, wrapped = np.zeros((1 if symmetric else q, *[lattice.period + 1] * (q - 1))), 0.0
+    for _, rows in deposits:  # an excess of probability, from rounding, would grow with every power
+        rows /= np.maximum(Outputs(rows, symmetric).held(), 1)
+    assert not lattice.tilt or all(labels.max() <= lattice.cap for labels, _ in deposits)
+    charts, wrapped, norm = np.zeros((1 if symmetric else q, *[lattice.period + 1] * (q - 1))), 0.0, 1e-100
     for known, chart in enumerate(charts):
         orders = permutations(q) if symmetric else np.array([[known, *np.delete(range(q), known)]])
         spectra, growth = [], np.zeros(1)
@@ -40,20 +43,26 @@ def convolve(factors: Sequence[Factor], lattice: Lattice, upgrade: bool) -> Outp
             del look
             if upgrade:
                 growth = growth + looks.growth(_log_moments(marginals, lattice))
-        _invert(functools.reduce(np.ndarray.__imul__, spectra), chart, lattice, upgrade)
-        del spectra
+        spectrum = functools.reduce(np.ndarray.__imul__, spectra)
+        norm = max(norm, _norm(spectrum.view(float)) / math.sqrt(spectrum.size))
+        _invert(spectrum, chart, lattice, upgrade)
+        del spectra, spectrum
         if upgrade:
             wrapped += _wrapped(growth, lattice) + sum(looks.omitted for _, looks in factors)
 
     # The transforms' error in one entry is a few roundings of the chart's norm, for each look.
-    rounding, charts = EPSILON * (4 + sum(looks.mean for _, looks in factors)), charts.reshape(len(charts), -1)
-    noise = rounding * math.sqrt(np.einsum("xi,xi->x", charts, charts).max()) + 1e-300
+    rounding = EPSILON * (4 + sum(looks.mean for _, looks in factors))
+    noise, charts = rounding * norm, charts.reshape(len(charts), -1)
     rows = gather(charts, q, lattice.levels(lattice.reach), lattice.period, lattice.tilt, symmetric, upgrade, noise)
     if upgrade:
         rows *= (1 - 16 * rounding) * _unwrapped_share(rows, q * wrapped if symmetric else wrapped, symmetric)
         return Outputs(rows, symmetric).revealing_the_rest()
     rows *= 1 - 16 * rounding - 2 * noise * len(rows) * (math.factorial(q) if symmetric else 1)
     return Outputs(rows, symmetric).merging_the_rest()
+
+
+def _norm(values: Array) -> float:
+    return math.sqrt(np.einsum("i,i", values.ravel(), values.ravel()))  # BLAS would vary with its threads
 
 
 def _transform(chart: Array, lattice: Lattice) -> Array:
@@ -89,13 +98,12 @@ def _invert(spectrum: Array, chart: Array, lattice: Lattice, upgrade: bool) -> N
 
 def _log_moments(marginals: Array, lattice: Lattice) -> Array:
     """[axis, tilt]: at least the log-moments of one look's finite log-ratio, for tilts of both signs."""
-    used = np.flatnonzero(marginals.any(axis=0))
-    width = len(used) // 512 + 1  # a long axis is grouped, each group at its most harmful end
-    starts = np.arange(0, len(used), width)
-    masses = np.add.reduceat(marginals[:, used], starts, axis=1)
-    highest, lowest = used[np.minimum(starts + width, len(used)) - 1] - lattice.cap, used[starts] - lattice.cap
-    tilts = _TILTS / lattice.period
-    return np.hstack([log_moments(masses, highest, tilts), log_moments(masses, lowest, -tilts)])
+    width = lattice.cap // 512 + 1  # splitting mass between every width-th point only raises the moments
+    blocks = np.pad(marginals, ((0, 0), (0, -marginals.shape[1] % width + width))).reshape(len(marginals), -1, width)
+    onward = np.sum(blocks * (np.arange(width) / width), axis=2)
+    masses = np.sum(blocks * (1 - np.arange(width) / width), axis=2) + np.roll(onward, 1, axis=1)
+    positions = width * np.arange(masses.shape[1]) - lattice.cap
+    return log_moments(masses, positions, np.append(_TILTS, -_TILTS) / lattice.period)
 
 
 def _wrapped(growth: Array, lattice: Lattice) -> float:

@@ -11,6 +11,8 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 
+import numpy as np
+
 from chanalg import progress
 from chanalg.definitions import Measure
 from chanalg.distributions import Kernel
@@ -24,7 +26,7 @@ from chanalg.graph.node import Node
 _ATTEMPTS = ((4, 0.1), (16, 0.01))  # (cells, gap) of the certificates to try
 _INNER_SHARE = 1 / 32  # of a loop's allowance, for a loop inside one of its steps
 _COARSEST = 4096
-_THOROUGH = 1e-3  # the patience of a search from the start
+_THOROUGH = 4e-3  # the patience of a search from the start
 _STEP_COST = 2000
 _OVERRUN = 20  # how far past its allowance `iterate` goes to take every step
 _UPGRADED_SHARE = 0.36  # on one lattice, an upgrade gains about 1.8 times what a degradation loses
@@ -39,21 +41,25 @@ class Proving(OneSided):
 
     def __init__(self, upgrade: bool, additive: Sequence[Measure] = ()) -> None:
         super().__init__(upgrade, _COARSEST, additive)
-        self.allowance, self.patience, self.stalled = 0.0, _THOROUGH, False
+        self.allowance, self.patience, self.stalled = 0.0, 0.0, False
+        self.cut_short = False  # a loop ran out of allowance
         self.proved: dict[Node, Outputs] = {}
 
     def fix(self, step: Step, start: Outputs, node: Node) -> Outputs:
-        if node not in self.proved:
-            bound = self._limit(step, start)
-        elif self.stalled and not _is_extreme(start, self.upgrade):
-            with self._inside(1 / 2):
-                bounds = self._settle(step, self.proved[node], self.patience)[0], self._limit(step, start)
-            bound = (min if self.upgrade else max)(bounds, key=Outputs.information)
-        else:
-            bound = self._settle(step, self.proved[node], self.patience)[0]
-        if not node.free:
-            self.proved[node] = bound
-        return bound
+        bounds = []
+        afresh = node not in self.proved or (self.stalled and not _is_extreme(start, self.upgrade))
+        with self._inside(1 / 2 if afresh and node in self.proved else 1):
+            if node in self.proved:
+                bounds.append(self._settle(step, self.proved[node], self.patience)[0])
+            if afresh and (found := self._limit(step, start)):
+                bounds.append(found)
+        if not bounds:
+            return self._from_extreme(step, start.q)
+        best = (min if self.upgrade else max)(bounds, key=Outputs.information)
+        if node.free:  # it is searched afresh each time, so it must reach the lattice's accuracy now
+            return self._settle(step, best, min(0.5, 1e4 / self.points ** (2 / (best.q - 1))))[0]
+        self.proved[node] = best
+        return best
 
     def iterate(self, step: Step, start: Outputs, count: int) -> Outputs:
         value, before = start, self.work
@@ -70,11 +76,15 @@ class Proving(OneSided):
 
     def _shortcut(self, step: Step, start: Outputs, count: int) -> Outputs:
         """For more steps than can be taken. Iterates from an extreme are monotone, so their limit is a bound."""
-        if _is_extreme(start, not self.upgrade):
-            return self._limit(step, start)
-        return self._settle(step, self._extreme(start.q), most=count)[0]
+        limit = self._limit(step, start) if _is_extreme(start, not self.upgrade) else None
+        return limit or self._from_extreme(step, start.q, count)
 
-    def _limit(self, step: Step, start: Outputs) -> Outputs:
+    def _from_extreme(self, step: Step, q: int, most: float = math.inf) -> Outputs:
+        with self._inside(1 / 2):
+            return self._settle(step, self.source(Kernel(q, float(self.upgrade))), most=most)[0]
+
+    def _limit(self, step: Step, start: Outputs) -> Outputs | None:
+        """A bound near the limit from `start`, if a certificate for one is found."""
         if _is_extreme(start, self.upgrade):
             return self._settle(step, start)[0]
         propose = certificates.above if self.upgrade else certificates.below
@@ -87,7 +97,7 @@ class Proving(OneSided):
                 follower, proved = self._settle(step, candidate, test=test)
                 if proved:
                     return follower
-            return self._settle(step, self._extreme(start.q))[0]
+        return None
 
     def _settle(
         self,
@@ -99,7 +109,10 @@ class Proving(OneSided):
     ) -> tuple[Outputs, bool]:
         """The iterate at which little would change any more, and whether one on the way passed the test."""
         history, passed, before = [value.information()], False, self.work
-        while self.work - before < self.allowance and len(history) <= most and not _settled(history, patience):
+        while len(history) <= most and not _settled(history, patience):
+            if self.work - before >= self.allowance:
+                self.cut_short = True
+                break
             progress.report("bounding")
             with self._inside(_INNER_SHARE):
                 value = step(value)
@@ -114,9 +127,6 @@ class Proving(OneSided):
         self.allowance, self.points = share * self.allowance, points or self.points
         yield
         self.allowance, self.points = saved
-
-    def _extreme(self, q: int) -> Outputs:
-        return self.source(Kernel(q, float(self.upgrade)))
 
 
 class Balanced(Proving):
@@ -150,10 +160,10 @@ def _settled(history: Sequence[float], patience: float) -> bool:
     if steps < 3:
         return False
     stride = (steps + 2) // 4
-    earlier, later = history[-1 - stride] - history[-1 - 2 * stride], history[-1] - history[-1 - stride]
+    first, earlier, later = np.diff(history[-1 - 3 * stride :: stride])
     if abs(later) <= 1e-14 * history[-1] + 1e-20:
         return True
-    if earlier * later <= 0:  # rounding to the lattice now outweighs the drift
-        return steps >= 6
+    if earlier * later <= 0 or first * earlier <= 0:  # after two turns, rounding outweighs the drift
+        return earlier * later <= 0 and first * earlier <= 0
     left = later**2 / (abs(earlier) - abs(later)) if abs(later) < abs(earlier) else math.inf
     return left <= patience * min(abs(history[-1] - history[0]), history[-1])

@@ -59,10 +59,13 @@ class Outputs(NamedTuple):
         spread = row_sums(np.square(self.rows - (totals / self.q)[:, None]))
         return float(np.sum(spread / np.maximum(totals, 1e-300))) / (self.q - 1)
 
-    def missing(self) -> Array:
-        """For each input, the probability that the rows leave out."""
+    def held(self) -> Array:
+        """For each input, the probability of all the rows."""
         held = np.array([np.sum(column) for column in self.rows.T])  # pairwise sums, unlike axis=0
-        return np.maximum(1 - (np.full(self.q, held.mean()) if self.symmetric else held), 0)
+        return np.full(self.q, held.mean()) if self.symmetric else held
+
+    def missing(self) -> Array:
+        return np.maximum(1 - self.held(), 0)
 
     def merging_the_rest(self) -> Outputs:
         """With all that is missing as one output: a degradation, whatever was missing."""
@@ -111,9 +114,7 @@ def mix(weights: Sequence[float], values: Sequence[Outputs]) -> Outputs:
 def uncertain(value: Outputs) -> tuple[Outputs, Array]:
     """The outputs that leave some doubt, and for each input the probability of those that leave none."""
     doubtful = row_sums((value.rows > 0).view(np.int8)) > 1
-    revealed = value.rows[~doubtful].sum(axis=0)
-    revealed = np.full(value.q, revealed.mean()) if value.symmetric else revealed
-    return Outputs(value.rows[doubtful], value.symmetric), revealed
+    return Outputs(value.rows[doubtful], value.symmetric), Outputs(value.rows[~doubtful], value.symmetric).held()
 
 
 def pairs(large: Outputs, small: Outputs) -> int:

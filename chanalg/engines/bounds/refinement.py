@@ -41,22 +41,24 @@ class Refinement:
         self.most = min(_MOST_POINTS, min(settings.memory_bytes, 3 * 2**29) // _BYTES_A_POINT[q])
         self.points = min(_FIRST_POINTS[q], self.most)
         self.values: list[Outputs] = []
-        self.width, self.spent, self.last_cost = math.inf, 0, 0
+        self.width, self.spent, self.last_cost, self.last_effort = math.inf, 0, 0, 0.0
 
     def pursue(self, goal: float, effort: float) -> list[Outputs]:
         """Refine until the width is at most `goal`, or the effort since the beginning would pass `effort`."""
         if not self.values:
-            self._run(effort / 2, 1e-3)
+            self._run(effort / 2)
         while self.width > goal and self.last_cost:
             # A limit goes on from where it stood, so short strides cost little and the dearest starts close.
-            resumes = bool(self.sides[0].proved)
+            resumes = any(side.proved for side in self.sides)
             margin, order = (1.06, self.order) if resumes else (1.15, self.observed_order)
             affordable = min((effort - self.spent) / self.last_cost, self.most / self.points)
             if affordable < _LEAST_GROWTH:
                 break
             growth = min(max(min(margin * self.width / goal, 1e12) ** (1 / order), _LEAST_GROWTH), affordable)
             growth **= 1 / math.ceil(math.log(growth, 3 ** (1 / order) if resumes else 100))
-            self.points, earlier = int(self.points * growth), self.width
+            if any(side.cut_short for side in self.sides) and effort - self.spent > 2 * self.last_effort:
+                growth = _LEAST_GROWTH  # more steps are needed before a finer lattice
+            self.points, earlier = min(int(self.points * growth), self.most), self.width
             self._run(effort - self.spent, 0.15 / (growth**self.order - 1))
             observed = math.log(earlier / self.width, growth) if 0 < self.width < earlier < math.inf else 0
             self.observed_order = min(max(observed, 0.6 * self.order), self.order)
@@ -64,11 +66,11 @@ class Refinement:
                 side.stalled = observed < 0.15 * self.order
         return self.values
 
-    def _run(self, effort: float, patience: float) -> None:
+    def _run(self, effort: float, patience: float = 0) -> None:
         for side in self.sides:
-            side.points, side.patience = self.points, patience
+            side.points, side.patience, side.cut_short = self.points, patience, False
             side.allowance = effort / len(self.sides) / self.loops
-        self.values = []  # free the coarser ones first
+        self.values, self.last_effort = [], effort  # the coarser values are freed first
         threaded = len(self.sides) == 2 and self.points >= _THREADED_POINTS
         self.values = self._side_by_side() if threaded else [side.run(self.channel) for side in self.sides]
         self.last_cost = sum(side.work for side in self.sides) - self.spent

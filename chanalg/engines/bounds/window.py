@@ -19,14 +19,14 @@ _FINEST_STEP = 1e-7
 _TAIL = 0.04  # the Chernoff bound on what leaves the window, over step²; rounding costs about as much
 _CAP = 0.05  # the smallest ratio of likelihoods that a single look keeps, over step²
 _WRAP = 4.5  # nats by which an upgrade keeps the short tail rarer, since wrapping costs more than leaving
-_MOST_GROWTH = 10  # nats by which a tilt may magnify the rounding of a transform
-_TILTS = np.geomspace(0.1, 30, 28)
+_MOST_GROWTH = 9  # nats by which a tilt may magnify the rounding of a transform
 
 
 class Lattice(NamedTuple):
     """Log-ratios are multiples of `step`, modulo `period`: up to `cap` steps in a look, and `reach` in all.
 
-    Charts are held multiplied by exp(tilt·Σ steps), which is allowed only if no sum can reach the period.
+    Charts are held multiplied by exp(tilt·Σ steps), which needs that no likelihood is 0 and that no sum
+    can reach the period.
     """
 
     step: float
@@ -79,7 +79,7 @@ def choose(factors: Sequence[Factor], period: int, upgrade: bool) -> Lattice:
     step = max(12 * spread / period, _FINEST_STEP)
     for _ in range(3):
         useful = _largest_useful(step)
-        tilts = _TILTS / (min(spread, useful) + step)
+        tilts = np.geomspace(0.1 / (min(max(spread, largest), useful) + step), 30 / (min(spread, useful) + step), 32)
         growth: Array = np.zeros(1)
         for masses, positions, looks in laws:
             moments = log_moments(masses, np.clip(positions, -useful, useful), np.append(tilts, -tilts))
@@ -90,16 +90,17 @@ def choose(factors: Sequence[Factor], period: int, upgrade: bool) -> Lattice:
         # A degradation reads both signs of each label, so its window is symmetric.
         below = np.clip(np.min((falling + rarity + _WRAP) / tilts), step, 1.2 * above) if upgrade else above
         step = min(max((above + below) / (period - 2), _FINEST_STEP), useful / 2)
-    kept, reach = min(largest, useful), int((period - 1) * above / (above + below))
-    plain = Lattice(step, period, max(1, min(int(kept / step) + 1, reach)), reach)
+    reach = int((period - 1) * above / (above + below))
+    plain = Lattice(step, period, max(1, min(int(min(largest, useful) / step) + 1, reach)), reach)
 
     # If no sum can pass the period, only negative sums wrap around, and a tilt makes those negligible.
     most = sum(looks.most for _, looks in factors)
-    if not (upgrade and 0 < most * kept < above + below and most < period / 4):
+    bounded = upgrade and 0 < largest <= useful and most * largest < above + below
+    if not (bounded and all(value.rows.all() for value, _ in factors)):
         return plain
     tilt = np.interp(_MOST_GROWTH, np.maximum.accumulate(rising), tilts) / (factors[0][0].q - 1)
-    below = np.min((falling + rarity + _WRAP - tilt * most * kept) / tilts)
-    cap = int((period - 1) / max(most, (above + below) / kept))
-    step = max(kept * (1 + 1e-9) / max(cap, 1), _FINEST_STEP)
+    below = np.min((falling + rarity + _WRAP - tilt * most * largest) / tilts)
+    cap = int((period - 1) / max(most, (above + below) / largest))
+    step = max(largest * (1 + 1e-6) / cap, _FINEST_STEP) if cap else math.inf
     reach = min(int(above / step) + 1, period - 1)
     return Lattice(step, period, cap, reach, tilt * step) if step < plain.step else plain
