@@ -1,4 +1,4 @@
-"""Richardson and Urbanke's LDPC thresholds, through the plugin in examples/ldpc_plugin, which must be installed.
+"""Richardson and Urbanke's LDPC thresholds, through the plugin in examples/ldpc_plugin, once installed.
 
 Each is checked by a separate density evolution on a grid of log-likelihood ratios, which shares no code with
 chanalg: it must decode 2e-4 below the threshold that was found, and stall 2e-4 above it.
@@ -75,11 +75,11 @@ def decodes(channel: str, variable_degree: int, check_degree: int, noise: float)
 
 def targets() -> Iterator[Target]:
     allowed = baseline(2, 0.3, 4, 0.5).seconds / 2
-    chanalg.evaluate("fix(LDPC(3, 5, BSC(0.05)), start=Trivial) ≈ Id")
+    chanalg.evaluate("C(fix(LDPC(3, 5, BSC(0.05)), start=Trivial))")
     for channel, *degrees, low, high, published in CASES:
         f = f"LDPC({degrees[0]}, {degrees[1]}, {CHANNELS[channel]})"
-        text = f"threshold(x ↦ fix({f}, start=Trivial) ≈ Id, {low}, {high})"
-        found, seconds = timed(functools.partial(chanalg.evaluate, text, q=2))
+        text = f"threshold(x ↦ equivocation(fix({f}, start=Trivial)) < 0.001, {low}, {high})"
+        found, seconds = timed(functools.partial(chanalg.evaluate, text, q=2, tol=1e-5))
         below, above = (decodes(channel, *degrees, found.value + shift) for shift in (-MARGIN, MARGIN))
         note = f"{found.value:.6f} ± {found.error:.0e}; published {published}"
         work = f"LDPC threshold, ({degrees[0]}, {degrees[1]}), {channel}"

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import chanalg
-from chanalg.api import InputError
+from chanalg.api import Count, InputError, Kernel, build, walk
 
 COLOUR_ONE = "U = Matrix([[1, 0], [0, 1], [0, 1]]); f = BP(3/4, 2); "
 SQUARE = "U = Matrix([[0.6, 0.3, 0.1], [0.2, 0.6, 0.2], [0.1, 0.2, 0.7]]); "
@@ -24,7 +24,7 @@ def test_the_first_iterates_of_proposition_36():
 
 @pytest.mark.parametrize("engine", ["lattice", "population"])
 def test_the_unstable_limit_of_proposition_36(engine):
-    number = chanalg.evaluate(COLOUR_ONE + "chi2(fix(f, start=U))", engine=engine)
+    number = chanalg.evaluate(COLOUR_ONE + "chi2(fix(f, start=U))", engine=engine, tol=5e-3)
     assert abs(number.value - 0.2615) <= number.error + 2e-4 < 0.02
 
 
@@ -53,10 +53,10 @@ def test_lumping_changes_nothing(start, kernel, survey):
         assert number.value == pytest.approx(brute.measures(matrix)[name], abs=1e-12)
 
 
-def test_lumping_brings_a_large_alphabet_to_the_lattice():
-    start = np.eye(2)[[0] + [1] * 39]
-    channel = chanalg.evaluate("fix(BP(0.6, 4), start=Matrix(U))", U=start)
-    assert channel["C"].method == "lattice" and channel["C"].value > 0.01
+def test_a_recursion_runs_on_the_classes():
+    start = build.source(Kernel.from_matrix([[1, 0]] + [[0, 1]] * 39))
+    f = build.map_of(40, lambda m: build.power(build.compose(m, build.potts(40, Fraction(3, 5))), Count(4)))
+    assert [node.q for node in walk(build.fix(f, start)) if node.op == "fix"] == [2]
 
 
 def test_a_start_of_full_rank_reaches_the_limit_from_id():

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 import pytest
+from chanalg_plugins.channels.gaussian import OneHotGaussian
 from scipy import integrate, stats
 
 import chanalg
-from chanalg_plugins.channels.gaussian import OneHotGaussian
 
 
 def expectation(function):

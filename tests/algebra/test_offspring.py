@@ -6,11 +6,11 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from chanalg_plugins.offspring import binomial, geometric, offspring, poisson
 from scipy import stats
 
 import chanalg
 from chanalg.api import InputError
-from chanalg_plugins.offspring import binomial, geometric, offspring, poisson
 
 COUNTS = np.arange(400)
 LAWS = [

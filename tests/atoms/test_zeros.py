@@ -4,11 +4,11 @@ import math
 from fractions import Fraction
 
 import pytest
+from chanalg_plugins.offspring import Poisson
 
 import chanalg
 from chanalg.api import Count, Kernel, build
 from chanalg.engines.zeros import has_zeros
-from chanalg_plugins.offspring import Poisson
 
 
 def limit(kernel, law, start=None):

@@ -83,18 +83,10 @@ class AtomsAlgebra(Algebra[Columns]):
     def times(self, first: Columns, second: Columns) -> Columns:
         """first ★ second: likelihoods multiply, for every way of laying one row against the other."""
         q, symmetric = first.q, first.symmetric and second.symmetric
-        self.reserve(first.size * second.size * q)
         if not symmetric:
             first, second = self.unfold(first), self.unfold(second)
-            self.reserve(first.size * second.size * q)
-        pairs, entries = [], 0
-        groups = list(second.by_runs()) if symmetric else []
-        for blocks, left in first.by_runs() if symmetric else ():
-            for runs, right in groups:
-                pairs.append((left, self._shuffled(right, runs, blocks, (self.room - entries) / len(left))))
-                entries += len(left) * pairs[-1][1].size
-                self.budget -= self.overhead / 10
-        pairs = pairs or [(first.likelihoods, second.likelihoods)]
+        self.reserve(first.size * second.size * q)
+        pairs = self._aligned(first, second) if symmetric else [(first.likelihoods, second.likelihoods)]
         products = np.concatenate([(left[:, None] * right).reshape(-1, q) for left, right in pairs])
         rounding = first.rounding + second.rounding + EPSILON + _shuffle_rounding(q)
         return self.finish(products, symmetric, rounding, first.tail + second.tail)
@@ -131,6 +123,17 @@ class AtomsAlgebra(Algebra[Columns]):
         rounding = 3 * sum(value.rounding for value in values) + (2 * q + 16) * EPSILON
         return self.finish(likelihoods, symmetric, rounding, sum(value.tail for value in values) * q / size)
 
+    def iterate(self, step: Callable[[Columns], Columns], start: Columns, count: int) -> Columns:
+        """Atoms multiply at least as fast as they last did, so most of the budget is kept for later steps."""
+        value, growth = start, 1.0
+        for left in reversed(range(count)):
+            share = self.budget / growth ** min(left, 20) if growth > 2.5 else self.budget
+            kept, self.budget, before = self.budget - share, share, value.size
+            value = step(value)
+            self.budget += kept
+            growth = value.size / before if value.size > 4 * value.q else 1
+        return value
+
     def fix(self, step: Callable[[Columns], Columns], start: Columns, node: Node) -> Columns:
         raise Unsupported("a limit has no finite list of atoms")
 
@@ -143,6 +146,18 @@ class AtomsAlgebra(Algebra[Columns]):
             parts.append(self._shuffled(rows, runs, blocks or (1,) * value.q, room))
             room -= parts[-1].size
         return Columns(np.concatenate(parts), False, value.rounding + _shuffle_rounding(value.q), value.tail)
+
+    def _aligned(self, first: Columns, second: Columns) -> list[tuple[Array, Array]]:
+        """Groups of the first's rows, each with the arrangements of the second's that it tells apart."""
+        pairs, room, groups = [], self.room, list(second.by_runs())
+        # With few permutations, finding the first's ties costs more than it saves.
+        few = first.q <= 3 and not self.exact
+        for blocks, left in [((1,) * first.q, first.likelihoods)] if few else first.by_runs():
+            for runs, right in groups:
+                pairs.append((left, self._shuffled(right, runs, blocks, room / len(left))))
+                room -= len(left) * pairs[-1][1].size
+                self.budget -= self.overhead / 10
+        return pairs
 
     def _shuffled(self, rows: Array, runs: tuple[int, ...], blocks: tuple[int, ...], room: float) -> Array:
         positions, shares = arrangements(blocks, runs, self.exact, room / len(rows))

@@ -139,15 +139,13 @@ class SupportAlgebra(AtomsAlgebra):
             return own
         # Soft evidence may harden in the limit. The supports cannot see that, so compare the limits.
         if not node.free:
-            evaluator = Evaluator()
-            found, most = (
-                evaluator.measure("chi2", n, 1e-3) for n in (node, build.fix(node.args[0], identity))
-            )
+            evaluator, (weights, posteriors) = Evaluator(), top.split()
+            found = evaluator.measure("chi2", node, 1e-3)
+            if found.value + found.error + 1e-6 < weights @ (node.q * posteriors**2).sum(axis=1) - 1:
+                return own  # it is weaker than those zeros alone would make it
+            most = evaluator.measure("chi2", build.fix(node.args[0], identity), 1e-3)
             if abs(found.value - most.value) <= found.error + most.error + 1e-6:
                 return top
-            weights, posteriors = top.split()
-            if found.value + found.error < weights @ (node.q * posteriors**2).sum(axis=1) - 1:
-                return own
         raise Unsupported("its limit from Id has zeros, and this limit may or may not")
 
     def _like(self, value: Columns, other: Columns) -> Array:

@@ -42,8 +42,17 @@ def test_decoding_erasures_stalls_where_the_scalar_recursion_does(engine):
     ],
 )
 def test_thresholds(code, low, high, published):
-    found = chanalg.evaluate(f"threshold(x ↦ fix(LDPC({code}), start=Trivial) ≈ Id, {low}, {high})", q=2)
+    decodes = f"equivocation(fix(LDPC({code}), start=Trivial)) < 0.001"
+    found = chanalg.evaluate(f"threshold(x ↦ {decodes}, {low}, {high})", q=2, tol=1e-5)
     assert abs(found.value - published) < 2e-4
+
+
+@pytest.mark.parametrize(("degrees", "flip"), [("4, 8", 0.0744), ("4, 8", 0.0672), ("3, 6", 0.0621)])
+def test_a_fast_rise_to_id_is_not_overshot(degrees, flip):
+    number = chanalg.evaluate(
+        f"equivocation(fix(LDPC({degrees}, BSC({flip})), start=Trivial))", engine="lattice"
+    )
+    assert number.value <= number.error < 1e-8
 
 
 def test_other_alphabets_are_refused():

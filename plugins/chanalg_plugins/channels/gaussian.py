@@ -4,9 +4,21 @@ import math
 
 import numpy as np
 
-from chanalg.api import ArgumentError, Array, Atoms, ChannelFamily, Continuous, Node, Real, Unsupported, build
+from chanalg.api import (
+    ArgumentError,
+    Array,
+    Atoms,
+    ChannelFamily,
+    Continuous,
+    Count,
+    Node,
+    Real,
+    Unsupported,
+    build,
+)
 
 _MAX_ENTRIES = 2e7
+_FAINTEST_NOISE = 0.1
 
 
 class OneHotGaussian(Continuous):
@@ -61,6 +73,10 @@ def gaussian(q: int, sigma: Real) -> Continuous | Node:
     """The input as a one-hot vector, plus N(0, σ²) in each entry. At q = 2 it is binary AWGN of √2·σ."""
     if sigma == 0:
         return build.identity(q)
-    if not 1e-6 <= sigma <= 1e100:
-        raise ArgumentError(f"σ must be 0 or lie between 1e-6 and 1e100, not {build.spell(sigma)}")
+    if not 1e-5 <= sigma <= 1e100:
+        raise ArgumentError(f"σ must be 0 or lie between 1e-5 and 1e100, not {build.spell(sigma)}")
+    if sigma < _FAINTEST_NOISE:
+        # Its posteriors would underflow. Precisions add under ★, so take several noisier looks.
+        scale = 2 ** math.ceil(math.log2(_FAINTEST_NOISE / sigma) + 1e-9)
+        return build.power(build.call(gaussian, q, sigma * scale), Count(scale**2))
     return OneHotGaussian(q, float(sigma))

@@ -59,9 +59,8 @@ def _rectangle(data: Any) -> Array:
     try:
         if len(data) * len(data[0]) > _MAX_EXACT_ENTRIES:
             return np.array(data, float).reshape(len(data), len(data[0]))
-        if not isinstance(data, np.ndarray):
-            return real_array(data).reshape(len(data), len(data[0]))
-        return real_array([list(map(_short_fraction, row)) for row in data.tolist()])
+        rows = data.tolist() if isinstance(data, np.ndarray) else data
+        return real_array([list(map(_short_fraction, row)) for row in rows]).reshape(len(data), len(data[0]))
     except (TypeError, ValueError, OverflowError):
         raise ArgumentError("every entry of a matrix must be a probability", hint=_EXAMPLE) from None
 

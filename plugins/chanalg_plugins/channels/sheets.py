@@ -7,15 +7,16 @@ import re
 from fractions import Fraction
 from pathlib import Path
 
-from chanalg.api import ArgumentError
+from chanalg.api import ArgumentError, Real
 
 _NUMBER = re.compile(
     r"[+-]?(\d{1,400}/[1-9]\d{0,399}|(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][+-]?\d{1,3})?)"
 )
+_SKIPPED = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|$)")  # a comment, but not a cell such as #DIV/0!
 _MISSING = frozenset({"nan", "na", "n/a", "#n/a", "null", "none", "-", "inf"})
 
 
-def read_rows(path: str) -> dict[int, list[Fraction]]:
+def read_rows(path: str) -> dict[int, list[Real]]:
     """The rows of the matrix, by their line in the file."""
     rows = _cells(path)
     first = next((line for line, cells in rows.items() if _is_data(cells)), None)
@@ -30,10 +31,12 @@ def read_rows(path: str) -> dict[int, list[Fraction]]:
     width = max(map(len, rows.values()))
     padded = [cells + [""] * (width - len(cells)) for cells in rows.values()]
     columns = [(place, column) for place, column in enumerate(zip(*padded, strict=True), 1) if any(column)]
+    # Columns of words are labels or remarks. If one was meant as numbers, the row sums will tell.
+    columns = [entry for entry in columns if any(_number(cell) is not None for cell in entry[1])] or columns
     numbers = [[_number(cell) for cell in column] for _, column in columns]
     if len(columns) > 1 and _are_labels(columns[0][1], numbers):
         columns, numbers = columns[1:], numbers[1:]
-    found: dict[int, list[Fraction]] = {line: [] for line in rows}
+    found: dict[int, list[Real]] = {line: [] for line in rows}
     for (place, column), values in zip(columns, numbers, strict=True):
         for line, cell, value in zip(rows, column, values, strict=True):
             if value is None:
@@ -51,7 +54,7 @@ def _cells(path: str) -> dict[int, list[str]]:
         raise ArgumentError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
     if "\0" in text:
         raise ArgumentError(f"{path} is not UTF-8 text", hint="save it as CSV UTF-8")
-    lines = {n: line for n, line in enumerate(text.splitlines(), 1) if not re.match(r"\s*(#(?!N/A)|$)", line)}
+    lines = {n: line for n, line in enumerate(text.splitlines(), 1) if not _SKIPPED.match(line)}
     numeric = [line.strip() for line in lines.values() if re.search(r"\d", line)]
     separator = next((s for s in "\t;|," if 2 * sum(s in line for line in numeric) > len(numeric)), " ")
     rows = {}
@@ -65,10 +68,13 @@ def _cells(path: str) -> dict[int, list[str]]:
     return rows
 
 
-def _number(cell: str) -> Fraction | None:
+def _number(cell: str) -> Real | None:
     # No probability has a thousands separator, so a comma in a cell is a decimal comma.
     text = cell.removesuffix("%").strip().replace(",", ".").replace("−", "-")
-    return Fraction(text) / (100 if cell.endswith("%") else 1) if _NUMBER.fullmatch(text) else None
+    if not _NUMBER.fullmatch(text):
+        return None
+    printed_float = "/" not in text and re.search(r"[1-9][\d.]{15}", text)
+    return (float(text) if printed_float else Fraction(text)) / (100 if cell.endswith("%") else 1)
 
 
 def _counts_up(cells: list[str] | tuple[str, ...]) -> bool:
@@ -90,9 +96,7 @@ def _is_data(cells: list[str]) -> bool:
     )
 
 
-def _are_labels(cells: tuple[str, ...], columns: list[list[Fraction | None]]) -> bool:
-    """Whether the first column names the inputs: in words, or as 0, 1, … before rows that sum to 1."""
-    if all(number is None for number in columns[0]):
-        return True
+def _are_labels(cells: tuple[str, ...], columns: list[list[Real | None]]) -> bool:
+    """Whether the first column numbers the inputs: 0, 1, … or 1, 2, …, before rows that sum to 1."""
     totals = (sum(filter(None, row)) for row in zip(*columns[1:], strict=True))
     return _counts_up(cells) and (len(cells) > 2 or all(abs(total - 1) < 0.1 for total in totals))
