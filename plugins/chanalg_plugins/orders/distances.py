@@ -87,12 +87,12 @@ def _range(number: Number) -> tuple[float, float]:
     return number.value - number.error, number.value + number.error
 
 
-def wasserstein_from_measures(evaluator: Evaluator, first: Node, second: Node, ordered: bool) -> Number:
-    """W₂ from χ² alone, which is q·E‖π − uniform‖².
+def wasserstein_from_spreads(evaluator: Evaluator, first: Number, second: Number, ordered: bool) -> Number:
+    """W₂ from the two χ² alone, which is q·E‖π − uniform‖².
 
     The triangle inequality through Trivial gives both sides. For an ordered pair, W₂² ≤ Δχ²/q (Proposition 16).
     """
-    q, numbers = first.q, [evaluator.measures(node)["chi2"] for node in (first, second)]
+    q, numbers = first.q, (first, second)
     (a, b), (c, d) = ([max(end, 0) / q for end in _range(number)] for number in numbers)
     low = max(math.sqrt(a) - math.sqrt(d), math.sqrt(c) - math.sqrt(b), 0)
     high = math.sqrt(max(b - c, d - a)) if ordered else math.sqrt(b) + math.sqrt(d)
@@ -109,12 +109,13 @@ def wasserstein(evaluator: Evaluator, first: Node, second: Node) -> Number:
         doubt = 1e-14 if listed[0].exact and listed[1].exact else _ROUNDING
         return _number(evaluator, q, math.sqrt(max(low - doubt, 0)), math.sqrt(high + doubt), "exact")
     ordered = any(by_structure(evaluator, *pair) is not None for pair in ((first, second), (second, first)))
-    number = wasserstein_from_measures(evaluator, first, second, ordered)
+    left, right = evaluator.measure("chi2", first), evaluator.measure("chi2", second)
+    number = wasserstein_from_spreads(evaluator, left, right, ordered)
     wanted = evaluator.settings.tol or _ROUGH
     if number.error <= wanted:
         return number
     # W₂² = E‖π‖² + E‖ρ‖² − 2·max E⟨π, ρ⟩, and that maximum grows when either channel is upgraded.
-    ranges = [_range(evaluator.measures(node)["chi2"]) for node in (first, second)]
+    ranges = _range(left), _range(right)
     with contextlib.suppress(Unsupported):
         for pair in brackets(evaluator, first, second):
             worse, better = (forms.aligned(*side) for side in zip(*pair, strict=True))

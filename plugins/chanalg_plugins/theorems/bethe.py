@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from typing import NamedTuple
 
 from attrs import evolve
 
@@ -23,23 +23,14 @@ from chanalg.api import (
     progress,
     registry,
 )
-from chanalg_plugins.theorems.model import Model
+from chanalg_plugins.theorems.model import Model, weighted_sum
 
 Family = Callable[[Real], Node]
 
 _PROBE = Fraction(
     995, 1000
 )  # the dλ² at which to look for a discontinuous transition: iteration is slow nearer 1
-_MAX_STEPS = 30
-
-
-def weighted_sum(terms: list[tuple[float, Number]]) -> Number:
-    """Σ factor·number, for capacities of one alphabet."""
-    methods = {number.method for _, number in terms}
-    method = next((name for name in ("population", "lattice") if name in methods), terms[0][1].method)
-    value = sum(factor * number.value for factor, number in terms)
-    error = sum(abs(factor) * (number.error + 1e-15 * abs(number.value)) for factor, number in terms)
-    return Number(value, error, method, terms[0][1].q, "nats")
+_MAX_STEPS = 20
 
 
 def free_energy(evaluator: Evaluator, model: Model, limit: Node, tolerance: float) -> Number:
@@ -50,63 +41,85 @@ def free_energy(evaluator: Evaluator, model: Model, limit: Node, tolerance: floa
     """
     message = build.compose(limit, build.potts(model.q, model.strength))
     half = float(model.offspring.mean + (model.tree == "regular")) / 2
-    factors = (half, half - 1, -half) if model.tree == "regular" else (half, half, -1 - half)
-    channels = (message, build.star(limit, message), limit)
-    return weighted_sum(
-        [(k, evaluator.measure("C", c, tolerance)) for k, c in zip(factors, channels, strict=True)]
-    )
-
-
-class _Point(NamedTuple):
-    x: float
-    energy: Number | None  # None where the limit from Id is trivial
-
-    @property
-    def condensed(self) -> bool:
-        return self.energy is not None and self.energy.value > 0
+    joint, alone = (max(half - 1, 0), half) if model.tree == "regular" else (half, 1 + half)
+    share = Fraction(half) / Fraction(half + joint)
+    gained = build.mix(
+        [share, 1 - share], [message, build.star(limit, message)]
+    )  # one solve serves both terms
+    terms = ((half + joint, gained), (-alone, limit))
+    return weighted_sum([(factor, evaluator.measure("C", node, tolerance)) for factor, node in terms])
 
 
 class _Search:
-    def __init__(self, evaluator: Evaluator, family: Family, q: int) -> None:
-        self.evaluator, self.family, self.q = evaluator, family, q
-        self.points: list[_Point] = []
-        self.tolerance = evaluator.settings.tol or (
-            1e-8 if q <= 3 else 1e-6 if q == 4 else 1e-4 if q == 5 else 1e-3
-        )
+    """The crossing lies between `below` and `above`, in either order. At the `unsure` points Φ is within its error."""
 
-    def at(self, x: float) -> _Point:
+    def __init__(self, evaluator: Evaluator, family: Family, q: int, below: float, above: float) -> None:
+        self.evaluator, self.family, self.q, self.below, self.above = evaluator, family, q, below, above
+        # An error in C is some hundred times larger in the parameter, because Φ is a small difference.
+        tol = evaluator.settings.tol
+        self.measuring = evaluator.using(tol=tol and max(tol / 100, 1e-10))
+        self.tolerance = self.measuring.settings.tolerance(q) / (10 if q == 5 and not tol else 1)
+        self.branch: dict[float, Number] = {}  # Φ, where the limit from Id is not trivial
+        self.unsure: list[float] = []
+        self.method = "lattice"
+
+    def sign(self, x: float) -> int:
+        """+1 if x is condensed, −1 if it is not, and 0 if that is not known."""
         progress.report(f"free energy at {x:.6g}")
         f = self.family(Fraction(x))
         limit = build.fix(f, build.identity(self.q))
-        size = self.evaluator.measure("C", limit, self.tolerance)
-        trivial = size.value <= size.error
-        energy = None if trivial else free_energy(self.evaluator, Model.of(f), limit, self.tolerance)
-        self.points.append(_Point(x, energy))
-        return self.points[-1]
+        size = self.measuring.measure("C", limit, self.tolerance)
+        self.method = size.method
+        if size.value <= size.error:
+            return -1
+        self.branch[x] = energy = free_energy(self.measuring, Model.of(f), limit, self.tolerance)
+        return (energy.value > energy.error) - (energy.value < -energy.error)
 
-    def crossing(self, below: _Point, above: _Point) -> Number:
-        """Secant steps on the branch from Id. Φ is convex there, so they approach from the condensed side."""
+    def visit(self, x: float) -> int:
+        sign = self.sign(x)
+        self.below, self.above = x if sign < 0 else self.below, x if sign > 0 else self.above
+        self.unsure = [y for y in self.unsure + [x] * (not sign) if self.inside(y)]
+        return sign
+
+    def inside(self, x: float) -> bool:
+        return min(self.below, self.above) < x < max(self.below, self.above)
+
+    def secant(self) -> tuple[float, float]:
+        """Where the chord through the two smallest distinct Φ crosses zero, with an error if that is the answer."""
+        ranked = sorted(self.branch.items(), key=lambda point: abs(point[1].value))
+        for y, far in ranked[1:]:
+            x, near = ranked[0]
+            if abs(far.value - near.value) > 4 * (far.error + near.error):
+                slope = (far.value - near.value) / (y - x)
+                # Over a short chord the slope changes by less than the factor 2 that is allowed here.
+                settled = abs(near.value) <= near.error and abs(y - x) < 0.02 * abs(x)
+                return x - near.value / slope, (2 * near.error + abs(near.value)) / abs(
+                    slope
+                ) if settled else 0
+        return math.nan, 0
+
+    def crossing(self) -> Number:
+        """Φ is convex along the branch from Id, so secant steps from the condensed side stay on that branch."""
         for _ in range(_MAX_STEPS):
-            branch = [(point.x, point.energy) for point in self.points if point.energy is not None]
-            (x, energy), *others = sorted(branch, key=lambda point: abs(point[1].value))
-            clear = [(y, e) for y, e in others if abs(e.value - energy.value) > 4 * (e.error + energy.error)]
-            guess = (below.x + 3 * above.x) / 4
-            if clear:
-                y, other = min(clear, key=lambda point: abs(point[0] - x))
-                slope = (other.value - energy.value) / (y - x)
-                root = x - energy.value / slope
-                # Φ is flatter here than along the chord, by less than this factor if the chord is short.
-                short = abs(y - x) < 0.05 * abs(x) or abs(other.value) < 50 * other.error
-                if short and abs(energy.value) <= energy.error:
-                    return Number(root, 2 * energy.error / abs(slope) + abs(root - x), energy.method, self.q)
-                inside = min(below.x, above.x) < root < max(below.x, above.x)
-                guess = root if inside else (below.x + above.x) / 2
-                if abs(energy.value) <= energy.error:
-                    guess = x + (y - x) / 4
-            point = self.at(guess)
-            if point.energy is None or abs(point.energy.value) > point.energy.error:
-                below, above = (below, point) if point.condensed else (point, above)
-        return Number((below.x + above.x) / 2, abs(above.x - below.x) / 2, energy.method, self.q)
+            guess, error = self.secant()
+            if error:
+                return Number(guess, error, self.method, self.q)
+            if self.unsure:
+                ends = sorted([self.below, self.above, *self.unsure])
+                left, right = max(ends[:2], ends[-2:], key=lambda gap: gap[1] - gap[0])
+                if right - left <= max(ends[-2] - ends[1], 2e-3 * abs(right)):
+                    break
+                guess = (left + right) / 2
+            elif not self.inside(guess):
+                guess = (
+                    (self.below + 3 * self.above) / 4
+                    if len(self.branch) < 2
+                    else (self.below + self.above) / 2
+                )
+            self.visit(guess)
+        guess = self.secant()[0]
+        value = guess if self.inside(guess) else (self.below + self.above) / 2
+        return Number(value, max(abs(value - self.below), abs(value - self.above)), self.method, self.q)
 
 
 def _model(f: Node) -> Model:
@@ -137,7 +150,6 @@ def condensation(evaluator: Evaluator, family: Family, low: Real, high: Real) ->
         raise ArgumentError("the map is the same at both ends of the range")
     weak, strong = sorted((low, high), key=lambda x: _model(family(x)).snr)
     q, least, most = family(low).q, _model(family(weak)).snr, _model(family(strong)).snr
-    search = _Search(evaluator, family, q)
 
     def absent(end: Real, finding: str) -> InputError:
         return InputError(
@@ -147,50 +159,34 @@ def condensation(evaluator: Evaluator, family: Family, low: Real, high: Real) ->
 
     if least > 1:
         raise absent(weak, "the model is already above Kesten–Stigum")
-    inner = (
-        float(weak)
-        if least > _PROBE
-        else float(strong)
-        if most < 1
-        else _where_snr(family, weak, strong, _PROBE)
-    )
     kesten_stigum = _where_snr(family, weak, strong, 1) if most >= 1 else None
-    above = search.at(inner)
-    if above.condensed:
-        below = search.at(float(weak))
-        if below.condensed:
-            raise absent(weak, "the limit from Id already has the larger free energy")
-        found, kind = search.crossing(below, above), "discontinuous"
-    elif kesten_stigum is None:
-        raise absent(
-            strong,
-            "Trivial still has the larger free energy" if above.energy else "the limit from Id is trivial",
-        )
+    search = _Search(
+        evaluator, family, q, float(weak), float(strong) if kesten_stigum is None else kesten_stigum
+    )
+    probe = float(strong) if kesten_stigum is None else _where_snr(family, weak, strong, _PROBE)
+    sign = search.visit(probe)
+    if kesten_stigum is None and sign <= 0:
+        finding = "the limit from Id has no more free energy than Trivial"
+        raise absent(strong, finding if search.branch else "the limit from Id is trivial")
+    if kesten_stigum is not None and not search.branch:
+        found, kind = _near_kesten_stigum(search, strong, kesten_stigum)
     else:
-        found, kind = _near_kesten_stigum(evaluator, family, above, strong, kesten_stigum)
+        if search.below == float(weak) and search.sign(search.below) > 0:
+            raise absent(weak, "the limit from Id already has the larger free energy")
+        found, kind = search.crossing(), "discontinuous"
     details = {"transition": kind, "basis": "the Bethe free energy, which is the physicists' prediction"}
     return evolve(
         found, details=details | ({} if kesten_stigum is None else {"Kesten–Stigum": kesten_stigum})
     )
 
 
-def _near_kesten_stigum(
-    evaluator: Evaluator, family: Family, probe: _Point, strong: Real, kesten_stigum: float
-) -> tuple[Number, str]:
+def _near_kesten_stigum(search: _Search, strong: Real, kesten_stigum: float) -> tuple[Number, str]:
     """Condensation lies between the reconstruction threshold and the Kesten–Stigum point."""
-    q, start, method = family(strong).q, probe.x, probe.energy.method if probe.energy else "lattice"
-    if probe.energy is None:
-        ends = sorted((Fraction(probe.x), strong))
-        try:
-            onset = registry().get("threshold", Query).function(evaluator, q, family, *ends)
-        except (ComputeError, InputError):
-            pass
-        else:
-            method = onset.method
-            if abs(onset.value - kesten_stigum) <= onset.error + 1e-12 * abs(kesten_stigum):
-                return Number(
-                    kesten_stigum, 2 * onset.error + 1e-15 * abs(kesten_stigum), method, q
-                ), "continuous"
-            start = onset.value + math.copysign(onset.error, onset.value - kesten_stigum)
-    middle, error = (start + kesten_stigum) / 2, abs(kesten_stigum - start) / 2
-    return Number(middle, error, method, q), "too near Kesten–Stigum to place more closely"
+    ends = sorted((Fraction(search.below), strong))
+    with contextlib.suppress(ComputeError, InputError):
+        onset = registry().get("threshold", Query).function(search.evaluator, search.q, search.family, *ends)
+        if abs(onset.value - kesten_stigum) <= onset.error + 1e-12 * abs(kesten_stigum):
+            return evolve(onset, error=onset.error + abs(onset.value - kesten_stigum)), "continuous"
+        search.below = onset.value + math.copysign(onset.error, onset.value - kesten_stigum)
+    middle, error = (search.below + kesten_stigum) / 2, abs(kesten_stigum - search.below) / 2
+    return Number(middle, error, search.method, search.q), "too near Kesten–Stigum to place more closely"

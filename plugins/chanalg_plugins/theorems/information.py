@@ -21,11 +21,12 @@ from chanalg.api import (
 from chanalg_plugins.channels import potts
 from chanalg_plugins.offspring import poisson
 from chanalg_plugins.theorems import bethe, coverage, quadrature
-from chanalg_plugins.theorems.model import Model
+from chanalg_plugins.theorems.model import Model, weighted_sum
 from chanalg_plugins.theorems.uniqueness import with_erasure_survey
 
-_BUDGETS = {2: 200, 3: 150, 4: 60}  # fixed points for one integral
-_SMALL_BUDGET, _INSISTENT_BUDGET = 30, 400
+_BUDGETS = {2: 200, 3: 150, 4: 45}  # fixed points for one integral
+_BRACKET_TOLERANCE = 1e-4  # more digits would be lost in the width of the bracket
+_SMALL_BUDGET, _INSISTENT_BUDGET = 20, 400
 
 
 def from_rates(q: int, inside: Real, across: Real) -> tuple[Real, Real]:
@@ -45,6 +46,8 @@ class _Branch:
         self.values: dict[float, Number] = {}
 
     def __call__(self, s: float) -> tuple[float, float]:
+        if not s and self.start == build.trivial(self.f.q) and Model.of(self.f).snr <= 1:
+            return 0, 0  # up to Kesten–Stigum a weak start dies out
         if s not in self.values:
             progress.report(f"the integrand from {self.start.args[0]}, at ε = {1 - s * s:.6g}")
             # h(1−) is the limit from a weak start: Trivial itself is stuck at ε = 1.
@@ -65,8 +68,8 @@ class _Branch:
     def integral(self) -> Number:
         q, settings = self.f.q, self.evaluator.settings
         budget = _INSISTENT_BUDGET if settings.tol else _BUDGETS.get(q, _SMALL_BUDGET)
-        value, error = quadrature.integrate(self, settings.tolerance(q), budget)
-        methods = bethe.weighted_sum([(0, number) for number in self.values.values()]).method
+        value, error = quadrature.integrate(self, 2 * self.tolerance, budget)
+        methods = weighted_sum([(0, number) for number in self.values.values()]).method
         return Number(value, error, "lattice" if methods == "exact" else methods, q, "nats")
 
 
@@ -103,11 +106,17 @@ def sbm_information(evaluator: Evaluator, q: int, strength: Real, degree: Real) 
     weak, strong = (
         _Branch(evaluator, f, start, tolerance) for start in (build.trivial(q), build.identity(q))
     )
-    lower = weak.integral()
     if covered:
-        return evolve(lower, details=details)
+        return evolve(weak.integral(), details=details)
+
+    def agree(s: float) -> bool:
+        return abs(weak(s)[0] - strong(s)[0]) <= weak(s)[1] + strong(s)[1] + tolerance
+
+    if not agree(0) and not evaluator.settings.tol:
+        weak.tolerance = strong.tolerance = max(tolerance, _BRACKET_TOLERANCE)
+    lower = weak.integral()
     probes = _probes(weak)
-    if all(abs(weak(s)[0] - strong(s)[0]) <= weak(s)[1] + strong(s)[1] for s in probes):
+    if all(map(agree, probes)):
         agreement = f"they agree at the {len(probes)} surveys tried, so the formula holds numerically"
         return evolve(lower, details=details | {"the two starts": agreement})
     upper = strong.integral()
@@ -123,7 +132,7 @@ def sbm_information(evaluator: Evaluator, q: int, strength: Real, degree: Real) 
 
 def _probes(weak: _Branch) -> list[float]:
     """Where a second fixed point would show: with weak surveys, and just before the steepest rise of h."""
-    known = sorted(weak.values)
+    known = sorted({0.0, *weak.values})
     steepest = max(
         itertools.pairwise(known),
         key=lambda ends: (weak(ends[1])[0] - weak(ends[0])[0]) / (ends[1] - ends[0]),
@@ -136,4 +145,4 @@ def _prediction(evaluator: Evaluator, f: Node, model: Model, tolerance: float) -
     limits = (build.fix(f, start) for start in (build.identity(f.q), evaluator.weak_start(f)))
     energy = max((bethe.free_energy(evaluator, model, limit, tolerance) for limit in limits), key=float)
     edge = evaluator.measure("C", build.potts(f.q, model.strength))
-    return bethe.weighted_sum([(float(model.offspring.mean) / 2, edge), (-1, energy)])
+    return weighted_sum([(float(model.offspring.mean) / 2, edge), (-1, energy)])

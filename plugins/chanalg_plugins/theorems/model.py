@@ -86,3 +86,12 @@ def known(value: Real, q: int, **details: Any) -> Number:
     if isinstance(value, Fraction):
         return Number(value, 0, "exact", q, exact=value, details=details)
     return Number(value, 1000 * math.ulp(value), "exact", q, details=details)
+
+
+def weighted_sum(terms: list[tuple[float, Number]]) -> Number:
+    """Σ factor·number, for values of one measure."""
+    methods = {number.method for _, number in terms}
+    method = next((name for name in ("population", "lattice") if name in methods), terms[0][1].method)
+    value = sum(factor * number.value for factor, number in terms)
+    error = sum(abs(factor) * (number.error + 1e-15 * abs(number.value)) for factor, number in terms)
+    return Number(value, error, method, terms[0][1].q, terms[0][1].unit)

@@ -13,6 +13,7 @@ from chanalg.api import Array
 Integrand = Callable[[float], tuple[float, float]]  # s ↦ h(1 − s²) and its error
 
 _FIRST_DEGREE, _LAST_DEGREE = 8, 32
+_BISECTIONS = 5
 
 
 class Panel(NamedTuple):
@@ -27,7 +28,8 @@ class Panel(NamedTuple):
 
 def nodes(low: float, high: float, degree: int = _FIRST_DEGREE) -> Array:
     """Chebyshev points, ends included. Doubling the degree keeps each of them, bit for bit."""
-    return low + (high - low) * np.sin(np.pi / 2 * (np.arange(degree + 1) / degree)) ** 2
+    share = np.sin(np.pi / 2 * (np.arange(degree + 1) / degree)) ** 2
+    return low * (1 - share) + high * share
 
 
 def _panel(h: Integrand, low: float, high: float, degree: int) -> Panel:
@@ -38,8 +40,8 @@ def _panel(h: Integrand, low: float, high: float, degree: int) -> Panel:
     times_x = (moments[1:] + np.r_[moments[1], moments[:-2]]) / 2
     weights = (high - low) / 2 * ((high + low) * moments[:-1] + (high - low) * times_x) @ fit  # dε = 2s·ds
     value, sizes = weights @ values, abs(fit @ values)
-    tail, before = sizes[-3:].max(), sizes[degree // 2 - 1 : degree // 2 + 2].max()
-    smooth = tail < before / 8 or tail < errors.max()
+    tail, before = sizes[-3:].max(), sizes[max(degree // 2 - 1, 0) : degree // 2 + 2].max()
+    smooth = degree > 1 and (tail < before / 8 or tail < errors.max())
     # Where the series converges, the rule is far better than its last terms. Elsewhere only monotonicity is used.
     steps = np.diff(s**2)
     staircase = max(abs(value - steps @ values[1:]), abs(value - steps @ values[:-1]))
@@ -59,11 +61,24 @@ def integrate(h: Integrand, tolerance: float, budget: int) -> tuple[float, float
         if truncation <= max(tolerance - inherited, inherited / 2) or budget <= 0:
             return sum(panel.value for panel in panels), truncation + inherited
         panels.sort(key=lambda panel: panel.truncation)
-        low, high, degree, *_, smooth = panels.pop()
-        if degree < _LAST_DEGREE and (smooth or (degree == _FIRST_DEGREE and not panels)):
-            panels.append(_panel(h, low, high, 2 * degree))
-            budget -= degree
-        else:
-            cut = float(nodes(low, high)[3 if low == 0 else 4])
-            panels += [_panel(h, low, cut, _FIRST_DEGREE), _panel(h, cut, high, _FIRST_DEGREE)]
-            budget -= 2 * _FIRST_DEGREE
+        worst = panels.pop()
+        pieces = _refined(h, worst, alone=not panels)
+        panels += [_panel(h, low, high, degree) for low, high, degree in pieces if low < high]
+        budget -= sum(degree for _, _, degree in pieces) - (worst.degree if len(pieces) == 1 else 0)
+
+
+def _refined(h: Integrand, panel: Panel, alone: bool) -> list[tuple[float, float, int]]:
+    """Cut a jump out of the panel, or else raise its degree, or else split it."""
+    low, high, degree = panel[:3]
+    s = nodes(low, high, degree).tolist()
+    rises = np.diff([h(point)[0] for point in s])
+    if not panel.smooth and rises.max() > rises.sum() / 2:
+        left, right = s[rises.argmax() :][:2]
+        for _ in range(_BISECTIONS):
+            middle = (left + right) / 2
+            left, right = (left, middle) if 2 * h(middle)[0] > h(left)[0] + h(right)[0] else (middle, right)
+        return [(low, left, _FIRST_DEGREE), (left, right, 1), (right, high, _FIRST_DEGREE)]
+    if _FIRST_DEGREE <= degree < _LAST_DEGREE and (panel.smooth or (degree == _FIRST_DEGREE and alone)):
+        return [(low, high, 2 * degree)]
+    cut = float(nodes(low, high)[3 if low == 0 else 4])
+    return [(low, cut, _FIRST_DEGREE), (cut, high, _FIRST_DEGREE)]

@@ -8,8 +8,8 @@ from attrs import evolve
 
 from chanalg.api import ArgumentError, Evaluator, Node, Verdict, build
 from chanalg_plugins.channels import erasure
-from chanalg_plugins.orders.distances import wasserstein_from_measures
-from chanalg_plugins.theorems.model import Model
+from chanalg_plugins.orders.distances import wasserstein_from_spreads
+from chanalg_plugins.theorems.model import Model, weighted_sum
 
 _ERASURES = (Fraction(9999, 10000), Fraction(99, 100), Fraction(9, 10), Fraction(1, 2))
 
@@ -24,12 +24,20 @@ def _has_survey(f: Node) -> bool:
 
 
 def _gap(evaluator: Evaluator, upper: Node, lower: Node, subject: str, **tried: str) -> Verdict:
-    """Whether two channels agree, with the gap in W₂. The second must be a degradation of the first."""
-    verdict = evaluator.agreement(upper, lower)
-    outcome = {True: "agree", False: "differ", None: "cannot be told apart or together"}[verdict.value]
-    distance = wasserstein_from_measures(evaluator, upper, lower, ordered=True)
-    witness = {**tried, **verdict.witness, "W2": distance}
-    return evolve(verdict, reason=f"{subject} {outcome}: {verdict.reason}", witness=witness)
+    """Whether a channel and a degradation of it agree. For such a pair the gap in χ² controls W₂."""
+    tolerance = evaluator.settings.tolerance(upper.q)
+    names = ("C", "chi2", "Z") if upper.symmetric and lower.symmetric else ("C", "chi2")
+    above, below = evaluator.measures(upper, names), evaluator.measures(lower, names)
+    gaps = {name: weighted_sum([(1, above[name]), (-1, below[name])]) for name in names}
+    name, gap = max(gaps.items(), key=lambda item: abs(item[1].value) - item[1].error)
+    apart = abs(gap.value) > tolerance + gap.error
+    value = False if apart else True if min(g.error for g in gaps.values()) <= 4 * tolerance else None
+    outcome = {True: "agree", False: "differ", None: "are not known well enough to compare"}[value]
+    reason = f"{subject} {outcome}: the gap in {name} is {abs(gap.value):.3g} ± {gap.error:.2g}"
+    distance = wasserstein_from_spreads(evaluator, above["chi2"], below["chi2"], ordered=True)
+    witness = {**tried, "tolerance": tolerance, "gaps": gaps, "W2": distance}
+    margin = tolerance + gap.error - abs(gap.value)
+    return Verdict(value, f"{reason}, and the tolerance is {tolerance:g}", upper.q, margin, witness)
 
 
 def _two_starts(evaluator: Evaluator, f: Node, start: Node, survey: str | None = None) -> Verdict:
