@@ -1,5 +1,7 @@
 """The `chanalg` command. A subcommand is imported only when it is called."""
 
+import atexit
+import gc
 import os
 import pkgutil
 import sys
@@ -11,6 +13,8 @@ from chanalg.cli.terminal import complain, terminal
 from chanalg.errors import ChanalgError, PluginError
 
 INTERRUPTED = 130
+# BLAS sums in an order that depends on its threads, and the same command must print the same digits.
+ONE_BLAS_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 _BUILT_IN = {
     "eval": "chanalg.cli.evaluate:evaluate",
     "plugins": "chanalg.cli.plugins:plugins",
@@ -43,6 +47,10 @@ class _Commands(click.Group):
         return click.Command(cmd_name, lenient, fail, help=failure.message)
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
+        if "numpy" not in sys.modules:  # this process is the command's own
+            os.environ.update(ONE_BLAS_THREAD)
+            gc.set_threshold(100_000)  # collecting while modules load, and at exit, is a tenth of a short run
+            atexit.register(gc.freeze)
         with terminal():
             return super().main(*args, **kwargs)
 

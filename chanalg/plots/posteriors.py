@@ -62,7 +62,7 @@ def _marginals(panel: Axes, atoms: Atoms) -> None:
     panel.set(xlim=(-0.02, 1.02), ylim=(0, None), ylabel="probability" if few else "density")
     panel.set_xlabel(f"posterior probability {names[0]}" if atoms.q == 2 else "posterior probability")
     if atoms.q > 2:
-        panel.legend(title="entry of π")
+        panel.legend(title="entry of π", loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def _triangle(panel: Axes, atoms: Atoms) -> None:
@@ -70,10 +70,11 @@ def _triangle(panel: Axes, atoms: Atoms) -> None:
     marks: Collection
     if len(atoms) <= 6 * _FEW:
         points, weights = _merge(points, atoms.weights)
-        sizes = 6 + 160 * weights / weights.max()
+        sizes = 5 + 70 * weights / weights.max()
         marks = panel.scatter(
             points[:, 0], points[:, 1], sizes, weights, cmap=COLOUR_MAP, vmin=0, zorder=3, clip_on=False
         )
+        marks.set(edgecolor="black", linewidth=0.4)
         meaning = "probability"
     else:
         marks = panel.hexbin(

@@ -30,7 +30,7 @@ def draw(table: Table) -> Figure:
     shown = [name for name in rest if np.isfinite(_floats(table[name])).any()]
     stable = _floats(table["stable"]) != 0 if "stable" in shown[1:] else None
     if stable is not None:
-        shown.remove("stable")
+        shown = [name for name in shown if name not in ("stable", "piece")]
     if not shown or not all(np.isfinite(_floats(table[name])).any() for name in parameters):
         raise InputError("this table has no numbers to plot against its first column")
     counts = {name: len(set(_floats(table[name]))) for name in parameters}
@@ -46,7 +46,8 @@ def draw(table: Table) -> Figure:
     if len(axes) == 2:
         return _maps(table, title, axes, shown, groups)
     if not hasattr(table, "parameters"):
-        return _curves(table, title, axes[0], [[name] for name in shown], groups, stable)
+        pieces = _groups(table, ["piece"] if stable is not None and "piece" in rest else [])
+        return _curves(table, title, axes[0], [[name] for name in shown], pieces, stable)
     together: dict[str, list[str]] = {}  # a map's two limits share a panel, as do expressions of one unit
     for name in shown:
         kind = name if _is_verdict(table[name]) or len(groups) > 1 else shared_unit(table[name]) or ""
@@ -104,10 +105,11 @@ def _curves(
                 "color": COLOURS[index % len(COLOURS)],
                 "label": _legend(name, setting, names),
             }
-            panel.fill_between(x[rows], y - errors, y + errors, color=look["color"], alpha=0.25, linewidth=0)
+            band = look["color"] if stable is None else COLOURS[0]
+            panel.fill_between(x[rows], y - errors, y + errors, color=band, alpha=0.25, linewidth=0)
             if _is_verdict(cells):
                 panel.plot(x[rows], y, "o", markersize=4, **look)
-                panel.set_yticks([0, 1], ["false", "true"])
+                panel.set(yticks=[0, 1], yticklabels=["false", "true"], ylim=(-0.2, 1.2))
             elif stable is not None:
                 _branch(panel, x[rows], y, stable[rows])
             else:
@@ -118,10 +120,10 @@ def _curves(
         panel.set_xlabel(_caption(table, parameter))
         panel.set_ylabel(_caption(table, names[0]) if len(names) == 1 else caption)
         panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=bool((x % 1 == 0).all())))
-        entries = panel.get_legend_handles_labels()[1]
-        if len(entries) > 1 and entries != explained:
-            explained = entries
-            panel.legend()
+        entries = {line.get_label(): line for line in panel.lines}
+        if (len(entries) > 1 or stable is not None) and list(entries) != explained:
+            explained = list(entries)
+            panel.legend(handles=entries.values())
     return figure
 
 
@@ -133,7 +135,8 @@ def _legend(name: str, setting: str, names: Sequence[str]) -> str:
 def _branch(panel: Axes, x: Array, y: Array, stable: Array) -> None:
     """The dashed part reaches to its stable neighbours, so the curve has no gap at a fold."""
     unstable = np.convolve(~stable, [1, 1, 1])[1:-1] > 0
-    panel.plot(x, np.where(stable, y, np.nan), color=COLOURS[0], label="stable")
+    if stable.any():
+        panel.plot(x, np.where(stable, y, np.nan), color=COLOURS[0], label="stable")
     if unstable.any():
         panel.plot(x, np.where(unstable, y, np.nan), "--", color=COLOURS[1], label="unstable")
 

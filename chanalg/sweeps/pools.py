@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import signal
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from typing import Any
 
 from attrs import frozen
 
 from chanalg.errors import ComputeError, InputError
 
+RESUME = "finished rows are kept in the output file, and the same command finishes the rest"
 _MAX_JOBS = 1024
 _ONE_THREAD = dict.fromkeys(
     (
@@ -73,7 +78,13 @@ class Pool:
 
 class ThisProcess(Pool):
     def __init__(self) -> None:
+        from threadpoolctl import threadpool_limits
+
         super().__init__(Executor(), 1)
+        self._limits = threadpool_limits(1)  # as in a worker, so that sums round alike
+
+    def close(self, running: Iterable[Future[Any]] = ()) -> None:
+        self._limits.restore_original_limits()
 
     def submit(self, work: Callable[..., Any], *args: Any) -> Future[Any]:
         future: Future[Any] = Future()
@@ -94,14 +105,26 @@ class Processes(Pool):
 
     def submit(self, work: Callable[..., Any], *args: Any) -> Future[Any]:
         try:
-            return super().submit(work, *args)
+            with _interrupts_held():
+                return super().submit(work, *args)
         except BrokenExecutor:
             self.close()
             self.executor = Processes(self._workers).executor
-            return super().submit(work, *args)
+            return self.submit(work, *args)
 
     def close(self, running: Iterable[Future[Any]] = ()) -> None:
         self.executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Workers that start inside inherit the mask, so Ctrl-C cannot reach them while they import."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # starting it would lift the mask
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
 
 
 def _serve(parent: int) -> None:
@@ -135,10 +158,16 @@ class Cluster(Pool):
 
     def workers(self) -> int:
         if time.monotonic() > self._counted + 1:
-            if self._client.status != "running":
-                raise ComputeError("the scheduler was lost", hint="the same command finishes the rest")
-            self._workers, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+            try:
+                self._workers, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+            except (OSError, RuntimeError):
+                raise ComputeError("the scheduler was lost", hint=RESUME) from None
         return self._workers
 
     def close(self, running: Iterable[Future[Any]] = ()) -> None:
-        self._client.close()
+        log = logging.getLogger("distributed.client")
+        log.disabled = True  # closing without a scheduler logs a traceback
+        try:
+            self._client.close()
+        finally:
+            log.disabled = False

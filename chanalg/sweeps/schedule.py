@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import deque
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from itertools import islice
 from typing import Any, NamedTuple
 
 from chanalg import progress
+from chanalg.errors import ComputeError
 from chanalg.sweeps.grid import Grid
-from chanalg.sweeps.pools import Pool, ThisProcess
+from chanalg.sweeps.pools import RESUME, Pool, ThisProcess
 from chanalg.sweeps.store import LOST, Store
 from chanalg.sweeps.task import Task
 
@@ -65,6 +66,8 @@ def complete(task: Task, grid: Grid, store: Store, pool: Pool) -> None:
                         continue
                     lost = dict(zip(grid.axes, grid.point(indices[0]), strict=True), status=LOST)
                     rows, facts, deaths = [lost] if deaths else [], {}, 1
+                except (CancelledError, BrokenExecutor):
+                    raise ComputeError("the workers were lost", hint=RESUME) from None
                 store.add(indices, rows, facts)
                 done += len(rows)
                 if rest := indices[len(rows) :]:

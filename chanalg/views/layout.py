@@ -165,4 +165,7 @@ def _table(table: Table) -> list[Block]:
     shared = [shared_unit(table[name]) for name in table.columns]
     header = [f"{name} ({unit})" if unit else name for name, unit in zip(table.columns, shared, strict=True)]
     rows = [[cell(value, not unit) for value, unit in zip(row, shared, strict=True)] for row in table.rows]
+    for shown, row in zip(rows, table.rows, strict=True):  # close values of a parameter must be told apart
+        for column in range(len(getattr(table, "parameters", ()))):
+            shown[column] = digits.real(row[column], 10)
     return [f"{table.title}  {_context(table)}".strip(), [Grid(header, rows), *table.notes]]

@@ -39,7 +39,7 @@ def test_a_map_reports_both_limits():
 
 
 def test_a_weak_start_is_named():
-    assert "Trivial is itself fixed" in run("eval", "BP(0.8, 3)", "-q", 2).stdout
+    assert "Trivial is itself fixed" in run("eval", "BP(0.5, Pois(2))", "-q", 2).stdout
 
 
 def test_a_channel_shows_its_atoms():
@@ -132,6 +132,12 @@ def test_a_narrow_encoding_gets_ascii_spellings():
     )
     assert b"Id * Id @ Potts(lambda)" in done.stderr
     assert subprocess.check_output([CHANALG, "eval", "SKL(Id)"], env=env).startswith(b"inf nats")
+
+
+def test_the_number_of_threads_changes_no_digit():
+    command = [CHANALG, "eval", "--json", "C(fix(BP(0.5, Pois(5))))"]
+    one, two = (subprocess.check_output(command, env=os.environ | {"OPENBLAS_NUM_THREADS": n}) for n in "12")
+    assert one == two
 
 
 def test_a_closed_pipe_is_quiet():

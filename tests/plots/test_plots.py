@@ -38,6 +38,12 @@ def test_a_branch_keeps_its_order_and_dashes_its_unstable_part():
     assert (band.min(), band.max()) == pytest.approx((-0.01, 0.31))
 
 
+def test_the_pieces_of_a_branch_are_not_joined():
+    rows = ((1, 0, True, 1), (2, 0, True, 1), (1, 5, True, 2), (2, 6, True, 2))
+    [panel] = Table("branch", ("d", "C", "stable", "piece"), rows).plot().axes
+    assert [list(line.get_ydata()) for line in panel.lines] == [[0, 0], [5, 6]]
+
+
 def test_a_map_puts_each_value_at_its_point():
     table = chanalg.sweep("x / y", {"x": "1:6:6", "y": [5, 4, 3, 2, 1, 0]}, jobs=1)
     panel = table.plot().axes[0]

@@ -52,8 +52,8 @@ def test_a_failed_point_is_a_row_that_says_why(tmp_path):
 
 
 def test_channels_maps_and_bounds_have_columns(tmp_path):
-    table = chanalg.sweep("BP(0.3, 2, EC(e))", {"e": [0.5]}, q=2)
-    alone = chanalg.evaluate("BP(0.3, 2, EC(0.5))", q=2)
+    table = chanalg.sweep("BP(0.3, Pois(2), EC(e))", {"e": [0.5]}, q=2)
+    alone = chanalg.evaluate("BP(0.3, Pois(2), EC(0.5))", q=2)
     assert table["C_from_weak"][0].value == alone.from_weak["C"].value and table["agree"][0].value
     [number] = chanalg.sweep("EC(e)", {"e": [0.5]}, bounds=True, output=tmp_path / "a.csv")["C"]
     assert number.lower <= math.log(3) / 2 <= number.upper and (number.unit, number.q) == ("nats", 3)
@@ -64,7 +64,7 @@ def test_a_missed_tolerance_is_a_status():
 
 
 def test_python_values_reach_other_processes():
-    limit = chanalg.evaluate("fix(BP(0.6, 4))", q=2)
+    limit = chanalg.evaluate("fix(BP(0.6, Pois(4)))", q=2)
     table = chanalg.sweep(
         lambda lam: chanalg.chi2(limit @ chanalg.Potts(lam)), {"lam": np.arange(4) / 4}, jobs=2
     )

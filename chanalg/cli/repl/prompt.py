@@ -29,7 +29,6 @@ from chanalg.session import Session, evaluate
 
 _COLOURS = {"number": "ansicyan", "operator": "ansimagenta", "text": "ansigreen", "comment": "italic"}
 _LATEX_WORD = re.compile(r"\\[A-Za-z]*$")
-_ENGINES = ("lattice", "population")
 
 
 class Names(Completer):
@@ -112,23 +111,28 @@ def _history() -> History:
     return FileHistory(path)
 
 
-def warm_up() -> None:
-    for engine in _ENGINES:
+def warm_up(*engines: str) -> None:
+    for engine in engines:
         with suppress(ChanalgError):
             evaluate("C(iterate(BP(0.3, Pois(2), EC(0.5)), 3))", tol=0.1, engine=engine)
 
 
 @contextmanager
 def _warming(turn: threading.Lock) -> Iterator[None]:
-    """Compile the kernels in another process, where that holds nothing up; then load them here."""
+    """Compile the kernels in another process, where that holds nothing up; then load the main engine."""
     quiet = subprocess.DEVNULL
-    command = [sys.executable, "-P", "-c", f"from {__name__} import warm_up; warm_up()"]
+    command = [
+        sys.executable,
+        "-P",
+        "-c",
+        f"from {__name__} import warm_up; warm_up('lattice', 'population')",
+    ]
     compiler = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
 
     def load() -> None:
         if compiler.wait() == 0:
             with turn:
-                warm_up()
+                warm_up("lattice")
 
     loader = threading.Thread(target=load, daemon=True)
     loader.start()
