@@ -3,7 +3,8 @@
 import numpy as np
 
 from chanalg.distributions import Atoms
-from chanalg.engines.population.estimation import REPLICAS, Study, plan
+from chanalg.engines.population.estimation import Study
+from chanalg.engines.population.planning import REPLICAS, plan
 from chanalg.engines.population.steering import steer
 from chanalg.engines.protocol import Backend, Request, Steered, Steering
 from chanalg.graph.node import Node
@@ -15,7 +16,7 @@ _UNDERFLOW = 1e-300  # stands for a Pe or Z that is too small to hold
 
 class PopulationBackend(Backend):
     def plan(self, request: Request) -> str:
-        size, largest, _ = plan(request.channel, request.settings)
+        size, largest, *_ = plan(request.channel, request.settings)
         return f"population: {REPLICAS} replicas of {size} weighted samples, growing to at most {largest}"
 
     def measure(self, request: Request) -> list[Number]:

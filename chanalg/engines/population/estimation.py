@@ -5,52 +5,19 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from chanalg.distributions import Array
-from chanalg.engines.population.replica import Replica, Workers, closed_fixes
+from chanalg.engines.population.planning import REPLICAS, plan
+from chanalg.engines.population.replica import Replica, Workers
 from chanalg.engines.population.sample import Sampler
 from chanalg.engines.population.settling import BLOCK, ROUNDING, Follower, memory, step_noise
 from chanalg.engines.protocol import Request
-from chanalg.errors import ComputeError, NotConverged, Unsupported
-from chanalg.graph.node import Node, walk
-from chanalg.settings import Settings
+from chanalg.errors import ComputeError, NotConverged
 
-REPLICAS = 8
 _SKIPPED, _KEPT = 1.5, 2.5  # sweeps of a round, in relaxation times
-_CACHED_ENTRIES, _MOST_ENTRIES = 1 << 19, 1 << 23  # of a population: random reads slow down; Ctrl-C waits
-
-
-class Effort(NamedTuple):
-    """Work, in units of about a nanosecond: to reach the tolerance; if that is out of reach; to converge."""
-
-    sampling: float
-    hopeless: float
-    settling: float
-
-
-class Plan(NamedTuple):
-    """The first and the largest size of a population."""
-
-    size: int
-    largest: int
-    effort: Effort
-
-
-def plan(channel: Node, settings: Settings) -> Plan:
-    nodes = [node for node in walk(channel) if node.kind == "channel"]
-    q = max(node.q for node in nodes)
-    size = (1024 if q <= 12 else 512 if q <= 100 else 256) if channel.symmetric else max(2048, 32 * q)
-    # Each replica keeps its iterates and what is alive within a sweep, some of it several times its size.
-    ladders = sum(math.log(1 + node.args[1].mean, 16) for node in nodes if node.op == "power")
-    widest = max(len(node.children) for node in nodes)
-    row = 8 * (q + 16) * REPLICAS * (8 + 4 * len(closed_fixes(channel)) + 2 * widest + min(ladders, 10))
-    if size * row > settings.memory_bytes:
-        raise Unsupported(f"it needs {size * row / 2**30:.2g} GiB, over the cap of {settings.memory:g} GiB")
-    largest = max(size, min(int(settings.memory_bytes / row), _MOST_ENTRIES // (q + 16)))
-    return Plan(size, largest, Effort(1.5e11, 8e9, 1e11) if settings.tol else Effort(2.5e9, 1.2e9, 2e10))
+_CACHED_ENTRIES = 1 << 19  # of a population, beyond which random reads slow down
 
 
 def three_sigma(freedom: int) -> float:
@@ -130,7 +97,7 @@ class Study:
     def __init__(self, request: Request, scout: Callable[[Sampler], Replica] | None = None) -> None:
         self._new_scout = scout or functools.partial(Replica, request.channel, request.measures)
         self.request, self.plan = request, plan(request.channel, request.settings)
-        self.workers = Workers(request.settings.seed)
+        self.workers = Workers(request.settings.seed, self.plan.threads)
         size = self.plan.size
         while True:
             try:
@@ -196,8 +163,9 @@ class Study:
         if not any(replica.sampler.has_sampled for replica in replicas):
             return 0 * values
         ends = np.array([np.full(q, 1 / q), np.eye(1, q)[0]])
-        extremes = np.array([measure.function(ends) for measure in self.request.measures], float)
-        scale = abs(extremes - values[:, None]).min(axis=1)
+        with np.errstate(all="ignore"):  # a measure need not be defined at Id
+            extremes = np.array([measure.function(ends) for measure in self.request.measures], float)
+        scale = np.fmin.reduce(abs(extremes - values[:, None]), axis=1)
         if any(replica.algebra.unresolved for replica in replicas):
             scale = scale + math.log(2 * q)
         return 3 * scale / (self.latest.size * REPLICAS * self.latest.measures.shape[1])

@@ -274,7 +274,9 @@ def calibrate(weights: Array, features: Array, targets: Array, basis: Array) -> 
         norm = 0.0
         for a in range(count):
             norm += vector[a] ** 2
-        if not norm > 1e-12 * size:
+        if not norm > 1e-12 * size:  # it follows from the earlier ones
+            if abs(1 - reached) > 1e-4:  # yet is not met: the later ones would strain to make up for it
+                break
             continue
         unit = 1 / np.sqrt(norm)
         step = (1 - reached) * unit

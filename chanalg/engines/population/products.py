@@ -19,7 +19,7 @@ import numpy as np
 from chanalg.distributions import Array
 from chanalg.engines.population import kernels
 from chanalg.engines.population.counts import draw_counts, tilted_mean
-from chanalg.engines.population.sample import LEAST_LOG, Population, Sampler, average, mean_log_z
+from chanalg.engines.population.sample import LEAST_LOG, Population, Sampler, mean_log_z
 from chanalg.laws import Count, Law
 
 _RADIX = 16  # a large count is taken digit by digit, from the powers 1, 16, 16², …
@@ -89,7 +89,7 @@ def _product(sampler: Sampler, looks: Looks, q: int, logs: Array) -> Population:
             )
     if tilted:
         _tilt(sampler, rows[plain:], looks, logs)
-    sampler.spend(len(rows) * (70 + 8 * q))
+    sampler.spend(len(rows) * (70 + q * (8 if symmetric else 30 + q // 3)))
     product = Population(rows, density, symmetric)
     if tilted:
         density = (1 + product.features[4] * math.exp(-log_z)) / 2

@@ -17,18 +17,14 @@ from chanalg import progress
 from chanalg.definitions import Measure
 from chanalg.distributions import Array
 from chanalg.engines.population.algebra import PopulationAlgebra
+from chanalg.engines.population.planning import closed_fixes
 from chanalg.engines.population.sample import Population, Sampler
-from chanalg.engines.population.settling import BLOCK, Follower
+from chanalg.engines.population.settling import Follower
 from chanalg.graph import build
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import Node
 
 T = TypeVar("T")
 _WEAKEST_START = Fraction(1, 10**9)  # a weaker Potts channel would round to Trivial, and has the same limit
-
-
-def closed_fixes(channel: Node) -> list[Node]:
-    """The `fix` nodes that depend on no outer variable, each after those that it uses."""
-    return [node for node in walk(channel) if node.op == "fix" and not node.free]
 
 
 class Replica:
@@ -47,6 +43,7 @@ class Replica:
 
     def sweep(self) -> None:
         for node, follower in self.followers.items():
+            self.sampler.spend(1e5)
             follower.advance(self.algebra, functools.partial(self._step, node.args[0]))
             self.algebra.states[node] = follower.state
 
@@ -86,7 +83,8 @@ class Workers:
     """Hands out random streams, and runs replicas side by side. Its threads live no longer than one call, so a
     process may fork between calls, and what is computed does not depend on how many there are."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, threads: int) -> None:
+        self._threads = min(threads, numba.config.NUMBA_NUM_THREADS)
         self._seed, self._samplers = seed, list[Sampler]()
         self._stop = threading.Event()
 
@@ -101,7 +99,7 @@ class Workers:
     def run(self, tasks: Sequence[Callable[[], T]], entries: int, expected: float) -> list[T]:
         """`entries` is the size of a population, and `expected` the work of all the tasks, for the progress report."""
         # Short kernels would only fight over the GIL.
-        threads = min(numba.config.NUMBA_NUM_THREADS, max(1, entries // 12_000))
+        threads = min(self._threads, max(1, entries // 12_000))
         begun = self.work
         with ThreadPoolExecutor(threads, "chanalg-population") as pool:
             try:

@@ -155,9 +155,12 @@ class Population:
         sampler.spend(20 * (len(self) + count) * self.q)
         ends = self.features[[0, 4]].clip(0)
         favour = 1 + (ends / np.maximum(average(self.weights, ends), 1e-305)[:, None]).sum(axis=0)
-        chosen = sampler.choose(self.weights * favour, count)
-        weights = 1 / favour[chosen]
-        return Population(self.rows[chosen], weights / weights.sum(), self.symmetric, self.hidden)
+        mass = self.weights * favour
+        chosen = sampler.choose(mass, count)
+        # Not normalised: weight × favour is constant, and `calibrated` needs that constant to be the true one.
+        return Population(
+            self.rows[chosen], mass.sum() / (count * favour[chosen]), self.symmetric, self.hidden
+        )
 
     def thinned(self, sampler: Sampler, count: int) -> Population:
         return self if len(self) <= count else self.resampled(sampler, count).calibrated(self.logs)

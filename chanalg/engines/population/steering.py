@@ -17,9 +17,10 @@ import numpy as np
 
 from chanalg import progress
 from chanalg.distributions import Array
-from chanalg.engines.population.estimation import REPLICAS, Study, three_sigma
+from chanalg.engines.population.estimation import Study, three_sigma
+from chanalg.engines.population.planning import REPLICAS
 from chanalg.engines.population.replica import Replica
-from chanalg.engines.population.sample import Population, Sampler, average
+from chanalg.engines.population.sample import LEAST_LOG, Population, Sampler, average
 from chanalg.engines.population.settling import Follower, levels
 from chanalg.engines.protocol import Request, Steered, Steering
 from chanalg.graph import build
@@ -41,7 +42,7 @@ class SteeredReplica(Replica):
         self.top = float(steering.measures[0].function(np.eye(1, channel.q))[0])
         self.held = self.logit(steering.value)
         self.x = self.root = float(np.clip(steering.guess, *steering.ends))
-        self.slope = 0.0
+        self.slope, self._adrift = 0.0, True
 
     def logit(self, value: float) -> float:
         return math.log(max(value, 1e-300) / max(self.top - value, 1e-14))
@@ -76,32 +77,51 @@ class SteeredReplica(Replica):
             return Population(listed.rows, listed.weights * factors, state.symmetric).balanced(), self.logit(
                 mean
             )
-        other = Population.erasure(state.q) if mean > target else self.algebra.star([state, state])
+        if target / 4 < mean < target:
+            other = self.algebra.star([state, state])
+        else:
+            other = Population.erasure(state.q, 0 if mean >= target else 2 * LEAST_LOG)
         share = min(max((target - mean) / (self._evaluate(other)[2] - mean or 1), 1e-9), 1 - 1e-9)
         return self.algebra.mix([1 - share, share], [state, other]), self.logit(mean)
 
     def sweep(self) -> None:
-        follower, (low, high) = self.followers[self.channel], self.steering.ends
+        follower = self.followers[self.channel]
         before = self.size_of(follower.state) if self._adrift else self.held
         follower.state, after = self.brought_to(self.step_at(self.x)(follower.state), self.held)
         self._adrift = abs(after - self.held) > 0.1  # then it may not have been brought all the way
         self.root = self.x - (after - before) / self.slope
-        reach = (high - low) / 4
-        self.x = min(max(self.x + _GAIN * (self.root - self.x), low, self.x - reach), high, self.x + reach)
+        self.x = self._towards(self.x + _GAIN * (self.root - self.x))
         follower.trace.append((levels(follower.state)[0], self.root * self.slope))
 
-    _adrift = True
+    def _towards(self, x: float) -> float:
+        """Never more than halfway to an end, where the map may be degenerate."""
+        low, high = self.steering.ends
+        return min(max(x, (self.x + low) / 2), (self.x + high) / 2)
+
+    def _bracket(self) -> None:
+        """Bisect on single steps until the growth is small enough to steer by."""
+        low, high = self.steering.ends
+        growth = functools.cache(lambda x: self.size_of(self.step_at(x)(self.sample())) - self.held)
+        for _ in range(40):
+            if abs(growth(self.x)) < 0.7:
+                return
+            low, high = (
+                (self.x, high) if (growth(self.x) < 0) == (growth(low) < growth(high)) else (low, self.x)
+            )
+            self.x = (low + high) / 2
+            if growth(low) * growth(high) > 0:
+                return
 
     def _measure_slope(self) -> None:
-        low, high = self.steering.ends
-        reach = min(4 * _PROBE / abs(self.slope), (high - low) / 2) if self.slope else (high - low) / 8
-        left, right = max(self.x - reach, low), min(self.x + reach, high)
+        reach = 4 * _PROBE / abs(self.slope) if self.slope else 0.05 * abs(self.x) or 1e-3
+        left, right = self._towards(self.x - reach), self._towards(self.x + reach)
         sizes = [self.size_of(self.step_at(x)(self.sample())) for x in (left, right)]
         self.slope = (sizes[1] - sizes[0] or 1e-12) / (right - left)
 
     def settle(self) -> None:
-        start = self.brought_to(self.algebra.run(build.identity(self.channel.q)), self.held)[0]
+        start = self.brought_to(Population.erasure(self.channel.q), self.held)[0]
         follower = self.followers[self.channel] = Follower(start)
+        self._bracket()
         for _ in range(20):
             self._measure_slope()
             before = self.x
@@ -132,9 +152,10 @@ def steer(steering: Steering, settings: Settings) -> Steered:
     assert isinstance(study.scout, SteeredReplica)
     values, noise, bias = study.estimate()
     errors = noise + bias
-    if abs(values[0] - np.clip(values[0], *steering.ends)) <= errors[0] < math.inf > steering.tolerance:
+    beyond = abs(values[0] - np.clip(values[0], *steering.ends))
+    if beyond <= errors[0] and errors[0] > steering.tolerance:
         values, errors = study.refine()
-    errors[0] += abs(values[0] - np.clip(values[0], *steering.ends))  # the slope is rough
+    errors[0] += beyond  # extrapolation rests on a rough slope
     units = [None, *(measure.unit for measure in steering.measures[1:])]
     numbers = [
         Number(v, e, "population", f.q, unit) for v, e, unit in zip(values, errors, units, strict=True)

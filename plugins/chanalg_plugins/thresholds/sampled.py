@@ -31,10 +31,9 @@ class Curve:
         self.evaluator, self.family, self.q = evaluator, family, family(low).q
         self.measures = tuple(registry().get(name, Measure) for name in ("chi2", *names))
         self.points: dict[float, Steered] = {}
-        # Steering needs room to feel the parameter's effect through the noise.
+        # Steering needs room on both sides of the answer.
         low, high = inside(low, high)
-        room = max(0.05 * max(abs(low), abs(high)) - (high - low), 0)
-        self.ends = self._widened(low, -room), self._widened(high, room)
+        self.ends = self._widened(low, -0.1 * abs(low)), self._widened(high, 0.1 * abs(high))
 
     def _widened(self, end: float, room: float) -> float:
         try:
@@ -48,7 +47,8 @@ class Curve:
 
     def at(self, logit: float, tolerance: float = math.inf) -> Number:
         """The parameter, which lies beyond the ends if no fixed point between them has this χ²."""
-        if logit not in self.points or self.points[logit].parameter.error > tolerance:
+        known = self.points[logit].parameter if logit in self.points else None
+        if known is None or (known.error > tolerance and self.ends[0] <= known.value <= self.ends[1]):
             near = min(self.points, key=lambda other: abs(other - logit), default=None)
             guess = sum(self.ends) / 2 if near is None else self.points[near].parameter.value
             steering = Steering(self.family, self.ends, guess, self.measures, self.chi2(logit), tolerance)
@@ -82,12 +82,17 @@ def turning_point(evaluator: Evaluator, family: Family, low: Real, high: Real) -
         if best == previous:
             break
     there = curve.at(best)
+    if abs(there.value - np.clip(there.value, *curve.ends)) > 0.05 * max(map(abs, curve.ends)):
+        return None
     point = kesten_stigum_point(family, float(np.clip(there.value, *curve.ends)), max(map(abs, curve.ends)))
+    if side * (there.value - (low if side > 0 else high)) < -there.error:
+        return None
     if point is not None and side * (point - there.value) < there.error:
         found = _near_kesten_stigum(curve, point, side)
     else:
         found = _vertex(curve, best, side, point)
-    return found if low - found.error <= found.value <= high + found.error else None
+    slack = min(found.error, 3 * _RELATIVE_ERROR * abs(found.value))
+    return found if low - slack <= found.value <= high + slack else None
 
 
 def _near_kesten_stigum(curve: Curve, point: float, side: float) -> Number:
