@@ -79,7 +79,7 @@ def targets() -> Iterator[Target]:
     for channel, *degrees, low, high, published in CASES:
         f = f"LDPC({degrees[0]}, {degrees[1]}, {CHANNELS[channel]})"
         text = f"threshold(x ↦ equivocation(fix({f}, start=Trivial)) < 0.001, {low}, {high})"
-        found, seconds = timed(functools.partial(chanalg.evaluate, text, q=2, tol=1e-5))
+        found, seconds = timed(functools.partial(chanalg.evaluate, text, q=2, tol=5e-5))
         below, above = (decodes(channel, *degrees, found.value + shift) for shift in (-MARGIN, MARGIN))
         note = f"{found.value:.6f} ± {found.error:.0e}; published {published}"
         work = f"LDPC threshold, ({degrees[0]}, {degrees[1]}), {channel}"

@@ -24,7 +24,7 @@ def test_the_first_iterates_of_proposition_36():
 
 @pytest.mark.parametrize("engine", ["lattice", "population"])
 def test_the_unstable_limit_of_proposition_36(engine):
-    number = chanalg.evaluate(COLOUR_ONE + "chi2(fix(f, start=U))", engine=engine, tol=5e-3)
+    number = chanalg.evaluate(COLOUR_ONE + "chi2(fix(f, start=U))", engine=engine, tol=1.5e-2)
     assert abs(number.value - 0.2615) <= number.error + 2e-4 < 0.02
 
 

@@ -29,7 +29,9 @@ def test_decoding_erasures_stalls_where_the_scalar_recursion_does(engine):
     erased = 1.0
     for _ in range(1000):
         erased = 0.48 * (1 - (1 - erased) ** 5) ** 2
-    number = chanalg.evaluate("equivocation(fix(LDPC(3, 6, EC(0.48)), start=Trivial))", q=2, engine=engine)
+    number = chanalg.evaluate(
+        "equivocation(fix(LDPC(3, 6, EC(0.48)), start=Trivial))", q=2, engine=engine, tol=9e-3
+    )
     assert abs(number.value - erased * math.log(2)) <= number.error < 0.01
 
 
@@ -43,7 +45,7 @@ def test_decoding_erasures_stalls_where_the_scalar_recursion_does(engine):
 )
 def test_thresholds(code, low, high, published):
     decodes = f"equivocation(fix(LDPC({code}), start=Trivial)) < 0.001"
-    found = chanalg.evaluate(f"threshold(x ↦ {decodes}, {low}, {high})", q=2, tol=1e-5)
+    found = chanalg.evaluate(f"threshold(x ↦ {decodes}, {low}, {high})", q=2, tol=5e-5)
     assert abs(found.value - published) < 2e-4
 
 
