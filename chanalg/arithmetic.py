@@ -161,7 +161,7 @@ def compare(symbol: str, left: Number, right: Number, tolerance: float) -> Verdi
 
 
 def settled(answers: Sequence[float], accuracies: Sequence[float]) -> float:
-    """The error of the last of two or more answers whose errors should fall, unevenly, as their accuracies do.
+    """The error of the last of several answers whose errors should fall, unevenly, as their accuracies do.
 
     The last difference can be small by chance, so the one before it counts too, scaled by the expected fall.
     Where the answers settle more slowly than expected, the rest of that slower series is added up.

@@ -3,58 +3,26 @@
 from __future__ import annotations
 
 import math
-import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any
 
 from attrs import evolve
 
 from chanalg import arithmetic
 from chanalg.definitions import Measure, Solver
 from chanalg.distributions import Atoms
-from chanalg.engines import planner
+from chanalg.engines import blas, planner
 from chanalg.engines.protocol import Discretization, Engine, Request, Steered, Steering
 from chanalg.errors import Unsupported, located
 from chanalg.graph import build
 from chanalg.graph.node import Node, walk
+from chanalg.memo import Memo
 from chanalg.registry import registry
 from chanalg.results import Channel, Distribution, Limits, Number, Result, Verdict
 from chanalg.settings import Settings
 
-T = TypeVar("T")
 WEAK_STRENGTH = Fraction(1, 1000)
-
-
-class Memo:
-    """The most recently used results. A key holds the graph and the settings, so none is ever stale."""
-
-    def __init__(self, capacity: int = 512) -> None:
-        self._results: OrderedDict[Hashable, Any] = OrderedDict()
-        self._capacity, self._lock = capacity, threading.Lock()
-
-    def recall(self, key: Hashable, compute: Callable[[], T]) -> T:
-        with self._lock:
-            if key in self._results:
-                self._results.move_to_end(key)
-                return self._results[key]
-        result = compute()
-        with self._lock:
-            self._results[key] = result
-            if len(self._results) > self._capacity:
-                self._results.popitem(last=False)
-        return result
-
-
-def _enclosed(number: Number, lower: float, upper: float) -> Number:
-    """The estimate with its bounds. They replace it where they are narrower, and overrule it if it strays."""
-    value, error = number.value, number.error
-    if number.method != "exact":
-        if upper - lower < 2 * error or max(lower - value, value - upper) > error:
-            value, error = (lower + upper) / 2, (upper - lower) / 2
-        value = min(max(value, lower), upper)
-    return evolve(number, value=value, error=error, lower=lower, upper=upper)
 
 
 class Evaluator:
@@ -71,7 +39,7 @@ class Evaluator:
         return Evaluator(evolve(self.settings, **changes), self.memo)
 
     def evaluate(self, node: Node) -> Result:
-        with located(node.span):
+        with located(node.span), blas.one_thread():
             match node.kind:
                 case "channel":
                     return self._channel(node)
@@ -241,3 +209,13 @@ class Evaluator:
                 )
         asked = self if tightening == 1 else self.using(tol=tightening * self.settings.tolerance(node.q))
         return self.memo.recall((node, asked.settings), lambda: node.data.function(asked, node.q, *node.args))
+
+
+def _enclosed(number: Number, lower: float, upper: float) -> Number:
+    """The estimate with its bounds. They replace it where they are narrower, and overrule it if it strays."""
+    value, error = number.value, number.error
+    if number.method != "exact":
+        if upper - lower < 2 * error or max(lower - value, value - upper) > error:
+            value, error = (lower + upper) / 2, (upper - lower) / 2
+        value = min(max(value, lower), upper)
+    return evolve(number, value=value, error=error, lower=lower, upper=upper)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from chanalg.errors import InputError, Span, located
-from chanalg.evaluator import Evaluator, Memo
+from chanalg.evaluator import Evaluator
 from chanalg.expressions import Expression, tree_of
 from chanalg.graph import build
 from chanalg.graph.node import Node
@@ -20,6 +20,7 @@ from chanalg.language.printer import place, show
 from chanalg.language.statements import alphabet, binding, printed
 from chanalg.language.terms import FREE_M, Term
 from chanalg.language.tree import Tree
+from chanalg.memo import Memo
 from chanalg.results import Result
 from chanalg.settings import Settings
 

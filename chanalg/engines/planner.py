@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from chanalg.definitions import Measure
+from chanalg.engines import blas
 from chanalg.engines.protocol import Backend, Engine, Request
 from chanalg.errors import ComputeError, Unsupported
 from chanalg.registry import registry
@@ -34,7 +35,8 @@ def _first(engines: Iterable[Engine], work: Callable[[Backend], T], what: str, o
     refusals = []
     for engine in engines:
         try:
-            return work(engine.function())
+            with blas.one_thread():
+                return work(engine.function())
         except Unsupported as refusal:
             refusals.append(f"\n  {engine.name}: {refusal.message}")
     raise Unsupported(f"{'the chosen engine cannot' if only else 'no engine can'} {what}:{''.join(refusals)}")

@@ -8,9 +8,9 @@ from typing import Any
 import cloudpickle
 
 from chanalg.errors import InputError
-from chanalg.evaluator import Memo
 from chanalg.graph.node import Node
 from chanalg.language.computed import ORIGINS
+from chanalg.memo import Memo
 from chanalg.registry import registry
 from chanalg.results import Channel
 

@@ -120,7 +120,12 @@ class Operations(Algebra[Value]):
 
     def spectrum(self, value: Value) -> Spectrum:
         if isinstance(value, Spectrum):
-            return value if value.grid.resolution == self.resolution else self.spectrum(self.cloud(value, 0))
+            if value.grid.resolution == self.resolution:
+                return value
+            along = axis(
+                Resolution.smooth(min(value.grid.resolution.period, self.resolution.period), value.q), 0
+            )
+            value = Cloud(value.weights(along), Points(nodes(value.q, self.symmetric, along).posteriors))
         if value.spectrum is None:
             grid, points, weights = self.grid(value.q), value.points, value.weights
             if points.key:

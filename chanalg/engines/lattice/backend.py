@@ -12,6 +12,7 @@ from chanalg.distributions import Array
 from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.ladder import Ladder
 from chanalg.engines.lattice.recursion import LatticeAlgebra
+from chanalg.engines.lattice.rewrites import pushed_in
 from chanalg.engines.lattice.workload import MAX_Q, Workload
 from chanalg.engines.protocol import Backend, Discretization, Request
 from chanalg.errors import Unsupported
@@ -31,6 +32,7 @@ def _workload(root: Node, settings: Settings) -> Workload:
 
 
 def _ladder(request: Request) -> Ladder:
+    request = request._replace(channel=pushed_in(request.channel))
     work = _workload(request.channel, request.settings)
     smooth = any(measure.smooth for measure in request.measures)
     # A kinked measure alone cannot use more digits than its own band gives.

@@ -21,11 +21,10 @@ from chanalg.engines.lattice.inversion import inversion
 from chanalg.engines.lattice.ladder import Ladder
 from chanalg.engines.lattice.nodes import axis
 from chanalg.engines.lattice.recursion import LatticeAlgebra
+from chanalg.engines.lattice.rewrites import LAST_STEPS, unrolled
 from chanalg.engines.lattice.values import Spectrum
-from chanalg.graph import build
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import Node
 
-_LAST_STEPS = 24
 _FIRST_BAND = {2: 32.0, 3: 14.0, 4: 8.0, 5: 5.0}
 _WIDEST_BAND = 300.0
 _NARROWINGS = (1.25, 1.55, 2.0)  # the narrower bands whose answers give the error
@@ -49,7 +48,7 @@ def _window(radii: Array) -> Array:
 class _WideAlgebra(LatticeAlgebra):
     def iterate(self, step: Callable[[Value], Value], start: Value, count: int) -> Value:
         """Stops once the remaining steps could not be seen through this band's own error."""
-        if count > _LAST_STEPS:
+        if count > LAST_STEPS:
             return super().iterate(step, start, count)
         value, before = start, None
         for remaining in reversed(range(count)):
@@ -63,28 +62,9 @@ class _WideAlgebra(LatticeAlgebra):
             if change * remaining <= self.accuracy * np.abs(after).sum() and before is not None:
                 break
             before = after
-        if count == _LAST_STEPS:
+        if count == LAST_STEPS:
             self.slack += change
         return value
-
-
-def _unrolled(root: Node) -> tuple[Node, list[Node]]:
-    """The graph with the last steps of each long recursion written out, and the nodes that those start from."""
-
-    def long(node: Node) -> bool:
-        return not node.free and (node.op == "fix" or (node.op == "iterate" and node.args[2] > _LAST_STEPS))
-
-    rewritten: dict[Node, Node] = {}
-    seeds = []
-    for node in walk(root, lambda node: not long(node)):
-        if long(node):
-            f, start, *count = node.args
-            seeds.append(build.iterate(f, start, count[0] - _LAST_STEPS) if count else node)
-            rewritten[node] = build.iterate(f, seeds[-1], _LAST_STEPS)
-        elif any(child in rewritten for child in node.children):
-            args = [rewritten.get(arg, arg) if isinstance(arg, Node) else arg for arg in node.args]
-            rewritten[node] = build.rebuild(node, args)
-    return rewritten.get(root, root), seeds
 
 
 def measure_kinked(
@@ -92,13 +72,15 @@ def measure_kinked(
 ) -> list[tuple[float, float]]:
     """Values and errors, given the smooth runs and the channel's Bhattacharyya peak with its error."""
     request, work, smooth = ladder.request, ladder.work, ladder.algebra
-    graph, starts = _unrolled(request.channel)
+    graph, starts = unrolled(request.channel)
     seeds = {node: smooth.run(node) for node in starts}
     size, size_error = peak
     # Near Trivial a kinked measure moves as the root of 1 − peak.
     inherited = size_error / math.sqrt(max(1 - size, 0) + size_error)
-    if size == 1 and smooth.slack < 10 * smooth.accuracy:
-        inherited = size_error
+    if size == 1:
+        uniform = np.full((1, request.channel.q), 1 / request.channel.q)
+        settled = smooth.slack < 10 * smooth.accuracy  # it fell to Trivial at a clear rate
+        return [(measure.function(uniform)[0], size_error if settled else inherited) for measure in measures]
     depth = -math.log(max(size, 1e-300))
     goal = request.tolerance * min(1, size * 10)
 
@@ -147,7 +129,7 @@ def _filtered(spectrum: Spectrum, measure: Measure, finest_scale: float) -> tupl
         for narrowing in (1, *_NARROWINGS)
     )
     changes = np.abs(np.array(narrower) - value)
-    error = 2 * float((changes / np.array(_NARROWINGS) ** 1.5).max())
+    error = 3 * float((changes / np.array(_NARROWINGS) ** 1.5).max())
     if finest_scale * band < 3:
         # Mass w at a distance δ ≪ 1/band from a kink counts as w·δ, but changes the answers by only w·δ²·band.
         outer = transform[: grid.pair_count][grid.radii[: grid.pair_count] > band / 2]
@@ -167,7 +149,7 @@ def _aliasing(spectrum: Spectrum) -> float:
 
 def _finest_scale(ladder: Ladder, peak: float) -> float:
     """The smallest gap between log-likelihoods that the graph's own parts, or its result, suggest."""
-    scales = [math.sqrt(max(1 - peak, 0)) or math.inf]
+    scales = [math.sqrt(8 * max(1 - peak, 0)) or math.inf]
     kernels = [node for node in ladder.work.transforms if isinstance(node, Node)]
     for node in (*ladder.work.sources, *kernels):
         logs = np.log(np.sort(node.data.atoms(0.1).floats().posteriors) + 1e-300)

@@ -76,6 +76,9 @@ class Ladder:
         rounding = 2e-15 * math.sqrt(self.work.looks) * self.algebra.gain
         if relative:
             rounding *= 1 - math.log(max(scale, 1e-300))
+        slack = 10 * self.algebra.slack
+        if relative and slack < 1e-13:  # mere rounding of a limit, which its last step turns into a factor
+            slack *= min(1, scale * self.work.looks)
         expected = (15 * self.algebra.gain if len(self.rows) < 3 else 3) * self.algebra.accuracy
-        floor = (expected + rounding) * scale + 10 * self.algebra.slack + self.algebra.faint
+        floor = (expected + rounding) * scale + slack + self.algebra.faint
         return value, error + floor

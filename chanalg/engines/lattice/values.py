@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 
 import numpy as np
 
@@ -14,8 +12,7 @@ from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.inversion import inversion
 from chanalg.engines.lattice.nodes import Axis
 from chanalg.laws import LOG_ZERO, Law, log1p
-
-_SHARED_BYTES = 2**27
+from chanalg.memo import Memo
 
 
 class Points:
@@ -85,26 +82,5 @@ def bounded(logs: Array) -> Array:
     return logs
 
 
-class _Shared:
-    """Matrices that later evaluations may use again, least recently used first, within a size limit."""
-
-    def __init__(self) -> None:
-        self._matrices: OrderedDict[Hashable, Array] = OrderedDict()
-        self._bytes, self._lock = 0, threading.Lock()
-
-    def recall(self, key: Hashable, compute: Callable[[], Array]) -> Array:
-        with self._lock:
-            if key in self._matrices:
-                self._matrices.move_to_end(key)
-                return self._matrices[key]
-        matrix = compute()
-        with self._lock:
-            if key not in self._matrices and matrix.nbytes <= _SHARED_BYTES:
-                self._matrices[key] = matrix
-                self._bytes += matrix.nbytes
-            while self._bytes > _SHARED_BYTES or len(self._matrices) > 64:
-                self._bytes -= self._matrices.popitem(last=False)[1].nbytes
-        return matrix
-
-
-shared_matrices = _Shared()
+# Matrices that later evaluations may use again: at most 128 MiB, in at most 64 pieces.
+shared_matrices = Memo(2**27, lambda matrix: max(matrix.nbytes, 2**21))

@@ -27,6 +27,8 @@ class Workload:
         for node in walk(root):
             self.q = max(self.q, node.q)
             looks[node] = max((looks[child] for child in node.children), default=1.0)
+            if node.op in ("star", "power", "mix") and any(child.op == "variable" for child in node.children):
+                self.transforms[node.q] = (node.q, node.q, 0, 1)  # to pass from one resolution to the next
             if node.op == "power":
                 looks[node] = min(looks[node] * max(1.0, float(node.args[1].mean)), 1e30)
             elif node.op == "source":

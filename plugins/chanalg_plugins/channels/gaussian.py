@@ -1,5 +1,7 @@
 """The input as a one-hot vector in white Gaussian noise."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np

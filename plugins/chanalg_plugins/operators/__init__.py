@@ -25,6 +25,7 @@ def _restricted_alphabet(q: int, size: int) -> int:
     "restrict(A: channel, size: integer = 2)",
     alphabet=_restricted_alphabet,
     blocks=lambda q, size: (size, q - size),
+    commutes_with_star=True,
     monotone=True,
     symmetric_only=True,
 )

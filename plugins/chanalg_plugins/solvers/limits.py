@@ -106,7 +106,7 @@ def anderson(iteration: Iteration) -> Solution:
         elif measured < 1:
             # Once the slowest mode has been removed the steps no longer show it, but it still sets the error.
             slowest = max(slowest, measured)
-            error = distance + misfit / (1 - slowest**stride)
+            error = max(distance + misfit / (1 - slowest**stride), _length(point - before))
             if error <= _allowed(iteration, size, slowest):
                 return Solution(point + jump, error, slowest)
             if solution := _settled(iteration, before, point, slowest):
@@ -130,7 +130,7 @@ def _extrapolate(changes: Array, size: float) -> tuple[Array, float, float]:
     rank = max(1, int((singular > max(1e-9 * singular[0], 4 * _NOISE * size)).sum()))
     basis = basis[:, :rank]
     later = changes[1:] @ basis
-    rates, modes = np.linalg.eig(later.T @ (left[:rank].T / singular[:rank]))
+    rates, modes = np.linalg.eig(later.T @ (left[:rank].T / (singular[:rank] + 1e-300)))
     amplitudes = np.linalg.lstsq(modes, later[-1], rcond=None)[0]
     gains = np.array([_gain(rate) for rate in rates.tolist()])
     # A mode that carries almost none of the motion is an artefact of the fit.

@@ -1,0 +1,87 @@
+"""Fixed points on the lattice beside population dynamics in C: time against true error, and start-up."""
+
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import Target, baseline, report, timed
+
+import chanalg
+
+HEADLINE = "(M ∘ Potts(0.3))^★Pois(4) ★ EC(0.5)"
+# q, λ, d, ε, the error in C, and how many times faster than B
+MODELS = [
+    (2, 0.6, 5, 1, 1e-10, 1000),
+    (2, 0.3, 4, 0.5, 1e-10, 1000),
+    (3, 0.5, 5, 1, 1e-8, 300),
+    (3, 0.3, 4, 0.5, 1e-8, 300),
+    (3, -0.4, 8, 1, 1e-8, 300),
+    (4, 0.45, 6, 1, 1e-6, 20),
+    (5, 0.4, 7, 1, 1e-5, 1),
+]
+
+
+def fixed_points() -> Iterator[Target]:
+    """Each timed call has a λ of its own, so that nothing about the model is cached."""
+    rng = random.Random(0)
+    for q, lam, degree, erasure, tol, factor in MODELS:
+        peer = baseline(q, lam, degree, erasure)
+
+        def capacity(
+            strength: float, tol: float = tol, model: tuple = (q, degree, erasure)
+        ) -> chanalg.Number:
+            text = f"C(fix((M ∘ Potts({strength:.9f}))^★Pois({model[1]}) ★ EC({model[2]})))"
+            return chanalg.evaluate(text, q=model[0], tol=tol)
+
+        found, truth = capacity(lam), capacity(lam, tol / (100 if q < 5 else 10))
+        runs = [timed(lambda: capacity(lam + rng.uniform(0, 1e-3))) for _ in range(21 if q < 4 else 3)]  # noqa: B023
+        note = (
+            f"off by {abs(found.value - truth.value):.0e}; "
+            f"the baseline by {abs(peer.capacity - truth.value):.0e} in B = {peer.seconds:.1f} s"
+        )
+        yield Target(
+            f"fixed point, q={q}, λ={lam}, Pois({degree}){f', EC({erasure})' * (erasure < 1)}, C to {tol:g}",
+            f"B/{factor}" if factor > 1 else "B",
+            statistics.median(seconds for _, seconds in runs),
+            peer.seconds / factor,
+            note=note,
+            accurate=all(number.error <= tol for number, _ in runs),
+        )
+
+
+def process_seconds(*command: str, runs: int = 15, **variables: str) -> float:
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **variables}
+    run = lambda: subprocess.run(command, env=environment, check=True, capture_output=True)  # noqa: E731
+    return statistics.median(timed(run)[1] for _ in range(runs))
+
+
+def start_up() -> Iterator[Target]:
+    program = str(shutil.which("chanalg", path=Path(sys.executable).parent))
+    numpy = process_seconds(sys.executable, "-c", "import numpy")
+    for work, text, factor in [("an exact expression", "Potts(1/2)^★2", 2.5), ("the headline", HEADLINE, 9)]:
+        seconds = process_seconds(program, "eval", text)
+        yield Target(f"`chanalg eval`, {work}", f"{factor} × `import numpy`", seconds, factor * numpy)
+    for work, arguments in [
+        ("the headline", [HEADLINE]),
+        ("q=8, compiling", ["-q", "8", f"C(fix({HEADLINE}))"]),
+    ]:
+        with tempfile.TemporaryDirectory() as empty:
+            seconds = process_seconds(
+                program, "eval", *arguments, runs=1, NUMBA_CACHE_DIR=empty, XDG_CACHE_HOME=empty
+            )
+        yield Target(f"the first run, {work}", "3 B", seconds, 3 * baseline(3, 0.3, 4, 0.5).seconds)
+
+
+def targets() -> Iterator[Target]:
+    yield from fixed_points()
+    yield from start_up()
+
+
+if __name__ == "__main__":
+    report(targets())

@@ -1,0 +1,3 @@
+from chanalg.cli.main import main
+
+main()

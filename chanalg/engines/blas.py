@@ -1,0 +1,32 @@
+"""BLAS sums in an order that depends on its threads, and the same question must give the same digits."""
+
+import functools
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_lock = threading.Lock()
+_limits: list[Any] = []  # one entry for each caller inside; the first holds the limit for all
+
+
+@functools.cache
+def _controller() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Hold BLAS to one thread until the last caller, on any thread, has left."""
+    with _lock:
+        needed = not _limits and os.environ.get("OPENBLAS_NUM_THREADS") != "1"
+        _limits.append(_controller().limit(limits=1) if needed else None)
+    try:
+        yield
+    finally:
+        with _lock:
+            if limit := _limits.pop():
+                limit.restore_original_limits()

@@ -1,0 +1,33 @@
+import math
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from chanalg.arithmetic import calculate, combine, compare
+from chanalg.results import Number
+
+shares = st.floats(-1, 1)
+numbers = st.builds(
+    lambda value, error: Number(value, error, "lattice"), st.floats(0.5, 4), st.floats(0, 0.4)
+)
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.sampled_from("+-*/^"), numbers, numbers, shares, shares)
+def test_every_value_within_the_inputs_errors_is_within_the_results(symbol, left, right, one, other):
+    truth = calculate(symbol, left.value + one * left.error, right.value + other * right.error)
+    found = combine(symbol, [left, right])
+    assert abs(found.value - truth) <= found.error
+
+
+def test_infinity_is_a_result_and_nan_never_is():
+    infinite = Number(math.inf, 0, "exact")
+    assert combine("+", [infinite, Number(1, 0.1, "lattice")]).value == math.inf
+    with pytest.raises(ValueError, match="no real value"):
+        combine("-", [infinite, infinite])
+
+
+def test_a_comparison_within_the_errors_is_undecided():
+    one, near, far = (Number(value, 0.01, "lattice") for value in (1, 1.01, 2))
+    assert [compare("≤", one, other, 1e-8).value for other in (near, far)] == [None, True]

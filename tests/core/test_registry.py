@@ -1,0 +1,51 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from chanalg.api import Measure
+from chanalg.errors import PluginError
+from chanalg.registry import Registry
+
+
+def run_with_plugin(folder, source, *arguments):
+    folder.joinpath("extra.py").write_text(source)
+    record = folder / "extra-1.dist-info"
+    record.mkdir()
+    record.joinpath("METADATA").write_text("Name: extra\nVersion: 1\n")
+    record.joinpath("entry_points.txt").write_text("[chanalg.plugins]\nextra = extra\n")
+    command = [sys.executable, "-m", "chanalg", *arguments]
+    return subprocess.run(
+        command, env={**os.environ, "PYTHONPATH": str(folder)}, capture_output=True, text=True
+    )
+
+
+def measure(name):
+    return f"from chanalg.api import Measure\nm = Measure('{name}(A: channel)', lambda p: p.max(axis=1))\n"
+
+
+def test_an_installed_plugin_adds_a_name(tmp_path):
+    done = run_with_plugin(tmp_path, measure("Best"), "eval", "--json", "Best(Potts(1/4))")
+    assert '"value": 0.5' in done.stdout
+
+
+def test_a_broken_plugin_is_reported_and_the_rest_load(tmp_path):
+    done = run_with_plugin(tmp_path, "raise RuntimeError('no licence')", "eval", "chi2(Potts(1/2))")
+    assert (done.returncode, "1/2" in done.stdout) == (0, True)
+    assert "extra" in done.stderr and "no licence" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_clash_of_names_is_an_error(tmp_path):
+    done = run_with_plugin(tmp_path, measure("Pe"), "eval", "1")
+    assert done.returncode == 2
+    assert "Pe is defined by both chanalg_plugins.measures and extra" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("signature", "traits"),
+    [("two words", {}), ("F(A: chanel)", {}), ("F(A: channel)", {"smoth": True}), ("M", {})],
+)
+def test_a_malformed_definition_is_refused(signature, traits):
+    with pytest.raises(PluginError):
+        Registry().add([Measure(signature, max, **traits)], "a test")
