@@ -117,6 +117,8 @@ class Operator(Definition):
 
     category, returns = "operator", "channel"
     alphabet: Callable[..., int] | None = None  # (q, *arguments) ↦ q', checking the arguments; None keeps q
+    # (q, *arguments) ↦ the sizes of the runs of inputs whose order does not matter, which saves permutations
+    blocks: Callable[..., tuple[int, ...]] | None = None
     commutes_with_star: bool = False  # it takes one channel, and its image of A ★ B is the ★ of the images
     monotone: bool = False  # it preserves degradation, so bounds pass through it
     symmetric_only: bool = False  # it has no single meaning for an asymmetric channel

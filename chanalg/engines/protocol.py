@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from chanalg.definitions import Definition, Measure
@@ -42,16 +42,17 @@ class Steering(NamedTuple):
 
 
 class Steered(NamedTuple):
-    """A `parameter` beyond the ends is extrapolated, and then there is no such fixed point between them.
+    """A `parameter` beyond the ends is extrapolated: no such fixed point lies between them.
 
     `slope` is the rise, for a unit of the parameter, of the log of the factor by which a step strengthens the
-    channel. `measures` follow the one that was held. `eigenvalue` finds the leading one of the map's derivative.
+    channel. Unless the parameter is far off, `measures` are those after the held one, and `eigenvalue` finds
+    the leading eigenvalue of the map's derivative.
     """
 
     parameter: Number
     slope: float
-    measures: list[Number]
-    eigenvalue: Callable[[], Number]
+    measures: Sequence[Number] = ()
+    eigenvalue: Callable[[], Number] | None = None
 
 
 class Engine(Definition):
@@ -121,7 +122,7 @@ class Iteration(NamedTuple):
     """x ↦ step(x) from `start`, on vectors with Trivial at the origin and Id at a distance of about 1.
 
     The limit is wanted to within `tolerance`, in at most `budget` steps. `rate` is the factor by which steps
-    shrank near the limit at a coarser resolution, if that is known.
+    shrank near the limit at a coarser resolution, if that is known. `top` is Id.
     """
 
     step: Callable[[Array], Array]
@@ -129,6 +130,7 @@ class Iteration(NamedTuple):
     tolerance: float
     budget: int
     rate: float | None = None
+    top: Array | None = None
 
 
 class Solution(NamedTuple):

@@ -105,7 +105,7 @@ class AtomsAlgebra(Algebra[Columns]):
 
     def operate(self, operator: Operator, values: Sequence[Columns], arguments: Sequence[Any]) -> Columns:
         q, symmetric = values[0].q, all(value.symmetric for value in values)
-        alike = getattr(operator, "blocks", None) if symmetric else None
+        alike = operator.blocks if symmetric else None
         values = [self.unfold(value, alike and alike(q, *arguments)) for value in values]
         self.reserve(math.prod(value.size for value in values) * q * 2)
         picks = np.indices([value.size for value in values]).reshape(len(values), -1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import math
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from chanalg.definitions import Measure, Operator
-from chanalg.distributions import Array, Kernel, Real, Source
+from chanalg.distributions import Array, Continuous, Kernel, Real, Source
 from chanalg.engines.lattice import transform
 from chanalg.engines.lattice.frequencies import Frequencies, Resolution, frequencies
 from chanalg.engines.lattice.nodes import axis, nodes
@@ -25,7 +26,7 @@ from chanalg.engines.lattice.values import (
 )
 from chanalg.engines.program import Algebra
 from chanalg.errors import Unsupported
-from chanalg.laws import Law
+from chanalg.laws import Law, log1p
 
 Value = Cloud | Spectrum
 
@@ -53,12 +54,14 @@ class Operations(Algebra[Value]):
         return frequencies(q, self.symmetric, self.resolution)
 
     def source(self, data: Source) -> Value:
+        if isinstance(data, Continuous) and (closed_form := self._closed_form(data)):
+            return closed_form
         atoms = data.atoms(max(math.exp(-math.pi * self.resolution.band), 1e-16)).floats()
         weights, posteriors = atoms.weights, atoms.posteriors
         if 0 < weights @ np.sqrt(np.sort(posteriors)[:, -2]) < 1e-3:
             self.faint = 1e-15
         if atoms.symmetric and not self.symmetric:
-            posteriors = _permuted(posteriors)
+            posteriors = posteriors[:, _orders((1,) * atoms.q)].reshape(-1, atoms.q)
             weights = np.repeat(weights / math.factorial(atoms.q), math.factorial(atoms.q))
         return Cloud(
             weights,
@@ -77,17 +80,21 @@ class Operations(Algebra[Value]):
 
     def operate(self, operator: Operator, values: Sequence[Value], arguments: Sequence[Any]) -> Value:
         clouds = [self.cloud(value if len(values) == 1 else self._compact(value), 0) for value in values]
-        copies = math.factorial(clouds[0].q) if self.symmetric and len(clouds) == 2 else 1
-        if copies * math.prod(len(cloud.weights) for cloud in clouds) > _MAX_PAIRS:
+        q = clouds[0].q
+        blocks = operator.blocks(q, *arguments) if operator.blocks else (1,) * q
+        orders = _orders(blocks if self.symmetric else (q,))
+        if math.prod(len(orders) * len(cloud.weights) for cloud in clouds) > _MAX_PAIRS:
             raise Unsupported(f"{operator.name} would meet too many pairs of posteriors")
 
-        def move(first: Array, second: Array | None = None) -> tuple[Array, Array]:
-            if second is None:
-                return operator.function(first, *arguments)
-            pairs, second = len(first) * len(second), _permuted(second) if copies > 1 else second
-            left, right = np.repeat(first, len(second), axis=0), np.tile(second, (len(first), 1))
-            factors, posteriors = operator.function(left, right, *arguments)
-            return factors.reshape(pairs, -1) / copies, posteriors
+        def move(*operands: Array) -> tuple[Array, Array]:
+            counts = [len(operand) for operand in operands]
+            picks = np.indices([*counts, *[len(orders)] * len(operands)]).reshape(2, len(operands), -1)
+            rows = [
+                operand[row[:, None], orders[order]]
+                for operand, row, order in zip(operands, *picks, strict=True)
+            ]
+            factors, posteriors = operator.function(*rows, *arguments)
+            return factors.reshape(math.prod(counts), -1) / len(orders) ** len(operands), posteriors
 
         weights = functools.reduce(np.outer, [cloud.weights for cloud in clouds]).ravel()
         keys = tuple(cloud.points.key for cloud in clouds)
@@ -153,6 +160,23 @@ class Operations(Algebra[Value]):
         present = cloud.weights != 0
         return float(cloud.weights[present] @ measure.function(cloud.points.posteriors[present]))
 
+    def _closed_form(self, data: Continuous) -> Spectrum | None:
+        """A quadrature has fine structure of its own, which a kinked measure would see."""
+        grid = self.grid(data.q)
+        logs, carried = data.log_transform(grid.exponents[grid.symbols]), np.full(len(self.carried), np.nan)
+        if logs is None:
+            if self.resolution.sharpness:
+                raise Unsupported("a measure with a kink needs the transform of a continuous channel")
+            return None
+        if self.carried:
+            with contextlib.suppress(Unsupported):
+                atoms = data.atoms(math.exp(-self.resolution.period - 5))
+                carried = log1p(
+                    np.array([atoms.weights @ _shifted(m, atoms.posteriors) for m in self.carried])
+                )
+                self.faint = 1e-15 if carried.min() < -7 else self.faint
+        return Spectrum(grid, bounded(np.append(logs, carried)))
+
     def _keep(self, key: Hashable, compute: Callable[[], Any]) -> Any:
         kept = self.kept.get(key)
         if kept is None:
@@ -203,6 +227,7 @@ def _shifted(measure: Measure, posteriors: Array) -> Array:
     return np.where(np.isfinite(values), -_EPSILON * values, np.nan)
 
 
-def _permuted(posteriors: Array) -> Array:
-    q = posteriors.shape[1]
-    return posteriors[:, list(itertools.permutations(range(q)))].reshape(-1, q)
+def _orders(blocks: tuple[int, ...]) -> Array:
+    """The permutations of the inputs, but for those that differ only inside runs of these sizes."""
+    runs = np.repeat(range(len(blocks)), blocks).tolist()
+    return np.argsort(sorted(set(itertools.permutations(runs))), kind="stable")

@@ -14,7 +14,7 @@ import numpy as np
 
 from chanalg import progress
 from chanalg.definitions import Measure
-from chanalg.distributions import Array
+from chanalg.distributions import Array, Continuous
 from chanalg.engines.lattice.algebra import Value
 from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.inversion import inversion
@@ -152,6 +152,8 @@ def _finest_scale(ladder: Ladder, peak: float) -> float:
     scales = [math.sqrt(8 * max(1 - peak, 0)) or math.inf]
     kernels = [node for node in ladder.work.transforms if isinstance(node, Node)]
     for node in (*ladder.work.sources, *kernels):
+        if isinstance(node.data, Continuous):
+            continue
         logs = np.log(np.sort(node.data.atoms(0.1).floats().posteriors) + 1e-300)
         gaps = np.diff(logs)
         if len(logs) < 100:  # the near-ties of a crowd of atoms are light

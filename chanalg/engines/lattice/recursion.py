@@ -15,7 +15,7 @@ from chanalg.engines.lattice.algebra import Operations, Value
 from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.values import Spectrum
 from chanalg.engines.protocol import Iteration
-from chanalg.errors import NotConverged, located
+from chanalg.errors import NotConverged, Unsupported, located
 from chanalg.graph.node import Node
 
 _RATE_ERROR = 3000  # the error of the rate of contraction at Trivial, in units of the accuracy
@@ -77,12 +77,15 @@ class LatticeAlgebra(Operations):
                 narrows.append(following)
             return following
 
+        top = -self.grid(q).importance.astype(complex).view(float)
         first = self.vector(step(head.value if head else start))
         with located(node.span):
             found = self.solver.function(
-                Iteration(advance, first, self.accuracy, self.budget, head and head.rate)
+                Iteration(advance, first, self.accuracy, self.budget, head and head.rate, top)
             )
         size = _length(found.point)
+        if size > 1.2:
+            raise Unsupported("its iteration settled on a vector that is no channel")
         vanished = size <= found.error and not advance(0 * first).any()
         limit = self.value(0 * first, q) if vanished else step(self.value(found.point, q))
         self.slack += found.error

@@ -50,7 +50,7 @@ class Workload:
         entries = 0.0
         for before, after, floor, arity in self.transforms.values():
             points = axis(resolution, floor).count(before, self.symmetric) ** arity
-            copies = math.factorial(before) if arity == 2 and self.symmetric else 1
+            copies = math.factorial(before) ** 2 if arity == 2 and self.symmetric else 1
             entries += points * copies * resolution.count(after, self.symmetric)
         # Each axis's own transform: exponents times quadrature points, for each block of cardinal functions.
         entries += 8 * resolution.reach(2) * resolution.band * (1 + resolution.sharpness / 20)

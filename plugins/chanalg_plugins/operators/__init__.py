@@ -1,18 +1,8 @@
 """Operators beyond ∘, ★ and mixtures."""
 
-import itertools
-
 import numpy as np
 
 from chanalg.api import ArgumentError, Array, Operator
-
-_LISTED_Q = 6
-
-
-class BlockOperator(Operator):
-    """`blocks(q, *arguments)` gives the sizes of the runs of inputs whose order does not matter to it."""
-
-    blocks = None
 
 
 def _restricted_alphabet(q: int, size: int) -> int:
@@ -21,7 +11,7 @@ def _restricted_alphabet(q: int, size: int) -> int:
     return size
 
 
-@BlockOperator.define(
+@Operator.define(
     "restrict(A: channel, size: integer = 2)",
     alphabet=_restricted_alphabet,
     blocks=lambda q, size: (size, q - size),
@@ -32,9 +22,7 @@ def _restricted_alphabet(q: int, size: int) -> int:
 def restrict(posteriors: Array, size: int) -> tuple[Array, Array]:
     """The channel with only `size` of its inputs kept. A^R keeps two."""
     q = posteriors.shape[1]
-    # A few subsets are listed. Otherwise the first stands for all, under the engine's permutations.
-    subsets = list(itertools.combinations(range(q), size)) if q <= _LISTED_Q else [tuple(range(size))]
-    kept = posteriors[:, subsets]
+    kept = posteriors[:, None, :size]  # the first subset stands for all, under the engine's permutations
     masses = kept.sum(axis=2)
     kept = np.where(masses[..., None] > 0, kept, kept + 1)  # an output that they never give has no weight
-    return masses * q / (size * len(subsets)), kept / kept.sum(axis=2, keepdims=True)
+    return masses * q / size, kept / kept.sum(axis=2, keepdims=True)

@@ -113,7 +113,10 @@ def anderson(iteration: Iteration) -> Solution:
                 return solution
         # Half-way to Trivial at most, unless the point is so near it that the map is linear there.
         reach = trust * size * (1 - min(max(30 * size / (1 - measured), 0.01), 0.5) if falling else 0.5)
-        reach = min(reach, max(1 - size, 0.02))  # near Id, the distance from it is the scale
+        if (
+            iteration.top is not None
+        ):  # near Id the distance from it is the scale, and beyond it lies no channel
+            reach = min(reach, _length(point - iteration.top) / (1 if jump @ point < 0 else 4) + 1e-300)
         unrest = 4 * _length(point - before) + 0.3 * min(distance, reach)
         before_jump, point = point, point + jump * (reach / max(distance, reach))
         trust = min(1.5 * trust, 1)

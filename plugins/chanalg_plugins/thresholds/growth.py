@@ -76,6 +76,7 @@ class Growth:
                 self.space.accuracy / 300,
                 600,
                 self._rate,
+                self.top,
             )
             solution = self.solver.function(iteration)
             self._values[logit, x] = self.space.strength(step(solution.point)) / strength - 1
