@@ -58,7 +58,7 @@ class Node:
         if self.op == "source":
             symmetric, content = self.data.symmetric, self.data.fingerprint()
         else:
-            symmetric = all(arg.symmetric for arg in self.args if isinstance(arg, Node | Kernel))
+            symmetric = all(arg.symmetric for arg in self.args if isinstance(arg, (Node, Kernel)))
             name = getattr(self.data, "name", "")
             content = f"{self.op} {self.q} {name} {[_identity(arg) for arg in self.args]}"
         assign = object.__setattr__
@@ -79,13 +79,15 @@ class Node:
 
 
 def _identity(arg: Any) -> Any:
+    if isinstance(arg, Node):
+        return arg.key
     if isinstance(arg, Fraction):  # hex, because Python refuses to print a very long decimal integer
         return f"{arg.numerator:x}/{arg.denominator:x}"
     if isinstance(arg, Kernel):
         return arg.fingerprint()
     if isinstance(arg, tuple):
         return [_identity(item) for item in arg]
-    return arg.key if isinstance(arg, Node) else arg.tolist() if isinstance(arg, np.ndarray) else arg
+    return arg.tolist() if isinstance(arg, np.ndarray) else arg
 
 
 def walk(root: Node, enter: Callable[[Node], bool] = lambda node: True) -> Iterator[Node]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from chanalg.definitions import Measure, Operator
-from chanalg.distributions import Array, Continuous, Kernel, Real, Source
+from chanalg.distributions import Array, Atoms, Continuous, Kernel, Real, Source
 from chanalg.engines.lattice import transform
 from chanalg.engines.lattice.frequencies import Frequencies, Resolution, frequencies
 from chanalg.engines.lattice.nodes import axis, nodes
@@ -27,18 +27,23 @@ from chanalg.engines.lattice.values import (
 from chanalg.engines.program import Algebra
 from chanalg.errors import Unsupported
 from chanalg.laws import Law, log1p
+from chanalg.memo import Memo
 
 Value = Cloud | Spectrum
 
 # An additive measure a is carried as the transform exp(−εa), which then multiplies like all the others.
 _EPSILON = 1e-100
 _MAX_PAIRS = 4_000_000
+_FEW_ATOMS = 8
+_small_sources = Memo(64)
 
 
 def kernel_floor(kernel: Kernel) -> float:
     """The smallest ratio of likelihoods that the kernel can tell from zero."""
-    rows = np.array([kernel.entries] if kernel.symmetric else kernel.matrix, float)
-    return float((rows.min(axis=1) / rows.max(axis=1)).min())
+    rows = [list(map(float, row)) for row in ([kernel.entries] if kernel.symmetric else kernel.matrix)]
+    floor = min(min(row) / max(row) for row in rows)
+    # Binary nodes are so few that it is cheaper to share their tables than to fit them closely.
+    return 16.0 ** min(math.floor(math.log(floor, 16)), -1) if kernel.outputs == 2 and floor else floor
 
 
 class Operations(Algebra[Value]):
@@ -56,17 +61,19 @@ class Operations(Algebra[Value]):
     def source(self, data: Source) -> Value:
         if isinstance(data, Continuous) and (closed_form := self._closed_form(data)):
             return closed_form
-        atoms = data.atoms(max(math.exp(-math.pi * self.resolution.band), 1e-16)).floats()
-        weights, posteriors = atoms.weights, atoms.posteriors
-        if 0 < weights @ np.sqrt(np.sort(posteriors)[:, -2]) < 1e-3:
-            self.faint = 1e-15
-        if atoms.symmetric and not self.symmetric:
-            posteriors = posteriors[:, _orders((1,) * atoms.q)].reshape(-1, atoms.q)
-            weights = np.repeat(weights / math.factorial(atoms.q), math.factorial(atoms.q))
-        return Cloud(
-            weights,
-            Points(posteriors, (posteriors.shape, posteriors.tobytes()) if len(weights) < 8 else None),
-        )
+        accuracy = max(math.exp(-math.pi * self.resolution.band), 1e-16)
+        if (
+            isinstance(data, Continuous)
+            or (len(data) if isinstance(data, Atoms) else data.outputs) > _FEW_ATOMS
+        ):
+            weights, points, faint = _listed(data.atoms(accuracy), self.symmetric, None)
+        else:
+            key = (data.fingerprint(), self.symmetric)
+            weights, points, faint = _small_sources.recall(
+                key, lambda: _listed(data.atoms(), self.symmetric, key)
+            )
+        self.faint = max(self.faint, faint)
+        return Cloud(weights, points)
 
     def compose(self, value: Value, kernel: Kernel) -> Value:
         def move(posteriors: Array) -> tuple[Array, Array]:
@@ -217,6 +224,17 @@ class Operations(Algebra[Value]):
         for run, columns in self._columns(grid, points):
             matrix[run] = columns.T
         return matrix.view(float)
+
+
+def _listed(atoms: Atoms, symmetric: bool, key: Hashable) -> tuple[Array, Points, float]:
+    """A source's weights and points, and its rounding error if it is so near Id that Φ − 1 loses it."""
+    atoms = atoms.floats()
+    weights, posteriors = atoms.weights, atoms.posteriors
+    faint = 1e-15 if 0 < weights @ np.sqrt(np.sort(posteriors)[:, -2]) < 1e-3 else 0
+    if atoms.symmetric and not symmetric:
+        posteriors = posteriors[:, _orders((1,) * atoms.q)].reshape(-1, atoms.q)
+        weights = np.repeat(weights / math.factorial(atoms.q), math.factorial(atoms.q))
+    return weights, Points(posteriors, key), faint
 
 
 def _shifted(measure: Measure, posteriors: Array) -> Array:

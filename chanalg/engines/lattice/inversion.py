@@ -17,6 +17,7 @@ from chanalg.engines.lattice.frequencies import Face, Frequencies
 from chanalg.engines.lattice.nodes import Axis, nodes
 
 _GAUSS_POINTS = 24
+_FEW = 128  # with so few frequencies, one matrix is quicker than the chain of small ones
 
 
 @functools.cache
@@ -66,6 +67,11 @@ class Inversion:
         # The coefficient of the constant is F(0) and that of a cardinal function F(u) − F(0).
         self.differences = np.eye(along.size)
         self.differences[1:, 0] = -1
+        self._matrix: Array | None = None
+        if grid.symmetric and grid.count <= _FEW and len(along.degrees) == 1:
+            units = np.eye(2 * grid.count).view(complex)
+            self._matrix = np.array([self.smooth_weights(unit) for unit in units])
+            self._matrix[:, -1] -= 1
 
     def _factors(self, face: Face, along: Axis) -> tuple[Array, Array]:
         """The matrices for a full axis, by coset, and for the last axis, which stands for its conjugates too."""
@@ -77,6 +83,17 @@ class Inversion:
         np.conjugate(full, out=full, where=face.numerators[:, :, None] < 0)
         scale = face.copies / (size * period ** (size - 1)) * np.where(face.numerators == 0, 1, 2)
         return full, (scale[:, :, None] * full)[:, length // 2 :].reshape(-1, along.size)
+
+    def smooth_weights(self, shifted: Array) -> Array:
+        """Weights from Φ − 1. An atom at Trivial is set aside, so errors scale with the distance from it."""
+        if self._matrix is not None:
+            weights = shifted.view(float) @ self._matrix
+        else:
+            drop = max([shifted.item(index).real for index in self.grid.peaks])
+            weights = self.weights(self.grid.taper * (shifted - drop), -drop)
+            weights[-1] += drop
+        weights[-1] += 1
+        return weights
 
     def weights(self, transform: Array, mass: float) -> Array:
         """Weights on the nodes for a signed channel with this transform and this total mass."""

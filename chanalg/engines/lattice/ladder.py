@@ -25,7 +25,7 @@ class Ladder:
         self.request, self.work, self.tolerance = request, work, tolerance
         self.budget = min(_PATIENT if request.settings.tol else _QUICK, work.limit)
         wanted = max(
-            _COARSEST + 4, min(math.ceil(math.log((300 if work.q < 4 else 50) / tolerance)), _FINEST - 3)
+            _COARSEST + 4, min(math.ceil(math.log((300 if work.q < 4 else 120) / tolerance)), _FINEST - 3)
         )
         # The usual aim is worth several times the usual effort.
         top = next((p for p in range(wanted, _COARSEST + 3, -1) if self._affordable(p, 4 * _QUICK)), None)

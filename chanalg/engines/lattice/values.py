@@ -63,12 +63,7 @@ class Spectrum:
         return Spectrum(self.grid, bounded(logs))
 
     def weights(self, along: Axis) -> Array:
-        """Weights on the nodes. An atom at Trivial is set aside, so errors scale with the distance from it."""
-        grid, shifted = self.grid, self.shifted
-        drop = max([shifted.item(index).real for index in grid.peaks])
-        weights = inversion(grid, along).weights(grid.taper * (shifted[: grid.count] - drop), -drop)
-        weights[-1] += 1 + drop
-        return weights
+        return inversion(self.grid, along).smooth_weights(self.shifted[: self.grid.count])
 
 
 def logs_from_shifted(shifted: Array) -> Array:
