@@ -11,7 +11,7 @@ import numpy as np
 from chanalg.distributions import Array
 from chanalg.engines.population.planning import REPLICAS, plan
 from chanalg.engines.population.replica import Replica, Workers
-from chanalg.engines.population.sample import Sampler
+from chanalg.engines.population.sample import Sampler, average
 from chanalg.engines.population.settling import BLOCK, ROUNDING, Follower, memory, step_noise
 from chanalg.engines.protocol import Request
 from chanalg.errors import ComputeError, NotConverged
@@ -117,6 +117,8 @@ class Study:
         followers = self.scout.followers.values()
         if any(_crept(follower, sampler.size) for follower in followers):
             raise Unsettled
+        states = [state.listed() for state in (self.scout.sample(), *(f.state for f in followers))]
+        self._strong = [average(state.weights, state.features[0] ** [[1], [2]]) for state in states]
         self.relaxation = max(map(_relaxation, followers), default=0.0)
         self.row_work = (
             sampler.work / max((len(f.trace) for f in followers), default=1) + 1e5
@@ -143,7 +145,11 @@ class Study:
         bias = abs(self.previous.measures.mean(axis=(0, 1)) - values) / (
             self.latest.size / self.previous.size - 1
         )
-        return values, np.hypot(noise, self._unseen(values)), 1.5 * bias + self._floor(values)
+        return (
+            values,
+            np.hypot(noise, self._unseen(values)),
+            1.5 * bias + self._floor(values) + self._collisions(values),
+        )
 
     def _floor(self, values: Array) -> Array:
         """Rounding, and what no sample can show."""
@@ -154,58 +160,67 @@ class Study:
             floor += 1e-9 * self.request.channel.q
         return floor
 
-    def _unseen(self, values: Array) -> Array:
-        """What an event can do that is too rare to have been sampled: the rule of three.
-
-        Samples are steered in proportion to the distance from Trivial or from Id, so that is the scale.
-        """
-        replicas, q = self.latest.replicas, self.request.channel.q
-        if not any(replica.sampler.has_sampled for replica in replicas):
-            return 0 * values
+    def _scale(self, values: Array) -> Array:
+        """The distance from Trivial or from Id, whichever is less. Samples are steered in proportion to it."""
+        q = self.request.channel.q
         ends = np.array([np.full(q, 1 / q), np.eye(1, q)[0]])
         with np.errstate(all="ignore"):  # a measure need not be defined at Id
             extremes = np.array([measure.function(ends) for measure in self.request.measures], float)
-        scale = np.fmin.reduce(abs(extremes - values[:, None]), axis=1)
-        if any(replica.algebra.unresolved for replica in replicas):
-            scale = scale + math.log(2 * q)
-        return 3 * scale / (self.latest.size * REPLICAS * self.latest.measures.shape[1])
+        sampled = any(replica.sampler.has_sampled for replica in self.latest.replicas)
+        return sampled * np.fmin.reduce(abs(extremes - values[:, None]), axis=1)
 
-    def refine(self) -> tuple[Array, Array]:
-        """Values and errors, within the tolerance if the effort allows."""
-        request, effort, begun = self.request, self.plan.effort, self.workers.work
-        budget = effort.sampling
+    def _unseen(self, values: Array) -> Array:
+        """What an event can do that is too rare to have been sampled: the rule of three."""
+        scale, latest = self._scale(values), self.latest
+        if any(replica.algebra.unresolved for replica in latest.replicas):
+            scale = scale + math.log(2 * self.request.channel.q)
+        return 3 * scale / (latest.size * REPLICAS * latest.measures.shape[1])
+
+    def _collisions(self, values: Array) -> Array:
+        """Where strong looks are rarer than 1/size, two seldom meet, and that bias is the same in both rounds."""
+        # From the moments of 1 − Z: `square` is about their chance, and mean²/square the share that matter.
+        size = self.latest.size
+        chances = [
+            square * math.exp(-size * mean**2 / (2 * square + 1e-300)) for mean, square in self._strong
+        ]
+        return 2 * (1 + self.relaxation) * max(chances) * self._scale(values)
+
+    def refine(self, only: int | None = None) -> tuple[Array, Array]:
+        """Values and errors, within the tolerance if the effort allows. It may apply to `only` one of them."""
+        effort, tolerance = self.plan.effort, self.request.tolerance
+        budget, chosen = effort.sampling, slice(None) if only is None else [only]
+        allowance = self.workers.work / 2  # finding the fixed point is partly on top of the budget
         while True:
             values, noise, bias = self.estimate()
+            answer, floor = (values, noise + bias), 3 * self._floor(values)
+            values, noise, bias, floor = (column[chosen] for column in (values, noise, bias, floor))
             # A small value is wanted to two digits, even where the tolerance does not ask for them.
-            wanted = np.minimum(request.tolerance, np.maximum(0.02 * abs(values), 3 * self._floor(values)))
-            latest, kept = self.latest, self.latest.measures.shape[1]
-            if (noise + bias <= wanted).all():
-                return values, noise + bias
-            factor = max(1.5, float((np.minimum(1.2 * noise / wanted, 1e9) ** 2).max()))
-            if (noise / request.tolerance).max() ** 2 * kept * latest.sweep_work > 4 * effort.sampling:
-                budget = effort.hopeless
-            if (noise + bias <= request.tolerance).all():
+            wanted = np.maximum(np.minimum(tolerance, 0.02 * abs(values)), floor)
+            kept, sweep_work = self.latest.measures.shape[1], self.latest.sweep_work
+            if (noise + bias <= tolerance).all():
                 budget = min(budget, 1.5e9)
-            affordable = (budget - self.workers.work + begun / 2) / latest.sweep_work
-            if affordable < kept / 2 or (noise + bias < 3 * self._floor(values)).all():
-                return values, noise + bias
-            sweeps = min(factor * kept, 30 * kept, affordable)
+            elif (noise / tolerance).max() > math.sqrt(4 * effort.sampling / (kept * sweep_work)):
+                budget = effort.hopeless
+            affordable = (budget + allowance - self.workers.work) / sweep_work
+            if (noise + bias <= wanted).all() or affordable < kept / 2:
+                return answer
+            factor = np.clip(1.2 * (noise / wanted).max(), 1.25, 5.5) ** 2
             biased = bool(((bias > 0.4 * wanted) & (bias > 0.5 * noise)).any())
-            fresh = (_SKIPPED + 2 * _KEPT) * self.relaxation or 2
-            largest = (
-                self.plan.largest if biased else min(self.plan.largest, _CACHED_ENTRIES // request.channel.q)
-            )
-            growth = min(max(sweeps / fresh, 4 * biased), affordable / fresh, largest / latest.size)
             try:
-                if growth >= 3:
-                    self.previous, self.latest = (
-                        latest,
-                        Round(self, latest.replicas, int(growth * latest.size)),
-                    )
-                else:
-                    latest.extend(math.ceil(max(sweeps - kept, kept / 2)))
+                self._grow(min(factor * kept, affordable), affordable, biased)
             except Unsettled:
                 self.check_effort(math.inf)
+
+    def _grow(self, sweeps: float, affordable: float, biased: bool) -> None:
+        """Take as many samples as so many sweeps of this size: in a larger round, if it is worth starting."""
+        latest, kept = self.latest, self.latest.measures.shape[1]
+        fresh = (_SKIPPED + 2 * _KEPT) * self.relaxation or 2
+        largest = min(self.plan.largest, math.inf if biased else _CACHED_ENTRIES / self.request.channel.q)
+        growth = min(max(sweeps / fresh, 4 * biased), affordable / fresh, largest / latest.size)
+        if growth >= 3:
+            self.previous, self.latest = latest, Round(self, latest.replicas, int(growth * latest.size))
+        else:
+            latest.extend(math.ceil(max(sweeps - kept, kept / 2)))
 
 
 def _relaxation(follower: Follower) -> float:

@@ -28,9 +28,14 @@ from chanalg.graph.node import Node
 from chanalg.results import Number
 from chanalg.settings import Settings
 
-_GAIN = 0.6  # the share of Newton's step that the parameter takes
+_GAIN = 0.7  # the share of Newton's step that the parameter takes
+_LAG = 3  # sweeps between its steps: it may act mostly through the sweeps that follow, as a survey does
 _PROBE = 0.03  # a change of logit that is large beside the noise, and small enough to be linear
 _building = threading.Lock()  # a family may be any Python function
+
+
+class _FarOff(Exception):
+    """The parameter would have to lie so far beyond the ends that there is no point in measuring where."""
 
 
 class SteeredReplica(Replica):
@@ -43,6 +48,7 @@ class SteeredReplica(Replica):
         self.held = self.logit(steering.value)
         self.x = self.root = float(np.clip(steering.guess, *steering.ends))
         self.slope, self._adrift = 0.0, True
+        self._built = math.nan, channel
 
     def logit(self, value: float) -> float:
         return math.log(max(value, 1e-300) / max(self.top - value, 1e-14))
@@ -54,10 +60,11 @@ class SteeredReplica(Replica):
         return np.array([self.root, *self.algebra.average(self.sample())[1:]])
 
     def step_at(self, x: float) -> Callable[[Population], Population]:
-        self.sampler.spend(3e5)
-        with _building:
-            f = self.steering.family(Fraction(x))
-        return self.algebra.function(f)
+        self.sampler.spend(2e5)
+        if x != self._built[0]:
+            with _building:
+                self._built = x, self.steering.family(Fraction(x))
+        return self.algebra.function(self._built[1])
 
     def _evaluate(self, state: Population) -> tuple[Population, Array, float]:
         state = state.listed()
@@ -71,12 +78,14 @@ class SteeredReplica(Replica):
         """The population changed to have this size, and the size that it had."""
         target = self.top / (1 + math.exp(-logit))
         listed, values, mean = self._evaluate(state)
-        variance = float(average(listed.weights, (values - mean) ** 2))
-        factors = 1 + (target - mean) * (values - mean) / (variance + 1e-12 * mean**2 + 1e-300)
-        if variance > 1e-6 * mean**2 and factors.min() > 0.5:  # smooth through 0, so noise leaves no bias
-            return Population(listed.rows, listed.weights * factors, state.symmetric).balanced(), self.logit(
-                mean
-            )
+        # Reweighting is smooth through 0, so noise leaves no bias. It treats all strong posteriors alike.
+        shape = values / (values + mean + 1e-300)
+        shape -= average(listed.weights, shape)
+        leverage = float(average(listed.weights, shape * values))
+        factors = 1 + (target - mean) / max(leverage, 1e-300) * shape
+        if leverage > 1e-6 * mean and factors.min() > 0.5:
+            reweighted = Population(listed.rows, listed.weights * factors, state.symmetric)
+            return reweighted.balanced(), self.logit(mean)
         if target / 4 < mean < target:
             other = self.algebra.star([state, state])
         else:
@@ -90,8 +99,9 @@ class SteeredReplica(Replica):
         follower.state, after = self.brought_to(self.step_at(self.x)(follower.state), self.held)
         self._adrift = abs(after - self.held) > 0.1  # then it may not have been brought all the way
         self.root = self.x - (after - before) / self.slope
-        self.x = self._towards(self.x + _GAIN * (self.root - self.x))
         follower.trace.append((levels(follower.state)[0], self.root * self.slope))
+        if len(follower.trace) % _LAG == 0:
+            self.x = self._towards(self.x + _GAIN * (self.root - self.x))
 
     def _towards(self, x: float) -> float:
         """Never more than halfway to an end, where the map may be degenerate."""
@@ -115,29 +125,39 @@ class SteeredReplica(Replica):
     def _measure_slope(self) -> None:
         reach = 4 * _PROBE / abs(self.slope) if self.slope else 0.05 * abs(self.x) or 1e-3
         left, right = self._towards(self.x - reach), self._towards(self.x + reach)
-        sizes = [self.size_of(self.step_at(x)(self.sample())) for x in (left, right)]
-        self.slope = (sizes[1] - sizes[0] or 1e-12) / (right - left)
+        rise = self._lagged_size(right) - self._lagged_size(left)
+        self.slope = (rise or 1e-12) / (right - left or 1e-300)
+
+    def _lagged_size(self, x: float) -> float:
+        step, state = self.step_at(x), self.sample()
+        for _ in range(_LAG):
+            state, size = self.brought_to(step(state), self.held)
+        return size
 
     def settle(self) -> None:
         start = self.brought_to(Population.erasure(self.channel.q), self.held)[0]
         follower = self.followers[self.channel] = Follower(start)
         self._bracket()
-        for _ in range(20):
-            self._measure_slope()
+        for block in range(60):
+            if block % 3 == 0:
+                self._measure_slope()
             before = self.x
-            for _ in range(4):
+            for _ in range(_LAG):
                 self.sweep()
-            if len(follower.trace) > 4 and abs((self.x - before) * self.slope) < _PROBE:
+            if block >= 3 and abs((self.x - before) * self.slope) < _PROBE / 3:
                 break
-        del follower.trace[:-4]
+        if abs((self.root - np.clip(self.root, *self.steering.ends)) * self.slope) > 5 * _PROBE:
+            raise _FarOff(self.root, self.slope)
+        del follower.trace[:-_LAG]
         while not follower.has_paused():
             progress.report("following the fixed points")
             self.sweep()
 
     def separations(self, steps: int) -> Array:
         """How far apart two populations are after each free step, when they start on either side of this one."""
-        step, gaps = self.step_at(self.x), []
-        pair = [self.brought_to(self.sample(), self.held + side)[0] for side in (-_PROBE, _PROBE)]
+        step = self.step_at(self.x)
+        pair = [self.brought_to(self.sample(), self.held + side)[0] for side in (-2 * _PROBE, 2 * _PROBE)]
+        gaps = [4 * _PROBE]
         for _ in range(steps):
             pair = [step(state) for state in pair]
             gaps.append(self.size_of(pair[1]) - self.size_of(pair[0]))
@@ -148,13 +168,17 @@ def steer(steering: Steering, settings: Settings) -> Steered:
     f = steering.family(Fraction(max(steering.ends, key=abs)))
     channel = Node("fix", "channel", f.q, (f, build.identity(f.q)))
     request = Request(channel, steering.measures, steering.tolerance, settings)
-    study = Study(request, functools.partial(SteeredReplica, steering, channel))
+    try:
+        study = Study(request, functools.partial(SteeredReplica, steering, channel))
+    except _FarOff as far:
+        root, slope = far.args
+        return Steered(Number(root, abs(root - np.clip(root, *steering.ends)), "population", f.q), slope)
     assert isinstance(study.scout, SteeredReplica)
     values, noise, bias = study.estimate()
     errors = noise + bias
     beyond = abs(values[0] - np.clip(values[0], *steering.ends))
     if beyond <= errors[0] and errors[0] > steering.tolerance:
-        values, errors = study.refine()
+        values, errors = study.refine(only=0)
     errors[0] += beyond  # extrapolation rests on a rough slope
     units = [None, *(measure.unit for measure in steering.measures[1:])]
     numbers = [
@@ -171,10 +195,11 @@ def _eigenvalue(study: Study) -> Number:
         study.workers.run(tasks, study.latest.size * study.request.channel.q, 24 * study.latest.sweep_work)
     )
     mean, noise = gaps.mean(axis=0), gaps.std(axis=0, ddof=1) / math.sqrt(REPLICAS)
-    usable = (mean > 20 * noise) & (mean < 12 * _PROBE)
-    last = max(int(np.argmin(np.append(usable, False))) - 1, 2)
+    usable = (mean > 20 * noise) & (mean < 16 * _PROBE)
+    last = max(int(np.argmin(np.append(usable, False))) - 1, 1)
     span = max(last // 3, 1)
-    late, early = (abs(mean[end] / mean[end - span]) ** (1 / span) for end in (last, last - span))
+    late = abs(mean[last] / mean[last - span]) ** (1 / span)
+    early = abs(mean[last - span] / mean[last - 2 * span]) ** (1 / span) if last > 1 else 0
     ratios = gaps[:, last] / mean[last] - gaps[:, last - span] / mean[last - span]
     spread = three_sigma(REPLICAS - 1) * late / span * ratios.std(ddof=1) / math.sqrt(REPLICAS)
     return Number(late, spread + 1.5 * abs(late - early) + 1e-3, "population", study.request.channel.q)

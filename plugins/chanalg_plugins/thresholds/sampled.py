@@ -1,6 +1,7 @@
-"""Thresholds and branches where channels are sampled: the parameter x as a noisy function of a fixed point's χ².
+"""Thresholds and branches by sampling: the parameter x as a noisy function of a fixed point's strength.
 
-χ² is held as the logit of χ²/(q − 1). A threshold is the extreme value of x, on the side of the trivial limit.
+The strength is the logit of 1 − Z, which a population knows far better than its χ². A threshold is the
+extreme value of x, on the side of the trivial limit.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
 from chanalg.api import Evaluator, InputError, Measure, Node, Number, Real, Steered, Steering, registry
 from chanalg_plugins.thresholds.growth import inside, logistic
@@ -27,9 +29,10 @@ _RELATIVE_ERROR = 6e-4  # of a threshold, unless a tolerance is given
 class Curve:
     """The fixed points of a family. Each is sought from the nearest one that is known."""
 
-    def __init__(self, evaluator: Evaluator, family: Family, low: Real, high: Real, *names: str) -> None:
+    def __init__(self, evaluator: Evaluator, family: Family, low: Real, high: Real) -> None:
         self.evaluator, self.family, self.q = evaluator, family, family(low).q
-        self.measures = tuple(registry().get(name, Measure) for name in ("chi2", *names))
+        z, *reported = (registry().get(name, Measure) for name in ("Z", "C", "chi2"))
+        self.measures = (Measure("strength(A: channel)", lambda rows: 1 - z.function(rows)), *reported)
         self.points: dict[float, Steered] = {}
         # Steering needs room on both sides of the answer.
         low, high = inside(low, high)
@@ -42,23 +45,20 @@ class Curve:
             return end
         return end + room
 
-    def chi2(self, logit: float) -> float:
-        return (self.q - 1) * logistic(logit)
-
     def at(self, logit: float, tolerance: float = math.inf) -> Number:
-        """The parameter, which lies beyond the ends if no fixed point between them has this χ²."""
+        """The parameter, which lies beyond the ends if no fixed point between them has this strength."""
         known = self.points[logit].parameter if logit in self.points else None
         if known is None or (known.error > tolerance and self.ends[0] <= known.value <= self.ends[1]):
             near = min(self.points, key=lambda other: abs(other - logit), default=None)
             guess = sum(self.ends) / 2 if near is None else self.points[near].parameter.value
-            steering = Steering(self.family, self.ends, guess, self.measures, self.chi2(logit), tolerance)
+            steering = Steering(self.family, self.ends, guess, self.measures, logistic(logit), tolerance)
             self.points[logit] = self.evaluator.steer(steering)
         return self.points[logit].parameter
 
     def parabola(
         self, centre: float, spacing: float, tolerance: float = math.inf
     ) -> tuple[float, float, float]:
-        """Through three points: the offset of the vertex, the coefficient of the square, and the largest error."""
+        """Through three points: the vertex's offset, the square's coefficient, and the largest error."""
         left, middle, right = (self.at(centre + side * spacing, tolerance) for side in (-1, 0, 1))
         bend = (left.value + right.value) / 2 - middle.value or 1e-300
         offset = spacing * (left.value - right.value) / (4 * bend)
@@ -125,13 +125,14 @@ def _vertex(curve: Curve, logit: float, side: float, point: float | None) -> Num
         rough = spacing * math.sqrt(bend * tolerance)
     there, q = curve.at(logit, 0.75 * tolerance), curve.q
     x, error = there.value - side * bend * doubt**2 / 2, there.error + bend * doubt**2 / 2
-    jump = curve.chi2(logit)
-    details: dict[str, Any] = {
-        "transition": "discontinuous" if logit > _WEAKEST else "continuous, as far as the error lets one see",
-        "chi2 at the threshold": Number(
-            jump, max(abs(curve.chi2(logit + d) - jump) for d in (-doubt, doubt)), "population", q
-        ),
-    }
+    details: dict[str, Any] = {"transition": "continuous, as far as the error lets one see"}
+    if logit > _WEAKEST and curve.points[logit].measures:
+        jump = curve.points[logit].measures[1]
+        moved = 1.5 * math.expm1(min(doubt, 3)) * jump.value * (1 - jump.value / (q - 1))
+        details = {
+            "transition": "discontinuous",
+            "chi2 at the threshold": evolve(jump, error=jump.error + moved),
+        }
     if point is not None:
         details["Kesten–Stigum point"] = point
         details["distance from Kesten–Stigum"] = Number(x - point, error, "population", q)
@@ -142,7 +143,7 @@ def _vertex(curve: Curve, logit: float, side: float, point: float | None) -> Num
 
 def pieces(evaluator: Evaluator, family: Family, low: Real, high: Real) -> list[list[tuple[Any, ...]]]:
     """The runs of fixed points within the range: x, C, chi2, the eigenvalue, and whether it is below 1."""
-    curve, ends = Curve(evaluator, family, low, high, "C"), inside(low, high)
+    curve, ends = Curve(evaluator, family, low, high), inside(low, high)
     for logit in sorted(np.arange(_WEAKEST, _STRONGEST + 1, _SPACING).tolist(), key=abs):
         curve.at(logit)
     _fill(curve, ends)
@@ -163,7 +164,7 @@ def pieces(evaluator: Evaluator, family: Family, low: Real, high: Real) -> list[
 
 
 def _fill(curve: Curve, ends: tuple[float, float]) -> None:
-    """Add points until no two neighbours are far apart within the range, in x or in χ²."""
+    """Add points until no two neighbours are far apart within the range, in x or in strength."""
 
     def gap(pair: tuple[float, float]) -> float:
         xs = [curve.at(logit).value for logit in pair]
@@ -181,13 +182,16 @@ def _fill(curve: Curve, ends: tuple[float, float]) -> None:
 
 
 def _row(curve: Curve, logit: float) -> tuple[Any, ...]:
-    x = curve.at(logit, curve.evaluator.settings.tol or math.inf)
-    chi2, eigenvalue = curve.chi2(logit), curve.points[logit].eigenvalue()
-    stable = eigenvalue.value < 1 if abs(eigenvalue.value - 1) > eigenvalue.error else None
-    return (
-        x,
-        *curve.points[logit].measures,
-        Number(chi2, 1e-9 * chi2, "population", curve.q),
-        eigenvalue,
-        stable,
-    )
+    x, point = curve.at(logit, curve.evaluator.settings.tol or math.inf), curve.points[logit]
+    assert point.eigenvalue
+    eigenvalue = point.eigenvalue()
+    # A fixed point is also stable where more strength needs a parameter that gives more growth.
+    margins = [(1 - eigenvalue.value) / eigenvalue.error]
+    logits = sorted(curve.points)
+    if 0 < (place := logits.index(logit)) < len(logits) - 1:
+        left, right = curve.at(logits[place - 1]), curve.at(logits[place + 1])
+        if (x.value - left.value) * (right.value - x.value) > 0:
+            rise = min(x.value - left.value, right.value - x.value, key=abs)
+            margins.append(rise * math.copysign(1, point.slope) / (2 * x.error))
+    stable = next((margin > 0 for margin in margins if abs(margin) > 1), None)
+    return x, *point.measures, eigenvalue, stable
