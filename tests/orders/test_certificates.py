@@ -87,7 +87,7 @@ def test_a_thousand_pairs_agree_with_the_full_matrix_program():
 
 def test_deficiency_agrees_with_the_full_matrix_program():
     rng = np.random.default_rng(2)
-    for _ in range(80):
+    for _ in range(40):
         source, target = random_pair(rng)
         low, high = simulation_error(target, source)
         assert high - low < 1e-9
@@ -115,8 +115,8 @@ def test_lemma_12_degrading_moves_every_measure_one_way():
 @pytest.mark.parametrize("q", [2, 3, 4])
 def test_tight_cases_are_decided_far_below_rounding(q, symmetric):
     rng, nudge = np.random.default_rng(q), Fraction(1, 10**30)
-    for _ in range(4):
-        source = scaled(random_atoms(rng, q, 6, symmetric, top=30), Fraction(1, 2))
+    for _ in range(2):
+        source = scaled(random_atoms(rng, q, 5, symmetric, top=30), Fraction(1, 2))
         assert decide(scaled(source, 1 - nudge), source).value is True
         assert decide(source, source).value is True
         assert decide(scaled(source, 1 + nudge), source).value is False

@@ -56,6 +56,7 @@ COLOUR = "U = Matrix([[1, 0], [0, 1], [0, 1]]); "
         (COLOUR + "U ≈ Matrix([[0, 1], [1, 0], [0, 1]])", False),
         ("Potts(1/sqrt(2)) ≤ Potts(0.8) ★ Potts(0.1)", True),
         ("Potts(0.3)^★Pois(4) ≤ EC(0.1)", True),
+        ("Potts(0.1)^★25 ≤ Potts(0.2)^★20", True),  # its weights span twelve orders of magnitude
         ("EC(1 - 10^-30) ≤ Potts(0.9)^★Pois(3)", False),
         ("q = 2; EC(0.5) ≤ 0.5·Potts(0.99)^★1000 + 0.5·EC(0.9)", None),  # its zeros are underflows
         (

@@ -166,6 +166,7 @@ def test_a_model_is_read_however_it_is_written(f, snr):
     ("text", "cause"),
     [
         ("KS((M^★2) ∘ Potts(0.5))", "not a belief-propagation map"),
+        ("KS(BP(0.5, 4, Id))", "always gives Id"),
         ("CL(-0.6)", "between -1/2 and 1"),
         ("cH(BP(0.3, 4))", "dλ² > 1"),
         ("holds(BP(0.3, 4), 36)", "numbered"),

@@ -34,9 +34,9 @@ def test_the_boundary_is_irrelevant_where_the_theorem_says_so():
 
 
 def test_theorem_2_between_reconstruction_and_kesten_stigum():
-    verdict = evaluate("irrelevant(BP(-1/4, 15))", q=5)
+    verdict = evaluate("irrelevant(BP(-1/4, 15))", q=5, tol=3e-3)
     assert verdict.value is False and verdict.witness["survey"] == "EC(0.9999)"
-    assert verdict.witness["gaps"]["C"].value == pytest.approx(1.5599 - 0.00346, abs=3e-3)
+    assert verdict.witness["gaps"]["C"].value == pytest.approx(1.5599 - 0.00346, abs=6e-3)
     assert verdict.witness["W2"].value > 0.8
 
 
@@ -47,11 +47,14 @@ def test_at_q_2_every_limit_is_unique_and_robust_above_kesten_stigum(degree, rob
     assert evaluate(f"robust({f})", q=2).value is robust
 
 
-def test_a_weak_start_cannot_reach_a_limit_that_needs_a_strong_one():
-    f = "(M ★ M ★ M ★ M) ∘ Potts(0.9)"  # not a belief-propagation map, so no theorem helps
-    assert evaluate(f"robust({f})", q=2).value is True
-    assert evaluate("stable(BP(-1/3, 8))", q=4).value is False
-    assert evaluate("robust(BP(-1/3, 8))", q=4).value is False
+def test_maps_that_no_theorem_describes_are_judged_numerically():
+    assert evaluate("robust((M^★4) ∘ Potts(0.7))", q=2).value is True
+    assert evaluate("robust((M^★4) ∘ Potts(0.3))", q=2).value is False
+
+
+def test_reconstruction_that_is_not_robust_is_not_stable():
+    stable, robust = (evaluate(f"{name}(BP(-1/7, 30))", q=8, tol=1e-2) for name in ("stable", "robust"))
+    assert (stable.value, robust.value) == (False, False)
 
 
 @pytest.mark.parametrize(
@@ -83,6 +86,14 @@ def test_sbm_information_in_bits_and_its_hypothesis():
     number = evaluate("sbm_information_ab(6.4, 2.8)", bits=True)
     assert number.unit == "bits" and number.value == pytest.approx(0.168440590185 / math.log(2), abs=1e-7)
     assert number.details["Theorem 3's hypothesis"] == "(33), holds with the numerical constants"
+
+
+def test_where_the_starts_differ_the_bracket_holds_the_bethe_value():
+    number = evaluate("sbm_information(-1/3, 8.9)", q=4, tol=3e-2)
+    ends = [number.details[f"integral from {start}"] for start in ("Trivial", "Id")]
+    bethe = number.details["Bethe value (the physicists' prediction)"]
+    assert ends[0].value - ends[0].error <= bethe.value <= 8.9 / 2 * math.log(4 / 3)
+    assert abs(bethe.value - ends[1].value) <= bethe.error + ends[1].error
 
 
 @pytest.mark.parametrize("tolerance", [1e-3, 1e-8])

@@ -1,4 +1,4 @@
-"""Degradation at q = 2, by one sorted sweep. An atom is a point x = π₁ of [0, 1], and the order is convex order."""
+"""Degradation at q = 2, by one sorted sweep: it is the convex order of the points x = π₁ of [0, 1]."""
 
 from __future__ import annotations
 
@@ -35,12 +35,12 @@ def tightest(target: Atoms, source: Atoms) -> tuple[Real, Array]:
     (x, p, _), (y, r, _) = _points(target), _points(source)
     half = Fraction(1, 2) if target.exact and source.exact else 0.5
     knots = np.r_[x, y[np.searchsorted(y, x[0]) : np.searchsorted(y, x[-1], "right")], half]
-    knots = knots[(knots > 0) & (knots < 1) & (knots >= half if target.symmetric else True)]
+    knots = knots[(knots < 1) & (knots >= half if target.symmetric else knots > 0)]
     advantages = 2 * (_hinges(y, r, knots) - _hinges(x, p, knots))
     best = int(np.argmin(advantages))
     t = Fraction(knots[best])
     # Either way φ is |π₁ − t| or 2(max π − t)₊, plus terms with the same mean for every channel.
-    payoffs = [[t, t], [1, 0]] if target.symmetric else [[1 - t, 0], [0, t]]
+    payoffs: list[list[Real]] = [[t, t], [1, 0]] if target.symmetric else [[1 - t, 0], [0, t]]
     return advantages[best], np.array([[Fraction(entry) for entry in row] for row in payoffs])
 
 

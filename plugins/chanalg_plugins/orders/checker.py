@@ -18,7 +18,7 @@ Coupling = list[tuple[int, int, Fraction]]  # (atom of P, atom of Q, mass)
 
 
 def features(atoms: Atoms) -> Array:
-    """What a coupling must deliver: sums of the k largest entries if symmetric, else the entries themselves."""
+    """What a coupling must deliver: sums of the k largest entries if symmetric, else the entries."""
     return np.cumsum(atoms.posteriors, axis=1) if atoms.symmetric else atoms.posteriors
 
 

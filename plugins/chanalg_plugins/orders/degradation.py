@@ -49,7 +49,7 @@ def _endless(channel: Node) -> bool:
 
 
 def _may_underflow(channel: Node) -> bool:
-    """Whether a ratio of two entries of a posterior could pass the range of floats, and leave a false zero."""
+    """Whether an entry of a posterior could fall below the range of floats, and leave a false zero."""
     spreads: dict[Node, float] = {}
     for node in walk(channel):
         spread = sum(spreads[child] for child in node.children)
@@ -94,7 +94,7 @@ def by_structure(evaluator: Evaluator, low: Node, high: Node) -> Verdict | None:
 
 
 def _by_zeros(low: Node, high: Node) -> Verdict | None:
-    """An output that rules an input out cannot come from a channel with no such output, however rare it is."""
+    """An output that rules an input out, however rare, cannot come from a channel with none."""
     try:
         if not has_zeros(low) or has_zeros(high):
             return None
@@ -126,7 +126,7 @@ def _suspicion(evaluator: Evaluator, low: Node, high: Node) -> str:
     for name in (name for name in left if name in right):
         excess = registry().get(name, Measure).direction * (left[name].value - right[name].value)
         if excess > left[name].error + right[name].error:
-            return f"; the estimates of {name} ({left[name].value:.4g} and {right[name].value:.4g}) suggest false"
+            return f"; {name} (about {left[name].value:.4g} and {right[name].value:.4g}) suggests false"
     return ""
 
 

@@ -24,7 +24,7 @@ _ROUGH = 1e-3  # the error aimed at where a channel is known only through bounds
 
 def _number(evaluator: Evaluator, q: int, low: Real, high: Real, method: str) -> Number:
     exact = low if low == high and isinstance(low, Fraction) else None
-    number = Number((low + high) / 2, abs(high - low) / 2, method, q, exact=exact)
+    number = Number((low + high) / 2, abs(float(high - low)) / 2, method, q, exact=exact)
     if evaluator.settings.bounds:
         return evolve(number, lower=max(math.nextafter(low, -1), 0), upper=math.nextafter(high, 2))
     return number
@@ -90,7 +90,7 @@ def _range(number: Number) -> tuple[float, float]:
 def wasserstein_from_spreads(evaluator: Evaluator, first: Number, second: Number, ordered: bool) -> Number:
     """W₂ from the two χ² alone, which is q·E‖π − uniform‖².
 
-    The triangle inequality through Trivial gives both sides. For an ordered pair, W₂² ≤ Δχ²/q (Proposition 16).
+    The triangle inequality gives both sides. For an ordered pair, W₂² ≤ Δχ²/q (Proposition 16).
     """
     q, numbers = first.q, (first, second)
     (a, b), (c, d) = ([max(end, 0) / q for end in _range(number)] for number in numbers)
@@ -138,7 +138,7 @@ def _spread(atoms: Atoms) -> float:
 
 
 def close(evaluator: Evaluator, first: Node, second: Node) -> Verdict:
-    """Agreement in the measures and, since different channels can share those, in simulation where it is cheap."""
+    """Agreement in the measures, which different channels can share, and in simulation if that is cheap."""
     verdict = evaluator.agreement(first, second)
     listed = verdict.value and first != second and _both_listed(evaluator, first, second)
     if not listed or len(listed[0]) * len(listed[1]) > _FEW_PAIRS:

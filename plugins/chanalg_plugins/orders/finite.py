@@ -72,7 +72,7 @@ def _disproof(target: Atoms, source: Atoms, payoffs: Array, margin: float | None
 def _by_sweep(target: Atoms, source: Atoms, given: tuple[Atoms, Atoms]) -> Verdict | None:
     exact = target.exact and source.exact
     advantage, payoffs = binary.tightest(rounded(target), rounded(source))
-    if exact and (abs(advantage) < 1e-9 or len(target) + len(source) < _FEW_PAIRS):
+    if exact and (abs(float(advantage)) < 1e-9 or len(target) + len(source) < _FEW_PAIRS):
         advantage, payoffs = binary.tightest(target, source)
     if advantage < 0:
         return _disproof(*given, payoffs, float(advantage))
@@ -92,7 +92,8 @@ class _Search:
 
     def verdict(self) -> Verdict | None:
         large = min(len(self.target), len(self.source)) >= _MANY_ATOMS
-        verdict = self.by_interior_point() if large else None
+        even = min(atoms.weights.min() for atoms in self.floats) > 1e-11  # it overlooks lighter atoms
+        verdict = self.by_interior_point() if large and even else None
         return self.by_simplex() if verdict is None else verdict
 
     def repaired(self, plan: Plan) -> Verdict | None:
@@ -129,8 +130,9 @@ class _Search:
         if feasible:
             widest = None
             for widest in program.widen(self.repair.extra, self.repair.reserve):
-                if not best and widest.room > 1e-4 and widest.cost < 0:
-                    break
+                roomy = not best and widest.room > 1e-4 and widest.cost < 0
+                if roomy and (verdict := self.repaired(widest)) is not None:
+                    return verdict
             if widest and widest.room > _NOISE:
                 room, verdict = widest.room, self.repaired(widest)
         exactly = self.in_rationals(plan, room) if verdict is None or self.pairs <= _FEW_PAIRS else None
@@ -145,7 +147,7 @@ class _Search:
             return None
         if len(payoffs) <= 10 and abs(_short(payoffs) - payoffs).max() < 1e-6 * gap:
             return _disproof(*self.given, _distinct(_short(payoffs)))
-        grid = 2 ** min(50, 24 - int(np.log2(gap)))
+        grid = 2 ** min(50, 24 - int(np.log2(float(gap))))
         counts = np.unique(np.rint(payoffs * grid).astype(np.int64), axis=0)
         return _disproof(*self.given, counts.astype(object) * Fraction(1, grid))
 

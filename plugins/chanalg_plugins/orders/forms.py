@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 
 import numpy as np
@@ -14,7 +14,7 @@ from chanalg_plugins.orders.checker import ROUNDING
 
 _MAX_PAIRS = 25_000_000  # the linear programs price every pair of atoms at once
 _MAX_UNFOLDED = 200_000  # entries
-_exactly = np.frompyfunc(Fraction, 1, 1)
+_exactly: Callable[[Array], Array] = np.frompyfunc(Fraction, 1, 1)
 
 
 def _orderings(posterior: Array) -> int:

@@ -78,7 +78,7 @@ def _reach(values: Array, change: Array) -> float:
 
 
 def _minimize(matrix: sparse.csr_array, right: Array, costs: Array, n: int, q: int) -> tuple[Array, Array]:
-    """Mehrotra's method for min c·x with A·x = b, x ≥ 0. It stops early if the minimum is clearly above zero."""
+    """Mehrotra's method for min c·x with A·x = b, x ≥ 0. It stops once the minimum is clearly not 0."""
     matrix = sparse.csr_array(matrix)
     x, z, y = np.full(len(costs), 0.2), np.ones(len(costs)), np.zeros(len(right))
     for _ in range(_MAX_STEPS):

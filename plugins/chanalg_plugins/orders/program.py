@@ -41,7 +41,7 @@ class Transport:
 
         Σ_b γ_ab·supply_bk ≥ p_a·demand_ak,      Σ_a γ_ab ≤ r_b,      γ ≥ 0.
 
-    Each row is divided by its atom's weight, and γ_ab by min(p_a, r_b), so that light atoms keep their digits.
+    Each row is divided by its atom's weight, and γ_ab by min(p_a, r_b), so light atoms keep their digits.
     """
 
     def __init__(self, p: Array, demand: Array, r: Array, supply: Array, gain: Array | None = None) -> None:
@@ -52,7 +52,7 @@ class Transport:
         self.pivots_left = int(min(_MAX_WORK / (demand.size + len(r)), 500 * (demand.size + len(r))))
         self.highs = highspy.Highs()
         self.highs.silent()
-        for option, value in {
+        options: dict[str, float | str] = {
             "threads": 1,
             "presolve": "off",
             "simplex_strategy": 4,  # primal, since new columns leave the basis feasible
@@ -60,7 +60,8 @@ class Transport:
             "primal_feasibility_tolerance": _TOLERANCE,
             "dual_feasibility_tolerance": _TOLERANCE,
             "small_matrix_value": 1e-12,
-        }.items():
+        }
+        for option, value in options.items():
             self.highs.setOptionValue(option, value)
         self.add_rows(demand.ravel(), np.full(demand.size, np.inf))
         self.add_rows(np.full(len(r), -np.inf), np.ones(len(r)))
@@ -100,10 +101,10 @@ class Transport:
             if self.highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
                 return
             values, duals = np.array(solution.col_value), np.array(solution.row_dual) / self.scale
-            prices = duals[: self.demand.size].reshape(self.demand.shape).clip(0) / self.p[:, None]
+            prices = duals[: self.demand.size].reshape(self.demand.shape) / self.p[:, None]
             a, b, column = self.pairs[:, values[self.pairs[2]] > 0]
             masses = values[column] * np.minimum(self.p[a], self.r[b])
-            yield Plan(a, b, masses, prices, self.highs.getObjectiveValue() / self.scale, values[0])
+            yield Plan(a, b, masses, prices.clip(0), self.highs.getObjectiveValue() / self.scale, values[0])
             scores = prices @ self.supply.T
             scores += duals[self.demand.size :][: len(self.r)] / self.r
             if self.gain is not None:
@@ -154,8 +155,8 @@ def neighbours(first: Atoms, second: Atoms, count: int) -> tuple[Array, Array]:
 class Simulation(Transport):
     """Simulate P from Q. Supply and demand are the features of the posteriors, and a shortfall is paid for.
 
-    The least total shortfall is the least total-variation error, averaged over the inputs or at the worst one.
-    Where it is zero, `widen` finds the most room t: demands rise by t·extra, and capacities fall by t·reserve.
+    The least total shortfall is the least total-variation error, on average or at the worst input.
+    If it is 0, `widen` finds the most room t: demands rise by t·extra, and capacities fall by t·reserve.
     """
 
     def __init__(self, target: Atoms, source: Atoms, worst_input: bool = False) -> None:
@@ -163,6 +164,7 @@ class Simulation(Transport):
         self.add_columns(np.zeros(1), np.zeros((1, 0), int), np.zeros((1, 0)), upper=1)  # t
         q, cells = target.q, np.arange(self.demand.size)
         rows = cells.reshape(-1, q if target.symmetric else 1)  # the rows that share one shortfall
+        self.balanced = rows[:, -1]
         costs = self.scale * self.p[rows[:, 0] // q]
         if worst_input and not target.symmetric:
             inputs = self.add_rows(np.full(q, -np.inf), np.zeros(q))
@@ -178,6 +180,9 @@ class Simulation(Transport):
         self.highs.changeColCost(0, -self.scale)
         for row, entry in enumerate(np.r_[-extra.ravel(), reserve].tolist()):
             self.highs.changeCoeff(row, 0, entry)
+        # The totals imply these equalities, but only to a tolerance that a light atom would slip through.
+        for row in self.balanced.tolist():
+            self.highs.changeRowBounds(row, self.demand.flat[row], self.demand.flat[row])
         return self.rounds()
 
 
@@ -189,7 +194,9 @@ def squared_distance(first: Atoms, second: Atoms) -> tuple[float, float]:
         rows, columns, masses = monotone_pairs(first.weights[left], second.weights[right])
         least = float(masses @ ((x[left[rows]] - y[right[columns]]) ** 2).sum(axis=1))
         return least, least
-    costs = sum(np.subtract.outer(x[:, i], y[:, i]) ** 2 for i in range(first.q))
+    costs = np.zeros((len(x), len(y)))
+    for i in range(first.q):
+        costs += np.subtract.outer(x[:, i], y[:, i]) ** 2
     ones = [-np.ones((len(atoms), 1)) for atoms in (first, second)]
     program = Transport(first.weights, ones[0], second.weights, ones[1], 3 - costs)  # every gain is positive
     program.add_pairs(*neighbours(first, second, 4))

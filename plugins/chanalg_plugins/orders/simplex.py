@@ -132,7 +132,7 @@ def solve(target: Atoms, source: Atoms, plan: Plan | None, budget: float) -> Opt
                 yield pair(a, b)
 
     basis = _Basis(slacks, [*demand.flat, *source.weights], budget)
-    prices = np.zeros(demand.shape, object)
+    prices: Array = np.zeros(demand.shape, object)
     try:
         wanted = []
         if plan:
@@ -159,5 +159,7 @@ def solve(target: Atoms, source: Atoms, plan: Plan | None, budget: float) -> Opt
     if any(name == "artificial" for name, _ in named):
         return None
     return Optimum(
-        basis.cost, sorted((*name, mass) for name, mass in named if isinstance(name, tuple)), prices
+        basis.cost,
+        sorted((name[0], name[1], mass) for name, mass in named if isinstance(name, tuple)),
+        prices,
     )

@@ -15,7 +15,7 @@ def kesten_stigum(evaluator: Evaluator, q: int, f: Node) -> Number:
 
 @Query.define("CL(λ: number) -> number")
 def low_constant(evaluator: Evaluator, q: int, strength: Real) -> Number:
-    """The constant C^L(q, λ) of Definition 13, found numerically. The paper proves that it is at most q²."""
+    """The constant C^L(q, λ) of Definition 13, found numerically. It is proved to be at most q²."""
     from chanalg_plugins.theorems import constants
 
     return constants.report(constants.LOW, q, strength, evaluator.settings.bounds)
@@ -23,7 +23,7 @@ def low_constant(evaluator: Evaluator, q: int, strength: Real) -> Number:
 
 @Query.define("CH(λ: number) -> number")
 def high_constant(evaluator: Evaluator, q: int, strength: Real) -> Number:
-    """The constant C^H(q, λ) of Definition 13, found numerically. The paper proves that it is at most q^(5/2)."""
+    """The constant C^H(q, λ) of Definition 13, found numerically. It is proved to be at most q^(5/2)."""
     from chanalg_plugins.theorems import constants
 
     return constants.report(constants.HIGH, q, strength, evaluator.settings.bounds)
@@ -55,7 +55,7 @@ def conditions(evaluator: Evaluator, q: int, f: Node) -> Table:
 
 @Query.define("proved(f: map, condition: integer = 0) -> verdict")
 def proved(evaluator: Evaluator, q: int, f: Node, condition: int) -> Verdict:
-    """Whether f meets a condition with the paper's bounds on C^L and C^H: 1, 33, 34, 35, 95, 96, or 0 for any."""
+    """Whether f meets a condition with the paper's bounds on the constants: 1, 33, 34, 35, 95, 96, or any."""
     from chanalg_plugins.theorems import coverage
 
     return coverage.verdict(evaluator, f, condition, numerical=False)
@@ -63,7 +63,7 @@ def proved(evaluator: Evaluator, q: int, f: Node, condition: int) -> Verdict:
 
 @Query.define("holds(f: map, condition: integer = 0) -> verdict")
 def holds(evaluator: Evaluator, q: int, f: Node, condition: int) -> Verdict:
-    """Whether f meets a condition with the numerical C^L and C^H: 1, 33, 34, 35, 95, 96, or 0 for any."""
+    """Whether f meets a condition with the numerical constants: 1, 33, 34, 35, 95, 96, or any."""
     from chanalg_plugins.theorems import coverage
 
     return coverage.verdict(evaluator, f, condition, numerical=True)
@@ -71,7 +71,7 @@ def holds(evaluator: Evaluator, q: int, f: Node, condition: int) -> Verdict:
 
 @Query.define("irrelevant(f: map) -> verdict")
 def irrelevant(evaluator: Evaluator, q: int, f: Node) -> Verdict:
-    """Boundary irrelevance, numerically: one limit from Trivial and from Id, with f's survey or else erasure surveys."""
+    """Boundary irrelevance, numerically: one limit from Trivial and Id, with f's survey or with erasures."""
     from chanalg_plugins.theorems import uniqueness
 
     return uniqueness.irrelevant(evaluator, f)

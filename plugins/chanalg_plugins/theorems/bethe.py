@@ -51,7 +51,7 @@ def free_energy(evaluator: Evaluator, model: Model, limit: Node, tolerance: floa
 
 
 class _Search:
-    """The crossing lies between `below` and `above`, in either order. At the `unsure` points Φ is within its error."""
+    """The crossing lies between `below` and `above`. At the `unsure` points, Φ is 0 within its error."""
 
     def __init__(self, evaluator: Evaluator, family: Family, q: int, below: float, above: float) -> None:
         self.evaluator, self.family, self.q, self.below, self.above = evaluator, family, q, below, above
@@ -85,7 +85,7 @@ class _Search:
         return min(self.below, self.above) < x < max(self.below, self.above)
 
     def secant(self) -> tuple[float, float]:
-        """Where the chord through the two smallest distinct Φ crosses zero, with an error if that is the answer."""
+        """Where the chord through the two smallest distinct Φ is 0, with an error if that is the answer."""
         ranked = sorted(self.branch.items(), key=lambda point: abs(point[1].value))
         for y, far in ranked[1:]:
             x, near = ranked[0]
@@ -99,7 +99,7 @@ class _Search:
         return math.nan, 0
 
     def crossing(self) -> Number:
-        """Φ is convex along the branch from Id, so secant steps from the condensed side stay on that branch."""
+        """Φ is convex along the branch from Id, so secant steps from the condensed side stay on it."""
         for _ in range(_MAX_STEPS):
             guess, error = self.secant()
             if error:
@@ -141,7 +141,10 @@ def _where_snr(family: Family, weak: Real, strong: Real, snr: Real) -> float:
     return middle
 
 
-def condensation(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Number:
+def condensation(evaluator: Evaluator, given: Family, low: Real, high: Real) -> Number:
+    def family(x: Real) -> Node:
+        return given(min(max(x, low), high))  # rounding an end can leave the range that the map allows
+
     if evaluator.settings.bounds:
         raise Unsupported("no engine can bound a condensation point")
     if not low < high:
@@ -153,8 +156,8 @@ def condensation(evaluator: Evaluator, family: Family, low: Real, high: Real) ->
 
     def absent(end: Real, finding: str) -> InputError:
         return InputError(
-            f"there is no condensation between {build.spell(low)} and {build.spell(high)}: at {build.spell(end)}, "
-            f"{finding}; dλ² runs from {float(least):.6g} to {float(most):.6g}"
+            f"there is no condensation between {build.spell(low)} and {build.spell(high)}: "
+            f"at {build.spell(end)}, {finding}; dλ² runs from {float(least):.6g} to {float(most):.6g}"
         )
 
     if least > 1:

@@ -1,7 +1,7 @@
 """The constants C^L and C^H of Definition 13.
 
-Searches over every face of the simplex find the supremum on an edge: π = (1 − x, x, 0, …) with v = (1, −1, 0, …).
-That is a numerical finding. What is proved is that the edge's value is a lower bound, and the paper's an upper one.
+Searches over every face of the simplex find the supremum on an edge: π = (1 − x, x, 0, …) with
+v = (1, −1, 0, …). That is a numerical finding; what is proved is that the edge's value is a lower bound.
 """
 
 from __future__ import annotations
@@ -71,7 +71,7 @@ def report(constant: Constant, q: int, strength: Real, bounds: bool) -> Number:
     value, x = supremum(constant, q, strength)
     details = {
         f"the paper's bound ({constant.source})": float(q**constant.power),
-        "found at": f"π = (1 − x, x, 0, …) with x {f'= {x:.5g}' if x else '→ 0'}; that no π gives more is numerical",
+        "found at": f"π = (1 − x, x, 0, …) with x {f'= {x:.5g}' if x else '→ 0'}, by a numerical search",
     }
     number = known(value, q, **details)
     return evolve(number, lower=number.value * (1 - 1e-12), upper=q**constant.power) if bounds else number

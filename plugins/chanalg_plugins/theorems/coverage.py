@@ -1,4 +1,4 @@
-"""The paper's sufficient conditions for uniqueness: Theorem 1, (33) to (35), and the sharper (95) and (96)."""
+"""The paper's conditions for uniqueness: Theorem 1, (33) to (35), and the sharper (95) and (96)."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Condition(NamedTuple):
     def met(self, numerical: bool) -> bool | None:
         margin = self.margin(numerical)
         doubt = self.doubt + _ROUNDING if isinstance(margin, float) else 0
-        return None if doubt and abs(margin) <= doubt else margin > 0
+        return None if doubt and abs(float(margin)) <= doubt else margin > 0
 
     @property
     def status(self) -> str:
@@ -70,8 +70,8 @@ def listing(evaluator: Evaluator, model: Model) -> list[Condition]:
         sides = (
             float(snr) * factor * constant for constant in (q**HIGH.power, supremum(HIGH, q, strength)[0])
         )
-        margins = [min(snr - 1, 1 - side) if side < 1 or snr > 1 else snr - 1 for side in sides]
-        found.append(Condition(number, name, f"dλ² > 1 and {statement}", *margins, doubt, **traits))
+        proved, numerical = [min(snr - 1, 1 - side) if side < 1 or snr > 1 else snr - 1 for side in sides]
+        found.append(Condition(number, name, f"dλ² > 1 and {statement}", proved, numerical, doubt, **traits))
 
     add(34, "(34)", "dλ²·exp(−c^H(dλ²−1)/2)·C^H < 1", plain)
     add(sharper, f"({sharper})", f"(34) with the {model.tree} tree's own factor", sharp)

@@ -25,7 +25,7 @@ from chanalg_plugins.theorems.model import Model, weighted_sum
 from chanalg_plugins.theorems.uniqueness import with_erasure_survey
 
 _BUDGETS = {2: 200, 3: 150, 4: 45}  # fixed points for one integral
-_BRACKET_TOLERANCE = 1e-4  # more digits would be lost in the width of the bracket
+_BRACKET_TOLERANCE = 3e-4  # more digits would be lost in the width of the bracket
 _SMALL_BUDGET, _INSISTENT_BUDGET = 20, 400
 
 
@@ -39,7 +39,7 @@ def from_rates(q: int, inside: Real, across: Real) -> tuple[Real, Real]:
 
 
 class _Branch:
-    """h(ε) = C(f(M_ε)), where M_ε is the limit of f ★ EC(ε) from one start. The root's own survey is left out."""
+    """h(ε) = C(f(M_ε)), where M_ε is the limit of f ★ EC(ε) from one start. The root has no survey."""
 
     def __init__(self, evaluator: Evaluator, f: Node, start: Node, tolerance: float) -> None:
         self.evaluator, self.f, self.start, self.tolerance = evaluator, f, start, tolerance

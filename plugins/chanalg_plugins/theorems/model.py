@@ -20,7 +20,8 @@ class Model(NamedTuple):
     @classmethod
     def find(cls, f: Node) -> Model | None:
         parameter, body = f.args
-        moving, fixed, pending = [], [build.trivial(f.q)], [body]
+        moving: list[Node] = []
+        fixed, pending = [build.trivial(f.q)], [body]
         while pending:
             node = pending.pop()
             if node.op == "star":
@@ -28,8 +29,8 @@ class Model(NamedTuple):
             else:
                 (moving if parameter in node.free else fixed).append(node)
         survey = build.star(*fixed)
-        if not moving:  # λ = 0, d = 0 or a perfect survey: the graph keeps no trace of the tree
-            return cls(f.q, Fraction(0), Count(0), survey)
+        if not moving:  # λ = 0 or d = 0; or else the survey is Id, and the graph keeps no trace of the tree
+            return None if survey == build.identity(f.q) else cls(f.q, Fraction(0), Count(0), survey)
         if len(set(moving)) > 1:
             return None
         edge, law = moving[0].args if moving[0].op == "power" else (moving[0], Count(1))
@@ -47,6 +48,8 @@ class Model(NamedTuple):
     def of(cls, f: Node) -> Model:
         if model := cls.find(f):
             return model
+        if f.args[1] == build.identity(f.q):
+            raise ArgumentError("this map always gives Id, so it has no λ or offspring law to read")
         raise ArgumentError(
             "this is not a belief-propagation map of the Potts model",
             hint="write (M ∘ Potts(λ))^★offspring ★ survey, or BP(λ, offspring, survey)",

@@ -41,8 +41,8 @@ def _panel(h: Integrand, low: float, high: float, degree: int) -> Panel:
     weights = (high - low) / 2 * ((high + low) * moments[:-1] + (high - low) * times_x) @ fit  # dε = 2s·ds
     value, sizes = weights @ values, abs(fit @ values)
     tail, before = sizes[-3:].max(), sizes[max(degree // 2 - 1, 0) : degree // 2 + 2].max()
-    smooth = degree > 1 and (tail < before / 8 or tail < errors.max())
-    # Where the series converges, the rule is far better than its last terms. Elsewhere only monotonicity is used.
+    smooth = degree >= _FIRST_DEGREE and (tail < before / 8 or tail < errors.max())
+    # Where the series converges, the rule is far better than its last terms. Monotonicity caps the error.
     steps = np.diff(s**2)
     staircase = max(abs(value - steps @ values[1:]), abs(value - steps @ values[:-1]))
     truncation = min(staircase, tail * (high**2 - low**2) * (4 / degree if smooth else 8))
@@ -72,12 +72,14 @@ def _refined(h: Integrand, panel: Panel, alone: bool) -> list[tuple[float, float
     low, high, degree = panel[:3]
     s = nodes(low, high, degree).tolist()
     rises = np.diff([h(point)[0] for point in s])
+    if degree == 2:  # it was left rough, since limits just before a jump are the slowest
+        return [(low, high, _FIRST_DEGREE)]
     if not panel.smooth and rises.max() > rises.sum() / 2:
         left, right = s[rises.argmax() :][:2]
         for _ in range(_BISECTIONS):
             middle = (left + right) / 2
             left, right = (left, middle) if 2 * h(middle)[0] > h(left)[0] + h(right)[0] else (middle, right)
-        return [(low, left, _FIRST_DEGREE), (left, right, 1), (right, high, _FIRST_DEGREE)]
+        return [(low, left, 2), (left, right, 1), (right, high, _FIRST_DEGREE)]
     if _FIRST_DEGREE <= degree < _LAST_DEGREE and (panel.smooth or (degree == _FIRST_DEGREE and alone)):
         return [(low, high, 2 * degree)]
     cut = float(nodes(low, high)[3 if low == 0 else 4])
