@@ -46,13 +46,13 @@ class OneSided(Algebra[Outputs]):
 
     def mix(self, weights: Sequence[Real], values: Sequence[Outputs]) -> Outputs:
         shares = [float(weight) for weight in weights]
-        mixture = self._fewer(outputs.mix(shares, self._alike(values)), self.points)
+        mixture = self._fewer(outputs.mix(shares, self._alike(values)), self.points // 2)
         return self._adding(mixture, shares, values)
 
     def star(self, values: Sequence[Outputs]) -> Outputs:
         *others, product = sorted(values, key=lambda value: value.size)
         for value in reversed(others):
-            if outputs.pairs(product, value) <= max(self.points, product.size):
+            if outputs.pairs(product, value) <= max(self.points // 2, product.size):
                 product = outputs.star(product, value)
                 self.work += product.size + OVERHEAD // 4
             else:
@@ -63,7 +63,7 @@ class OneSided(Algebra[Outputs]):
         return self._adding(self._in_stages([(value, looks_of(law))]), [float(law.mean)], [value])
 
     def operate(self, operator: Operator, values: Sequence[Outputs], arguments: Sequence[Any]) -> Outputs:
-        room = int(self.points ** (1 / len(values)))
+        room = int((self.points / 2) ** (1 / len(values)))
         parts = [self._unfolded(value, room).posteriors() for value in values]
         picks = np.indices([len(weights) for weights, _ in parts]).reshape(len(parts), -1)
         weights = np.prod([part[0][pick] for part, pick in zip(parts, picks, strict=True)], axis=0)
@@ -72,12 +72,15 @@ class OneSided(Algebra[Outputs]):
         q = posteriors.shape[-1]
         rows = (posteriors * (q * factors * weights[:, None])[..., None]).reshape(-1, q)
         self.work += 4 * len(rows) + OVERHEAD
-        return self._fewer(Outputs(rows, all(value.symmetric for value in values)), self.points // 2)
+        result = Outputs(rows, all(value.symmetric for value in values))
+        return self._fewer(result, self.points // 2).normalised()
 
     def on_lattice(self, factors: Sequence[Factor], lattice: Lattice) -> Outputs:
-        for value, _ in factors:
-            charts = 1 if value.symmetric else value.q
-            self.work += charts * (lattice.period ** (value.q - 1) + OVERHEAD) + value.size
+        for value, looks in factors:
+            charts = looks.cost * (1 if value.symmetric else value.q)
+            self.work += charts * (lattice.period ** (value.q - 1) + OVERHEAD) + value.size * (
+                1 + 2 * len(self.additive)
+            )
         return convolve(factors, lattice, self.upgrade)
 
     def sums(self, value: Outputs) -> Array:
@@ -95,7 +98,7 @@ class OneSided(Algebra[Outputs]):
 
     def _unfolded(self, value: Outputs, size: int | None = None) -> Outputs:
         copies = math.factorial(value.q) if value.symmetric else 1
-        return self._fewer(value, max((size or self.points) // copies, 8)).unfolded()
+        return self._fewer(value, max((size or self.points // 2) // copies, 8)).unfolded()
 
     def _alike(self, values: Sequence[Outputs]) -> Sequence[Outputs]:
         return values if all(value.symmetric for value in values) else [self._unfolded(v) for v in values]

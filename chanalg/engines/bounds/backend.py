@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from chanalg.definitions import Measure
-from chanalg.distributions import Atoms, Continuous
+from chanalg.distributions import Atoms, Continuous, Kernel
 from chanalg.engines.bounds.cells import coarsen
 from chanalg.engines.bounds.limits import Balanced, Proving
 from chanalg.engines.bounds.outputs import Outputs
@@ -58,7 +58,9 @@ class BoundsBackend(Backend):
 
         def lattice_share(values: Sequence[Outputs]) -> float:
             """A finer lattice is of no use once it loses much less than coarsening does."""
-            fine, coarse = (pair[1].information() - pair[0].information() for pair in (values, coarsened(values)))
+            fine, coarse = (
+                pair[1].information() - pair[0].information() for pair in (values, coarsened(values))
+            )
             return fine / max(coarse, 1e-9)
 
         refinement = Refinement(channel, (Proving(False), Proving(True)), lattice_share, settings)
@@ -74,7 +76,9 @@ class BoundsBackend(Backend):
 
 def _check_alphabets(channel: Node, most: int) -> None:
     if (q := max(node.q for node in walk(channel))) > most:
-        raise Unsupported(f"its lattice has q − 1 dimensions, so it stops at q = {most}, and this has q = {q}")
+        raise Unsupported(
+            f"its lattice has q − 1 dimensions, so it stops at q = {most}, and this has q = {q}"
+        )
 
 
 def _check(channel: Node) -> None:
@@ -83,7 +87,9 @@ def _check(channel: Node) -> None:
         if node.op == "operate" and not node.data.monotone:
             raise Unsupported(f"{node.data.name} does not preserve degradation")
         if isinstance(node.data, Continuous):
-            raise Unsupported(f"{node.args[0]} is continuous, and its quadrature is neither above nor below it")
+            raise Unsupported(
+                f"{node.args[0]} is continuous, and its quadrature is neither above nor below it"
+            )
 
 
 def _interval(measure: Measure, sides: Sequence[Proving], values: Sequence[Outputs]) -> tuple[float, float]:
@@ -93,4 +99,6 @@ def _interval(measure: Measure, sides: Sequence[Proving], values: Sequence[Outpu
     ]
     low, high = map(float, ends[:: measure.direction])
     padding = _PADDING * (1 + abs(low)) if low < math.inf else 0
-    return low - padding, high + padding
+    # A monotone measure is least at Trivial or at Id. If it is 0 there, no rounding need take it below.
+    least = Outputs.of(Kernel(values[0].q, float(measure.direction < 0)).atoms()).average(measure)
+    return max(low - padding, 0.0) if least == 0 else low - padding, high + padding

@@ -14,7 +14,7 @@ _SAMPLE = 50_000
 
 
 def adapted_levels(value: Outputs, count: int) -> Array:
-    """About `count` levels, from 1 to 0, at the density p^(1/3) in √ratio, which minimises a squared error."""
+    """About `count` levels, from 1 to 0, at the density p^(1/3) in √ratio: the least squared error."""
     rows = value.rows[:: value.size // _SAMPLE + 1]
     rows = np.sort(rows[rows.any(axis=1)])
     roots = np.append(np.sqrt(rows[:, :-1] / rows[:, -1:]), [0, 1])

@@ -64,7 +64,7 @@ def _merged(value: Outputs, cells: int) -> Array:
 def above(limit: Outputs, cells: int, gap: float) -> Candidate:
     """M = the limit split onto a grid, with a part revealed instead, and a test that N ≤ M.
 
-    If N, split onto the same grid, has more than M at every point, then M's revealing part supplies the excess.
+    If N, split onto the same grid, has more than M at every point, M's revealing part supplies the excess.
     """
     levels = adapted_levels(limit, 4 + cells)
 

@@ -1,7 +1,7 @@
 """★-products by the Fourier transform, rounded to one side.
 
-Each look is given a label: its log-likelihoods in steps of the lattice, up to a common shift. Labels add under
-★. The chart of an input x is the law, given x, of the other entries of the label less its own. The last
+Each look is given a label: its log-likelihoods in steps of the lattice, up to a common shift. Labels add
+under ★. The chart of an input x is the law, given x, of the other entries of the label less its own. The last
 index of each axis stands for a likelihood of 0; in the transform it holds the marginal, which multiplies too.
 """
 
@@ -22,15 +22,14 @@ from chanalg.engines.bounds.window import Factor, Lattice, log_moments
 
 EPSILON = float(np.finfo(float).eps)
 _TILTS = np.geomspace(4, 1000, 40)  # over the period
-_ALL, _FINITE, _ZERO = slice(None), slice(-1), slice(-1, None)
+_BLOCK = 2**15  # frequencies at a time, which keeps the temporaries of a generating function small
 
 
 def convolve(factors: Sequence[Factor], lattice: Lattice, upgrade: bool) -> Outputs:
     """An upgrade or a degradation of the ★-product of the factors, which are all symmetric or all not."""
     q, symmetric = factors[0][0].q, factors[0][0].symmetric
     deposits = [deposit(value.rows, lattice.levels(lattice.cap), symmetric, upgrade) for value, _ in factors]
-    for _, rows in deposits:  # an excess of probability, from rounding, would grow with every power
-        rows /= np.maximum(Outputs(rows, symmetric).held(), 1)
+    deposits = [(labels, Outputs(rows, symmetric).normalised().rows) for labels, rows in deposits]
     assert not lattice.tilt or all(labels.max() <= lattice.cap for labels, _ in deposits)
     charts, wrapped, norm = np.zeros((1 if symmetric else q, *[lattice.period + 1] * (q - 1))), 0.0, 1e-100
     for known, chart in enumerate(charts):
@@ -39,8 +38,10 @@ def convolve(factors: Sequence[Factor], lattice: Lattice, upgrade: bool) -> Outp
         for (labels, rows), (_, looks) in zip(deposits, factors, strict=True):
             look = np.zeros(chart.shape)
             marginals = scatter(labels, rows, orders, lattice.cap, lattice.period, lattice.tilt, look.ravel())
-            spectra.append(looks.generate(_transform(look, lattice)))
+            spectra.append(_transform(look, lattice))
             del look
+            for block in np.array_split(spectra[-1].ravel(), spectra[-1].size // _BLOCK + 1):
+                block[...] = looks.generate(block)
             if upgrade:
                 growth = growth + looks.growth(_log_moments(marginals, lattice))
         spectrum = functools.reduce(np.ndarray.__imul__, spectra)
@@ -53,7 +54,9 @@ def convolve(factors: Sequence[Factor], lattice: Lattice, upgrade: bool) -> Outp
     # The transforms' error in one entry is a few roundings of the chart's norm, for each look.
     rounding = EPSILON * (4 + sum(looks.mean for _, looks in factors))
     noise, charts = rounding * norm, charts.reshape(len(charts), -1)
-    rows = gather(charts, q, lattice.levels(lattice.reach), lattice.period, lattice.tilt, symmetric, upgrade, noise)
+    rows = gather(
+        charts, q, lattice.levels(lattice.reach), lattice.period, lattice.tilt, symmetric, upgrade, noise
+    )
     if upgrade:
         rows *= (1 - 16 * rounding) * _unwrapped_share(rows, q * wrapped if symmetric else wrapped, symmetric)
         return Outputs(rows, symmetric).revealing_the_rest()
@@ -69,37 +72,39 @@ def _transform(chart: Array, lattice: Lattice) -> Array:
     """One axis at a time from the last, skipping the lines that hold only zeros."""
     period, cap = lattice.period, lattice.cap
     spectrum = np.zeros((*chart.shape[:-1], period // 2 + 2), complex)
-    held = (slice(cap + 1), slice(period - cap, None)) if 2 * cap < period else (_ALL,)
+    held = (slice(cap + 1), slice(period - cap, None)) if 2 * cap < period else (slice(None),)
     for axis in reversed(range(chart.ndim)):
         for lines in itertools.product(held, repeat=axis):
-            finite = spectrum[(*lines, _FINITE)]
+            source, target = chart[lines], np.moveaxis(spectrum[lines], axis, -1)
             if axis == chart.ndim - 1:
-                np.fft.rfft(chart[(*lines, _FINITE)], out=finite)
-                spectrum[(*lines, -1)] = chart[(*lines, -1)]
+                np.fft.rfft(source[..., :-1], out=target[..., :-1])
+                target[..., -1] = source[..., -1]
             else:
-                finite[...] = scipy.fft.fft(finite, axis=axis, overwrite_x=True)
-            spectrum[(*lines, -1)] += spectrum[(*lines, 0)]
+                target[..., :-1] = scipy.fft.fft(target[..., :-1], overwrite_x=True)
+            target[..., -1] += target[..., 0]
     return spectrum
 
 
 def _invert(spectrum: Array, chart: Array, lattice: Lattice, upgrade: bool) -> None:
     """Fill the chart. An upgrade reads only 0 … reach and the last index, so other lines are skipped."""
-    wanted = (slice(lattice.reach + 1), _ZERO) if upgrade else (_ALL,)
+    wanted = (slice(lattice.reach + 1), slice(-1, None)) if upgrade else (slice(None),)
     for axis in range(chart.ndim):
         for lines in itertools.product(wanted, repeat=axis):
-            spectrum[(*lines, -1)] -= spectrum[(*lines, 0)]
-            finite = spectrum[(*lines, _FINITE)]
+            source, target = np.moveaxis(spectrum[lines], axis, -1), chart[lines]
+            source[..., -1] -= source[..., 0]
             if axis == chart.ndim - 1:
-                np.fft.irfft(finite, lattice.period, out=chart[(*lines, _FINITE)])
-                chart[(*lines, -1)] = spectrum[(*lines, -1)].real
+                np.fft.irfft(source[..., :-1], lattice.period, out=target[..., :-1])
+                target[..., -1] = source[..., -1].real
             else:
-                finite[...] = scipy.fft.ifft(finite, axis=axis, overwrite_x=True)
+                source[..., :-1] = scipy.fft.ifft(source[..., :-1], overwrite_x=True)
 
 
 def _log_moments(marginals: Array, lattice: Lattice) -> Array:
     """[axis, tilt]: at least the log-moments of one look's finite log-ratio, for tilts of both signs."""
-    width = lattice.cap // 512 + 1  # splitting mass between every width-th point only raises the moments
-    blocks = np.pad(marginals, ((0, 0), (0, -marginals.shape[1] % width + width))).reshape(len(marginals), -1, width)
+    width = lattice.cap // 128 + 1  # splitting mass between every width-th point only raises the moments
+    blocks = np.pad(marginals, ((0, 0), (0, -marginals.shape[1] % width + width))).reshape(
+        len(marginals), -1, width
+    )
     onward = np.sum(blocks * (np.arange(width) / width), axis=2)
     masses = np.sum(blocks * (1 - np.arange(width) / width), axis=2) + np.roll(onward, 1, axis=1)
     positions = width * np.arange(masses.shape[1]) - lattice.cap

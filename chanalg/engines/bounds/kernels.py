@@ -98,7 +98,7 @@ def deposit(rows: Array, levels: Array, symmetric: bool, split: bool) -> tuple[A
 def log_ratios(rows: Array) -> tuple[Array, Array, float]:
     """Histograms of x = log(W(y|i)/W(y|j)) where it is finite, by the size of x.
 
-    Gives the mass W(y|i) in [i, j, x < 0, bin], the sum of (W(y|i) + W(y|j))·x² in each bin, and the largest |x|.
+    Gives the mass W(y|i) in [i, j, x < 0, bin], each bin's sum of (W(y|i) + W(y|j))·x², and the largest |x|.
     """
     count, q = rows.shape
     masses, squares, logs = np.zeros((q, q, 2, _BINS)), np.zeros(_BINS), np.empty(q)
@@ -123,7 +123,9 @@ def log_ratios(rows: Array) -> tuple[Array, Array, float]:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def scatter(labels: Array, rows: Array, orders: Array, cap: int, period: int, tilt: float, chart: Array) -> Array:
+def scatter(
+    labels: Array, rows: Array, orders: Array, cap: int, period: int, tilt: float, chart: Array
+) -> Array:
     """Add to the flattened chart of orders[·, 0], sharing each row equally among the orders of its entries.
 
     Gives the law of each axis on −cap … cap, which has not been wrapped around.
@@ -147,7 +149,9 @@ def scatter(labels: Array, rows: Array, orders: Array, cap: int, period: int, ti
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def gather(charts: Array, q: int, levels: Array, period: int, tilt: float, symmetric: bool, split: bool, floor: float) -> Array:
+def gather(
+    charts: Array, q: int, levels: Array, period: int, tilt: float, symmetric: bool, split: bool, floor: float
+) -> Array:
     """The row of every label that carries more than `floor`, the rounding noise of a chart's entry.
 
     charts[x] is the flattened law, given the input x, of label − label[x] modulo `period` on the other q − 1

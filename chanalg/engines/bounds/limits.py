@@ -1,6 +1,6 @@
 """Recursions, for a monotone map f. Write L for a degraded step and U for an upgraded one.
 
-Lᵏ(Trivial) ≤ fⁿ(start) ≤ Uᵏ(Id) whenever k ≤ n, and so also in the limit. A nearer lower bound needs a channel
+Lᵏ(Trivial) ≤ fⁿ(start) ≤ Uᵏ(Id) whenever k ≤ n, and so also in the limit. A nearer lower bound needs an
 M ≤ fʲ(start) with M ≤ Lᵏ(M): then M ≤ fʲ⁺ᵐᵏ(start) for every m, so M and all its iterates are under the
 limit. A nearer upper bound needs the mirror image.
 """
@@ -75,7 +75,7 @@ class Proving(OneSided):
         return value
 
     def _shortcut(self, step: Step, start: Outputs, count: int) -> Outputs:
-        """For more steps than can be taken. Iterates from an extreme are monotone, so their limit is a bound."""
+        """For more steps than can be taken. From an extreme they are monotone, so the limit is a bound."""
         limit = self._limit(step, start) if _is_extreme(start, not self.upgrade) else None
         return limit or self._from_extreme(step, start.q, count)
 

@@ -21,6 +21,7 @@ class Looks(ABC):
 
     mean: float
     most = math.inf
+    cost = 1  # of a lattice point, beside that under a Poisson law
     omitted = 0.0  # the probability of the counts that `growth` leaves out
 
     @abstractmethod
@@ -32,7 +33,7 @@ class Looks(ABC):
         """At least log E[exp(b·t)], for real t of either sign."""
 
     def divide(self, pieces: int) -> tuple[Looks, Looks] | None:
-        """(part, rest) such that b is the sum of `pieces` independent parts and one rest, if there are such."""
+        """(part, rest) such that b is the sum of `pieces` independent parts and one rest, if any."""
         return None
 
 
@@ -57,7 +58,7 @@ class Trials(Looks):
 
     def __init__(self, trials: int, chance: float = 1) -> None:
         self.trials, self.chance, self.mean = trials, chance, trials * chance
-        self.most = trials
+        self.most, self.cost = trials, 1 if chance == 1 else 2
 
     def generate(self, spectrum: Array) -> Array:
         if self.chance < 1:
@@ -78,11 +79,12 @@ class Trials(Looks):
 class Table(Looks):
     """Any other law. Its cumulant is not defined for t > 0, so its tails come from its probabilities."""
 
-    omitted = 2 * _TABLE_TAIL
+    omitted, cost = 2 * _TABLE_TAIL, 2
 
     def __init__(self, law: Law) -> None:
         self.law, self.mean = law, float(law.mean)
-        chances, left = [], 1.0
+        chances: list[float] = []
+        left = 1.0
         while left > _TABLE_TAIL and len(chances) - 1 != law.maximum:
             if max(len(chances), self.mean) > _MAX_TABLE:
                 raise Unsupported(f"{law} spreads over more than {_MAX_TABLE} counts")

@@ -64,6 +64,10 @@ class Outputs(NamedTuple):
         held = np.array([np.sum(column) for column in self.rows.T])  # pairwise sums, unlike axis=0
         return np.full(self.q, held.mean()) if self.symmetric else held
 
+    def normalised(self) -> Outputs:
+        """Without the rounding in its total probability, which every product would multiply."""
+        return Outputs(self.rows / self.held(), self.symmetric)
+
     def missing(self) -> Array:
         return np.maximum(1 - self.held(), 0)
 
@@ -114,7 +118,9 @@ def mix(weights: Sequence[float], values: Sequence[Outputs]) -> Outputs:
 def uncertain(value: Outputs) -> tuple[Outputs, Array]:
     """The outputs that leave some doubt, and for each input the probability of those that leave none."""
     doubtful = row_sums((value.rows > 0).view(np.int8)) > 1
-    return Outputs(value.rows[doubtful], value.symmetric), Outputs(value.rows[~doubtful], value.symmetric).held()
+    return Outputs(value.rows[doubtful], value.symmetric), Outputs(
+        value.rows[~doubtful], value.symmetric
+    ).held()
 
 
 def pairs(large: Outputs, small: Outputs) -> int:
@@ -130,4 +136,4 @@ def star(large: Outputs, small: Outputs) -> Outputs:
     large = large if small.symmetric else large.unfolded()
     products = (small.unfolded().rows[:, None] * large.rows).reshape(-1, large.q)
     revealed = _revealing(first + second - first * second, large.symmetric)
-    return Outputs(np.vstack([products, revealed]), large.symmetric)
+    return Outputs(np.vstack([products, revealed]), large.symmetric).normalised()

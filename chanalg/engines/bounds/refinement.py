@@ -14,10 +14,11 @@ from chanalg.graph.node import Node, walk
 from chanalg.settings import Settings
 
 _FIRST_POINTS = {2: 2**12, 3: 96**2, 4: 32**3, 5: 16**4}
-_MOST_POINTS = 2**24
+_MOST_BYTES = 3 * 2**29
 _BYTES_A_POINT = {2: 400, 3: 120, 4: 100, 5: 100}  # with both sides at work
 _THREADED_POINTS = 100_000
 _LEAST_GROWTH = 1.3
+_ROUNDING_WIDTH = 1e-8  # below this, a width that stops falling has met the margins for rounding
 
 
 class Refinement:
@@ -38,7 +39,8 @@ class Refinement:
         q = max(node.q for node in nodes)
         self.loops = max(1, sum(node.op in ("fix", "iterate") for node in nodes))
         self.order = self.observed_order = 2 / (q - 1)  # the width goes as h², so as points^−order
-        self.most = min(_MOST_POINTS, min(settings.memory_bytes, 3 * 2**29) // _BYTES_A_POINT[q])
+        held = sum(node.op in ("power", "star", "mix", "operate") for node in nodes)  # results that may wait
+        self.most = min(settings.memory_bytes, _MOST_BYTES) // (_BYTES_A_POINT[q] + 16 * held)
         self.points = min(_FIRST_POINTS[q], self.most)
         self.values: list[Outputs] = []
         self.width, self.spent, self.last_cost, self.last_effort = math.inf, 0, 0, 0.0
@@ -62,6 +64,8 @@ class Refinement:
             self._run(effort - self.spent, 0.15 / (growth**self.order - 1))
             observed = math.log(earlier / self.width, growth) if 0 < self.width < earlier < math.inf else 0
             self.observed_order = min(max(observed, 0.6 * self.order), self.order)
+            if not observed and self.width < _ROUNDING_WIDTH:
+                break
             for side in self.sides:
                 side.stalled = observed < 0.15 * self.order
         return self.values
@@ -78,7 +82,7 @@ class Refinement:
         self.width = self.judge(self.values)
 
     def _side_by_side(self) -> list[Outputs]:
-        """The sides share nothing, so the second has a thread, which stops at its next step on an interrupt."""
+        """The sides share nothing, so the second has a thread, which an interrupt stops at its next step."""
         abandoned = threading.Event()
 
         def stop_if_abandoned(*_: object) -> None:

@@ -48,11 +48,15 @@ def _largest_useful(step: float) -> float:
     return -math.log(_CAP * min(step, 0.5) ** 2)
 
 
+def _geometric(first: float, last: float) -> Array:
+    return first * (last / first) ** (np.arange(32) / 31)
+
+
 def log_moments(masses: Array, positions: Array, tilts: Array) -> Array:
     """log Σ masses·exp(tilt·positions), for each law along the last axis of masses and each tilt."""
     exponents = positions[:, None] * tilts
     shift = exponents.max(axis=0, initial=0)
-    return np.log(masses @ np.exp(exponents - shift) + 1e-300) + shift
+    return np.log(masses @ np.exp(np.maximum(exponents - shift, -600)) + 1e-300) + shift
 
 
 def _histogram(value: Outputs) -> tuple[Array, Array, float]:
@@ -79,12 +83,16 @@ def choose(factors: Sequence[Factor], period: int, upgrade: bool) -> Lattice:
     step = max(12 * spread / period, _FINEST_STEP)
     for _ in range(3):
         useful = _largest_useful(step)
-        tilts = np.geomspace(0.1 / (min(max(spread, largest), useful) + step), 30 / (min(spread, useful) + step), 32)
-        growth: Array = np.zeros(1)
+        tilts = _geometric(
+            0.1 / (min(max(spread, largest), useful) + step), 30 / (min(spread, useful) + step)
+        )
+        signed, growth = np.append(tilts, -tilts), np.zeros(1)
         for masses, positions, looks in laws:
-            moments = log_moments(masses, np.clip(positions, -useful, useful), np.append(tilts, -tilts))
-            growth = growth + looks.growth(moments + np.tile(tilts * step, 2) ** 2 / 16)
-        rising, falling = np.split(growth.max(axis=0), 2)
+            moments = log_moments(masses, np.clip(positions, -useful, useful), signed)
+            growth = growth + looks.growth(
+                moments + (signed * step) ** 2 / 16
+            )  # with the rounding's variance
+        rising, falling = growth.max(axis=0).reshape(2, -1)
         rarity = -math.log(_TAIL * min(step, 0.3) ** 2)
         above = max(step, np.min((rising + rarity) / tilts))
         # A degradation reads both signs of each label, so its window is symmetric.
