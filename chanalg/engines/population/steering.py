@@ -28,8 +28,8 @@ from chanalg.graph.node import Node
 from chanalg.results import Number
 from chanalg.settings import Settings
 
-_GAIN = 0.7  # the share of Newton's step that the parameter takes
-_LAG = 3  # sweeps between its steps: it may act mostly through the sweeps that follow, as a survey does
+_GAIN = 0.6  # the share of Newton's step that the parameter takes
+_LAG = 4  # sweeps between its steps: it may act mostly through the sweeps that follow, as a survey does
 _PROBE = 0.03  # a change of logit that is large beside the noise, and small enough to be linear
 _building = threading.Lock()  # a family may be any Python function
 
@@ -101,7 +101,8 @@ class SteeredReplica(Replica):
         self.root = self.x - (after - before) / self.slope
         follower.trace.append((levels(follower.state)[0], self.root * self.slope))
         if len(follower.trace) % _LAG == 0:
-            self.x = self._towards(self.x + _GAIN * (self.root - self.x))
+            root = sum(scaled for _, scaled in follower.trace[-_LAG:]) / (_LAG * self.slope)
+            self.x = self._towards(self.x + _GAIN * (root - self.x))
 
     def _towards(self, x: float) -> float:
         """Never more than halfway to an end, where the map may be degenerate."""
@@ -125,14 +126,15 @@ class SteeredReplica(Replica):
     def _measure_slope(self) -> None:
         reach = 4 * _PROBE / abs(self.slope) if self.slope else 0.05 * abs(self.x) or 1e-3
         left, right = self._towards(self.x - reach), self._towards(self.x + reach)
-        rise = self._lagged_size(right) - self._lagged_size(left)
+        rise = self._mean_size(right) - self._mean_size(left)
         self.slope = (rise or 1e-12) / (right - left or 1e-300)
 
-    def _lagged_size(self, x: float) -> float:
-        step, state = self.step_at(x), self.sample()
+    def _mean_size(self, x: float) -> float:
+        step, state, total = self.step_at(x), self.sample(), 0.0
         for _ in range(_LAG):
             state, size = self.brought_to(step(state), self.held)
-        return size
+            total += size
+        return total / _LAG
 
     def settle(self) -> None:
         start = self.brought_to(Population.erasure(self.channel.q), self.held)[0]
@@ -144,7 +146,7 @@ class SteeredReplica(Replica):
             before = self.x
             for _ in range(_LAG):
                 self.sweep()
-            if block >= 3 and abs((self.x - before) * self.slope) < _PROBE / 3:
+            if block >= 2 and abs((self.x - before) * self.slope) < _PROBE / 3:
                 break
         if abs((self.root - np.clip(self.root, *self.steering.ends)) * self.slope) > 5 * _PROBE:
             raise _FarOff(self.root, self.slope)
