@@ -32,7 +32,7 @@ def speed() -> Iterator[Target]:
             "B/50",
             seconds,
             reference.seconds / 50,
-            note=f"{found.value:.5f} ± {found.error:.1e}; baseline {reference.capacity:.5f} ± {tolerance:.1e}",
+            note=f"{found.value:.5f} ± {found.error:.1e}; in C, {reference.capacity:.5f} ± {tolerance:.1e}",
             accurate=found.error <= tolerance and agrees,
         )
 

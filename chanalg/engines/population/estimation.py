@@ -21,7 +21,7 @@ _CACHED_ENTRIES = 1 << 19  # of a population, beyond which random reads slow dow
 
 
 def three_sigma(freedom: int) -> float:
-    """The quantile of Student's t that covers as much as three standard deviations do, for 7 or more degrees."""
+    """The quantile of Student's t that covers as much as 3σ does, for 7 or more degrees."""
     return 3 + 7.5 / freedom + 17.25 / freedom**2 + 40 / freedom**3
 
 
@@ -57,7 +57,7 @@ class Round:
         self.levels = np.concatenate([self.levels, levels], axis=1)
 
     def equilibrate(self) -> None:
-        """Go on until the replicas have forgotten their past, and their mean neither drifts nor oscillates."""
+        """Go on until the replicas have forgotten their past and their mean neither drifts nor oscillates."""
         study = self.study
         while study.relaxation:
             sweeps, kept = self.levels.shape[1], self.measures.shape[1]
@@ -74,7 +74,7 @@ class Round:
             self.measures = self.measures[:, -round(total * _KEPT / (_SKIPPED + _KEPT)) :]
 
     def summary(self) -> tuple[Array, Array]:
-        """Each measure's mean, and three standard errors. Long runs are cut into batches, for a steadier error."""
+        """Each measure's mean and three standard errors, which batches of a long run make steadier."""
         series = self.measures
         mean = series.mean(axis=(0, 1))
         scale = abs(mean) + 1e-305  # the square of a tiny value would underflow
@@ -90,8 +90,8 @@ class Round:
 class Study:
     """One scout finds the fixed points. Its clones then sample in rounds of growing size.
 
-    The standard error comes from the spread of independent replicas, so it includes their autocorrelation. The bias
-    is of order 1/size, so the last two rounds measure it.
+    The standard error comes from the spread of independent replicas, so it includes their autocorrelation.
+    The bias is of order 1/size, so the last two rounds measure it.
     """
 
     def __init__(self, request: Request, scout: Callable[[Sampler], Replica] | None = None) -> None:
@@ -127,7 +127,7 @@ class Study:
     def check_effort(self, coming: float | None = None) -> None:
         if self.workers.work + (self.workers.work if coming is None else coming) > self.plan.effort.settling:
             raise NotConverged(
-                "the population reached no steady state: the iteration oscillates, or is too close to a threshold",
+                "the population reached no steady state: it oscillates, or is too close to a threshold",
                 hint=None if self.request.settings.tol else "with a tolerance (--tol) it works for longer",
             )
 
@@ -161,7 +161,7 @@ class Study:
         return floor
 
     def _scale(self, values: Array) -> Array:
-        """The distance from Trivial or from Id, whichever is less. Samples are steered in proportion to it."""
+        """The distance from Trivial or from Id, whichever is less. Samples are drawn in proportion to it."""
         q = self.request.channel.q
         ends = np.array([np.full(q, 1 / q), np.eye(1, q)[0]])
         with np.errstate(all="ignore"):  # a measure need not be defined at Id
@@ -177,7 +177,7 @@ class Study:
         return 3 * scale / (latest.size * REPLICAS * latest.measures.shape[1])
 
     def _collisions(self, values: Array) -> Array:
-        """Where strong looks are rarer than 1/size, two seldom meet, and that bias is the same in both rounds."""
+        """Where strong looks are rarer than 1/size, two seldom meet: a bias that both rounds share."""
         # From the moments of 1 − Z: `square` is about their chance, and mean²/square the share that matter.
         size = self.latest.size
         chances = [
@@ -186,7 +186,7 @@ class Study:
         return 2 * (1 + self.relaxation) * max(chances) * self._scale(values)
 
     def refine(self, only: int | None = None) -> tuple[Array, Array]:
-        """Values and errors, within the tolerance if the effort allows. It may apply to `only` one of them."""
+        """Values and errors, within the tolerance if the effort allows. It may bind `only` one of them."""
         effort, tolerance = self.plan.effort, self.request.tolerance
         budget, chosen = effort.sampling, slice(None) if only is None else [only]
         allowance = self.workers.work / 2  # finding the fixed point is partly on top of the budget

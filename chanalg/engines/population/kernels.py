@@ -34,7 +34,8 @@ _note = _CompilationNote()
 
 def _kernel(signature: str, exact: bool = False) -> Callable[[Callable[..., Any]], Any]:
     """Compile now. Unless `exact`, sums may be reordered, which lets them be vectorised."""
-    options = {"nogil": True, "error_model": "numpy", "fastmath": not exact and {"reassoc", "contract"}}
+    fastmath = set() if exact else {"reassoc", "contract"}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
 
     def build(function: Callable[..., Any]) -> Any:
         with event.install_listener("numba:compile", _note):
@@ -181,7 +182,7 @@ def multiply(
 
 @_kernel("void(f8[:, ::1], f8, f8, f8[:, ::1])", exact=True)
 def potts(rows: Array, on: float, off: float, out: Array) -> None:
-    """π ↦ on·π + off·(1 − π). Beside an entry near 1, 1 − π is the sum of the others, which keeps its digits."""
+    """π ↦ on·π + off·(1 − π). Beside an entry near 1, 1 − π is summed from the others, to keep digits."""
     count, q = rows.shape
     for a in range(count):
         small = 0.0
@@ -193,10 +194,11 @@ def potts(rows: Array, on: float, off: float, out: Array) -> None:
 
 @_kernel("void(f8[:, ::1], f8[:, ::1], f8[:, ::1])")
 def hellinger(rows: Array, roots: Array, out: Array) -> None:
-    """For each row, 1 − H(α) for α = (½, ½), (½, ¼, ¼), (¾, ¼) and (¼, ¼, ¼, ¼); then H(½, ½) itself, which is Z.
+    """For each row, 1 − H(α) for α = (½, ½), (½, ¼, ¼), (¾, ¼) and (¼, ¼, ¼, ¼); then Z = H(½, ½).
 
-    H(α) is the mean of q·Π π_i^α_i over distinct labels, and its average multiplies under ★. Each 1 − H is written
-    in the central moments m2, m3, m4 of π^¼, so nothing cancels when π is nearly uniform. `roots` is scratch.
+    H(α) is the mean of q·Π π_i^α_i over distinct labels, and its average multiplies under ★. Each 1 − H is
+    written in the central moments m2, m3, m4 of π^¼, so nothing cancels when π is nearly uniform.
+    `roots` is scratch.
     """
     count, q = rows.shape
     entries, flat = rows.reshape(-1), roots.reshape(-1)

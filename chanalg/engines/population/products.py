@@ -53,7 +53,8 @@ def power(sampler: Sampler, base: Population, law: Law, tilt: float = 0) -> Popu
     ladder = [base]
 
     def split(counts: Array) -> list[tuple[Population, Array]]:
-        counts, parts = np.minimum(counts, enough), []
+        counts = np.minimum(counts, enough)
+        parts: list[tuple[Population, Array]] = []
         while counts.max() > _MOST_LOOKS or counts.sum() > 3 * _RADIX * len(counts):
             counts, digits = np.divmod(counts, _RADIX)
             parts.append((ladder[len(parts)], digits))
@@ -149,7 +150,7 @@ def _spine(sampler: Sampler, rows: Array, looks: Looks, given: int | None) -> Ar
 
 
 def _tilt(sampler: Sampler, rows: Array, looks: Looks, logs: Array) -> None:
-    """Fill the rows in proportion to their Z. An asymmetric channel's come in blocks, one pair of inputs each."""
+    """Fill the rows in proportion to their Z. If asymmetric, in blocks: one for each pair of inputs."""
     q, scores = rows.shape[1], np.zeros(len(rows))
     if logs.ndim == 1:
         counts = draw_counts(looks.law, looks.tilt + looks.unit_logs[0], sampler, len(rows))

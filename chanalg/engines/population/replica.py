@@ -80,11 +80,13 @@ class Replica:
 
 
 class Workers:
-    """Hands out random streams, and runs replicas side by side. Its threads live no longer than one call, so a
-    process may fork between calls, and what is computed does not depend on how many there are."""
+    """Hands out random streams, and runs replicas side by side.
+
+    Threads live for one call, so a process may fork between calls. No result depends on their number.
+    """
 
     def __init__(self, seed: int, threads: int) -> None:
-        self._threads = min(threads, numba.config.NUMBA_NUM_THREADS)
+        self._threads = min(threads, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
         self._seed, self._samplers = seed, list[Sampler]()
         self._stop = threading.Event()
 
@@ -97,7 +99,7 @@ class Workers:
         return self._samplers[-1]
 
     def run(self, tasks: Sequence[Callable[[], T]], entries: int, expected: float) -> list[T]:
-        """`entries` is the size of a population, and `expected` the work of all the tasks, for the progress report."""
+        """`entries` is the size of a population, and `expected` the work of all the tasks."""
         # Short kernels would only fight over the GIL.
         threads = min(self._threads, max(1, entries // 12_000))
         begun = self.work

@@ -17,7 +17,7 @@ _CALIBRATIONS = 6  # each may cut an outlier's weight only so far
 
 
 class Sampler:
-    """One replica's random stream and population size, and its work so far, in units of about a nanosecond."""
+    """One replica's random stream and population size, and its work so far, in rough nanoseconds."""
 
     def __init__(self, seed: tuple[int, ...], size: int, limit: float, stop: threading.Event) -> None:
         self._generator = np.random.default_rng(seed)
@@ -57,10 +57,10 @@ def log_of(value: float, deficit: float) -> float:
 
 
 class Population:
-    """With chance exp(`hidden`) the posterior is rows[a], with chance weights[a]; otherwise the channel is Id.
+    """With chance exp(`hidden`) the posterior is rows[a], with chance weights[a]; else the channel is Id.
 
-    If `symmetric`, a row stands for all its permutations. `additive` holds the measures that add under ★, where
-    they follow from those of the operands.
+    If `symmetric`, a row stands for all its permutations. `additive` holds the measures that add under ★,
+    where they follow from those of the operands.
     """
 
     def __init__(
@@ -98,7 +98,7 @@ class Population:
 
     @property
     def logs(self) -> Array:
-        """The logs of what multiplies under ★, Id apart: four H(α) if symmetric, else Z of each pair of inputs."""
+        """Logs of what multiplies under ★, Id apart: four H(α) if symmetric, else each pair's Z."""
         if self._logs is None and self.symmetric:
             *deficits, z = average(self.weights, self.features).tolist()
             values = [z, *(1 - deficit for deficit in deficits[1:])]
@@ -126,7 +126,7 @@ class Population:
         return Population(np.concatenate([revealing, self.rows]), weights, self.symmetric)
 
     def balanced(self) -> Population:
-        """Sampling leaves the inputs slightly unequal in weight. This is the channel with the same law given each."""
+        """The same laws given each input, under a uniform prior, which sampling leaves slightly uneven."""
         if self.symmetric:
             return self
         marginal = (self.weights[:, None] * self.rows).sum(axis=0)  # equal columns stay equal, to the bit
@@ -151,13 +151,13 @@ class Population:
         return Population(self.rows, weights, self.symmetric, self.hidden, None, self.features).balanced()
 
     def resampled(self, sampler: Sampler, count: int) -> Population:
-        """`count` draws, in the order of the rows. Rare rows that carry much of Z or of 1 − Z are favoured."""
+        """`count` draws, in order. Rare rows that carry much of Z or of 1 − Z are favoured."""
         sampler.spend(20 * (len(self) + count) * self.q)
         ends = self.features[[0, 4]].clip(0)
         favour = 1 + (ends / np.maximum(average(self.weights, ends), 1e-305)[:, None]).sum(axis=0)
         mass = self.weights * favour
         chosen = sampler.choose(mass, count)
-        # Not normalised: weight × favour is constant, and `calibrated` needs that constant to be the true one.
+        # Not normalised: weight × favour is constant, and `calibrated` needs the true constant.
         return Population(
             self.rows[chosen], mass.sum() / (count * favour[chosen]), self.symmetric, self.hidden
         )
@@ -166,7 +166,7 @@ class Population:
         return self if len(self) <= count else self.resampled(sampler, count).calibrated(self.logs)
 
     def labelled(self, sampler: Sampler, inputs: Array) -> Population:
-        """A symmetric channel's rows in a random order of the labels, given that row a's input is inputs[a]."""
+        """A symmetric channel's rows with shuffled labels, given that row a's input is inputs[a]."""
         sampler.spend(40 * self.rows.size)
         index = np.arange(len(self))
         below = np.cumsum(self.rows, axis=1)[:, :-1] <= sampler.generator.random((len(self), 1))
@@ -196,7 +196,7 @@ def mean_log_z(logs: Array) -> float:
 
 
 def keep_ties(rows: Array) -> Array:
-    """Make equal the columns that differ by rounding alone: an iteration may magnify the slightest difference."""
+    """Make equal the columns that differ by rounding alone: an iteration may magnify any difference."""
     keys = average(np.linspace(1, 2, len(rows)), rows.T)
     order = np.argsort(keys)
     for position in np.flatnonzero(np.diff(keys[order]) <= 1e-12 * keys[order[1:]]):

@@ -24,7 +24,7 @@ SATURATED = math.log(21)  # the same for Id: Z is under 1e-9
 
 
 def levels(value: Population) -> tuple[float, float]:
-    """log(−log Z), which resolves both Trivial and Id; and the same for the closest two inputs that differ."""
+    """log(−log Z), which resolves both Trivial and Id; and that of the closest two inputs that differ."""
     mean = closest = mean_log_z(value.logs)
     if not value.symmetric:
         closest = value.logs.max(where=value.logs < 1e-24 * mean, initial=mean)
@@ -33,12 +33,12 @@ def levels(value: Population) -> tuple[float, float]:
 
 
 def step_noise(trace: Array) -> Array:
-    """The noise that one step adds to each column, from second differences, which a smooth drift hardly moves."""
+    """The noise that one step adds to each column, from second differences, which ignore a drift."""
     return np.sqrt((np.diff(trace, 2, axis=0) ** 2).mean(axis=0) / 2)
 
 
 def memory(deviations: Array) -> float:
-    """The relaxation time of the slowest column, by regression; `deviations` has shape (…, steps, columns)."""
+    """The relaxation time of the slowest column, by regression. The shape is (…, steps, columns)."""
     axes = tuple(range(deviations.ndim - 1))
     before = deviations[..., :-1, :]
     restoring = -(before * np.diff(deviations, axis=-2)).mean(axis=axes)
@@ -54,9 +54,9 @@ def is_stationary(trace: Array) -> bool:
 class Follower:
     """An iteration, with the trace of its levels.
 
-    Near Trivial the level u changes by a small ρ(u) at each step, and ρ is known almost exactly, because Z is.
-    There, after each block of steps, u jumps by `gain`·ρ. The gain stays under half of Newton's, so a jump does not
-    pass a fixed point, and the limit is that of plain iteration.
+    Near Trivial the level u changes by a small ρ(u) at each step, and ρ is known almost exactly.
+    There, after each block of steps, u jumps by `gain`·ρ. The gain stays under half of Newton's, so a jump
+    does not pass a fixed point, and the limit is that of plain iteration.
     """
 
     def __init__(self, state: Population) -> None:
@@ -76,7 +76,7 @@ class Follower:
         return copy
 
     def has_paused(self) -> bool:
-        """Whether the drift of the latest steps is lost in their noise. A long trace is judged only now and then."""
+        """Whether the drift of the latest steps is lost in their noise. A long trace is seldom judged."""
         stride, length = BLOCK if self.accelerated else 1, len(self.trace)
         window = max(4, length // stride // 6)
         if length < 2 * window * stride or length % max(stride, 1 << length.bit_length() >> 6):
@@ -135,7 +135,8 @@ def limit(algebra: PopulationAlgebra, step: Step, start: Population) -> Populati
 
 def iterate(step: Step, state: Population, count: int) -> Population:
     """`count` steps, of which those long after the iteration became stationary are skipped."""
-    trace, check = [], 256
+    trace: list[tuple[float, float]] = []
+    check = 256
     while len(trace) < count:
         state = step(state)
         trace.append(levels(state) if count > 256 else (0, 0))

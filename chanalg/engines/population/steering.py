@@ -1,8 +1,8 @@
-"""Stochastic continuation: hold one measure of the iterate fixed, and steer the parameter until that takes no force.
+"""Stochastic continuation: hold one measure of the iterate, and steer the parameter until it holds itself.
 
-After each step the population is brought back to the held value. That removes the slow or unstable mode, so the
-iteration settles quickly even at a turning point. The *growth* is what the step had added, on the logit scale.
-The parameter is moved against it, and where it averages to 0 the population is a fixed point of the map itself.
+After each step the population is brought back to the held value. That removes the slow or unstable mode, so
+the iteration settles quickly even at a turning point. The *growth* is what the step had added, on the logit
+scale. The parameter is moved against it, and where it averages to 0 the population is a fixed point.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ class _FarOff(Exception):
 
 
 class SteeredReplica(Replica):
-    """Its first observation is not the held measure, but the parameter at which the growth would have been 0."""
+    """In place of the held measure, it observes the parameter at which the growth would have been 0."""
 
     def __init__(self, steering: Steering, channel: Node, sampler: Sampler) -> None:
         super().__init__(channel, steering.measures, sampler)
@@ -156,7 +156,7 @@ class SteeredReplica(Replica):
             self.sweep()
 
     def separations(self, steps: int) -> Array:
-        """How far apart two populations are after each free step, when they start on either side of this one."""
+        """How far apart two populations are at each free step, from starts on either side of this one."""
         step = self.step_at(self.x)
         pair = [self.brought_to(self.sample(), self.held + side)[0] for side in (-2 * _PROBE, 2 * _PROBE)]
         gaps = [4 * _PROBE]
