@@ -24,7 +24,7 @@ class Case(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """`miss` is the distance from the reference; `beyond` is the part that the reference's error cannot explain."""
+    """`miss` is the distance from the reference; `beyond` is the part past the reference's own error."""
 
     case: Case
     error: float

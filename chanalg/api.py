@@ -15,6 +15,7 @@ from chanalg.engines.protocol import (
     Steered,
     Steering,
 )
+from chanalg.engines.weak import weak_growth
 from chanalg.engines.zeros import has_zeros
 from chanalg.errors import (
     ArgumentError,

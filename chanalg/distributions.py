@@ -96,7 +96,7 @@ class Kernel:
 
     @cached_property
     def matrix(self) -> Array:
-        return np.where(np.eye(self.q, dtype=bool), *real_array(self.entries))
+        return real_array(self.entries)[1 - np.eye(self.q, dtype=int)]
 
     def pull_back(self, likelihoods: Array) -> Array:
         """Likelihoods of this kernel's inputs, from rows of likelihoods of its outputs: v ↦ K·v."""

@@ -32,7 +32,7 @@ from chanalg.memo import Memo
 Value = Cloud | Spectrum
 
 # An additive measure a is carried as the transform exp(−εa), which then multiplies like all the others.
-_EPSILON = 1e-100
+EPSILON = 1e-100
 _MAX_PAIRS = 4_000_000
 _FEW_ATOMS = 8
 _small_sources = Memo(64)
@@ -160,7 +160,7 @@ class Operations(Algebra[Value]):
         if measure in self.carried and isinstance(value, Spectrum):
             log = value.logs[value.grid.count + self.carried.index(measure)].real
             if math.isfinite(log):
-                return -log / _EPSILON if measure.under_star == "additive" else math.exp(log)
+                return -log / EPSILON if measure.under_star == "additive" else math.exp(log)
         if isinstance(value, Spectrum) and measure.infinite_at_zeros and value.peak < 1:
             raise Unsupported(f"{measure.name} is singular at the zeros of this channel's kernel")
         cloud = self.cloud(value, 0)
@@ -211,7 +211,7 @@ class Operations(Algebra[Value]):
 
     def _compact(self, value: Value) -> Value:
         """The same channel in a form whose cloud is no larger than the nodes."""
-        largest = axis(self.resolution, 0).count(value.q, self.symmetric)
+        largest = axis(self.resolution, 0).node_count(value.q, self.symmetric)
         return self.spectrum(value) if isinstance(value, Cloud) and len(value.weights) > largest else value
 
     def _columns(self, grid: Frequencies, points: Points) -> Iterator[tuple[slice, Array]]:
@@ -242,7 +242,7 @@ def _shifted(measure: Measure, posteriors: Array) -> Array:
     if measure.under_star == "multiplicative":
         return -measure.complement(posteriors) if measure.complement else measure.function(posteriors) - 1
     values = measure.function(posteriors)
-    return np.where(np.isfinite(values), -_EPSILON * values, np.nan)
+    return np.where(np.isfinite(values), -EPSILON * values, np.nan)
 
 
 def _orders(blocks: tuple[int, ...]) -> Array:

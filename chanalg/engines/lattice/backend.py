@@ -45,7 +45,7 @@ class LatticeBackend(Backend):
     def plan(self, request: Request) -> str:
         ladder = _ladder(request)
         finest = ladder.resolution(ladder.periods[-1])
-        count = finest.count(ladder.work.q, ladder.work.symmetric)
+        count = finest.frequency_count(ladder.work.q, ladder.work.symmetric)
         return (
             f"lattice: periods {', '.join(map(str, ladder.periods))} and more if needed; "
             f"about {count:.0f} frequencies up to {finest.band:.1f}; limits by {request.settings.solver}"

@@ -46,7 +46,7 @@ class Resolution(NamedTuple):
         """The largest n in the band."""
         return int(self.band * math.sqrt(2 - 2 / size) / self.unit(size))
 
-    def count(self, q: int, symmetric: bool) -> float:
+    def frequency_count(self, q: int, symmetric: bool) -> float:
         """About how many frequencies are kept: the volume of the band, over the symmetries."""
         total = 0.0
         for size in range(2, q + 1):
@@ -82,12 +82,13 @@ class Frequencies:
     """One of each conjugate pair of frequencies and, for a symmetric channel, of each orbit.
 
     Row f of `symbols` gives, for each input, an index into `exponents`; index 0 is the exponent 0 of an input
-    outside the face. The first `pair_count` belong to faces of two inputs, and `peaks` are their frequencies 0.
+    outside the face. The first `pair_count` belong to faces of two inputs; `peaks` are their k = 0.
     """
 
     def __init__(self, q: int, symmetric: bool, resolution: Resolution) -> None:
         self.q, self.symmetric, self.resolution = q, symmetric, resolution
-        exponents, symbols, radii, tensors = [np.zeros(1, complex)], [], [], []
+        exponents, radii, tensors = [np.zeros(1, complex)], [], []
+        symbols: list[Array] = []
         for size in range(2, q + 1):
             reach, unit = resolution.reach(size), resolution.unit(size)
             zero = sum(map(len, exponents)) + reach
@@ -98,7 +99,7 @@ class Frequencies:
                 for anchor in range(1 if symmetric else size):
                     rows = np.insert(points[:, 1:], anchor, points[:, 0], axis=1)
                     kept, position, conjugated = _representatives(rows, reach, symmetric)
-                    position += sum(map(len, symbols))
+                    position += sum(len(earlier) for earlier in symbols)
                     tensors.append((inputs, anchor, numerators, inside, position, conjugated))
                 assert kept is not None
                 symbols.append(np.zeros((len(kept), q), np.int64))
@@ -133,7 +134,7 @@ class Frequencies:
 
     @functools.cached_property
     def taper(self) -> Array:
-        """A soft edge for the band. A sharp one rings far into the tails, where a hard constraint magnifies it."""
+        """A soft edge. A sharp one rings far into the tails, where a hard constraint magnifies it."""
         return np.array([math.erfc(x) / 2 for x in (self.radii - self.resolution.band + 0.6) / 0.3])
 
     @functools.cached_property
@@ -147,7 +148,7 @@ frequencies = functools.lru_cache(maxsize=24)(Frequencies)
 
 
 def _band(size: int, reach: int, radius: float) -> tuple[Array, Array, Array]:
-    """Integer vectors n, all congruent mod size, with Σn = 0, √(Σn²/2) ≤ radius and the last one not negative.
+    """Integer vectors n, all congruent mod size, with Σn = 0, √(Σn²/2) ≤ radius and the last ≥ 0.
 
     Gives each coset's values of n, which entries of the tensor lie in the band, and those entries as rows.
     """
@@ -161,7 +162,7 @@ def _band(size: int, reach: int, radius: float) -> tuple[Array, Array, Array]:
 
 
 def _representatives(rows: Array, reach: int, symmetric: bool) -> tuple[Array, Array, Array]:
-    """The distinct rows up to sign and symmetry, each row's place among them, and whether its sign flipped."""
+    """The distinct rows up to sign and symmetry, each row's place among them, and if it was negated."""
     if symmetric:
         rows = np.sort(rows, axis=1)
     mirrored = -rows[:, ::-1] if symmetric else -rows

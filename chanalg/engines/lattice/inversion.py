@@ -29,7 +29,7 @@ def _gauss() -> tuple[Array, Array]:
 
 
 def _mellin(along: Axis, exponents: Array, depth: float) -> Array:
-    """∫₀¹ b(u)·u^(−s−1) du for each exponent s: for b = 1, continued, and then each cardinal function but u=0's."""
+    """∫₀¹ b(u)·u^(−s−1) du for each s: for b = 1, continued, then for each cardinal function but u=0's."""
     points, weights = _gauss()
     band = np.abs(exponents.imag).max()
     edges = [-math.log(along.floor * math.expm1(p * along.width)) for p in range(len(along.degrees), 0, -1)]
@@ -74,7 +74,7 @@ class Inversion:
             self._matrix[:, -1] -= 1
 
     def _factors(self, face: Face, along: Axis) -> tuple[Array, Array]:
-        """The matrices for a full axis, by coset, and for the last axis, which stands for its conjugates too."""
+        """The matrices for a full axis, by coset, and for the last, which stands for its conjugates too."""
         size, length = face.numerators.shape
         resolution = self.grid.resolution
         period = resolution.period_of(size)
@@ -111,7 +111,7 @@ class Inversion:
         for _ in self.shape[1:]:
             moved = coefficients.reshape(self.shape[0], self.shape[1], -1).transpose(0, 2, 1)
             coefficients = moved @ self.differences
-        masses = coefficients.ravel()
+        masses: Array = coefficients.ravel()
         if self.grid.symmetric and self.grid.q > 2:
             masses = np.bincount(self.nodes.orbit.ravel(), masses)
         return masses * self.nodes.totals

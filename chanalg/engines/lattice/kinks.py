@@ -131,7 +131,7 @@ def _filtered(spectrum: Spectrum, measure: Measure, finest_scale: float) -> tupl
     changes = np.abs(np.array(narrower) - value)
     error = 3 * float((changes / np.array(_NARROWINGS) ** 1.5).max())
     if finest_scale * band < 3:
-        # Mass w at a distance δ ≪ 1/band from a kink counts as w·δ, but changes the answers by only w·δ²·band.
+        # Mass w at a distance δ ≪ 1/band from a kink counts as w·δ, but shows as only w·δ²·band.
         outer = transform[: grid.pair_count][grid.radii[: grid.pair_count] > band / 2]
         error += 2 * math.sqrt(abs(outer.real.mean()) * changes.max() / band)
     return value, error

@@ -11,7 +11,7 @@ from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Request
-from chanalg.errors import Unsupported
+from chanalg.errors import NotConverged, Unsupported
 from chanalg.registry import registry
 
 _COARSEST, _FINEST = 11, 36  # periods; below, a rate of contraction is off by 5%, and above, rounding rules
@@ -19,7 +19,7 @@ _QUICK, _PATIENT = 1.2e7, 4e8  # cost without and with a tolerance from the user
 
 
 class Ladder:
-    """The runs so far. `algebra` is the finest, and `rows` holds each run's answers."""
+    """The runs so far. `algebra` is the finest, and `rows` holds the answers at each period."""
 
     def __init__(self, request: Request, work: Workload, tolerance: float) -> None:
         self.request, self.work, self.tolerance = request, work, tolerance
@@ -34,7 +34,7 @@ class Ladder:
         stride = 3 if top - 6 >= _COARSEST else 2
         # Where runs are cheap, two far apart cost less than three and tell as much.
         self.periods = [top - 4, top] if work.q < 4 else [top - 2 * stride, top - stride, top]
-        self.rows: list[list[float]] = []
+        self.rows: dict[int, list[float]] = {}
         self.algebra: LatticeAlgebra
 
     def resolution(self, period: float) -> Resolution:
@@ -48,30 +48,36 @@ class Ladder:
         solver = registry().get(self.request.settings.solver, Solver)
         carried = tuple(measure for measure in measures if measure.under_star)
         relative = [measure.under_star == "multiplicative" for measure in measures] + [True] * with_peak
-        coarser, previous = None, math.inf
-        for period in self.periods:
+
+        def run(period: int, coarser: LatticeAlgebra | None) -> None:
             resolution = self.resolution(period)
             steps = self.work.steps(resolution)
-            coarser = self.algebra = LatticeAlgebra(
-                resolution, self.work.symmetric, carried, solver, steps, coarser
-            )
-            value = self.algebra.run(self.request.channel)
-            peak = [self.algebra.spectrum(value).peak] if with_peak else []
-            self.rows.append([self.algebra.average(measure, value) for measure in measures] + peak)
-            if period < self.periods[-1]:
-                continue
+            algebra = LatticeAlgebra(resolution, self.work.symmetric, carried, solver, steps, coarser)
+            value = algebra.run(self.request.channel)
+            peak = [algebra.spectrum(value).peak] if with_peak else []
+            self.rows[period] = [algebra.average(measure, value) for measure in measures] + peak
+            self.algebra = algebra
+
+        for period in self.periods:
+            run(period, self.algebra if self.rows else None)
+        previous = math.inf
+        while True:
             answers = [self._estimate(column, flag) for column, flag in enumerate(relative)]
-            worst = max(error for _, error in answers)
+            worst, period = max(error for _, error in answers), max(self.rows)
             finer = next((p for p in (period + 3, period + 2) if p <= _FINEST and self._affordable(p)), None)
-            if finer and worst > self.tolerance and (worst < previous or period < _FINEST - 9):
-                self.periods.append(finer)
+            stalled = worst >= previous and period >= _FINEST - 9  # on rounding
+            if worst <= self.tolerance or stalled or not finer:
+                return answers
+            try:
+                run(finer, self.algebra)
+            except NotConverged:  # so near a threshold that rounding hides the rate
+                return answers
             previous = worst
-        return answers
 
     def _estimate(self, column: int, relative: bool) -> tuple[float, float]:
-        """What the runs show, and what they cannot: rounding, the solver's slack, and the least error to expect."""
-        value = self.rows[-1][column]
-        error = settled([row[column] for row in self.rows], [math.exp(-period) for period in self.periods])
+        """What the runs show, and what they cannot: rounding, the solver's slack, the error expected."""
+        answers = [row[column] for row in self.rows.values()]
+        value, error = answers[-1], settled(answers, [math.exp(-period) for period in self.rows])
         scale = abs(value) if relative else max(1, abs(value))
         rounding = 2e-15 * math.sqrt(self.work.looks) * self.algebra.gain
         if relative:

@@ -2,7 +2,7 @@
 
 Divide a posterior by its largest entry: the others are ratios u in [0, 1]. Each is interpolated by piecewise
 polynomials in log(u + floor). The floor is how near to zero the next operation can tell ratios apart, so a
-Potts channel needs about ten nodes an axis and a hard constraint a few dozen. u = 0 is a node: zeros are exact.
+Potts channel needs about ten nodes an axis and a hard constraint a few dozen. Zero is a node.
 """
 
 from __future__ import annotations
@@ -55,7 +55,7 @@ class Axis(NamedTuple):
             values[panels == panel, first : first + degree + 1] = terms / terms.sum(axis=1, keepdims=True)
         return values
 
-    def count(self, q: int, symmetric: bool) -> int:
+    def node_count(self, q: int, symmetric: bool) -> int:
         return math.comb(self.size + q - 2, q - 1) if symmetric else q * self.size ** (q - 1)
 
 

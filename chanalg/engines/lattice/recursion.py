@@ -11,13 +11,16 @@ import numpy as np
 from chanalg import progress
 from chanalg.definitions import Measure, Solver
 from chanalg.distributions import Array
-from chanalg.engines.lattice.algebra import Operations, Value
+from chanalg.engines.lattice.algebra import EPSILON, Operations, Value
 from chanalg.engines.lattice.frequencies import Resolution
-from chanalg.engines.lattice.values import Spectrum
-from chanalg.engines.protocol import Iteration
+from chanalg.engines.lattice.values import Cloud, Spectrum
+from chanalg.engines.protocol import Iteration, Solution
+from chanalg.engines.weak import weak_growth
 from chanalg.errors import NotConverged, Unsupported, located
+from chanalg.graph import build
 from chanalg.graph.node import Node
 
+Step = Callable[[Value], Value]
 _RATE_ERROR = 3000  # the error of the rate of contraction at Trivial, in units of the accuracy
 
 
@@ -48,7 +51,7 @@ class LatticeAlgebra(Operations):
         self.slack, self.gain = 0.0, 1.0
 
     def successor(self) -> LatticeAlgebra:
-        """An algebra for the next of a family of maps. It reuses this one's matrices, and does not pile them up."""
+        """An algebra for the next of a family of maps. It reuses this one's matrices, and no older ones."""
         following = LatticeAlgebra(self.resolution, self.symmetric, self.carried, self.solver, self.budget)
         following.inherited, self.inherited = self.kept or self.inherited, {}
         return following
@@ -64,11 +67,26 @@ class LatticeAlgebra(Operations):
             grid, shifted=np.append(shifted, [np.nan] * len(self.carried)) if self.carried else shifted
         )
 
-    def fix(self, step: Callable[[Value], Value], start: Value, node: Node) -> Value:
+    def fix(self, step: Step, start: Value, node: Node) -> Value:
         if node in self.limits:
             return self.limits[node]
-        q, head = node.q, self.heads.get(node)
-        narrows: list[Array] = []
+        q = node.q
+        with located(node.span):
+            found, head = self._solve(step, start, self.heads.get(node))
+        origin = self.value(np.zeros_like(found.point), q)
+        self.slack += found.error
+        if _length(found.point) <= found.error and not self.vector(step(origin)).any():
+            self.slack += self._doubt(step, node, found)
+            limit: Value = Spectrum(origin.grid, np.zeros_like(origin.shifted))
+        else:
+            self.gain = max(self.gain, 1 / max(1 - found.rate, 1e-12))
+            limit = self._last_step(step, self.value(found.point, q))
+        if not node.free:
+            self.heads[node], self.limits[node] = head, limit
+        return limit
+
+    def _solve(self, step: Step, start: Value, head: Head | None = None) -> tuple[Solution, Head]:
+        q, narrows = start.q, list[Array]()
 
         def advance(vector: Array) -> Array:
             progress.report("finding a fixed point")
@@ -77,31 +95,51 @@ class LatticeAlgebra(Operations):
                 narrows.append(following)
             return following
 
-        top = -self.grid(q).importance.astype(complex).view(float)
         first = self.vector(step(head.value if head else start))
-        with located(node.span):
-            found = self.solver.function(
-                Iteration(advance, first, self.accuracy, self.budget, head and head.rate, top)
-            )
+        top = -self.grid(q).importance.astype(complex).view(float)
+        found = self.solver.function(
+            Iteration(advance, first, self.accuracy, self.budget, head and head.rate, top)
+        )
         size = _length(found.point)
         if size > 1.2:
             raise Unsupported("its iteration settled on a vector that is no channel")
-        vanished = size <= found.error and not advance(0 * first).any()
-        limit = self.value(0 * first, q) if vanished else step(self.value(found.point, q))
-        self.slack += found.error
-        if not vanished:
-            self.gain = max(self.gain, 1 / max(1 - found.rate, 1e-12))
-        elif (doubt := _RATE_ERROR * self.accuracy - (1 - found.rate)) > 0:
-            # The true rate may exceed 1 by this much. The limit then grows linearly, or from q = 4 as a root.
-            self.slack += 3 * doubt if q < 4 else math.sqrt(doubt)
-        if not node.free:
-            # Where the orbit all but stopped and then went on, a finer run may stop for good. It starts there.
-            escaped = narrows and _length(narrows[0] - found.point) > 0.02 * size
-            self.heads[node] = Head(self.value(narrows[0] if escaped else found.point, q), found.rate)
-            self.limits[node] = limit
-        return limit
+        # Where the orbit all but stopped and then went on, a finer run may stop for good. It starts there.
+        escaped = narrows and _length(narrows[0] - found.point) > 0.02 * size
+        return found, Head(self.value(narrows[0] if escaped else found.point, q), found.rate)
 
-    def iterate(self, step: Callable[[Value], Value], start: Value, count: int) -> Value:
+    def _doubt(self, step: Step, node: Node, found: Solution) -> float:
+        """How far from Trivial the true limit may be, when this resolution's has fallen there."""
+        (f, start), q = node.args, node.q
+        ratio = weak_growth(f)
+        excess = (found.rate + _RATE_ERROR * self.accuracy if ratio is None else ratio) - 1
+        if q > 3 and excess > -1e-5 and start != build.identity(q):
+            # At the Kesten–Stigum point a weak start may grow all the way to the limit from Id.
+            highest = self._solve(step, self.run(build.identity(q)))[0]
+            return _length(highest.point) + math.sqrt(max(excess, 0))
+        return 0 if excess <= 0 else excess if q < 4 else math.sqrt(excess)
+
+    def _last_step(self, step: Step, near: Spectrum) -> Value:
+        """One more step, which fills in the carried measures."""
+        limit = step(near)
+        if (
+            not self.carried
+            or isinstance(limit, Cloud)
+            or not np.isnan(limit.logs[-len(self.carried) :]).any()
+        ):
+            return limit
+        # The map passes them on with no ∘ between. An additive one then solves x = slope·x + offset.
+        count, images = near.grid.count, []
+        for probe in (0, -EPSILON):
+            near.shifted[count:] = probe
+            images.append(
+                self.spectrum(step(Spectrum(near.grid, shifted=near.shifted.copy()))).logs[count:].real
+            )
+        offset, slope = images[0], (images[0] - images[1]) / EPSILON
+        solved = [m.under_star == "additive" for m in self.carried] & (slope < 1 - 1e-9)
+        carried = np.where(solved, offset / np.where(solved, 1 - slope, 1), limit.logs[count:])
+        return Spectrum(near.grid, np.append(limit.logs[:count], carried))
+
+    def iterate(self, step: Step, start: Value, count: int) -> Value:
         """Plain steps, cut short once they change nothing that rounding would not."""
         value = start
         for done in range(1, count + 1):

@@ -14,7 +14,7 @@ _COMBINATIONS = ("star", "power", "mix")
 def _rewritten(
     root: Node, chosen: Callable[[Node], bool], rewrite: Callable[[Node], Node], enter: bool
 ) -> Node:
-    """The graph with each chosen node rewritten: after those inside it if `enter`, else only the outermost."""
+    """The graph with each chosen node rewritten: inner ones first if `enter`, else only the outermost."""
     changed: dict[Node, Node] = {}
     for node in walk(root, lambda node: enter or not chosen(node)):
         new = node
@@ -51,7 +51,7 @@ def pushed_in(root: Node) -> Node:
 
 
 def unrolled(root: Node) -> tuple[Node, list[Node]]:
-    """The graph with the last steps of each long recursion written out, and the nodes that those start from."""
+    """The graph with the last steps of each long recursion written out, and the nodes they start from."""
     seeds = []
 
     def long(node: Node) -> bool:

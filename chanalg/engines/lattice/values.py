@@ -71,7 +71,7 @@ def logs_from_shifted(shifted: Array) -> Array:
 
 
 def bounded(logs: Array) -> Array:
-    """The same array, kept finite. A signed quadrature may pass |Φ| = 1 a little; to cut it there is unstable."""
+    """The array, kept finite. A signed quadrature may pass |Φ| = 1 a little; to cut it there is unstable."""
     real = logs.real
     np.minimum(np.maximum(real, LOG_ZERO, out=real), 0.5, out=real)
     return logs

@@ -49,9 +49,9 @@ class Workload:
     def cost(self, resolution: Resolution) -> float:
         entries = 0.0
         for before, after, floor, arity in self.transforms.values():
-            points = axis(resolution, floor).count(before, self.symmetric) ** arity
+            points = axis(resolution, floor).node_count(before, self.symmetric) ** arity
             copies = math.factorial(before) ** 2 if arity == 2 and self.symmetric else 1
-            entries += points * copies * resolution.count(after, self.symmetric)
+            entries += points * copies * resolution.frequency_count(after, self.symmetric)
         # Each axis's own transform: exponents times quadrature points, for each block of cardinal functions.
         entries += 8 * resolution.reach(2) * resolution.band * (1 + resolution.sharpness / 20)
         anchors = 1 if self.symmetric else self.q

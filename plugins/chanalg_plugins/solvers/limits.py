@@ -40,7 +40,8 @@ def _settled(iteration: Iteration, before: Array, after: Array, rate: float | No
 
 def _give_up(iteration: Iteration, before: Array, after: Array) -> Solution:
     size = _length(after)
-    if size < min(_length(before), 1e-5):  # at a critical point the fall to Trivial is slower than any rate
+    # At a critical point the fall to Trivial is slower than any rate, and in the end is lost in rounding.
+    if size < 1e-5 and size < _length(before) * (1 + 1e-4):
         return Solution(after, size, 1)
     raise NotConverged(
         f"the iteration reached no limit in {iteration.budget} steps",

@@ -37,7 +37,7 @@ def threshold(evaluator: Evaluator, q: int, family: Family, low: Real, high: Rea
 
 @Query.define("branch(family: function, low: number, high: number) -> table")
 def branch(evaluator: Evaluator, q: int, family: Family, low: Real, high: Real) -> Table:
-    """The fixed points of x ↦ map through their turning points, unstable ones too, with leading eigenvalues."""
+    """The fixed points of x ↦ map through their turning points, stable or not, with leading eigenvalues."""
     from chanalg_plugins.thresholds import branches
 
     _check(evaluator, family, low, high, ("map",))

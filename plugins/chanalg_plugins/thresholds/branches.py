@@ -25,11 +25,12 @@ from chanalg.api import (
     build,
     registry,
     settled,
+    weak_growth,
 )
 from chanalg_plugins.thresholds import sampled
 from chanalg_plugins.thresholds.flips import takes_whole_numbers_only
 from chanalg_plugins.thresholds.growth import Growth, inside, logistic, refinements, root_near
-from chanalg_plugins.thresholds.kesten_stigum import kesten_stigum_point, weak_growth
+from chanalg_plugins.thresholds.kesten_stigum import kesten_stigum_point
 
 Family = Callable[[Real], Node]
 

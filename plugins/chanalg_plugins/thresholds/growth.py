@@ -112,13 +112,13 @@ class Growth:
         return self.top if near is None else self.shapes[near]
 
     def _rescaled(self, vector: Array, strength: float) -> Array:
-        """Scaling down erases. Scaling up puts negative mass on Trivial, which the engine bears up to a point."""
+        """Scaling down erases. Scaling up puts negative mass on Trivial, which is borne up to a point."""
         present = self.space.strength(vector)
         return vector * min(strength / max(present, 1e-300), _MOST_SCALING)
 
 
 def refinements(evaluator: Evaluator, family: Family, sample: float, tolerance: float) -> Iterator[Growth]:
-    """Ever finer resolutions, from a few steps below this tolerance, for as long as the engine affords them."""
+    """Ever finer resolutions, from a few steps below this tolerance, while the engine affords them."""
     q = family(Fraction(sample)).q
     stride = math.exp(3 if q < 5 else 2)
     accuracy, growth = min(tolerance * stride**2, 6e-5 if q < 5 else 1.7e-4), None

@@ -11,11 +11,23 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from chanalg.api import Evaluator, InputError, Measure, Node, Number, Real, Unsupported, build, registry, settled
+from chanalg.api import (
+    Evaluator,
+    InputError,
+    Measure,
+    Node,
+    Number,
+    Real,
+    Unsupported,
+    build,
+    registry,
+    settled,
+    weak_growth,
+)
 from chanalg_plugins.thresholds import sampled
 from chanalg_plugins.thresholds.flips import first_whole, takes_whole_numbers_only
 from chanalg_plugins.thresholds.growth import Growth, inside, logistic, refinements, root_near
-from chanalg_plugins.thresholds.kesten_stigum import kesten_stigum_point, weak_growth
+from chanalg_plugins.thresholds.kesten_stigum import kesten_stigum_point
 
 Family = Callable[[Real], Node]
 

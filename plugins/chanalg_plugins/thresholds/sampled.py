@@ -15,9 +15,20 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from chanalg.api import Evaluator, InputError, Measure, Node, Number, Real, Steered, Steering, registry
+from chanalg.api import (
+    Evaluator,
+    InputError,
+    Measure,
+    Node,
+    Number,
+    Real,
+    Steered,
+    Steering,
+    registry,
+    weak_growth,
+)
 from chanalg_plugins.thresholds.growth import inside, logistic
-from chanalg_plugins.thresholds.kesten_stigum import kesten_stigum_point, weak_growth
+from chanalg_plugins.thresholds.kesten_stigum import kesten_stigum_point
 
 Family = Callable[[Real], Node]
 
