@@ -187,6 +187,7 @@ def test_squared_distance_is_the_best_assignment(q):
 @pytest.mark.parametrize("symmetric", [True, False])
 def test_the_interior_point_method_decides_without_the_simplex(symmetric, monkeypatch):
     monkeypatch.setattr("chanalg_plugins.orders.finite._Search.by_simplex", lambda search: None)
+    monkeypatch.setattr("chanalg_plugins.orders.finite._by_guessing", lambda *pair: None)
     rng = np.random.default_rng(6)
     source = random_atoms(rng, 3, 90, symmetric, top=1000)
     target = scaled(source, Fraction(99, 100))

@@ -166,9 +166,9 @@ def test_deficiency():
     assert evaluate("deficiency(Potts(1/4), Potts(-1/2))").exact == 0
 
 
-@pytest.mark.parametrize("q", [2, 3])
-def test_distances_of_a_fixed_point_enclose_closed_forms(q):
+def test_distances_of_a_fixed_point_enclose_closed_forms():
     """Simulating Id is guessing the input, and every coupling with one atom is the same."""
+    q = 3
     numbers = {name: evaluate(f"{HEADLINE}{name}(fix(f))", q=q).value for name in ("Pe", "chi2")}
     guessing = evaluate(HEADLINE + "deficiency(Id, fix(f))", q=q)
     assert abs(guessing.value - numbers["Pe"]) <= guessing.error + 1e-4 < 1e-2

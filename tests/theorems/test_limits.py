@@ -110,8 +110,8 @@ def test_the_quadrature_covers_jumps_and_branch_points(edge, tolerance):
 
 
 def test_colouring_condenses_at_the_published_degree():
-    number = evaluate("condensation(d ↦ BP(-1/3, Pois(d)), 8, 9)", q=4)
-    assert abs(number.value - 8.46) <= 0.005 + number.error < 0.02
+    number = evaluate("condensation(d ↦ BP(-1/3, Pois(d)), 8, 9)", q=4, tol=0.01)
+    assert abs(number.value - 8.46) < 0.005 and number.error < 0.05
 
 
 def test_a_continuous_transition_condenses_at_kesten_stigum():

@@ -25,6 +25,12 @@ def decide(
 ) -> Verdict:
     """Whether target ≤ source. `tail` and `zeros` describe float atoms, as in `forms.enclosure`."""
     target, source = forms.aligned(target, source)
+    if (
+        target.q > 2
+        and len(target) * len(source) > _SOME_PAIRS
+        and (guessed := _by_guessing(target, source)) is not None
+    ):
+        return guessed
     method = _by_sweep if target.q == 2 else _by_program
     rational = (
         None
@@ -67,6 +73,17 @@ def _disproof(target: Atoms, source: Atoms, payoffs: Array, margin: float | None
         "mean under Q": means[1],
     }
     return Verdict(False, reason, target.q, float(means[1] - means[0]) if margin is None else margin, witness)
+
+
+def _by_guessing(target: Atoms, source: Atoms) -> Verdict | None:
+    """The simplest witnesses, which need no program: guess the input, or name k inputs that include it."""
+    q, floats = target.q, (rounded(target), rounded(source))
+    games = np.tri(q, dtype=int)[:-1, None] if target.symmetric else np.eye(q, dtype=int)[None]
+    gaps = [checker.expectation(floats[0], game) - checker.expectation(floats[1], game) for game in games]
+    best = max(range(len(gaps)), key=gaps.__getitem__)
+    return (
+        _disproof(target, source, games[best].astype(object) * Fraction(1)) if gaps[best] > _NOISE else None
+    )
 
 
 def _by_sweep(target: Atoms, source: Atoms, given: tuple[Atoms, Atoms]) -> Verdict | None:
