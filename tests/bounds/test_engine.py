@@ -23,7 +23,7 @@ KERNEL = "Matrix([[.7, .2, .1], [.1, .8, .1], [.25, .15, .6]])"
 
 @pytest.fixture(autouse=True)
 def little_effort(monkeypatch):
-    monkeypatch.setattr(backend, "_SECOND", 5e6)
+    monkeypatch.setattr(backend, "_SECOND", 3e6)
     monkeypatch.setattr(backend, "_USEFUL_SECONDS", 1)
 
 

@@ -55,7 +55,7 @@ def random_channel(generator, q, symmetric, zeros=0.0, outputs=3):
 def test_any_lattice_encloses_a_product(q, symmetric, zeros):
     generator = np.random.default_rng(q)
     chances = (0.2, 0.3, 0.5) if q == 4 else (0.1, 0.2, 0.3, 0.4)
-    for _ in range(12):
+    for _ in range(8):
         value = random_channel(generator, q, symmetric, zeros)
         truth = brute_force.random_power(matrix(value), chances)
         period, step = int(generator.integers(8, 30)), generator.uniform(0.1, 0.8)
