@@ -154,7 +154,8 @@ def test_threads_change_nothing(monkeypatch):
         assert list(pool.map(lambda _: bounds(channel, ["C"], 1e-3), range(2))) == [alone, alone]
 
 
-def test_a_bracket_encloses_with_few_atoms():
+def test_a_bracket_encloses_with_few_atoms(monkeypatch):
+    monkeypatch.undo()  # at its usual effort
     pair = backend.BoundsBackend().bracket(node("fix(BP(0.5, Pois(5)))", 3), 200, chanalg.Settings())
     lower, upper = (atoms.weights @ (3 * atoms.posteriors**2).sum(axis=1) - 1 for atoms in pair)
     assert max(map(len, pair)) <= 200
