@@ -74,7 +74,7 @@ def _triangle(panel: Axes, atoms: Atoms) -> None:
         marks = panel.scatter(
             points[:, 0], points[:, 1], sizes, weights, cmap=COLOUR_MAP, vmin=0, zorder=3, clip_on=False
         )
-        marks.set(edgecolor="black", linewidth=0.4)
+        marks.set(edgecolor="black", linewidth=0.4 if len(points) <= _FEW else 0)
         meaning = "probability"
     else:
         marks = panel.hexbin(

@@ -123,7 +123,11 @@ def _curves(
         entries = {line.get_label(): line for line in panel.lines}
         if (len(entries) > 1 or stable is not None) and list(entries) != explained:
             explained = list(entries)
-            panel.legend(handles=entries.values())
+            if len(axes) == 1 and len(entries) > 2:  # so many curves may leave no room among them
+                across = 4 if max(len(str(entry)) for entry in entries) < 10 else 2
+                figure.legend(handles=entries.values(), loc="outside lower center", ncols=across)
+            else:
+                panel.legend(handles=entries.values())
     return figure
 
 
@@ -157,7 +161,8 @@ def _maps(
         mesh = panel.pcolormesh(
             xs, ys, grid, cmap=colours.with_extremes(bad=MISSING), vmin=low, vmax=high, rasterized=True
         )
-        key = figure.colorbar(mesh, ax=panel, label=_caption(table, name))
+        titled = verdict and len(names) == 1
+        key = figure.colorbar(mesh, ax=panel, label="" if titled else _caption(table, name))
         if verdict:
             key.set_ticks([0, 1], labels=["false", "true"])
         note = "grey: no finite value" if not verdict else "grey: undecided or failed"

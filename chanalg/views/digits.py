@@ -16,8 +16,11 @@ def is_short(value: Fraction) -> bool:
     return max(abs(value.numerator), value.denominator) < _SHORT
 
 
-def estimate(number: Number) -> str:
-    """A short fraction, or the value down to the one digit of its error."""
+def estimate(number: Number, tolerance: float = 0) -> str:
+    """A short fraction, or the value down to the one digit of its error.
+
+    An approximate value stops one digit past the tolerance, which is relative for a value below 1.
+    """
     if number.exact is not None and is_short(number.exact):
         return str(number.exact)
     if not math.isfinite(number.value + number.error):
@@ -28,6 +31,8 @@ def estimate(number: Number) -> str:
     if not value and not error:
         return "0"
     place = _place(error) if error else _place(value) - _DIGITS + 1
+    if tolerance and error and abs(value) > error and number.method != "exact":
+        place = max(place, _place(Fraction(repr(tolerance))) + min(_place(value), -1))
     while True:
         unit = Fraction(10) ** place
         digits = round(value / unit)
@@ -36,7 +41,7 @@ def estimate(number: Number) -> str:
             break
         place += 1
     if not spread:
-        return _decimal(int(str(digits).rstrip("0")), place + len(str(digits)) - len(str(digits).rstrip("0")))
+        return real(float(value), _DIGITS)
     shown_error = _decimal(spread, place) if -3 <= place <= 0 else f"{spread}e{place}"
     return f"{_decimal(digits, place)} ± {shown_error}"
 

@@ -39,7 +39,7 @@ def layout(result: Result) -> list[Block]:
             heading = f"{cell(result)}: {result.reason}  {_context(result)}"
             return [heading.rstrip(), _findings({**margin, **result.witness})]
         case Channel():
-            rows = [[name, "=", cell(number)] for name, number in result.measures.items()]
+            rows = [[name, "=", cell(n), *_origin(result, n)] for name, n in result.measures.items()]
             atoms = [] if result.atoms is None else _atoms(result.atoms)
             return [f"channel  {_context(result)}", [Grid((), rows), *_details(result), *atoms]]
         case Limits():
@@ -49,11 +49,11 @@ def layout(result: Result) -> list[Block]:
     raise TypeError(f"there is no view of {type(result).__name__}")
 
 
-def cell(value: Any, unit: bool = True) -> str:
+def cell(value: Any, unit: bool = True, tolerance: float = 0) -> str:
     """Any value on one line."""
     match value:
         case Number():
-            shown = digits.estimate(value)
+            shown = digits.estimate(value, tolerance)
             if "/" in shown:
                 decimal = digits.real(value.value, 10)
                 shown += f" {'=' if Fraction(decimal) == value.exact else '≈'} {decimal}"
@@ -85,7 +85,18 @@ def numbers(values: Iterable[Any]) -> list[Number]:
 
 
 def methods(values: Iterable[Any]) -> str:
-    return " and ".join(dict.fromkeys(number.method for number in numbers(values)))
+    return " and ".join(_methods(values))
+
+
+def _methods(values: Iterable[Any]) -> list[str]:
+    """How these values were obtained. They are called exact only if all of them are."""
+    found = {number.method for number in numbers(values)}
+    return sorted(found - {"exact"} or found)
+
+
+def _origin(result: Result, *values: Any) -> list[str]:
+    """One more cell for a row's own method, where the heading names several."""
+    return [f"({methods(values)})"] if len(_methods([result])) > 1 else []
 
 
 def units(values: Iterable[Any]) -> str:
@@ -153,8 +164,13 @@ def _atoms(atoms: Atoms) -> list[Block]:
 def _limits(limits: Limits) -> list[Block]:
     top, bottom = limits.from_id.measures, limits.from_weak.measures
     gaps = limits.agree.witness.get("gaps", {})
-    rows = [[name, cell(top[name]), cell(bottom.get(name)), cell(gaps.get(name))] for name in top]
-    body: list[Block] = [Grid(("", "from Id", f"from {limits.weak_start}", "gap"), rows)]
+    tolerance = limits.agree.witness.get("tolerance", 0)
+    rows = []
+    for name in top:
+        found = (top[name], bottom.get(name), gaps.get(name))
+        rows.append([name, *(cell(n, tolerance=tolerance) for n in found), *_origin(limits, *found)])
+    header = ("", "from Id", f"from {limits.weak_start}", "gap", "")
+    body: list[Block] = [Grid(header[: len(rows[0])], rows)]
     if limits.weak_start != "Trivial":
         body.append(f"Trivial is itself fixed, so the second start is the weak channel {limits.weak_start}.")
     outcome = _AGREEMENT[limits.agree.value]

@@ -22,12 +22,20 @@ from chanalg.views.digits import estimate, interval
         (123456.0, 250, "1.235e5 ± 3e2"),
         (0.99996, 2e-4, "1.0000 ± 3e-4"),
         (0.5, 0, "0.5"),
+        (10.0, 0, "10"),
+        (-1200.0, 0, "-1200"),
         (0.0, 0, "0"),
         (math.inf, 0, "∞"),
     ],
 )
 def test_examples(value, error, shown):
     assert estimate(Number(value, error, "lattice")) == shown
+
+
+def test_a_tolerance_shortens_the_tail_but_keeps_small_values():
+    assert estimate(Number(0.63953175519, 3e-11, "lattice"), 1e-8) == "0.639531755 ± 1e-9"
+    assert estimate(Number(0.0034612, 2e-7, "lattice"), 1e-3) == "0.003461 ± 1e-6"
+    assert estimate(Number(0.21659, 4.5e-5, "lattice"), 1e-8) == "0.21659 ± 5e-5"
 
 
 def test_only_short_fractions_are_shown():

@@ -5,8 +5,9 @@ from fractions import Fraction
 
 import numpy as np
 
+import chanalg
 from chanalg.distributions import Atoms
-from chanalg.results import Number, Table, Verdict
+from chanalg.results import Channel, Number, Table, Verdict
 from chanalg.views import csv as csv_view
 from chanalg.views.status import OK, SHORT, UNDECIDED, status
 
@@ -84,3 +85,13 @@ def test_status_looks_inside():
     assert [status(TABLE, tol) for tol in (None, 1e-8, 1e-9)] == [OK, OK, SHORT]
     assert status(Table("", ("holds",), ((Verdict(None, ""),),)), None) == UNDECIDED
     assert status(Verdict(False, ""), 1e-9) == OK
+
+
+def test_a_heading_names_the_approximate_methods_and_each_row_its_own():
+    def report(**measures):
+        return repr(Channel(chanalg.evaluate("Id").node, measures, None, None)).splitlines()
+
+    assert report(C=CAPACITY, SKL=INFINITE)[0] == "channel  (q = 3, lattice)"
+    heading, *rows = report(Pe=Number(0.2, 1e-3, "population", 3), C=CAPACITY, SKL=INFINITE)
+    assert heading == "channel  (q = 3, lattice and population)"
+    assert [row.split()[-1] for row in rows] == ["(population)", "(lattice)", "(exact)"]

@@ -6,15 +6,19 @@ from fractions import Fraction
 from chanalg.api import ArgumentError, Atoms, ChannelFamily, InputError, Kernel, Node, Real, build
 
 
-def check_probability(name: str, value: Real, position: int = 0) -> None:
+def check_probability(name: str, value: Real, position: int = 0, hint: str | None = None) -> None:
     if not 0 <= value <= 1:
-        raise ArgumentError(f"{name} must lie between 0 and 1, not {build.spell(value)}", position)
+        hint = hint or "write a probability as a decimal or a fraction, such as 0.25 or 1/4"
+        raise ArgumentError(f"{name} must lie between 0 and 1, not {build.spell(value)}", position, hint)
 
 
 def check_total(name: str, values: tuple[Real, ...]) -> None:
     total = sum(values)
     if not (total == 1 or (isinstance(total, float) and math.isclose(total, 1, rel_tol=1e-14))):
-        raise InputError(f"{name} must sum to 1, but these sum to {build.spell(total)}")
+        raise InputError(
+            f"{name} must sum to 1, but these sum to {build.spell(total)}",
+            hint="divide each by their sum; fractions such as 1/3 are exact",
+        )
 
 
 @ChannelFamily.define("Id")
@@ -34,7 +38,11 @@ def potts(q: int, strength: Real) -> Kernel:
     """Keeps its input with probability λ + (1 − λ)/q, or else changes it uniformly. −1/(q−1) ≤ λ ≤ 1."""
     lowest = Fraction(-1, q - 1)
     if not lowest <= strength <= 1:
-        raise ArgumentError(f"at q = {q}, λ must lie between {lowest} and 1, not {build.spell(strength)}")
+        nearest = f"Potts({lowest}), the colouring channel" if strength < 0 else "Potts(1), which is Id"
+        raise ArgumentError(
+            f"at q = {q}, λ must lie between {lowest} and 1, not {build.spell(strength)}",
+            hint=f"the nearest allowed is {nearest}",
+        )
     return Kernel(q, strength)
 
 
@@ -47,14 +55,14 @@ def coloring(q: int) -> Kernel:
 @ChannelFamily.define("BSC(δ: number)", fixes_q=True)
 def bsc(_: None, flip: Real) -> Kernel:
     """The binary symmetric channel, which flips its input with probability δ."""
-    check_probability("δ", flip)
+    check_probability("δ", flip, hint="δ is the chance of a flip: write BSC(0.1) for 10%")
     return Kernel(2, 1 - 2 * flip)
 
 
 @ChannelFamily.define("EC(ε: number)")
 def erasure(q: int, erased: Real) -> Atoms | Node:
     """The erasure channel: it erases with probability ε, and otherwise reveals its input."""
-    check_probability("ε", erased)
+    check_probability("ε", erased, hint="ε is the chance of erasure: write EC(0.1) for 10%")
     if erased == 1:
         return build.trivial(q)
     return Atoms([1 - erased, erased], [[1] + [0] * (q - 1), [Fraction(1, q)] * q])
@@ -64,6 +72,6 @@ def erasure(q: int, erased: Real) -> Atoms | Node:
 def fsc(_: None, *posterior: Real) -> Atoms:
     """The fully symmetric channel whose every output has the posterior π, in some order."""
     for position, entry in enumerate(posterior):
-        check_probability("each entry", entry, position)
+        check_probability("each entry", entry, position, "give a posterior, such as FSC(1/2, 1/3, 1/6)")
     check_total("the entries of FSC", posterior)
     return Atoms([1], [posterior])
