@@ -1,12 +1,11 @@
 """Two-sided bounds beside the C baseline and dp-accounting. Run `pip install dp-accounting` for the peer."""
 
 import importlib.util
-import resource
 import sys
 from collections.abc import Iterator
 
 import numpy as np
-from harness import Target, baseline, report, timed
+from harness import Target, baseline, peak_gibibytes, report, timed
 
 import chanalg
 
@@ -86,8 +85,7 @@ def targets() -> Iterator[Target]:
         yield composition()
     else:
         print("The composition target is skipped: dp-accounting is not installed.", file=sys.stderr)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
-    yield Target("peak memory of the process, bounds included", "2 GiB", peak, 2, "GiB")
+    yield Target("peak memory of the process, bounds included", "2 GiB", peak_gibibytes(), 2, "GiB")
 
 
 if __name__ == "__main__":

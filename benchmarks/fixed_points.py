@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Target, baseline, report, timed
+from harness import Target, baseline, peak_gibibytes, report, timed
 
 import chanalg
 
@@ -80,6 +80,9 @@ def start_up() -> Iterator[Target]:
 
 def targets() -> Iterator[Target]:
     yield from fixed_points()
+    yield Target(
+        "peak memory of those, and of the finer runs that check them", "1 GiB", peak_gibibytes(), 1, "GiB"
+    )
     yield from start_up()
 
 

@@ -2,8 +2,9 @@
 
 from chanalg import progress
 from chanalg.arithmetic import settled
+from chanalg.compiled import compiled
 from chanalg.definitions import ChannelFamily, Macro, Measure, OffspringFamily, Operator, Order, Query, Solver
-from chanalg.distributions import Array, Atoms, Continuous, Kernel, Real, real_array
+from chanalg.distributions import Array, Atoms, Continuous, Kernel, Real, length, real_array
 from chanalg.engines.program import Algebra
 from chanalg.engines.protocol import (
     Backend,
@@ -28,7 +29,7 @@ from chanalg.errors import (
 )
 from chanalg.evaluator import Evaluator
 from chanalg.graph import build
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import Family, Node, walk
 from chanalg.laws import Count, Law, log1p
 from chanalg.registry import register, registry
 from chanalg.results import Channel, Distribution, Limits, Number, Result, Table, Verdict

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from fractions import Fraction
 from functools import cached_property
@@ -22,6 +23,11 @@ def real_array(values: Any) -> Array:
         return array.astype(float)
     exact = [value if isinstance(value, Fraction) else Fraction(value) for value in array.flat]
     return np.array(exact, dtype=object).reshape(array.shape)
+
+
+def length(vector: Array) -> float:
+    """The Euclidean norm, several times quicker than NumPy's on a short vector."""
+    return math.sqrt(vector @ vector)
 
 
 def _fingerprint(array: Array) -> str:

@@ -121,10 +121,13 @@ class Evaluator:
         trivial = build.trivial(f.q)
         return build.potts(f.q, WEAK_STRENGTH) if build.apply(f, trivial) == trivial else trivial
 
-    def agreement(self, first: Node, second: Node) -> Verdict:
+    def agreement(self, first: Node, second: Node, smooth_only: bool = False) -> Verdict:
         """Whether two channels agree within the tolerance, on every finite measure of a report."""
         tolerance = self.settings.tolerance(first.q)
-        left, right = self.measures(first), self.measures(second)
+        left, right = (
+            self.measures(node, [m.name for m in self.request(node).measures if m.smooth or not smooth_only])
+            for node in (first, second)
+        )
         names = [n for n in left if n in right and math.isfinite(left[n].value + right[n].value)]
         verdicts = {name: arithmetic.compare("≈", left[name], right[name], tolerance) for name in names}
         gaps = {name: arithmetic.combine("-", [left[name], right[name]]) for name in names}

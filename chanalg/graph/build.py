@@ -236,8 +236,11 @@ def call(definition: Definition, q: int | None, *args: Any) -> Node:
     match definition:
         case ChannelFamily():
             made = definition.function(None if definition.fixes_q else q, *args)
-            label = definition.name + (f"({', '.join(map(spell, args))})" if definition.parameters else "")
-            return made if isinstance(made, Node) else source(made, label)
+            if isinstance(made, Node):
+                return made
+            return source(
+                made, definition.name + (f"({', '.join(map(spell, args))})" if definition.parameters else "")
+            )
         case Operator():
             return operate(definition, *args)
         case Measure():

@@ -30,7 +30,7 @@ from typing import Any
 import numpy as np
 from attrs import field, frozen
 
-from chanalg.distributions import Kernel
+from chanalg.distributions import Kernel, Real
 from chanalg.errors import Span
 
 
@@ -76,6 +76,9 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.kind} at q={self.q}: {self.key.hex()}>"
+
+
+Family = Callable[[Real], Node]  # what a parameter of type `function` receives
 
 
 def _identity(arg: Any) -> Any:

@@ -23,22 +23,22 @@ def recognise(kernel: Kernel) -> Kernel | LabelledAtoms:
         return kernel
     atoms = kernel.atoms()
 
-    def same(first: Any, second: Any) -> bool:
-        return bool(np.all(np.abs(first - second) <= (0 if atoms.exact else _ROUNDING * first)))
-
     keys = atoms.posteriors if atoms.exact else (atoms.posteriors.copy().view(np.uint64) + 2**15) >> 16
     orbits: dict[tuple[Any, ...], dict[tuple[Any, ...], list[int]]] = defaultdict(lambda: defaultdict(list))
     for output, key in enumerate(keys.tolist()):
         orbits[tuple(sorted(key))][tuple(key)].append(output)
-    ordered, weights, posteriors = np.sort(atoms.posteriors), [], []
+    weights, leaders, masses = atoms.weights.tolist(), np.empty(len(atoms), int), []
+    slack = 0 if atoms.exact else _ROUNDING
     for entries, orders in orbits.items():
         repeats = math.prod(math.factorial(len(list(run))) for _, run in itertools.groupby(entries))
-        shares = np.array([atoms.weights[outputs].sum() for outputs in orders.values()])
-        rows = ordered[list(itertools.chain(*orders.values()))]
-        if len(orders) * repeats != math.factorial(kernel.q) or not (
-            same(shares[0], shares) and same(rows[0], rows)
-        ):
+        shares = [sum(weights[output] for output in outputs) for outputs in orders.values()]
+        uneven = any(abs(share - shares[0]) > slack * shares[0] for share in shares)
+        if uneven or len(orders) * repeats != math.factorial(kernel.q):
             return kernel
-        weights.append(shares.sum())
-        posteriors.append(rows[0])
-    return LabelledAtoms(np.array(weights), np.array(posteriors), kernel)
+        members = list(itertools.chain(*orders.values()))
+        leaders[members] = members[0]
+        masses.append(sum(shares))
+    ordered = np.sort(atoms.posteriors)
+    if (np.abs(ordered - ordered[leaders]) > slack * ordered[leaders]).any():
+        return kernel
+    return LabelledAtoms(np.array(masses), ordered[np.unique(leaders)], kernel)

@@ -30,9 +30,9 @@ def _fields(result: Result) -> tuple[str, dict[str, Any]]:
             }
             return "number", fields | {name: value for name, value in optional.items() if value is not None}
         case Verdict():
-            return "verdict", {
-                name: getattr(result, name) for name in ("value", "margin", "reason", "witness")
-            }
+            fields = {name: getattr(result, name) for name in ("value", "margin", "reason", "witness")}
+            exact = {name: spelled for name, part in result.witness.items() if (spelled := _spelled(part))}
+            return "verdict", fields | ({"exact": exact} if exact else {})
         case Channel():
             return "channel", {"measures": result.measures, "atoms": result.atoms}
         case Limits():
@@ -45,6 +45,15 @@ def _fields(result: Result) -> tuple[str, dict[str, Any]]:
 def _fraction(value: Fraction | None) -> str | None:
     fits = value is not None and max(value.numerator.bit_length(), value.denominator.bit_length()) < _MAX_BITS
     return str(value) if fits else None
+
+
+def _spelled(value: Any) -> Any:
+    """Fractions, alone or in lists, as text, so that a certificate can be checked exactly. Else None."""
+    value = value.tolist() if isinstance(value, np.ndarray) and value.dtype == object else value
+    if isinstance(value, list | tuple):
+        parts = [item if type(item) is int else _spelled(item) for item in value]
+        return parts if None not in parts and parts != list(value) else None
+    return _fraction(value) if isinstance(value, Fraction) else None
 
 
 def encode(value: Any) -> Any:

@@ -62,6 +62,10 @@ def _by_outputs(algebra: AtomsAlgebra, value: Columns, count: int) -> Columns | 
 
 def _by_products(algebra: AtomsAlgebra, value: Columns, count: int) -> Columns:
     """Along the binary digits of the count, doubling by one square or by single looks, whichever is less."""
+    # k looks at n log-ratios have k·n sums or more, of which those within 30 deviations do not underflow.
+    half = value.size * min(count, 30 * math.sqrt(count)) / 2
+    if value.size > 4 * value.q and half * half * value.q > algebra.budget:
+        raise Unsupported(TOO_MANY)
     result, done = value, 1
     for digit in f"{count:b}"[1:]:
         progress.report("multiplying atoms", done / count)

@@ -7,8 +7,8 @@ ratios to its largest entry are those levels.
 import math
 
 import numpy as np
-from numba import njit
 
+from chanalg.compiled import compiled
 from chanalg.distributions import Array
 
 _BINS = 400
@@ -16,7 +16,7 @@ _SAMPLE = 10_000
 _LARGEST_LOG_RATIO = 50.0
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def deposit(rows: Array, levels: Array, symmetric: bool, split: bool) -> tuple[Array, Array]:
     """The labels that the rows reach, and the summed row of each.
 
@@ -94,7 +94,7 @@ def deposit(rows: Array, levels: Array, symmetric: bool, split: bool) -> tuple[A
     return labels[:used], sums[:used]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def log_ratios(rows: Array) -> tuple[Array, Array, float]:
     """Histograms of x = log(W(y|i)/W(y|j)) where it is finite, by the size of x.
 
@@ -122,7 +122,7 @@ def log_ratios(rows: Array) -> tuple[Array, Array, float]:
     return masses, squares, math.log(widest)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def scatter(
     labels: Array, rows: Array, orders: Array, cap: int, period: int, tilt: float, chart: Array
 ) -> Array:
@@ -148,7 +148,7 @@ def scatter(
     return marginals
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def gather(
     charts: Array, q: int, levels: Array, period: int, tilt: float, symmetric: bool, split: bool, floor: float
 ) -> Array:

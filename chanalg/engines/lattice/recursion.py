@@ -10,7 +10,7 @@ import numpy as np
 
 from chanalg import progress
 from chanalg.definitions import Measure, Solver
-from chanalg.distributions import Array
+from chanalg.distributions import Array, length
 from chanalg.engines.lattice.algebra import EPSILON, Operations, Value
 from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.values import Cloud, Spectrum
@@ -75,7 +75,7 @@ class LatticeAlgebra(Operations):
             found, head = self._solve(step, start, self.heads.get(node))
         origin = self.value(np.zeros_like(found.point), q)
         self.slack += found.error
-        if _length(found.point) <= found.error and not self.vector(step(origin)).any():
+        if length(found.point) <= found.error and not self.vector(step(origin)).any():
             self.slack += self._doubt(step, node, found)
             limit: Value = Spectrum(origin.grid, np.zeros_like(origin.shifted))
         else:
@@ -91,7 +91,7 @@ class LatticeAlgebra(Operations):
         def advance(vector: Array) -> Array:
             progress.report("finding a fixed point")
             following = self.vector(step(self.value(vector, q)))
-            if not narrows and _length(following - vector) < 300 * self.accuracy * _length(vector):
+            if not narrows and length(following - vector) < 300 * self.accuracy * length(vector):
                 narrows.append(following)
             return following
 
@@ -100,11 +100,11 @@ class LatticeAlgebra(Operations):
         found = self.solver.function(
             Iteration(advance, first, self.accuracy, self.budget, head and head.rate, top)
         )
-        size = _length(found.point)
+        size = length(found.point)
         if size > 1.2:
             raise Unsupported("its iteration settled on a vector that is no channel")
         # Where the orbit all but stopped and then went on, a finer run may stop for good. It starts there.
-        escaped = narrows and _length(narrows[0] - found.point) > 0.02 * size
+        escaped = narrows and length(narrows[0] - found.point) > 0.02 * size
         return found, Head(self.value(narrows[0] if escaped else found.point, q), found.rate)
 
     def _doubt(self, step: Step, node: Node, found: Solution) -> float:
@@ -115,7 +115,7 @@ class LatticeAlgebra(Operations):
         if q > 3 and excess > -1e-5 and start != build.identity(q):
             # At the Kesten–Stigum point a weak start may grow all the way to the limit from Id.
             highest = self._solve(step, self.run(build.identity(q)))[0]
-            return _length(highest.point) + math.sqrt(max(excess, 0))
+            return length(highest.point) + math.sqrt(max(excess, 0))
         return 0 if excess <= 0 else excess if q < 4 else math.sqrt(excess)
 
     def _last_step(self, step: Step, near: Spectrum) -> Value:
@@ -148,14 +148,10 @@ class LatticeAlgebra(Operations):
                 progress.report("iterating", done / count)
                 value = self.spectrum(value)
                 before, after = self.vector(previous), self.vector(value)
-                change, size = _length(after - before), _length(after)
-                if change <= 1e-15 * size or size < min(1e-100, _length(before)):
+                change, size = length(after - before), length(after)
+                if change <= 1e-15 * size or size < min(1e-100, length(before)):
                     self.slack += change * min(count - done, done)
                     break
                 if done > 100 * self.budget:
                     raise NotConverged(f"the iteration was still moving after {done} of its {count} steps")
         return value
-
-
-def _length(vector: Array) -> float:
-    return math.sqrt(vector @ vector)

@@ -1,14 +1,12 @@
 """The population engine's inner loops. They release the GIL, and start no threads of their own."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from numba import uint64
-from numba.core import event
 
+from chanalg.compiled import compiled
 from chanalg.distributions import Array
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -17,34 +15,9 @@ _LABEL_MASK = (1 << _LABEL_BITS) - 1
 _LEAST_FACTOR = 0.05  # calibration leaves a weight at least this share of itself
 
 
-class _CompilationNote(event.Listener):
-    shown = False
-
-    def on_start(self, _: Any) -> None:
-        if not self.shown:
-            print("chanalg: compiling the population engine, which takes a few seconds", file=sys.stderr)
-        self.shown = True
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
-_note = _CompilationNote()
-
-
 def _kernel(signature: str, exact: bool = False) -> Callable[[Callable[..., Any]], Any]:
     """Compile now. Unless `exact`, sums may be reordered, which lets them be vectorised."""
-    fastmath = set() if exact else {"reassoc", "contract"}
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
-
-    def build(function: Callable[..., Any]) -> Any:
-        with event.install_listener("numba:compile", _note):
-            try:
-                return numba.njit(signature, cache=True, **options)(function)
-            except (RuntimeError, OSError):  # there is nowhere to keep the compiled code
-                return numba.njit(signature, **options)(function)
-
-    return build
+    return compiled(signature, fastmath=set() if exact else {"reassoc", "contract"})
 
 
 @_kernel("u8(u8, u8)")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from decimal import Decimal
@@ -57,10 +58,14 @@ def _rectangle(data: Any) -> Array:
         if len(row) != len(data[0]):
             raise ArgumentError(f"row {index} has {len(row)} entries, but row 1 has {len(data[0])}")
     try:
-        if len(data) * len(data[0]) > _MAX_EXACT_ENTRIES:
-            return np.array(data, float).reshape(len(data), len(data[0]))
-        rows = data.tolist() if isinstance(data, np.ndarray) else data
-        return real_array([list(map(_short_fraction, row)) for row in rows]).reshape(len(data), len(data[0]))
+        floats = np.array(data, float).reshape(len(data), len(data[0]))
+        if floats.size > _MAX_EXACT_ENTRIES:
+            return floats
+        entries = itertools.chain.from_iterable(data.tolist() if isinstance(data, np.ndarray) else data)
+        exact = list(
+            itertools.takewhile(lambda entry: not isinstance(entry, float), map(_short_fraction, entries))
+        )
+        return real_array(exact).reshape(floats.shape) if len(exact) == floats.size else floats
     except (TypeError, ValueError, OverflowError):
         raise ArgumentError("every entry of a matrix must be a probability", hint=_EXAMPLE) from None
 

@@ -116,7 +116,7 @@ def _by_bounds(evaluator: Evaluator, low: Node, high: Node) -> Iterator[Verdict]
         if cautious.value:
             reason = f"{cautious.reason}. Here P is a true upgrade of the left side, and Q a true degradation"
             yield evolve(cautious, reason=f"{reason} of the right", margin=None)
-        if evaluator.agreement(low, high).value:
+        if evaluator.agreement(low, high, smooth_only=True).value:
             return  # no bounds are fine enough to order channels this close
 
 

@@ -139,7 +139,7 @@ def _spread(atoms: Atoms) -> float:
 
 def close(evaluator: Evaluator, first: Node, second: Node) -> Verdict:
     """Agreement in the measures, which different channels can share, and in simulation if that is cheap."""
-    verdict = evaluator.agreement(first, second)
+    verdict = evaluator.agreement(first, second, smooth_only=True)
     listed = verdict.value and first != second and _both_listed(evaluator, first, second)
     if not listed or len(listed[0]) * len(listed[1]) > _FEW_PAIRS:
         return verdict

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
-from numba import njit
 
-from chanalg.api import InputError
+from chanalg.api import InputError, compiled
 from chanalg_plugins.sbm.generator import Sample
 from chanalg_plugins.sbm.parameters import check_size
 
@@ -158,7 +157,7 @@ def from_pairs(nodes: np.ndarray, pairs: np.ndarray) -> Graph:
     return Graph(nodes, linked, offsets, neighbours, slots, merged)
 
 
-@njit(cache=True)
+@compiled()
 def _keys(pairs: np.ndarray) -> np.ndarray:
     """Each edge but the loops as one integer: lower end, higher end, and a last bit for its direction."""
     keys, count = np.empty(len(pairs), np.int64), 0
@@ -169,7 +168,7 @@ def _keys(pairs: np.ndarray) -> np.ndarray:
     return keys[:count]
 
 
-@njit(cache=True)
+@compiled()
 def _merge(keys: np.ndarray, degrees: np.ndarray) -> tuple[int, int]:
     """Move the distinct edges to the front; return their number and that of exact repeats."""
     count, repeats, previous = 0, 0, -1
@@ -184,7 +183,7 @@ def _merge(keys: np.ndarray, degrees: np.ndarray) -> tuple[int, int]:
     return count, repeats
 
 
-@njit(cache=True)
+@compiled()
 def _adjacency(keys: np.ndarray, cursors: np.ndarray, neighbours: np.ndarray, slots: np.ndarray) -> None:
     for edge, key in enumerate(keys):
         low, high = key >> 32, key >> 1 & 0x7FFFFFFF

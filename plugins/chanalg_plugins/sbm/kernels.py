@@ -14,12 +14,14 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from chanalg.api import compiled
+
 Lanes = tuple[int, ...]
 _AHEAD = 24  # edges between a prefetch and its use
 _SMALLEST_PRODUCT = 1e-24  # below it, float32 may have lost a label that matters
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _intrinsic: Any = intrinsic  # its callers omit the first argument, which mypy cannot know
-_kernel = njit(cache=True, nogil=True, error_model="numpy")
+_kernel = compiled()
 _inline = njit(error_model="numpy", forceinline=True)
 
 

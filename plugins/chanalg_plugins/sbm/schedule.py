@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 import numba
 import numpy as np
 
+from chanalg.api import compiled
 from chanalg_plugins.sbm.graph import Graph
 
 T = TypeVar("T")
@@ -72,7 +73,7 @@ def _crowding(graph: Graph) -> np.ndarray:
     return chance / (1 - chance)
 
 
-@numba.njit(cache=True)
+@compiled()
 def _colour(offsets: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """A greedy proper colouring. It needs at most √(2m) + 1 colours."""
     colours = np.zeros(len(offsets) - 1, np.uint16)
@@ -87,7 +88,7 @@ def _colour(offsets: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     return colours
 
 
-@numba.njit(cache=True)
+@compiled()
 def _reorder(offsets: np.ndarray, values: np.ndarray, order: np.ndarray) -> np.ndarray:
     moved, place = np.empty_like(values), 0
     for node in order:

@@ -7,15 +7,11 @@ import math
 
 import numpy as np
 
-from chanalg.api import Array, Iteration, NotConverged, Solution, Solver
+from chanalg.api import Array, Iteration, NotConverged, Solution, Solver, length
 
 _RUN = 6  # plain steps between two extrapolations
 _FAST_GROWTH = 1.08
 _NOISE = 1e-15  # the rounding of one step, relative to the size of the point
-
-
-def _length(vector: Array) -> float:
-    return math.sqrt(vector @ vector)
 
 
 def _allowed(iteration: Iteration, size: float, rate: float) -> float:
@@ -25,7 +21,7 @@ def _allowed(iteration: Iteration, size: float, rate: float) -> float:
 
 def _settled(iteration: Iteration, before: Array, after: Array, rate: float | None) -> Solution | None:
     """The solution, if this step shows that the limit is near. A small step alone does not."""
-    change, size = _length(after - before), _length(after)
+    change, size = length(after - before), length(after)
     if not math.isfinite(change):
         raise NotConverged("the iteration broke down: its values are no longer finite")
     if change == 0 or size < 1e-100:
@@ -39,9 +35,9 @@ def _settled(iteration: Iteration, before: Array, after: Array, rate: float | No
 
 
 def _give_up(iteration: Iteration, before: Array, after: Array) -> Solution:
-    size = _length(after)
+    size = length(after)
     # At a critical point the fall to Trivial is slower than any rate, and in the end is lost in rounding.
-    if size < 1e-5 and size < _length(before) * (1 + 1e-4):
+    if size < 1e-5 and size < length(before) * (1 + 1e-4):
         return Solution(after, size, 1)
     raise NotConverged(
         f"the iteration reached no limit in {iteration.budget} steps",
@@ -57,13 +53,13 @@ def plain(iteration: Iteration) -> Solution:
     changes: list[float] = []
     for _ in range(iteration.budget):
         before, after = after, iteration.step(after)
-        changes = [*changes[-_RUN:], _length(after - before)]
+        changes = [*changes[-_RUN:], length(after - before)]
         ratios = [later / earlier for earlier, later in itertools.pairwise(changes)]
         rate = max(*ratios, iteration.rate or 0) if len(ratios) == _RUN else None
         if solution := _settled(iteration, before, after, rate):
             return solution
-        if rate and rate < 1 and _length(after) < min(iteration.tolerance, _length(before)):
-            return Solution(after, _length(after), rate)  # the limit lies between here and Trivial
+        if rate and rate < 1 and length(after) < min(iteration.tolerance, length(before)):
+            return Solution(after, length(after), rate)  # the limit lies between here and Trivial
     return _give_up(iteration, before, after)
 
 
@@ -88,7 +84,7 @@ def anderson(iteration: Iteration) -> Solution:
             if solution := _settled(iteration, before, point, slowest if 0 < slowest < 0.95 else None):
                 return solution
         steps += _RUN * stride
-        changes, size = np.diff(points, axis=0), _length(point)
+        changes, size = np.diff(points, axis=0), length(point)
         if (
             np.square(changes[1:]).sum(axis=1).max() > (stride * unrest) ** 2
         ):  # the jump left the true channels
@@ -98,7 +94,7 @@ def anderson(iteration: Iteration) -> Solution:
         if measured > _FAST_GROWTH:  # plain steps leave quickly by themselves, and the fit is poor
             measured, slowest, unrest = measured ** (1 / stride), 0, math.inf
             continue
-        distance, measured = _length(jump), measured ** (1 / stride)
+        distance, measured = length(jump), measured ** (1 / stride)
         falling = measured < 1 and jump @ point < 0
         if falling and size <= iteration.tolerance and distance > size / 4:
             return Solution(point, size, measured)  # the limit lies between here and Trivial
@@ -107,7 +103,7 @@ def anderson(iteration: Iteration) -> Solution:
         elif measured < 1:
             # Once the slowest mode has been removed the steps no longer show it, but it still sets the error.
             slowest = max(slowest, measured)
-            error = max(distance + misfit / (1 - slowest**stride), _length(point - before))
+            error = max(distance + misfit / (1 - slowest**stride), length(point - before))
             if error <= _allowed(iteration, size, slowest):
                 return Solution(point + jump, error, slowest)
             if solution := _settled(iteration, before, point, slowest):
@@ -117,8 +113,8 @@ def anderson(iteration: Iteration) -> Solution:
         if (
             iteration.top is not None
         ):  # near Id the distance from it is the scale, and beyond it lies no channel
-            reach = min(reach, _length(point - iteration.top) / (1 if jump @ point < 0 else 4) + 1e-300)
-        unrest = 4 * _length(point - before) + 0.3 * min(distance, reach)
+            reach = min(reach, length(point - iteration.top) / (1 if jump @ point < 0 else 4) + 1e-300)
+        unrest = 4 * length(point - before) + 0.3 * min(distance, reach)
         before_jump, point = point, point + jump * (reach / max(distance, reach))
         trust = min(1.5 * trust, 1)
     return _give_up(iteration, points[0], points[-1])
@@ -140,7 +136,7 @@ def _extrapolate(changes: Array, size: float) -> tuple[Array, float, float]:
     # A mode that carries almost none of the motion is an artefact of the fit.
     motion = np.abs(amplitudes) * np.maximum(np.abs(gains), 1)
     leading = float(np.abs(rates)[motion >= 0.01 * motion.max()].max())
-    return basis @ (modes @ (amplitudes * gains)).real, leading, _length(changes[-1] - basis @ later[-1])
+    return basis @ (modes @ (amplitudes * gains)).real, leading, length(changes[-1] - basis @ later[-1])
 
 
 def _gain(rate: complex) -> complex:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from chanalg.api import Evaluator, Node, Number, Query, Real, Table, Verdict
+from chanalg.api import Evaluator, Family, Node, Number, Query, Real, Table, Verdict
 
 
 @Query.define("KS(f: map) -> number")
@@ -110,9 +110,7 @@ def sbm_information_ab(evaluator: Evaluator, q: int, inside: Real, across: Real)
 
 
 @Query.define("condensation(family: function, low: number, high: number) -> number")
-def condensation(
-    evaluator: Evaluator, q: int, family: Callable[[Real], Node], low: Real, high: Real
-) -> Number:
+def condensation(evaluator: Evaluator, q: int, family: Family, low: Real, high: Real) -> Number:
     """Where the Bethe free energy of the limit from Id passes that of Trivial, in a family x ↦ map."""
     from chanalg_plugins.theorems import bethe
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Callable
 from fractions import Fraction
 
 from attrs import evolve
@@ -13,6 +12,7 @@ from chanalg.api import (
     ArgumentError,
     ComputeError,
     Evaluator,
+    Family,
     InputError,
     Node,
     Number,
@@ -24,8 +24,6 @@ from chanalg.api import (
     registry,
 )
 from chanalg_plugins.theorems.model import Model, weighted_sum
-
-Family = Callable[[Real], Node]
 
 _PROBE = Fraction(
     995, 1000

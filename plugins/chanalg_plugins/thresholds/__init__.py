@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from chanalg.api import ArgumentError, Evaluator, Node, Number, Query, Real, Table, Unsupported
-
-Family = Callable[[Real], Node]
+from chanalg.api import ArgumentError, Evaluator, Family, Node, Number, Query, Real, Table, Unsupported
 
 
 def _check(evaluator: Evaluator, family: Family, low: Real, high: Real, kinds: tuple[str, ...]) -> str:

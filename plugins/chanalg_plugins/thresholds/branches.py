@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -15,9 +14,9 @@ from scipy.optimize import brentq
 from chanalg.api import (
     ComputeError,
     Evaluator,
+    Family,
     InputError,
     Measure,
-    Node,
     Number,
     Real,
     Table,
@@ -31,8 +30,6 @@ from chanalg_plugins.thresholds import sampled
 from chanalg_plugins.thresholds.flips import takes_whole_numbers_only
 from chanalg_plugins.thresholds.growth import Growth, inside, logistic, refinements, root_near
 from chanalg_plugins.thresholds.kesten_stigum import kesten_stigum_point
-
-Family = Callable[[Real], Node]
 
 MEASURES = ("C", "chi2")
 _SCAN = np.arange(-9, 11.1, 0.5).tolist()  # logits of the strength

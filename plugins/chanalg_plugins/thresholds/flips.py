@@ -10,6 +10,7 @@ from fractions import Fraction
 from chanalg.api import (
     ComputeError,
     Evaluator,
+    Family,
     InputError,
     Node,
     NotConverged,
@@ -19,8 +20,6 @@ from chanalg.api import (
     build,
     walk,
 )
-
-Family = Callable[[Real], Node]
 
 
 def simplest_between(low: Fraction, high: Fraction) -> Fraction:

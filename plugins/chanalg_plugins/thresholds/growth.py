@@ -16,8 +16,8 @@ import numpy as np
 from chanalg.api import (
     Array,
     Evaluator,
+    Family,
     Iteration,
-    Node,
     NotConverged,
     Real,
     Solver,
@@ -26,8 +26,6 @@ from chanalg.api import (
     progress,
     registry,
 )
-
-Family = Callable[[Real], Node]
 
 _MOST_SCALING = 1.9  # of a step; where the growth is less than its inverse, no fixed point is near
 _KRYLOV_STEPS = 10

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from fractions import Fraction
 
-from chanalg.api import InputError, Node, Real, weak_growth
-
-Family = Callable[[Real], Node]
+from chanalg.api import Family, InputError, weak_growth
 
 
 def kesten_stigum_point(family: Family, near: float, scale: float) -> float | None:

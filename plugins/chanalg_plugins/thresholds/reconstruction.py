@@ -7,12 +7,12 @@ the greatest growth is a turning point of the branch of fixed points.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 from chanalg.api import (
     Evaluator,
+    Family,
     InputError,
     Measure,
     Node,
@@ -28,8 +28,6 @@ from chanalg_plugins.thresholds import sampled
 from chanalg_plugins.thresholds.flips import first_whole, takes_whole_numbers_only
 from chanalg_plugins.thresholds.growth import Growth, inside, logistic, refinements, root_near
 from chanalg_plugins.thresholds.kesten_stigum import kesten_stigum_point
-
-Family = Callable[[Real], Node]
 
 _WEAKEST, _STRONGEST, _SPACING = -7.0, 7.0, 0.5  # logits of the strength
 

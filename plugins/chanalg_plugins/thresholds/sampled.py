@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
@@ -17,9 +16,9 @@ from attrs import evolve
 
 from chanalg.api import (
     Evaluator,
+    Family,
     InputError,
     Measure,
-    Node,
     Number,
     Real,
     Steered,
@@ -29,8 +28,6 @@ from chanalg.api import (
 )
 from chanalg_plugins.thresholds.growth import inside, logistic
 from chanalg_plugins.thresholds.kesten_stigum import kesten_stigum_point
-
-Family = Callable[[Real], Node]
 
 _SPACING, _WEAKEST, _STRONGEST = 1.5, -9.0, 9.0  # logits
 _MOST_POINTS = 60
