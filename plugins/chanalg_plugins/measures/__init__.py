@@ -49,7 +49,7 @@ def _hellinger(posteriors: Array) -> Array:
     reported=True,
 )
 def bhattacharyya(posteriors: Array) -> Array:
-    """The Bhattacharyya coefficient of two inputs: the average of ((Σ √π)² − 1)/(q − 1). It multiplies under ★."""
+    """The Bhattacharyya coefficient: the average of ((Σ √π)² − 1)/(q − 1). It multiplies under ★."""
     roots = np.sqrt(posteriors)
     pairs = (roots[:, 1:] * np.cumsum(roots, axis=1)[:, :-1]).sum(
         axis=1
