@@ -148,7 +148,7 @@ class Study:
         return (
             values,
             np.hypot(noise, self._unseen(values)),
-            1.5 * bias + self._floor(values) + self._collisions(values),
+            1.2 * bias + self._floor(values) + self._collisions(values),
         )
 
     def _floor(self, values: Array) -> Array:
@@ -204,8 +204,8 @@ class Study:
             affordable = (budget + allowance - self.workers.work) / sweep_work
             if (noise + bias <= wanted).all() or affordable < kept / 2:
                 return answer
-            factor = np.clip(1.2 * (noise / wanted).max(), 1.25, 5.5) ** 2
-            biased = bool(((bias > 0.4 * wanted) & (bias > 0.5 * noise)).any())
+            factor = np.clip(1.05 * (noise / np.maximum(wanted - bias, wanted / 2)).max(), 1.15, 5.5) ** 2
+            biased = bool(((bias > 0.6 * wanted) & (bias > 0.5 * noise)).any())
             try:
                 self._grow(min(factor * kept, affordable), affordable, biased)
             except Unsettled:
@@ -220,7 +220,7 @@ class Study:
         if growth >= 3:
             self.previous, self.latest = latest, Round(self, latest.replicas, int(growth * latest.size))
         else:
-            latest.extend(math.ceil(max(sweeps - kept, kept / 2)))
+            latest.extend(math.ceil(max(sweeps - kept, kept / 4)))
 
 
 def _relaxation(follower: Follower) -> float:

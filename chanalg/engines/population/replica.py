@@ -101,7 +101,7 @@ class Workers:
     def run(self, tasks: Sequence[Callable[[], T]], entries: int, expected: float) -> list[T]:
         """`entries` is the size of a population, and `expected` the work of all the tasks."""
         # Short kernels would only fight over the GIL.
-        threads = min(self._threads, max(1, entries // 12_000))
+        threads = min(self._threads, max(1, entries // 8000))
         begun = self.work
         with ThreadPoolExecutor(threads, "chanalg-population") as pool:
             try:

@@ -31,6 +31,7 @@ from chanalg.settings import Settings
 _GAIN = 0.6  # the share of Newton's step that the parameter takes
 _LAG = 4  # sweeps between its steps: it may act mostly through the sweeps that follow, as a survey does
 _PROBE = 0.03  # a change of logit that is large beside the noise, and small enough to be linear
+_DITHER = 3e-5  # without any noise, the tests of a steady state would wait for the last digit
 _building = threading.Lock()  # a family may be any Python function
 
 
@@ -98,7 +99,7 @@ class SteeredReplica(Replica):
         before = self.size_of(follower.state) if self._adrift else self.held
         follower.state, after = self.brought_to(self.step_at(self.x)(follower.state), self.held)
         self._adrift = abs(after - self.held) > 0.1  # then it may not have been brought all the way
-        self.root = self.x - (after - before) / self.slope
+        self.root = self.x - (after - before + _DITHER * self.sampler.generator.normal()) / self.slope
         follower.trace.append((levels(follower.state)[0], self.root * self.slope))
         if len(follower.trace) % _LAG == 0:
             root = sum(scaled for _, scaled in follower.trace[-_LAG:]) / (_LAG * self.slope)

@@ -66,11 +66,11 @@ class Curve:
     def parabola(
         self, centre: float, spacing: float, tolerance: float = math.inf
     ) -> tuple[float, float, float]:
-        """Through three points: the vertex's offset, the square's coefficient, and the largest error."""
+        """Through three points: the slope at the centre, the square's coefficient, and the largest error."""
         left, middle, right = (self.at(centre + side * spacing, tolerance) for side in (-1, 0, 1))
         bend = (left.value + right.value) / 2 - middle.value or 1e-300
-        offset = spacing * (left.value - right.value) / (4 * bend)
-        return offset, bend / spacing**2, max(left.error, middle.error, right.error)
+        tilt = (right.value - left.value) / (2 * spacing)
+        return tilt, bend / spacing**2, max(left.error, middle.error, right.error)
 
 
 def turning_point(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Number | None:
@@ -120,13 +120,17 @@ def _vertex(curve: Curve, logit: float, side: float, point: float | None) -> Num
     tolerance = curve.evaluator.settings.tol or _RELATIVE_ERROR * abs(curve.at(logit).value)
     spacing, rough, doubt, bend = _SPACING, math.inf, _SPACING, 0.0
     for _ in range(8):
-        offset, found_bend, error = curve.parabola(logit, spacing, rough)
-        if side * found_bend * spacing**2 <= error and bend:  # the noise hides the bend at this spacing
+        tilt, found_bend, error = curve.parabola(logit, spacing, rough)
+        if side * found_bend * spacing**2 > error or not bend:
+            bend, offset = abs(found_bend), min(max(-tilt / (2 * found_bend), -spacing), spacing)
+        elif abs(tilt) * spacing > error:  # no bend is seen, but a slope is
+            offset = -side * math.copysign(spacing, tilt)
+        else:  # flat, as far as the noise shows
+            bend, doubt = max(bend, error / spacing**2), spacing
             break
-        bend, offset = abs(found_bend), min(max(offset, -spacing), spacing)
         logit = min(max(logit + offset, _WEAKEST), _STRONGEST)
         doubt = error / (3 * bend * spacing) + spacing**2 / 3 + offset**2
-        if spacing < _SPACING and bend * doubt**2 <= max(tolerance / 2, error / 8):
+        if abs(offset) < spacing < _SPACING and bend * doubt**2 <= max(tolerance / 2, error / 8):
             break
         if abs(offset) < spacing:
             spacing = min(max((tolerance / bend) ** 0.25, spacing / 4), 0.6)
