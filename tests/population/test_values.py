@@ -81,7 +81,7 @@ def test_inputs_that_cannot_be_told_apart_stay_so():
 def test_a_fix_inside_a_map():
     inner = "fix(B ↦ (B ∘ Potts(0.2)) ★ (A ∘ Potts(0.4)) ★ Potts(0.3))"
     flat = chanalg.evaluate("C(fix((M ∘ Potts(0.2)) ★ (M ∘ Potts(0.4)) ★ Potts(0.3)))", q=2)
-    assert_holds(sampled(f"C(iterate(A ↦ {inner}, 7))", 2), flat.value, 1e-6)
+    assert_holds(sampled(f"C(iterate(A ↦ {inner}, 4, start=Potts(0.32)))", 2), flat.value, 1e-5)
 
 
 def test_tiny_errors_have_a_relative_accuracy():

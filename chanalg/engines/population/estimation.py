@@ -104,7 +104,8 @@ class Study:
                 self._send_scout(size)
                 self.latest = Round(self, [self.scout] * REPLICAS, size)
                 self.latest.equilibrate()
-                self.previous = Round(self, [self.scout] * (REPLICAS // 2), size // 4)
+                shrink = 8 if request.channel.symmetric and size >= 512 else 4
+                self.previous = Round(self, [self.scout] * (2 * REPLICAS // shrink), size // shrink)
                 return
             except Unsettled:
                 size *= 4
