@@ -1,4 +1,4 @@
-"""The mean offspring at which reconstruction starts on a Poisson tree, beside Kesten–Stigum, for q = 3 to 10."""
+"""Where reconstruction starts on a Poisson tree, beside Kesten–Stigum, for q = 3 to 10."""
 
 import argparse
 from fractions import Fraction
@@ -19,7 +19,7 @@ for q in range(3, 5 if options.quick else 11):
     found = chanalg.evaluate(
         "threshold(d ↦ BP(λ, Pois(d)), 0.3*ks, 1.1*ks)",
         q=q,
-        tol=float(kesten_stigum) / 1000,
+        tol=float(kesten_stigum) / 400,
         λ=strength,
         ks=kesten_stigum,
     )

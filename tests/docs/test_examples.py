@@ -1,0 +1,30 @@
+"""Every file in examples/ runs, and prints what its comments promise."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = sorted(path for path in (Path(__file__).parents[2] / "examples").iterdir() if path.is_file())
+PROMISED = {
+    "boundary_irrelevance.chan": ["15/16", "> irrelevant(surveyed)\nfalse"],
+    "community_detection.py": ["predicted 0.75"],
+    "counterexamples.chan": ["1/4", "2/99", "-1/64"],
+    "fixed_point.chan": ["0.6395317", "The two limits agree", "holds with the numerical constants"],
+    "phase_diagram.py": ["wrote phase-diagram.png"],
+    "reconstruction_thresholds.py": [" 4.000", " 8.34", " continuous", " discontinuous"],
+}
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
+def test_an_example_runs(example, tmp_path):
+    if example.suffix == ".chan":
+        arguments = ["-m", "chanalg", "eval", "-f", example]
+    else:
+        arguments = [example, *["--quick"] * ('"--quick"' in example.read_text("utf-8"))]
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=tmp_path, capture_output=True, encoding="utf-8", timeout=500
+    )
+    assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
+    assert [text for text in PROMISED.get(example.name, []) if text not in done.stdout] == []
