@@ -66,6 +66,11 @@ def test_the_start_decides_between_two_fixed_points():
     assert sampled(f"C(fix({f}, start=Trivial))", 5).value == pytest.approx(0.0034, abs=2e-4)
 
 
+def test_the_error_covers_strong_looks_that_are_too_rare_to_meet():
+    text = "C(fix((M ∘ Coloring)^★Geom(1/3.962) ★ EC(0.9999)))"
+    assert_holds(sampled(text, 3), chanalg.evaluate(text, q=3, engine="lattice", tol=1e-7).value, 1e-7)
+
+
 @pytest.mark.parametrize(("degree", "reconstructs"), [(4.004, True), (3.996, False)])
 def test_a_weak_start_leaves_trivial_only_above_kesten_stigum(degree, reconstructs):
     number = sampled(f"C(fix(BP(0.5, Pois({degree})), start=Potts(0.001)))", 8)

@@ -11,7 +11,7 @@ import numpy as np
 from chanalg.distributions import Array
 from chanalg.engines.population.planning import REPLICAS, plan
 from chanalg.engines.population.replica import Replica, Workers
-from chanalg.engines.population.sample import Sampler, average
+from chanalg.engines.population.sample import Population, Sampler, average
 from chanalg.engines.population.settling import BLOCK, ROUNDING, Follower, memory, step_noise
 from chanalg.engines.protocol import Request
 from chanalg.errors import ComputeError, NotConverged
@@ -119,7 +119,7 @@ class Study:
         if any(_crept(follower, sampler.size) for follower in followers):
             raise Unsettled
         states = [state.listed() for state in (self.scout.sample(), *(f.state for f in followers))]
-        self._strong = [average(state.weights, state.features[0] ** [[1], [2]]) for state in states]
+        self._strong = [_chance_of_strong(state) for state in states]
         self.relaxation = max(map(_relaxation, followers), default=0.0)
         self.row_work = (
             sampler.work / max((len(f.trace) for f in followers), default=1) + 1e5
@@ -179,11 +179,8 @@ class Study:
 
     def _collisions(self, values: Array) -> Array:
         """Where strong looks are rarer than 1/size, two seldom meet: a bias that both rounds share."""
-        # From the moments of 1 − Z: `square` is about their chance, and mean²/square the share that matter.
-        size = self.latest.size
-        chances = [
-            square * math.exp(-size * mean**2 / (2 * square + 1e-300)) for mean, square in self._strong
-        ]
+        counts = self.latest.size * np.array(self._strong)
+        chances = self._strong * np.exp(-counts / 8) / (1 + counts)
         return 2 * (1 + self.relaxation) * max(chances) * self._scale(values)
 
     def refine(self, only: int | None = None) -> tuple[Array, Array]:
@@ -222,6 +219,12 @@ class Study:
             self.previous, self.latest = latest, Round(self, latest.replicas, int(growth * latest.size))
         else:
             latest.extend(math.ceil(max(sweeps - kept, kept / 4)))
+
+
+def _chance_of_strong(state: Population) -> float:
+    """The weight of the posteriors that are far stronger than the average, each counted by (1 − Z)²."""
+    deficits = state.features[0]
+    return float(average(state.weights, deficits**2 * (deficits > 20 * average(state.weights, deficits))))
 
 
 def _relaxation(follower: Follower) -> float:
