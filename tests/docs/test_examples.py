@@ -9,7 +9,7 @@ import pytest
 EXAMPLES = sorted(path for path in (Path(__file__).parents[2] / "examples").iterdir() if path.is_file())
 PROMISED = {
     "boundary_irrelevance.chan": ["15/16", "> irrelevant(surveyed)\nfalse"],
-    "community_detection.py": ["predicted 0.75"],
+    "community_detection.py": ["predicted 0.76", "predicted 0.72"],
     "counterexamples.chan": ["1/4", "2/99", "-1/64"],
     "fixed_point.chan": ["0.6395317", "The two limits agree", "holds with the numerical constants"],
     "phase_diagram.py": ["wrote phase-diagram.png"],
