@@ -6,7 +6,7 @@ import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from chanalg.engines.lattice.values import (
 )
 from chanalg.engines.program import Algebra
 from chanalg.errors import Unsupported
+from chanalg.graph.node import Node
 from chanalg.laws import Law, log1p
 from chanalg.memo import Memo
 
@@ -46,11 +47,18 @@ def kernel_floor(kernel: Kernel) -> float:
     return 16.0 ** min(math.floor(math.log(floor, 16)), -1) if kernel.outputs == 2 and floor else floor
 
 
+def point_count(data: Source) -> int:
+    if isinstance(data, Kernel):
+        return 1 if data.symmetric else data.outputs
+    return len(data) if isinstance(data, Atoms) else 1
+
+
 class Operations(Algebra[Value]):
     """Everything but recursion. Additive and multiplicative measures in `carried` pass through ★ exactly."""
 
     def __init__(self, resolution: Resolution, symmetric: bool, carried: tuple[Measure, ...] = ()) -> None:
         self.resolution, self.symmetric, self.carried = resolution, symmetric, carried
+        self.looping = False  # until a map is run, nothing will recur
         self.kept: dict[Hashable, Any] = {}
         self.inherited: dict[Hashable, Any] = {}  # what the run of a similar graph kept
         self.faint = 0.0  # the absolute rounding error, if a source is so near Id that Φ − 1 loses it
@@ -58,14 +66,15 @@ class Operations(Algebra[Value]):
     def grid(self, q: int) -> Frequencies:
         return frequencies(q, self.symmetric, self.resolution)
 
+    def function(self, f: Node, bound: Mapping[Node, Value] | None = None) -> Callable[[Value], Value]:
+        self.looping = True
+        return super().function(f, bound)
+
     def source(self, data: Source) -> Value:
         if isinstance(data, Continuous) and (closed_form := self._closed_form(data)):
             return closed_form
         accuracy = max(math.exp(-math.pi * self.resolution.band), 1e-16)
-        if (
-            isinstance(data, Continuous)
-            or (len(data) if isinstance(data, Atoms) else data.outputs) > _FEW_ATOMS
-        ):
+        if isinstance(data, Continuous) or point_count(data) > _FEW_ATOMS:
             weights, points, faint = _listed(data.atoms(accuracy), self.symmetric, None)
         else:
             key = (data.fingerprint(), self.symmetric)
@@ -185,6 +194,8 @@ class Operations(Algebra[Value]):
         return Spectrum(grid, bounded(np.append(logs, carried)))
 
     def _keep(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        if not self.looping:
+            return compute()
         kept = self.kept.get(key)
         if kept is None:
             kept = self.kept[key] = self.inherited[key] if key in self.inherited else compute()

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 
-from chanalg.distributions import Kernel
-from chanalg.engines.lattice.algebra import kernel_floor
+from chanalg.engines.lattice.algebra import kernel_floor, point_count
 from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.nodes import axis
 from chanalg.graph.node import Node, walk
@@ -34,20 +33,23 @@ class Workload:
             elif node.op == "source":
                 self.sources.append(node)
             elif node.op == "compose":
-                kernel: Kernel = node.args[1]
-                self.transforms[node.data] = (kernel.outputs, node.q, kernel_floor(kernel), 1)
+                if node.data not in self.transforms:
+                    self.transforms[node.data] = (node.args[0].q, node.q, kernel_floor(node.args[1]), 1)
                 self.inversions += 1
-                looks[node] = (
-                    looks[node] if kernel.strength is None else max(1, looks[node] * kernel.strength**2)
-                )
+                looks[node] = 1
             elif node.op == "operate":
                 self.transforms[node.data, node.q] = (node.args[0].q, node.q, 0, len(node.children))
                 self.inversions += 1
-        self.looks = float(looks[root])  # how many times an error in one look can count
+        self.looks = max(looks.values())  # how many times the rounding of one transform can count
         self.limit = settings.memory_bytes / _BYTES_PER_UNIT
 
     def cost(self, resolution: Resolution) -> float:
         entries = 0.0
+        for node in self.sources:  # each is transformed once, and no matrix is kept
+            copies = math.factorial(node.q) if node.symmetric and not self.symmetric else 1
+            entries += (
+                0.3 * copies * point_count(node.data) * resolution.frequency_count(node.q, self.symmetric)
+            )
         for before, after, floor, arity in self.transforms.values():
             points = axis(resolution, floor).node_count(before, self.symmetric) ** arity
             copies = math.factorial(before) ** 2 if arity == 2 and self.symmetric else 1
