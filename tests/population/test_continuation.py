@@ -14,6 +14,15 @@ def test_a_discontinuous_threshold():
     assert found.details["transition"] == "discontinuous"
 
 
+def test_the_limit_from_id_changes_across_a_threshold():
+    found = chanalg.evaluate("threshold(d ↦ BP(0.8, Pois(d)), 1, 3)", q=8)
+    below, above = (
+        chanalg.evaluate("C(fix(BP(0.8, Pois(d))))", q=8, tol=0.05, d=factor * found.value)
+        for factor in (0.98, 1.02)
+    )
+    assert below.value <= below.error and above.value > 3 * above.error
+
+
 def test_a_range_without_a_transition():
     with pytest.raises(InputError, match="is trivial"):
         chanalg.evaluate("threshold(d ↦ BP(0.5, Pois(d)), 1, 2)", q=6)

@@ -69,7 +69,7 @@ class SteeredReplica(Replica):
 
     def _evaluate(self, state: Population) -> tuple[Population, Array, float]:
         state = state.listed()
-        values = np.asarray(self.steering.measures[0].function(state.rows), float)
+        values = np.asarray(self.steering.measures[0].function(state.rows), float).clip(0)
         return state, values, float(average(state.weights, values))
 
     def size_of(self, state: Population) -> float:
@@ -84,7 +84,7 @@ class SteeredReplica(Replica):
         shape -= average(listed.weights, shape)
         leverage = float(average(listed.weights, shape * values))
         factors = 1 + (target - mean) / max(leverage, 1e-300) * shape
-        if leverage > 1e-6 * mean and factors.min() > 0.5:
+        if leverage > 1e-6 * target and 0.5 < factors.min() <= factors.max() < 2:
             reweighted = Population(listed.rows, listed.weights * factors, state.symmetric)
             return reweighted.balanced(), self.logit(mean)
         if target / 4 < mean < target:
