@@ -25,6 +25,7 @@ from chanalg.engines.population.settling import Follower, levels
 from chanalg.engines.protocol import Request, Steered, Steering
 from chanalg.graph import build
 from chanalg.graph.node import Node
+from chanalg.laws import Count
 from chanalg.results import Number
 from chanalg.settings import Settings
 
@@ -87,8 +88,8 @@ class SteeredReplica(Replica):
         if leverage > 1e-6 * target and 0.5 < factors.min() <= factors.max() < 2:
             reweighted = Population(listed.rows, listed.weights * factors, state.symmetric)
             return reweighted.balanced(), self.logit(mean)
-        if target / 4 < mean < target:
-            other = self.algebra.star([state, state])
+        if target / 1e6 < mean < target:
+            other = self.algebra.power(state, Count(math.ceil(1.5 * target / mean)))
         else:
             other = Population.erasure(state.q, 0 if mean >= target else 2 * LEAST_LOG)
         share = min(max((target - mean) / (self._evaluate(other)[2] - mean or 1), 1e-9), 1 - 1e-9)
@@ -111,9 +112,9 @@ class SteeredReplica(Replica):
         return min(max(x, (self.x + low) / 2), (self.x + high) / 2)
 
     def _bracket(self) -> None:
-        """Bisect on single steps until the growth is small enough to steer by."""
+        """Bisect until the growth is small enough to steer by."""
         low, high = self.steering.ends
-        growth = functools.cache(lambda x: self.size_of(self.step_at(x)(self.sample())) - self.held)
+        growth = functools.cache(lambda x: self._trial(x)[-1])
         for _ in range(40):
             if abs(growth(self.x)) < 0.7:
                 return
@@ -127,20 +128,23 @@ class SteeredReplica(Replica):
     def _measure_slope(self) -> None:
         reach = 4 * _PROBE / abs(self.slope) if self.slope else 0.05 * abs(self.x) or 1e-3
         left, right = self._towards(self.x - reach), self._towards(self.x + reach)
-        rise = self._mean_size(right) - self._mean_size(left)
+        rise = float((self._trial(right) - self._trial(left)).mean())
         self.slope = (rise or 1e-12) / (right - left or 1e-300)
 
-    def _mean_size(self, x: float) -> float:
-        step, state, total = self.step_at(x), self.sample(), 0.0
+    def _trial(self, x: float) -> Array:
+        """The growths of a block of steps at x, from the present state."""
+        step, state, sizes = self.step_at(x), self.sample(), []
         for _ in range(_LAG):
             state, size = self.brought_to(step(state), self.held)
-            total += size
-        return total / _LAG
+            sizes.append(size)
+        return np.array(sizes) - self.held
 
     def settle(self) -> None:
         start = self.brought_to(Population.erasure(self.channel.q), self.held)[0]
         follower = self.followers[self.channel] = Follower(start)
         self._bracket()
+        for _ in range(_LAG):  # the start has the shape of an erasure channel, which would mislead the slope
+            follower.state = self.brought_to(self.step_at(self.x)(follower.state), self.held)[0]
         for block in range(60):
             if block % 3 == 0:
                 self._measure_slope()
