@@ -126,10 +126,14 @@ class SteeredReplica(Replica):
                 return
 
     def _measure_slope(self) -> None:
-        reach = 4 * _PROBE / abs(self.slope) if self.slope else 0.05 * abs(self.x) or 1e-3
-        left, right = self._towards(self.x - reach), self._towards(self.x + reach)
-        rise = float((self._trial(right) - self._trial(left)).mean())
-        self.slope = (rise or 1e-12) / (right - left or 1e-300)
+        """By a difference, narrowed until the growth is linear across it."""
+        for _ in range(6):
+            reach = 3 * _PROBE / abs(self.slope) if self.slope else 0.05 * abs(self.x) or 1e-3
+            left, right = self._towards(self.x - reach), self._towards(self.x + reach)
+            rise = float((self._trial(right) - self._trial(left)).mean())
+            self.slope = (rise or 1e-12) / (right - left or 1e-300)
+            if abs(rise) < 10 * _PROBE:
+                return
 
     def _trial(self, x: float) -> Array:
         """The growths of a block of steps at x, from the present state."""
@@ -146,7 +150,7 @@ class SteeredReplica(Replica):
         for _ in range(_LAG):  # the start has the shape of an erasure channel, which would mislead the slope
             follower.state = self.brought_to(self.step_at(self.x)(follower.state), self.held)[0]
         for block in range(60):
-            if block % 3 == 0:
+            if block % 2 == 0:
                 self._measure_slope()
             before = self.x
             for _ in range(_LAG):
