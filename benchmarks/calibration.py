@@ -14,7 +14,7 @@ from harness import Target, report
 
 import chanalg
 
-MEASURES = ("C", "chi2", "Pe", "Z", "SKL")
+MEASURES = ("C", "chi2", "Pe", "SKL")
 
 
 class Case(NamedTuple):
@@ -53,9 +53,16 @@ def offspring(rng: random.Random, mean: float) -> str:
     return rng.choice([*laws, str(max(2, round(mean)))])
 
 
+def distribution(rng: random.Random, size: int) -> str:
+    counts = [rng.choice([0, 1, 2, 3, 5, 8]) for _ in range(size - 1)] + [rng.randint(1, 9)]
+    return ", ".join(f"{count}/{sum(counts)}" for count in counts)
+
+
 def leaf(rng: random.Random, q: int) -> str:
-    counts = [rng.choice([0, 1, 2, 3, 5, 8]) for _ in range(q - 1)] + [rng.randint(1, 9)]
-    fsc = f"FSC({', '.join(f'{count}/{sum(counts)}' for count in counts)})"
+    if q <= 3 and rng.random() < 0.2:
+        rows = [f"[{distribution(rng, 3)}]" for _ in range(q)]
+        return rng.choice([f"Gaussian({rng.uniform(0.5, 3):.2f})", *[f"Matrix([{', '.join(rows)}])"] * 2])
+    fsc = f"FSC({distribution(rng, q)})"
     return rng.choice([f"EC({rng.uniform(0.3, 0.999):.3f})", f"Potts({strength(rng, q)})", fsc])
 
 
@@ -98,7 +105,9 @@ def case(seed: int) -> Case:
     recursive = rng.random() < 0.75
     channel = recursion(rng, q) if recursive else finite(rng, q, rng.randint(1, 3))
     engine = "population" if q > 5 or rng.random() < 0.12 else None if recursive else "lattice"
-    return Case(f"{rng.choice(MEASURES)}({channel})", q, engine)
+    symmetric = "Matrix" not in channel
+    restriction = "^R" * (symmetric and q > 2 and rng.random() < 0.08)
+    return Case(f"{rng.choice(MEASURES + ('Z',) * symmetric)}(({channel}){restriction})", q, engine)
 
 
 def outcome(trial: Case) -> Outcome:

@@ -149,11 +149,11 @@ def compare(symbol: str, left: Number, right: Number, tolerance: float) -> Verdi
     margin: Any = gap.value if gap.exact is None else gap.exact
     error = gap.error
     if symbol == "≈":
-        reason = f"they differ by {abs(gap.value):.3g} ± {error:.2g}, and the tolerance is {tolerance:g}"
+        reason = f"they differ by {gap.text.lstrip('-')}, and the tolerance is {tolerance:g}"
         apart = abs(margin) > tolerance + error
         value = None if not apart and error > 4 * tolerance else not apart
         return Verdict(value, reason, q, tolerance - abs(gap.value))
-    reason = f"the two sides differ by {abs(gap.value):.6g}" + (f" ± {error:.2g}" if error else "")
+    reason = f"the two sides differ by {gap.text.lstrip('-')}"
     if error and abs(margin) <= error:
         return Verdict(None, reason, q, gap.value)
     holds = margin == 0 if symbol == "≡" else margin >= 0 if symbol == "≤" else margin > 0

@@ -85,6 +85,13 @@ class Number(Result):
     def __float__(self) -> float:
         return self.value
 
+    @property
+    def text(self) -> str:
+        """The value and its error, with no digit beyond the error."""
+        from chanalg.views.digits import estimate
+
+        return estimate(self)
+
 
 @frozen(repr=False)
 class Verdict(Result):

@@ -4,7 +4,6 @@ import argparse
 from fractions import Fraction
 
 import chanalg
-from chanalg.views.digits import estimate
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--quick", action="store_true", help="only q = 3 and 4")
@@ -25,7 +24,7 @@ for q in range(3, 5 if options.quick else 11):
     )
     cells = (
         f"{float(kesten_stigum):.6g}",
-        estimate(found),
+        found.text,
         f"{found.value / kesten_stigum:.3f}",
         found.method,
         found.details["transition"],

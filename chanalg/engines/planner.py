@@ -56,6 +56,8 @@ def _estimates(request: Request) -> dict[Measure, Number]:
                 poor, _first(engines, lambda b: b.measure(again), "", only), strict=True
             ):
                 numbers[measure] = min(numbers[measure], number, key=lambda candidate: candidate.error)
+    if lost := [measure.name for measure, number in numbers.items() if math.isinf(number.error)]:
+        raise Unsupported(f"{lost[0]} depends on smaller posteriors than {only or 'any engine'} can resolve")
     return numbers
 
 

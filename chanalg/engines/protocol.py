@@ -18,7 +18,7 @@ class Request(NamedTuple):
 
     If `settings.tol` is set the user insists, and the engine may work for minutes; otherwise for about a
     second. Either way effort is counted in operations, never by the clock, and an engine that falls short
-    returns its best result with its real error.
+    returns its best result with its real error: an infinite one for a measure that it cannot give.
     """
 
     channel: Node

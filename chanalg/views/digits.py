@@ -31,15 +31,19 @@ def estimate(number: Number, tolerance: float = 0) -> str:
     if not value and not error:
         return "0"
     place = _place(error) if error else _place(value) - _DIGITS + 1
-    if tolerance and error and abs(value) > error and number.method != "exact":
+    approximate = error and abs(value) > error and number.method != "exact"
+    if tolerance and approximate:
         place = max(place, _place(Fraction(repr(tolerance))) + min(_place(value), -1))
-    while True:
+
+    def rounded(place: int) -> tuple[int, int]:
         unit = Fraction(10) ** place
         digits = round(value / unit)
-        spread = math.ceil((error + abs(value - digits * unit)) / unit)
-        if spread < 10:
-            break
+        return digits, math.ceil((error + abs(value - digits * unit)) / unit)
+
+    # A last digit that is uncertain by 5 or more says nothing, so it goes if the one before it is good to 1.
+    while (spread := rounded(place)[1]) >= 10 or (approximate and spread >= 5 and rounded(place + 1)[1] == 1):
         place += 1
+    digits = rounded(place)[0]
     if not spread:
         return real(float(value), _DIGITS)
     shown_error = _decimal(spread, place) if -3 <= place <= 0 else f"{spread}e{place}"

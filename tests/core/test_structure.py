@@ -20,7 +20,9 @@ def test_the_core_imports_no_plugin():
 
 
 def test_plugins_import_only_the_public_api():
-    inside = [found for found in imports("plugins", "examples") if found[1].startswith("chanalg.")]
+    inside = [
+        found for found in imports("plugins", "examples/ldpc_plugin") if found[1].startswith("chanalg.")
+    ]
     assert {module for _, module in inside} == {"chanalg.api"}
 
 

@@ -53,6 +53,18 @@ def test_asymmetric_channels_agree_with_full_matrices(seed):
         assert_encloses(found, truth[name])
 
 
+def test_two_equal_rows_do_not_make_a_channel_trivial():
+    text = "iterate(BP(3/4, 2), 3, start=Matrix([[1, 0], [0, 1], [0, 1]]))"
+    found, exact = lattice(text), chanalg.evaluate(text, engine="atoms")
+    for name in ("Pe", "C", "chi2", "SKL"):
+        assert_encloses(found[name], exact[name].value)
+        assert found[name].error < 1e-3
+
+
+def test_a_limit_that_passes_skl_on_unchanged():
+    assert_encloses(lattice("SKL(fix(0.5·M + 0.5·Potts(0.5)^★2))"), 4 / 3 * math.log(2))
+
+
 def test_limits_obey_the_laws_of_the_algebra():
     top = "fix(BP(0.5, Pois(5)))"
     for gap in (
@@ -126,7 +138,9 @@ def test_work_past_the_memory_cap_is_declined():
 
 def test_a_slice_of_the_calibration():
     cases = [
-        case for case in map(calibration.case, range(1000, 1050)) if case.q <= 3 and "-1/2" not in case.text
+        case
+        for case in map(calibration.case, range(1000, 1050))
+        if case.q <= 3 and "Matrix" not in case.text and "-1/2" not in case.text
     ]
     outcomes = [calibration.outcome(case) for case in cases if not case.text.startswith("Pe")]
     assert len(outcomes) > 20

@@ -44,7 +44,8 @@ def average(measure: Measure, columns: Columns) -> Number:
     rounding = columns.rounding + (2 * q + 8) * EPSILON
     probes = _probes(measure, q)
     if _keeps_digits(measure, probes, values):
-        error = rounding * value + (_LOST if measure.rational else math.sqrt(_LOST))
+        lost = 0 if columns.exact and not np.sort(columns.likelihoods)[:, :-1].any() else _LOST
+        error = rounding * value + (lost if measure.rational else math.sqrt(lost))
     else:
         error = 4 * rounding * (float(weights @ np.abs(values)) + 1)
     # Missing outputs continue a series whose most telling terms are listed, which sizes an unbounded measure.

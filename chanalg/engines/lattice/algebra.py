@@ -171,7 +171,7 @@ class Operations(Algebra[Value]):
             if math.isfinite(log):
                 return -log / EPSILON if measure.under_star == "additive" else math.exp(log)
         if isinstance(value, Spectrum) and measure.infinite_at_zeros and value.peak < 1:
-            raise Unsupported(f"{measure.name} is singular at the zeros of this channel's kernel")
+            return math.nan  # it is singular at the nodes
         cloud = self.cloud(value, 0)
         present = cloud.weights != 0
         return float(cloud.weights[present] @ measure.function(cloud.points.posteriors[present]))

@@ -9,7 +9,6 @@ import numpy as np
 
 from chanalg.definitions import Measure, Solver
 from chanalg.distributions import Array
-from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.ladder import Ladder
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.rewrites import pushed_in
@@ -32,7 +31,9 @@ def _workload(root: Node, settings: Settings) -> Workload:
 
 
 def _ladder(request: Request) -> Ladder:
-    request = request._replace(channel=pushed_in(request.channel))
+    request = request._replace(
+        channel=pushed_in(request.channel, any(m.under_star for m in request.measures))
+    )
     work = _workload(request.channel, request.settings)
     smooth = any(measure.smooth for measure in request.measures)
     # A kinked measure alone cannot use more digits than its own band gives.
@@ -44,7 +45,7 @@ def _ladder(request: Request) -> Ladder:
 class LatticeBackend(Backend):
     def plan(self, request: Request) -> str:
         ladder = _ladder(request)
-        finest = ladder.resolution(ladder.periods[-1])
+        finest = ladder.work.resolution(ladder.periods[-1])
         count = finest.frequency_count(ladder.work.q, ladder.work.symmetric)
         return (
             f"lattice: periods {', '.join(map(str, ladder.periods))} and more if needed; "
@@ -66,7 +67,7 @@ class LatticeBackend(Backend):
 
     def discretize(self, f: Node, tolerance: float, settings: Settings) -> Discretization:
         work = _workload(f, settings)
-        resolution = Resolution.smooth(max(11, min(round(math.log(10 / tolerance)), 36)), work.q)
+        resolution = work.resolution(max(11, min(round(math.log(10 / tolerance)), 36)))
         if work.cost(resolution) > min(work.limit, 2e8 if settings.tol else 3e7):
             raise Unsupported("its lattice would be too large for the time and memory allowed")
         solver = registry().get(settings.solver, Solver)
@@ -76,7 +77,7 @@ class LatticeBackend(Backend):
 def _number(measure: Measure, q: int, value: float, error: float) -> Number:
     """A monotone measure lies between its values at Trivial and at Id."""
     if not math.isfinite(value + error):
-        raise Unsupported(f"its runs did not give a finite {measure.name}")
+        return Number(0, math.inf, "lattice", q, measure.unit)  # the planner asks another engine
     if measure.direction:
         ends = measure.function(np.array([[1 / q] * q, [1] + [0] * (q - 1)], float))
         low = max(ends.min(), _TINIEST) if measure.direction < 0 and ends.min() == 0 else ends.min()

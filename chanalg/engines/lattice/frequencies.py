@@ -22,6 +22,7 @@ class Resolution(NamedTuple):
     """Interpolation is accurate to e^−depth. `pair_period` is the period on faces of two inputs.
 
     `sharpness` is the frequency that the nodes must resolve beyond what smooth functions need.
+    `edge` is the width over which the band fades out.
     """
 
     depth: float
@@ -29,6 +30,7 @@ class Resolution(NamedTuple):
     pair_period: float
     band: float
     sharpness: float = 0
+    edge: float = 0.3
 
     @classmethod
     def smooth(cls, period: float, q: int) -> Resolution:
@@ -135,7 +137,9 @@ class Frequencies:
     @functools.cached_property
     def taper(self) -> Array:
         """A soft edge. A sharp one rings far into the tails, where a hard constraint magnifies it."""
-        return np.array([math.erfc(x) / 2 for x in (self.radii - self.resolution.band + 0.6) / 0.3])
+        return np.array(
+            [math.erfc(x) / 2 for x in (self.radii - self.resolution.band - 0.3) / self.resolution.edge + 3]
+        )
 
     @functools.cached_property
     def importance(self) -> Array:

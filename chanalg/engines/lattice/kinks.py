@@ -58,12 +58,13 @@ class _WideAlgebra(LatticeAlgebra):
             grid, logs = spectrum.grid, spectrum.logs
             pairs = slice(0, grid.pair_count)
             after = np.exp(logs[pairs]) * (self.resolution.unit(2) / (0.25 + grid.radii[pairs] ** 2))
-            change = math.inf if before is None else float(np.abs(after - before).sum())
-            if change * remaining <= self.accuracy * np.abs(after).sum() and before is not None:
+            changes = np.abs(after if before is None else after - before)
+            if changes.sum() * remaining <= self.accuracy * np.abs(after).sum():
                 break
             before = after
-        if count == LAST_STEPS:
-            self.slack += change
+        if isinstance(start, Spectrum) and start.grid.resolution != self.resolution:
+            # What still moves beyond the band of the start may be fine structure that has not settled.
+            self.slack += changes[grid.radii[pairs] > start.grid.resolution.band / 2].sum()
         return value
 
 
@@ -77,7 +78,7 @@ def measure_kinked(
     size, size_error = peak
     # Near Trivial a kinked measure moves as the root of 1 − peak.
     inherited = size_error / math.sqrt(max(1 - size, 0) + size_error)
-    if size == 1:
+    if size == 1 and work.symmetric:  # with no symmetry, it only says that two inputs look alike
         uniform = np.full((1, request.channel.q), 1 / request.channel.q)
         settled = smooth.slack < 10 * smooth.accuracy  # it fell to Trivial at a clear rate
         return [(measure.function(uniform)[0], size_error if settled else inherited) for measure in measures]

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from chanalg.arithmetic import settled
 from chanalg.definitions import Measure, Solver
-from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Request
@@ -37,11 +36,10 @@ class Ladder:
         self.rows: dict[int, list[float]] = {}
         self.algebra: LatticeAlgebra
 
-    def resolution(self, period: float) -> Resolution:
-        return Resolution.smooth(period, self.work.q)
-
     def _affordable(self, period: float, allowance: float = 0) -> bool:
-        return self.work.cost(self.resolution(period)) <= min(max(self.budget, allowance), self.work.limit)
+        return self.work.cost(self.work.resolution(period)) <= min(
+            max(self.budget, allowance), self.work.limit
+        )
 
     def climb(self, measures: Sequence[Measure], with_peak: bool) -> list[tuple[float, float]]:
         """The value and error of each measure and then, if asked, of the Bhattacharyya peak."""
@@ -50,7 +48,7 @@ class Ladder:
         relative = [measure.under_star == "multiplicative" for measure in measures] + [True] * with_peak
 
         def run(period: int, coarser: LatticeAlgebra | None) -> None:
-            resolution = self.resolution(period)
+            resolution = self.work.resolution(period)
             steps = self.work.steps(resolution)
             algebra = LatticeAlgebra(resolution, self.work.symmetric, carried, solver, steps, coarser)
             value = algebra.run(self.request.channel)
@@ -63,7 +61,7 @@ class Ladder:
         previous = math.inf
         while True:
             answers = [self._estimate(column, flag) for column, flag in enumerate(relative)]
-            worst, period = max(error for _, error in answers), max(self.rows)
+            worst, period = max((e for _, e in answers if e == e), default=0), max(self.rows)
             finer = next((p for p in (period + 3, period + 2) if p <= _FINEST and self._affordable(p)), None)
             stalled = worst >= previous and period >= _FINEST - 9  # on rounding
             if worst <= self.tolerance or stalled or not finer:

@@ -27,8 +27,16 @@ def _rewritten(
     return changed.get(root, root)
 
 
-def pushed_in(root: Node) -> Node:
-    """Operators that commute with ★ moved inwards, where posteriors are fewer and further from zero."""
+def pushed_in(root: Node, relabellings: bool) -> Node:
+    """What commutes with ★ moved inwards, where posteriors are fewer and further from zero.
+
+    A kernel that only relabels inputs commutes too. Moving it pays if a measure is singular at the zeros.
+    """
+
+    def commutes(node: Node) -> bool:
+        if node.op == "compose" and relabellings and node.q < 5:
+            return not node.args[1].symmetric and (node.args[1].matrix.max(axis=1) == 1).all()
+        return node.op == "operate" and node.data.commutes_with_star
 
     def push(node: Node) -> Node:
         channel, *arguments = node.args
@@ -42,12 +50,10 @@ def pushed_in(root: Node) -> Node:
                     part, [images[a] if isinstance(a, Node) else a for a in part.args]
                 )
             else:
-                images[part] = build.operate(node.data, part, *arguments)
+                images[part] = build.rebuild(node, [part, *arguments])
         return images[channel]
 
-    return _rewritten(
-        root, lambda node: node.op == "operate" and node.data.commutes_with_star, push, enter=True
-    )
+    return _rewritten(root, commutes, push, enter=True)
 
 
 def unrolled(root: Node) -> tuple[Node, list[Node]]:

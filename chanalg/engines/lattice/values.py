@@ -73,7 +73,7 @@ def logs_from_shifted(shifted: Array) -> Array:
 def bounded(logs: Array) -> Array:
     """The array, kept finite. A signed quadrature may pass |Φ| = 1 a little; to cut it there is unstable."""
     real = logs.real
-    np.minimum(np.maximum(real, LOG_ZERO, out=real), 0.5, out=real)
+    np.minimum(np.maximum(real, LOG_ZERO, out=real), 3, out=real)
     return logs
 
 

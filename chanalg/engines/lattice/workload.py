@@ -43,6 +43,12 @@ class Workload:
         self.looks = max(looks.values())  # how many times the rounding of one transform can count
         self.limit = settings.memory_bytes / _BYTES_PER_UNIT
 
+    def resolution(self, period: float) -> Resolution:
+        """A hard constraint on four or more inputs magnifies ringing so much that it needs a softer edge."""
+        usual = Resolution.smooth(period, self.q)
+        hard = any(q > 3 and floor < 0.05 for q, _, floor, _ in self.transforms.values())
+        return usual._replace(band=usual.band + 0.2, edge=0.4) if hard else usual
+
     def cost(self, resolution: Resolution) -> float:
         entries = 0.0
         for node in self.sources:  # each is transformed once, and no matrix is kept

@@ -33,7 +33,7 @@ def _gap(evaluator: Evaluator, upper: Node, lower: Node, subject: str, **tried: 
     apart = abs(gap.value) > tolerance + gap.error
     value = False if apart else True if min(g.error for g in gaps.values()) <= 4 * tolerance else None
     outcome = {True: "agree", False: "differ", None: "are not known well enough to compare"}[value]
-    reason = f"{subject} {outcome}: the gap in {name} is {abs(gap.value):.3g} ± {gap.error:.2g}"
+    reason = f"{subject} {outcome}: the gap in {name} is {gap.text.lstrip('-')}"
     distance = wasserstein_from_spreads(evaluator, above["chi2"], below["chi2"], ordered=True)
     witness = {**tried, "tolerance": tolerance, "gaps": gaps, "W2": distance}
     margin = tolerance + gap.error - abs(gap.value)

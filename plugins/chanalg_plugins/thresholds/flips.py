@@ -74,7 +74,7 @@ def flip_of_verdict(evaluator: Evaluator, family: Family, low: Real, high: Real)
     )
     if takes_whole_numbers_only(family, low, high):
         whole = first_whole(lambda x: bool(verdict(x)) == last.value, low, high)
-        return Number(whole, 0, _method(family(whole)), q, exact=whole, details=details)
+        return Number(whole, 0, _method(evaluator, family(low)), q, exact=whole, details=details)
 
     tolerance = evaluator.settings.tolerance(q)
 
@@ -94,10 +94,17 @@ def flip_of_verdict(evaluator: Evaluator, family: Family, low: Real, high: Real)
     if before > after:
         raise ComputeError("the verdict flips more than once in this range", hint="narrow the range")
     value = simplest_between(before, after) if after - before <= tolerance else (before + after) / 2
-    return Number(value, max(value - before, after - value), _method(family(value)), q, details=details)
+    return Number(
+        value, max(value - before, after - value), _method(evaluator, family(low)), q, details=details
+    )
 
 
-def _method(node: Node) -> str:
-    """A verdict does not name its engines, so this is the one that its graph calls for."""
-    recursive = [part.q for part in walk(node) if part.op in ("map", "fix")]
-    return "bisection" if not recursive else "lattice" if max(recursive) <= 5 else "population"
+def _method(evaluator: Evaluator, node: Node) -> str:
+    """The least certain method behind a verdict."""
+    parts = node.children if node.op == "compare" else ()
+    found = evaluator.evaluate(node)
+    numbers = [*map(evaluator.evaluate, parts), *getattr(found, "witness", {}).get("gaps", {}).values()]
+    methods = {number.method for number in numbers if isinstance(number, Number)}
+    if not methods and any(part.op == "fix" for part in walk(node)):
+        return "lattice"
+    return next((method for method in ("population", "lattice") if method in methods), "exact")
