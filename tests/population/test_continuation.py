@@ -14,11 +14,13 @@ def test_a_discontinuous_threshold():
     assert found.details["transition"] == "discontinuous"
 
 
-def test_the_limit_from_id_changes_across_a_threshold():
-    found = chanalg.evaluate("threshold(d ↦ BP(0.8, Pois(d)), 1, 3)", q=8)
+def test_a_threshold_at_eight_colours_precedes_kesten_stigum():
+    """Kesten–Stigum is not tight for q ≥ 5 (Sly), and the limit from Id is trivial below the threshold."""
+    found = chanalg.evaluate("threshold(d ↦ BP(0.4, Pois(d)), 2, 10)", q=8, tol=0.02)
+    assert found.value + found.error < 6.25
     below, above = (
-        chanalg.evaluate("C(fix(BP(0.8, Pois(d))))", q=8, tol=0.05, d=factor * found.value)
-        for factor in (0.98, 1.02)
+        chanalg.evaluate("C(fix(BP(0.4, Pois(d))))", q=8, tol=0.05, d=factor * found.value)
+        for factor in (0.98, 1.03)
     )
     assert below.value <= below.error and above.value > 3 * above.error
 
