@@ -170,6 +170,7 @@ def settled(answers: Sequence[float], accuracies: Sequence[float]) -> float:
     if len(answers) == 2:
         return 25 * accuracies[-1] / accuracies[-2] * later
     earlier = abs(answers[-2] - answers[-3])
-    observed = min(later / earlier, 0.7) if earlier else 0
-    safety = max(12 * accuracies[-1] / accuracies[-2], 2.5 * observed / (1 - observed))
-    return safety * max(later, earlier * accuracies[-2] / accuracies[-3])
+    fall, earlier_fall = accuracies[-1] / accuracies[-2], accuracies[-2] / accuracies[-3]
+    observed = min(later / earlier, 0.7) ** (math.log(fall) / math.log(earlier_fall)) if earlier else 0
+    safety = max(12 * fall, 2.5 * observed / (1 - observed))
+    return safety * max(later, earlier * earlier_fall)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -67,12 +66,11 @@ class Algebra(ABC, Generic[V]):
         """Nodes in order of evaluation, each with the values that are not needed after it."""
         walked = walk(root, lambda node: node not in known and node.op != "map")
         nodes = [node for node in walked if node not in known and node.op != "map"] or [root]
-        uses = Counter(child for node in nodes for child in node.children)
-        schedule = []
-        for node in nodes:
-            uses.subtract(node.children)
-            spent = {child for child in node.children if not uses[child] and child.op != "variable"}
-            schedule.append((node, list(spent)))
+        last_use = {child: index for index, node in enumerate(nodes) for child in node.children}
+        schedule: list[tuple[Node, list[Node]]] = [(node, []) for node in nodes]
+        for child, index in last_use.items():
+            if child.op != "variable":
+                schedule[index][1].append(child)
         return schedule
 
     def _evaluate(self, schedule: list[tuple[Node, list[Node]]], values: dict[Node, V]) -> V:

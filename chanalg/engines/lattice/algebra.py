@@ -43,8 +43,9 @@ def kernel_floor(kernel: Kernel) -> float:
     """The smallest ratio of likelihoods that the kernel can tell from zero."""
     rows = [list(map(float, row)) for row in ([kernel.entries] if kernel.symmetric else kernel.matrix)]
     floor = min(min(row) / max(row) for row in rows)
-    # Binary nodes are so few that it is cheaper to share their tables than to fit them closely.
-    return 16.0 ** min(math.floor(math.log(floor, 16)), -1) if kernel.outputs == 2 and floor else floor
+    # Rounding it lets kernels share tables. That pays where nodes are few, and a close fit where they are many.
+    base = {2: 16, 3: 2}.get(kernel.outputs, 2**0.25)
+    return base ** min(math.floor(math.log(floor, base)), -1) if floor else 0
 
 
 def point_count(data: Source) -> int:
@@ -153,10 +154,8 @@ class Operations(Algebra[Value]):
             grid, points, weights = self.grid(value.q), value.points, value.weights
             if points.key:
                 key = (points.key, self.resolution, self.carried)
-                matrix = self._keep(
-                    key, lambda: shared_matrices.recall(key, lambda: self._matrix(grid, points))
-                )
-                shifted = (weights @ matrix).view(complex)
+                matrix = self._keep(key, lambda: _shared(key, lambda: self._matrix(grid, points)))
+                shifted = matrix @ weights.astype(complex)
             else:
                 shifted = functools.reduce(
                     np.add, (c @ weights[run] for run, c in self._columns(grid, points))
@@ -173,8 +172,9 @@ class Operations(Algebra[Value]):
         if isinstance(value, Spectrum) and measure.infinite_at_zeros and value.peak < 1:
             return math.nan  # it is singular at the nodes
         cloud = self.cloud(value, 0)
-        present = cloud.weights != 0
-        return float(cloud.weights[present] @ measure.function(cloud.points.posteriors[present]))
+        points, present = cloud.points, cloud.weights != 0
+        values = _shared(points.key and (points.key, measure), lambda: measure.function(points.posteriors))
+        return float(cloud.weights[present] @ values[present])
 
     def _closed_form(self, data: Continuous) -> Spectrum | None:
         """A quadrature has fine structure of its own, which a kinked measure would see."""
@@ -231,10 +231,14 @@ class Operations(Algebra[Value]):
             yield run, np.vstack([columns, *carried]) if carried else columns
 
     def _matrix(self, grid: Frequencies, points: Points) -> Array:
-        matrix = np.empty((len(points.posteriors), grid.count + len(self.carried)), complex)
+        matrix = np.empty((grid.count + len(self.carried), len(points.posteriors)), complex)
         for run, columns in self._columns(grid, points):
-            matrix[run] = columns.T
-        return matrix.view(float)
+            matrix[:, run] = columns
+        return matrix
+
+
+def _shared(key: Hashable, compute: Callable[[], Array]) -> Array:
+    return shared_matrices.recall(key, compute) if key else compute()
 
 
 def _listed(atoms: Atoms, symmetric: bool, key: Hashable) -> tuple[Array, Points, float]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -31,10 +32,11 @@ def _workload(root: Node, settings: Settings) -> Workload:
 
 
 def _ladder(request: Request) -> Ladder:
-    request = request._replace(
-        channel=pushed_in(request.channel, any(m.under_star for m in request.measures))
-    )
     work = _workload(request.channel, request.settings)
+    if work.operates or not work.symmetric:
+        carried = any(measure.under_star for measure in request.measures)
+        request = request._replace(channel=pushed_in(request.channel, carried))
+        work = _workload(request.channel, request.settings)
     smooth = any(measure.smooth for measure in request.measures)
     # A kinked measure alone cannot use more digits than its own band gives.
     return Ladder(
@@ -74,16 +76,21 @@ class LatticeBackend(Backend):
         return _Vectors(f.q, LatticeAlgebra(resolution, f.symmetric, (), solver, work.steps(resolution)))
 
 
+@functools.cache
+def _ends(measure: Measure, q: int) -> list[float]:
+    return sorted(measure.function(np.array([[1 / q] * q, [1] + [0] * (q - 1)], float)).tolist())
+
+
 def _number(measure: Measure, q: int, value: float, error: float) -> Number:
     """A monotone measure lies between its values at Trivial and at Id."""
     if not math.isfinite(value + error):
         return Number(0, math.inf, "lattice", q, measure.unit)  # the planner asks another engine
     if measure.direction:
-        ends = measure.function(np.array([[1 / q] * q, [1] + [0] * (q - 1)], float))
-        low = max(ends.min(), _TINIEST) if measure.direction < 0 and ends.min() == 0 else ends.min()
-        if not ends.min() - error <= value <= ends.max() + error:
+        least, most = _ends(measure, q)
+        low = max(least, _TINIEST) if measure.direction < 0 and least == 0 else least
+        if not least - error <= value <= most + error:
             raise Unsupported(f"its runs gave an impossible {measure.name}")
-        value, error = min(max(value, low), ends.max()), max(error, _TINIEST)
+        value, error = min(max(value, low), most), max(error, _TINIEST)
     return Number(value, error, "lattice", q, measure.unit)
 
 

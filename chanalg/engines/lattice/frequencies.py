@@ -147,6 +147,11 @@ class Frequencies:
         weights = np.exp(-0.8 * math.pi * self.radii)
         return weights / np.linalg.norm(weights)
 
+    @functools.cached_property
+    def identity(self) -> Array:
+        """Id's Φ − 1, weighted by importance, as a real vector."""
+        return -self.importance.astype(complex).view(float)
+
 
 frequencies = functools.lru_cache(maxsize=24)(Frequencies)
 

@@ -23,16 +23,14 @@ class Ladder:
     def __init__(self, request: Request, work: Workload, tolerance: float) -> None:
         self.request, self.work, self.tolerance = request, work, tolerance
         self.budget = min(_PATIENT if request.settings.tol else _QUICK, work.limit)
-        wanted = max(
-            _COARSEST + 4, min(math.ceil(math.log((300 if work.q < 4 else 120) / tolerance)), _FINEST - 3)
-        )
+        # Where runs are cheap, two at the usual place cost least. Elsewhere two coarse ones find the place.
+        wanted = min(math.ceil(math.log(300 / tolerance)), _FINEST - 3) if work.q < 4 else 0
         # The usual aim is worth several times the usual effort.
-        top = next((p for p in range(wanted, _COARSEST + 3, -1) if self._affordable(p, 4 * _QUICK)), None)
+        tops = range(max(wanted, _COARSEST + 4), _COARSEST + 3, -1)
+        top = next((period for period in tops if self._affordable(period, 4 * _QUICK)), None)
         if top is None:
             raise Unsupported("even its coarsest lattice is too large for the time and memory allowed")
-        stride = 3 if top - 6 >= _COARSEST else 2
-        # Where runs are cheap, two far apart cost less than three and tell as much.
-        self.periods = [top - 4, top] if work.q < 4 else [top - 2 * stride, top - stride, top]
+        self.periods = [top - 4, top] if work.q < 4 else [_COARSEST, _COARSEST + 2 if work.q > 4 else top - 1]
         self.rows: dict[int, list[float]] = {}
         self.algebra: LatticeAlgebra
 
@@ -62,15 +60,26 @@ class Ladder:
         while True:
             answers = [self._estimate(column, flag) for column, flag in enumerate(relative)]
             worst, period = max((e for _, e in answers if e == e), default=0), max(self.rows)
-            finer = next((p for p in (period + 3, period + 2) if p <= _FINEST and self._affordable(p)), None)
+            finer = self._next_period(worst)
             stalled = worst >= previous and period >= _FINEST - 9  # on rounding
-            if worst <= self.tolerance or stalled or not finer:
+            if (worst <= self.tolerance and period >= _COARSEST + 4) or stalled or not finer:
                 return answers
             try:
                 run(finer, self.algebra)
             except NotConverged:  # so near a threshold that rounding hides the rate
                 return answers
             previous = worst
+
+    def _next_period(self, error: float) -> int | None:
+        """The period that should meet the tolerance or, if that is far, a step on the way."""
+        period = max(self.rows)
+        stride = max(
+            2, math.ceil(math.log(max(error / self.tolerance, 1)) + (0.3 if len(self.rows) > 2 else -0.3))
+        )
+        stride = stride if stride <= 5 else min(stride - 4, 4) if stride > 6 else 3
+        allowance = 4 * _QUICK if period < _COARSEST + 4 else 0
+        finer = range(min(period + stride, _FINEST), period + 1, -1)
+        return next((candidate for candidate in finer if self._affordable(candidate, allowance)), None)
 
     def _estimate(self, column: int, relative: bool) -> tuple[float, float]:
         """What the runs show, and what they cannot: rounding, the solver's slack, the error expected."""

@@ -67,10 +67,8 @@ def axis(resolution: Resolution, floor: float) -> Axis:
     take huge weights of alternating sign, so the floor stops about half-way to e^−period.
     """
     period = min(resolution.period, resolution.depth + 4)
-    lowest = max(floor, math.exp(-min(0.55 * period, 0.75 * period - 5)))
-    floor = 2.0 ** min(
-        math.floor(math.log2(lowest)), -1
-    )  # few distinct axes, so that their tables are reused
+    lowest = 2.0 ** math.floor(-min(0.55 * period, 0.75 * period - 5) / math.log(2))
+    floor = min(max(floor, lowest), 0.5)
     length = math.log1p(1 / floor)
     panels = math.ceil(length / _PANEL_WIDTH)
     width = length / panels

@@ -71,8 +71,9 @@ class LatticeAlgebra(Operations):
         if node in self.limits:
             return self.limits[node]
         q = node.q
+        first, rate = self.heads.get(node, (None if node.args[1] == build.identity(q) else start, None))
         with located(node.span):
-            found, head = self._solve(step, start, self.heads.get(node))
+            found, head = self._solve(step, q, first, rate)
         origin = self.value(np.zeros_like(found.point), q)
         self.slack += found.error
         if length(found.point) <= found.error and not self.vector(step(origin)).any():
@@ -85,8 +86,9 @@ class LatticeAlgebra(Operations):
             self.heads[node], self.limits[node] = head, limit
         return limit
 
-    def _solve(self, step: Step, start: Value, head: Head | None = None) -> tuple[Solution, Head]:
-        q, narrows = start.q, list[Array]()
+    def _solve(self, step: Step, q: int, start: Value | None, rate: float | None) -> tuple[Solution, Head]:
+        """No start means Id."""
+        narrows: list[Array] = []
 
         def advance(vector: Array) -> Array:
             progress.report("finding a fixed point")
@@ -95,11 +97,9 @@ class LatticeAlgebra(Operations):
                 narrows.append(following)
             return following
 
-        first = self.vector(step(head.value if head else start))
-        top = -self.grid(q).importance.astype(complex).view(float)
-        found = self.solver.function(
-            Iteration(advance, first, self.accuracy, self.budget, head and head.rate, top)
-        )
+        top = self.grid(q).identity
+        first = self.vector(step(self.value(top, q) if start is None else start))
+        found = self.solver.function(Iteration(advance, first, self.accuracy, self.budget, rate, top))
         size = length(found.point)
         if size > 1.2:
             raise Unsupported("its iteration settled on a vector that is no channel")
@@ -114,12 +114,14 @@ class LatticeAlgebra(Operations):
         excess = (found.rate + _RATE_ERROR * self.accuracy if ratio is None else ratio) - 1
         if q > 3 and excess > -1e-5 and start != build.identity(q):
             # At the Kesten–Stigum point a weak start may grow all the way to the limit from Id.
-            highest = self._solve(step, self.run(build.identity(q)))[0]
+            highest = self._solve(step, q, None, None)[0]
             return length(highest.point) + math.sqrt(max(excess, 0))
         return 0 if excess <= 0 else excess if q < 4 else math.sqrt(excess)
 
     def _last_step(self, step: Step, near: Spectrum) -> Value:
-        """One more step, which fills in the carried measures."""
+        """One more step, where it is needed: it fills in the carried measures, and the digits of a tiny Φ."""
+        if not self.carried and near.shifted[0].real > -0.99:
+            return near
         limit = step(near)
         if (
             not self.carried

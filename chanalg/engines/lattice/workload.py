@@ -21,7 +21,7 @@ class Workload:
         self.symmetric, self.q = root.symmetric, 2
         self.transforms: dict[object, tuple[int, int, float, int]] = {}  # q before and after, floor, arity
         self.sources: list[Node] = []
-        self.inversions = 1
+        self.inversions, self.operates = 1, False
         looks: dict[Node, float] = {}
         for node in walk(root):
             self.q = max(self.q, node.q)
@@ -39,6 +39,7 @@ class Workload:
                 looks[node] = 1
             elif node.op == "operate":
                 self.transforms[node.data, node.q] = (node.args[0].q, node.q, 0, len(node.children))
+                self.operates = True
                 self.inversions += 1
         self.looks = max(looks.values())  # how many times the rounding of one transform can count
         self.limit = settings.memory_bytes / _BYTES_PER_UNIT

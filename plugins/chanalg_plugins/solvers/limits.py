@@ -81,7 +81,8 @@ def anderson(iteration: Iteration) -> Solution:
             for _ in range(stride):
                 before, point = point, iteration.step(point)
             points.append(point)
-            if solution := _settled(iteration, before, point, slowest if 0 < slowest < 0.95 else None):
+            rate = slowest if 0 < slowest < 0.95 else None
+            if (rate or len(points) > _RUN) and (solution := _settled(iteration, before, point, rate)):
                 return solution
         steps += _RUN * stride
         changes, size = np.diff(points, axis=0), length(point)
@@ -103,7 +104,10 @@ def anderson(iteration: Iteration) -> Solution:
         elif measured < 1:
             # Once the slowest mode has been removed the steps no longer show it, but it still sets the error.
             slowest = max(slowest, measured)
-            error = max(distance + misfit / (1 - slowest**stride), length(point - before))
+            if slowest < 0.9:  # a short jump at a clear rate is good to a small part of its length
+                error = distance * (0.02 + 10 * distance / size) + 10 * misfit / (1 - slowest)
+            else:
+                error = max(distance + misfit / (1 - slowest**stride), length(point - before))
             if error <= _allowed(iteration, size, slowest):
                 return Solution(point + jump, error, slowest)
             if solution := _settled(iteration, before, point, slowest):
