@@ -104,7 +104,7 @@ def case(seed: int) -> Case:
     q = rng.choices([2, 3, 4, 5, 6, 9], [6, 8, 4, 1, 0.6, 0.4])[0]
     recursive = rng.random() < 0.75
     channel = recursion(rng, q) if recursive else finite(rng, q, rng.randint(1, 3))
-    engine = "population" if q > 5 or rng.random() < 0.12 else None if recursive else "lattice"
+    engine = "population" if q > 5 or rng.random() < 0.25 else None if recursive else "lattice"
     symmetric = "Matrix" not in channel
     restriction = "^R" * (symmetric and q > 2 and rng.random() < 0.08)
     return Case(f"{rng.choice(MEASURES + ('Z',) * symmetric)}(({channel}){restriction})", q, engine)

@@ -43,7 +43,7 @@ def kernel_floor(kernel: Kernel) -> float:
     """The smallest ratio of likelihoods that the kernel can tell from zero."""
     rows = [list(map(float, row)) for row in ([kernel.entries] if kernel.symmetric else kernel.matrix)]
     floor = min(min(row) / max(row) for row in rows)
-    # Rounding it lets kernels share tables. That pays where nodes are few, and a close fit where they are many.
+    # Rounding lets kernels share tables. That pays where nodes are few, and a close fit where they are many.
     base = {2: 16, 3: 2}.get(kernel.outputs, 2**0.25)
     return base ** min(math.floor(math.log(floor, base)), -1) if floor else 0
 

@@ -69,8 +69,10 @@ class Resolution(NamedTuple):
 class Face(NamedTuple):
     """The frequencies of a face, seen from one anchor input, as a tensor over the `others`.
 
-    `numerators[c]` lists the n of coset c. `slots` has shape (coset, n, …, n ≥ 0) and indexes the array
-    [Φ, conj Φ, 0]. A symmetric channel has one face of each size, which stands for `copies` of them.
+    `numerators[c]` lists the n of coset c. The tensor has shape (coset, n, …, n ≥ 0), and its entries index
+    the array [Φ, conj Φ, 0]. Most of its fibres along the first n are empty or, by symmetry, equal: `slots`
+    holds each coset's distinct ones, and `fibres` picks them out of all cosets' in turn. A symmetric channel
+    has one face of each size, which stands for `copies` of them.
     """
 
     anchor: int
@@ -78,6 +80,7 @@ class Face(NamedTuple):
     copies: int
     numerators: Array
     slots: Array
+    fibres: Array | None
 
 
 class Frequencies:
@@ -126,7 +129,7 @@ class Frequencies:
         slots = np.full(inside.shape, 2 * self.count, np.intp)
         slots[inside] = position + self.count * flip
         copies = self.q * math.comb(self.q - 1, len(inputs) - 1) if self.symmetric else 1
-        return Face(inputs[anchor], inputs[:anchor] + inputs[anchor + 1 :], copies, numerators, slots)
+        return Face(inputs[anchor], inputs[:anchor] + inputs[anchor + 1 :], copies, numerators, *_distinct(slots))
 
     @functools.cached_property
     def shares(self) -> Array:
@@ -168,6 +171,19 @@ def _band(size: int, reach: int, radius: float) -> tuple[Array, Array, Array]:
     columns = [-functools.reduce(np.add, shaped), *shaped]
     inside = functools.reduce(np.add, map(np.square, columns[::-1])) <= 2 * radius**2
     return numerators, inside, np.stack([np.broadcast_to(c, inside.shape)[inside] for c in columns], axis=1)
+
+
+def _distinct(tensor: Array) -> tuple[Array, Array | None]:
+    """The slots, with shape (coset, fibre, n), and the fibres. A face of three inputs has few repeats."""
+    rows = tensor.reshape(*tensor.shape[:2], -1).transpose(0, 2, 1)
+    if tensor.ndim < 4:
+        return rows.copy(), None
+    # A fibre is known by a checksum, of 64 bits.
+    weights = np.cumprod(np.full(rows.shape[2], 0x9E3779B97F4A7C15, np.uint64)).view(np.int64)
+    found = [np.unique(coset @ weights, return_index=True, return_inverse=True)[1:] for coset in rows]
+    most = max(len(first) for first, _ in found)
+    slots = np.array([coset[np.resize(first, most)] for coset, (first, _) in zip(rows, found, strict=True)])
+    return slots, np.concatenate([place + most * coset for coset, (_, place) in enumerate(found)])
 
 
 def _representatives(rows: Array, reach: int, symmetric: bool) -> tuple[Array, Array, Array]:

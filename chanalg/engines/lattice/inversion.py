@@ -104,7 +104,11 @@ class Inversion:
             size = len(face.others) + 1
             full, last = self.factors[size]
             tensor = extended.take(face.slots)
-            for _ in range(size - 2):
+            if size > 2:
+                tensor = tensor @ full
+            if face.fibres is not None:
+                tensor = tensor.reshape(-1, full.shape[2]).take(face.fibres, axis=0)
+            for _ in range(size - 3):
                 tensor = tensor.reshape(size, full.shape[1], -1).transpose(0, 2, 1) @ full
             target = coefficients[place]
             target += (tensor.reshape(len(last), -1).T @ last).real.reshape(target.shape)
