@@ -112,7 +112,7 @@ class Study:
                 self.check_effort(3 * self.workers.work if size <= self.plan.largest else math.inf)
 
     def _send_scout(self, size: int) -> None:
-        sampler = self.workers.sampler(2 * size, self.plan.effort.settling)
+        sampler = self.workers.sampler(size, self.plan.effort.settling)
         self.scout = self._new_scout(sampler)
         self.scout.settle()
         followers = self.scout.followers.values()

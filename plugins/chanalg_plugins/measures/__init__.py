@@ -15,7 +15,8 @@ def error_probability(posteriors: Array) -> Array:
 def capacity(posteriors: Array) -> Array:
     """The mutual information with a uniform input: the average of log q + Σ π log π."""
     ratios = posteriors.shape[1] * posteriors
-    return (ratios * np.log(np.where(ratios > 0, ratios, 1)) - (ratios - 1)).mean(axis=1)
+    terms = ratios * np.log(np.maximum(ratios, 1e-300)) - (ratios - 1)
+    return np.einsum("ai->a", terms) / posteriors.shape[1]  # far quicker than a mean over a short axis
 
 
 @Measure.define("chi2(A: channel)", direction=1, rational=True, reported=True)
