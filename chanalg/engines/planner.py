@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
+from attrs import evolve
+
 from chanalg.definitions import Measure
 from chanalg.engines import blas
 from chanalg.engines.protocol import Backend, Engine, Request
@@ -50,7 +52,9 @@ def _estimates(request: Request) -> dict[Measure, Number]:
     numbers = dict(zip(request.measures, found, strict=True))
     aim = max(request.tolerance, _POOR)
     if poor := tuple(measure for measure, number in numbers.items() if number.error > aim):
-        again = request._replace(measures=poor, tolerance=aim)
+        # Long work is worth it only if it could meet the user's tolerance.
+        settings = request.settings if aim == request.tolerance else evolve(request.settings, tol=None)
+        again = Request(request.channel, poor, aim, settings)
         with suppress(ComputeError):
             for measure, number in zip(
                 poor, _first(engines, lambda b: b.measure(again), "", only), strict=True

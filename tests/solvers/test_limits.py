@@ -54,7 +54,11 @@ def test_two_fixed_points_of_theorem_2(solver):
 def test_the_two_limits_of_the_five_colouring():
     f = "(M ∘ Potts(-1/4))^★15 ★ EC(0.9999)"
     assert chanalg.evaluate(f"C(fix({f}))", q=5).value == pytest.approx(1.5599, abs=6e-4)
-    assert chanalg.evaluate(f"C(fix({f}, start=Trivial))", q=5).value == pytest.approx(0.00346, abs=1.5e-4)
+    # So few vertices are revealed that their informations add. 15^k lie at depth k, behind Potts(λ^k).
+    ratios = [1 + np.array([4, -1, -1, -1, -1]) * (-0.25) ** depth for depth in range(9)]
+    terms = [15**depth * np.mean(r * np.log(r + 1e-300)) for depth, r in enumerate(ratios)]
+    series = 1e-4 * (sum(terms) + terms[-1] * 15)
+    assert chanalg.evaluate(f"C(fix({f}, start=Trivial))", q=5).value == pytest.approx(series, rel=0.01)
 
 
 def test_a_trajectory_lists_the_iterates():

@@ -35,7 +35,12 @@ def test_examples(value, error, shown):
 def test_a_tolerance_shortens_the_tail_but_keeps_small_values():
     assert estimate(Number(0.63953175519, 3e-11, "lattice"), 1e-8) == "0.639531755 ± 1e-9"
     assert estimate(Number(0.0034612, 2e-7, "lattice"), 1e-3) == "0.003461 ± 1e-6"
-    assert estimate(Number(0.21659, 4.5e-5, "lattice"), 1e-8) == "0.21659 ± 5e-5"
+    assert estimate(Number(0.21659, 3.5e-5, "lattice"), 1e-8) == "0.21659 ± 4e-5"
+
+
+def test_a_digit_that_is_uncertain_by_five_goes_if_the_one_before_is_good():
+    assert estimate(Number(0.6395317552, 4e-9, "lattice")) == "0.63953176 ± 1e-8"
+    assert estimate(Number(0.6395317552, 7e-9, "lattice")) == "0.639531755 ± 8e-9"
 
 
 def test_only_short_fractions_are_shown():

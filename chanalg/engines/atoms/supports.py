@@ -12,15 +12,20 @@ from typing import Any
 
 import numpy as np
 
+from chanalg.definitions import Measure
 from chanalg.distributions import Array, Continuous, Source
+from chanalg.engines import planner
 from chanalg.engines.atoms.algebra import AtomsAlgebra
 from chanalg.engines.atoms.columns import Columns
 from chanalg.engines.atoms.tables import log_factorials
+from chanalg.engines.protocol import Request
 from chanalg.errors import ComputeError, Unsupported
-from chanalg.evaluator import Evaluator
 from chanalg.graph import build
 from chanalg.graph.node import Node, walk
 from chanalg.laws import Count, Law
+from chanalg.registry import registry
+from chanalg.results import Number
+from chanalg.settings import Settings
 
 Step = Callable[[Columns], Columns]
 
@@ -29,6 +34,10 @@ _VANISHING = 1e-5
 _MAX_STEPS = 2000
 _MAX_ENTRIES = 2e7
 _MAX_LOOKS = 2**18
+
+
+def _chi_squared(channel: Node) -> Number:
+    return planner.measure(Request(channel, (registry().get("chi2", Measure),), 1e-3, Settings()))[0]
 
 
 @functools.lru_cache(maxsize=64)
@@ -139,11 +148,10 @@ class SupportAlgebra(AtomsAlgebra):
             return own
         # Soft evidence may harden in the limit. The supports cannot see that, so compare the limits.
         if not node.free:
-            evaluator, (weights, posteriors) = Evaluator(), top.split()
-            found = evaluator.measure("chi2", node, 1e-3)
+            found, (weights, posteriors) = _chi_squared(node), top.split()
             if found.value + found.error + 1e-6 < weights @ (node.q * posteriors**2).sum(axis=1) - 1:
                 return own  # it is weaker than those zeros alone would make it
-            most = evaluator.measure("chi2", build.fix(node.args[0], identity), 1e-3)
+            most = _chi_squared(build.fix(node.args[0], identity))
             if abs(found.value - most.value) <= found.error + most.error + 1e-6:
                 return top
         raise Unsupported("its limit from Id has zeros, and this limit may or may not")

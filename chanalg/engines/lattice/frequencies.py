@@ -129,7 +129,9 @@ class Frequencies:
         slots = np.full(inside.shape, 2 * self.count, np.intp)
         slots[inside] = position + self.count * flip
         copies = self.q * math.comb(self.q - 1, len(inputs) - 1) if self.symmetric else 1
-        return Face(inputs[anchor], inputs[:anchor] + inputs[anchor + 1 :], copies, numerators, *_distinct(slots))
+        return Face(
+            inputs[anchor], inputs[:anchor] + inputs[anchor + 1 :], copies, numerators, *_distinct(slots)
+        )
 
     @functools.cached_property
     def shares(self) -> Array:
