@@ -204,7 +204,10 @@ def fix(f: Node, start: Node) -> Node:
     parameter, body = f.args
     if parameter not in body.free:
         return body
-    if body == parameter or (start.op == "source" and apply(f, start) == start):
+    # Trivial and Id are often fixed exactly, but Id seldom is after a random count, which may be 0.
+    random = any(n.op == "power" and not isinstance(n.args[1], Count) for n in (body, *body.children))
+    simple = start == trivial(f.q) or (start == identity(f.q) and not random)
+    if body == parameter or (simple and apply(f, start) == start):
         return start
     return _lumped(f, start, fix) or Node("fix", "channel", f.q, (f, start))
 

@@ -36,7 +36,7 @@ Value = Cloud | Spectrum
 EPSILON = 1e-100
 _MAX_PAIRS = 4_000_000
 _FEW_ATOMS = 8
-_small_sources = Memo(64)
+_small_sources = Memo(32)
 
 
 def kernel_floor(kernel: Kernel) -> float:
@@ -74,16 +74,16 @@ class Operations(Algebra[Value]):
     def source(self, data: Source) -> Value:
         if isinstance(data, Continuous) and (closed_form := self._closed_form(data)):
             return closed_form
-        accuracy = max(math.exp(-math.pi * self.resolution.band), 1e-16)
         if isinstance(data, Continuous) or point_count(data) > _FEW_ATOMS:
-            weights, points, faint = _listed(data.atoms(accuracy), self.symmetric, None)
-        else:
+            accuracy = max(math.exp(-math.pi * self.resolution.band), 1e-16)
+            cloud, faint = _listed(data.atoms(accuracy), self.symmetric, None)
+        else:  # the cloud is kept, and with it its transform
             key = (data.fingerprint(), self.symmetric)
-            weights, points, faint = _small_sources.recall(
-                key, lambda: _listed(data.atoms(), self.symmetric, key)
+            cloud, faint = _small_sources.recall(
+                (key, self.resolution, self.carried), lambda: _listed(data.atoms(), self.symmetric, key)
             )
         self.faint = max(self.faint, faint)
-        return Cloud(weights, points)
+        return cloud
 
     def compose(self, value: Value, kernel: Kernel) -> Value:
         def move(posteriors: Array) -> tuple[Array, Array]:
@@ -241,15 +241,15 @@ def _shared(key: Hashable, compute: Callable[[], Array]) -> Array:
     return shared_matrices.recall(key, compute) if key else compute()
 
 
-def _listed(atoms: Atoms, symmetric: bool, key: Hashable) -> tuple[Array, Points, float]:
-    """A source's weights and points, and its rounding error if it is so near Id that Φ − 1 loses it."""
+def _listed(atoms: Atoms, symmetric: bool, key: Hashable) -> tuple[Cloud, float]:
+    """A source's cloud, and its rounding error if it is so near Id that Φ − 1 loses it."""
     atoms = atoms.floats()
     weights, posteriors = atoms.weights, atoms.posteriors
     faint = 1e-15 if 0 < weights @ np.sqrt(np.sort(posteriors)[:, -2]) < 1e-3 else 0
     if atoms.symmetric and not symmetric:
         posteriors = posteriors[:, _orders((1,) * atoms.q)].reshape(-1, atoms.q)
         weights = np.repeat(weights / math.factorial(atoms.q), math.factorial(atoms.q))
-    return weights, Points(posteriors, key), faint
+    return Cloud(weights, Points(posteriors, key)), faint
 
 
 def _shifted(measure: Measure, posteriors: Array) -> Array:

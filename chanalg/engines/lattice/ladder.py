@@ -60,9 +60,9 @@ class Ladder:
         while True:
             answers = [self._estimate(column, flag) for column, flag in enumerate(relative)]
             worst, period = max((e for _, e in answers if e == e), default=0), max(self.rows)
-            finer = self._next_period(worst)
+            met = worst <= self.tolerance and period >= _COARSEST + 4
             stalled = worst >= previous and period >= _FINEST - 9  # on rounding
-            if (worst <= self.tolerance and period >= _COARSEST + 4) or stalled or not finer:
+            if met or stalled or not (finer := self._next_period(worst)):
                 return answers
             try:
                 run(finer, self.algebra)

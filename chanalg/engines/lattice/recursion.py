@@ -93,7 +93,8 @@ class LatticeAlgebra(Operations):
         def advance(vector: Array) -> Array:
             progress.report("finding a fixed point")
             following = self.vector(step(self.value(vector, q)))
-            if not narrows and length(following - vector) < 300 * self.accuracy * length(vector):
+            pace = math.inf if narrows else length(following - vector) / (300 * self.accuracy)
+            if pace < 1 and pace < length(vector):
                 narrows.append(following)
             return following
 

@@ -135,7 +135,7 @@ def _extrapolate(changes: Array, size: float) -> tuple[Array, float, float]:
     basis = basis[:, :rank]
     later = changes[1:] @ basis
     rates, modes = np.linalg.eig(later.T @ (left[:rank].T / (singular[:rank] + 1e-300)))
-    amplitudes = np.linalg.lstsq(modes, later[-1], rcond=None)[0]
+    amplitudes = np.linalg.solve(modes + _NOISE * np.eye(rank), later[-1])  # the nudge is for a repeated rate
     gains = np.array([_gain(rate) for rate in rates.tolist()])
     # A mode that carries almost none of the motion is an artefact of the fit.
     motion = np.abs(amplitudes) * np.maximum(np.abs(gains), 1)
