@@ -61,6 +61,21 @@ def test_two_equal_rows_do_not_make_a_channel_trivial():
         assert found[name].error < 1e-3
 
 
+@pytest.mark.parametrize(
+    ("q", "text", "same"),
+    [
+        (3, "Potts(0.05)^★300", None),
+        (2, "Potts(0.02)^★Pois(500)", None),
+        (2, "(Potts(0.5)^★2 ∘ Potts(0.02))^★201", None),
+        (2, "fix(BP(0.02, 100000))", "Potts(0.02)^★100000"),
+    ],
+)
+def test_pe_owns_up_to_a_lattice_finer_than_its_band(q, text, same):
+    found = lattice(f"Pe({text})", q=q)
+    assert_encloses(found, chanalg.evaluate(f"Pe({same or text})", q=q, engine="atoms").value)
+    assert found.error < 0.01 * found.value
+
+
 def test_a_limit_that_passes_skl_on_unchanged():
     assert_encloses(lattice("SKL(fix(0.5·M + 0.5·Potts(0.5)^★2))"), 4 / 3 * math.log(2))
 

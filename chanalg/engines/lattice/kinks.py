@@ -14,7 +14,8 @@ import numpy as np
 
 from chanalg import progress
 from chanalg.definitions import Measure
-from chanalg.distributions import Array, Continuous
+from chanalg.distributions import Array
+from chanalg.engines.lattice import echoes
 from chanalg.engines.lattice.algebra import Value
 from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.inversion import inversion
@@ -23,7 +24,6 @@ from chanalg.engines.lattice.nodes import axis
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.rewrites import LAST_STEPS, unrolled
 from chanalg.engines.lattice.values import Spectrum
-from chanalg.graph.node import Node
 
 _FIRST_BAND = {2: 32.0, 3: 14.0, 4: 8.0, 5: 5.0}
 _WIDEST_BAND = 300.0
@@ -84,6 +84,10 @@ def measure_kinked(
         return [(measure.function(uniform)[0], size_error if settled else inherited) for measure in measures]
     depth = -math.log(max(size, 1e-300))
     goal = request.tolerance * min(1, size * 10)
+    gaps = echoes.gaps(work)
+    finest_scale = min([math.sqrt(8 * max(1 - size, 0)) or math.inf, *gaps])
+    # A kernel on finitely many atoms makes gaps of its own. In a long recursion they are too many to echo.
+    trusted = bool(starts) or (work.symmetric and not work.transforms)
 
     def resolve(band: float, period: float) -> Resolution:
         # Aliasing is e^−period in absolute terms, so a tiny value needs a longer period.
@@ -94,10 +98,14 @@ def measure_kinked(
         band, period = band / 1.25, max(period - 0.5, 11)
     best: list[tuple[float, float]] = []
     while True:
-        algebra = _WideAlgebra(resolve(band, period), work.symmetric, (), smooth.solver, smooth.budget)
+        beyond = echoes.unseen(gaps, band)
+        probes = tuple(map(echoes.probe, beyond))
+        algebra = _WideAlgebra(resolve(band, period), work.symmetric, probes, smooth.solver, smooth.budget)
         spectrum = algebra.spectrum(algebra.run(graph, seeds))
         aliasing = _aliasing(spectrum) + 10 * algebra.slack + algebra.faint
-        found = [_filtered(spectrum, measure, _finest_scale(ladder, size)) for measure in measures]
+        echo = echoes.error(spectrum, beyond, trusted)
+        filtered = (_filtered(spectrum, measure, finest_scale) for measure in measures)
+        found = [(value, error + echo) for value, error in filtered]
         answers = [(value, error + aliasing + inherited) for value, error in found]
         best = [
             min(pair, key=lambda answer: answer[1]) for pair in zip(answers, best or answers, strict=True)
@@ -124,7 +132,7 @@ def _filtered(spectrum: Spectrum, measure: Measure, finest_scale: float) -> tupl
     """The measure through the whole band, and its error from what narrower bands give."""
     grid, band = spectrum.grid, spectrum.grid.resolution.band
     inverse = inversion(grid, axis(grid.resolution, 0))
-    values, transform = measure.function(inverse.nodes.posteriors), np.exp(spectrum.logs)
+    values, transform = measure.function(inverse.nodes.posteriors), np.exp(spectrum.logs[: grid.count])
     value, *narrower = (
         float(inverse.weights(transform * _window(grid.radii * narrowing / band), 1) @ values)
         for narrowing in (1, *_NARROWINGS)
@@ -141,22 +149,8 @@ def _filtered(spectrum: Spectrum, measure: Measure, finest_scale: float) -> tupl
 def _aliasing(spectrum: Spectrum) -> float:
     """On each face it is O(e^−period), and at most a few times the largest |Φ| there."""
     grid = spectrum.grid
-    sizes, moduli = (grid.symbols > 0).sum(axis=1), np.exp(spectrum.logs.real)
+    sizes, moduli = (grid.symbols > 0).sum(axis=1), np.exp(spectrum.logs.real[: grid.count])
     return sum(
         min(4 * math.exp(-grid.resolution.period_of(size)), 2**grid.q * moduli[sizes == size].max())
         for size in range(2, grid.q + 1)
     )
-
-
-def _finest_scale(ladder: Ladder, peak: float) -> float:
-    """The smallest gap between log-likelihoods that the graph's own parts, or its result, suggest."""
-    scales = [math.sqrt(8 * max(1 - peak, 0)) or math.inf]
-    kernels = [node for node in ladder.work.transforms if isinstance(node, Node)]
-    for node in (*ladder.work.sources, *kernels):
-        if isinstance(node.data, Continuous):
-            continue
-        logs = np.log(np.sort(node.data.atoms(0.1).floats().posteriors) + 1e-300)
-        gaps = np.diff(logs)
-        if len(logs) < 100:  # the near-ties of a crowd of atoms are light
-            scales.append(gaps[gaps > 1e-12].min(initial=math.inf))
-    return min(scales)
