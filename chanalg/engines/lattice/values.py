@@ -77,5 +77,5 @@ def bounded(logs: Array) -> Array:
     return logs
 
 
-# Matrices that later evaluations may use again: at most 128 MiB, in at most 64 pieces.
-shared_matrices = Memo(2**27, lambda matrix: max(matrix.nbytes, 2**21))
+# Matrices that later evaluations may use again: at most 128 MiB, in at most 16 pieces.
+shared_matrices = Memo(2**27, lambda matrix: max(matrix.nbytes, 2**23))
