@@ -34,6 +34,9 @@ from chanalg.distributions import Kernel, Real
 from chanalg.errors import Span
 
 
+_NONE: frozenset[Any] = frozenset()
+
+
 @frozen(eq=False, repr=False)
 class Node:
     """Nodes are equal when their structure is, so any dict keyed by nodes shares sub-expressions.
@@ -54,19 +57,22 @@ class Node:
     key: bytes = field(init=False)
 
     def __attrs_post_init__(self) -> None:
-        children = tuple(arg for arg in self.args if isinstance(arg, Node))
+        children = tuple([arg for arg in self.args if isinstance(arg, Node)])
+        symmetric, free = self.op != "compose" or self.args[1].symmetric, _NONE
+        for child in children:
+            symmetric, free = symmetric and child.symmetric, free | child.free
         if self.op == "source":
             symmetric, content = self.data.symmetric, self.data.fingerprint()
         else:
-            symmetric = all(arg.symmetric for arg in self.args if isinstance(arg, (Node, Kernel)))
             name = getattr(self.data, "name", "")
-            content = f"{self.op} {self.q} {name} {[_identity(arg) for arg in self.args]}"
+            content = f"{self.op} {self.q} {name} {list(map(_identity, self.args))}"
         assign = object.__setattr__
         assign(self, "key", blake2b(content.encode(errors="replace"), digest_size=16).digest())
         assign(self, "children", children)
         assign(self, "symmetric", symmetric)
-        free = frozenset([self] if self.op == "variable" else ()).union(*(child.free for child in children))
-        assign(self, "free", free - {self.args[0]} if self.op == "map" else free)
+        if self.op in ("variable", "map"):
+            free = frozenset([self]) if self.op == "variable" else free - {self.args[0]}
+        assign(self, "free", free)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Node) and self.key == other.key

@@ -114,6 +114,11 @@ def measure_kinked(
         if banding + aliasing <= max(goal - inherited, inherited):
             return best
         allowed = _PATIENT if request.settings.tol else _SPARE if banding + aliasing < _USUAL_AIM else _QUICK
+        needed = resolve(band * min((banding / goal) ** 0.5, 1e3), period)
+        if (
+            needed.band > 3 * _WIDEST_BAND or work.cost(needed) > 30 * _PATIENT
+        ):  # the tolerance is out of reach
+            allowed = min(allowed, 2 * _QUICK)
         widening = min((2 * banding / goal) ** 0.5, 3 if allowed > _SPARE else 8, _WIDEST_BAND / band)
         for factor in (max(widening, 1) * 0.85**shrink for shrink in range(12)):
             expected = max(banding / max(factor, 1) ** 2, goal) / min(1, size * 10)

@@ -42,6 +42,7 @@ class Workload:
                 self.operates = True
                 self.inversions += 1
         self.looks = max(looks.values())  # how many times the rounding of one transform can count
+        self._costs: dict[Resolution, float] = {}
         self.limit = settings.memory_bytes / _BYTES_PER_UNIT
 
     def resolution(self, period: float) -> Resolution:
@@ -51,6 +52,11 @@ class Workload:
         return usual._replace(band=usual.band + 0.2, edge=0.4) if hard else usual
 
     def cost(self, resolution: Resolution) -> float:
+        if resolution not in self._costs:
+            self._costs[resolution] = self._cost(resolution)
+        return self._costs[resolution]
+
+    def _cost(self, resolution: Resolution) -> float:
         entries = 0.0
         for node in self.sources:  # each is transformed once, and no matrix is kept
             copies = math.factorial(node.q) if node.symmetric and not self.symmetric else 1

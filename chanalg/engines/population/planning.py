@@ -36,7 +36,7 @@ def closed_fixes(channel: Node) -> list[Node]:
 def plan(channel: Node, settings: Settings) -> Plan:
     nodes = [node for node in walk(channel) if node.kind == "channel"]
     q = max(node.q for node in nodes)
-    size = (2048 if q <= 12 else 1024 if q <= 100 else 512) if channel.symmetric else max(2048, 16 * q)
+    size = (1408 if q <= 12 else 1024 if q <= 100 else 512) if channel.symmetric else max(2048, 16 * q)
     # In bytes for each sample: the iterates of two rounds, and what one replica has alive within a sweep.
     ladder = max((math.log(1 + node.args[1].mean, 16) for node in nodes if node.op == "power"), default=0)
     kept = 8 * (q + 8) * 2 * REPLICAS * len(closed_fixes(channel))
