@@ -17,16 +17,20 @@ def targets() -> Iterator[Target]:
         reference = baseline(q, lam, degree, erasure)
         tolerance = 3 * reference.standard_error
         chanalg.evaluate(text, q=q, tol=tolerance, lam=lam + 0.01)
-        runs = [timed(partial(chanalg.evaluate, text, q=q, tol=tolerance, lam=lam, seed=s)) for s in range(5)]
-        found, seconds = runs[0][0], statistics.median(seconds for _, seconds in runs)
+        runs = [
+            timed(partial(chanalg.evaluate, text, q=q, tol=tolerance, lam=lam, seed=s)) for s in range(21)
+        ]
+        # The seed decides how soon a run is judged steady, so times spread by a factor of two.
+        found, times = runs[0][0], sorted(seconds for _, seconds in runs)
         # The baseline has a bias of its own, of order 1/size, which its error leaves out.
         agrees = abs(found.value - reference.capacity) <= found.error + tolerance
         yield Target(
             f"fixed point, q={q}, λ={lam}, Pois({degree}), EC({erasure})",
             "B/50",
-            seconds,
+            statistics.median(times),
             reference.seconds / 50,
-            note=f"{found.value:.5f} ± {found.error:.1e}; in C, {reference.capacity:.5f} ± {tolerance:.1e}",
+            note=f"{found.value:.5f} ± {found.error:.1e}; in C, {reference.capacity:.5f} ± {tolerance:.1e}; "
+            f"{times[0]:.2f} to {times[-1]:.2f} s over {len(times)} seeds",
             accurate=found.error <= tolerance and agrees,
         )
 

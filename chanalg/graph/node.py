@@ -33,7 +33,6 @@ from attrs import field, frozen
 from chanalg.distributions import Kernel, Real
 from chanalg.errors import Span
 
-
 _NONE: frozenset[Any] = frozenset()
 
 
