@@ -8,7 +8,6 @@ less one, which keeps their digits and takes half as long again.
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 from collections.abc import Iterator
 
@@ -90,14 +89,14 @@ def columns(grid: Frequencies, posteriors: Array) -> Iterator[tuple[slice, Array
     with np.errstate(divide="ignore"):
         all_logs = np.log(entries.T / largest)
     spreads = -all_logs.min(axis=0)
-    weak = len(spreads) <= _FEW or 2 * np.count_nonzero(spreads < 0.2) > len(spreads)
+    weak = len(spreads) <= _FEW or 2 * int((spreads < 0.2).sum()) > len(spreads)
     for start in range(0, len(posteriors), width):
         progress.report("transforming", start / len(posteriors))
         run = slice(start, start + width)
         logs = all_logs[:, run]
         products, *powers = _powers(grid, logs[:-1] if grid.symmetric else logs, weak)
-        for power, stage in itertools.zip_longest(powers, stages):
-            products = _extend(products, power, *stage, weak)
+        for power, (parents, symbols) in zip([*powers, None], stages, strict=False):
+            products = _extend(products, power, parents, symbols, weak)
         # Subtract the face's own total, not 1, so that rounding in Σπ cancels.
         products.real -= grid.shares @ (np.expm1(logs) if weak else np.exp(logs))
         products *= np.where(spreads[run] > 0, grid.q * largest[run], 0)
