@@ -18,15 +18,25 @@ def _controller() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _hand_over() -> None:
+    """threadpoolctl heeds only the thread that last set a limit, until that thread lets go."""
+    for library in _controller().lib_controllers:
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Hold BLAS to one thread until the last caller, on any thread, has left."""
     with _lock:
         needed = not _limits and os.environ.get("OPENBLAS_NUM_THREADS") != "1"
         _limits.append(_controller().limit(limits=1) if needed else None)
+        if needed:
+            _hand_over()
     try:
         yield
     finally:
         with _lock:
             if limit := _limits.pop():
                 limit.restore_original_limits()
+                _hand_over()

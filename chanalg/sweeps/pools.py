@@ -81,10 +81,11 @@ class ThisProcess(Pool):
         from threadpoolctl import threadpool_limits
 
         super().__init__(Executor(), 1)
-        self._limits = threadpool_limits(1)  # as in a worker, so that sums round alike
+        self._limits = ExitStack()
+        self._limits.enter_context(threadpool_limits(1))  # as in a worker, so that sums round alike
 
     def close(self, running: Iterable[Future[Any]] = ()) -> None:
-        self._limits.restore_original_limits()
+        self._limits.close()
 
     def submit(self, work: Callable[..., Any], *args: Any) -> Future[Any]:
         future: Future[Any] = Future()

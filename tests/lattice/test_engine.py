@@ -5,6 +5,7 @@ import brute_force
 import calibration
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 import chanalg
 from chanalg.errors import ComputeError
@@ -141,9 +142,11 @@ def test_a_very_long_iteration_stops_changing():
 
 def test_threads_give_the_serial_answers():
     texts = [f"C(fix(BP(0.5, Pois({degree}))))" for degree in range(5, 11)]
+    serial, before = [lattice(text).value for text in texts], threadpool_info()
     with ThreadPoolExecutor(4) as pool:
         together = [number.value for number in pool.map(lattice, texts)]
-    assert together == [lattice(text).value for text in texts]
+        assert threadpool_info() == before
+    assert together == serial
 
 
 def test_work_past_the_memory_cap_is_declined():
