@@ -166,6 +166,7 @@ def _maps(
         if verdict:
             key.set_ticks([0, 1], labels=["false", "true"])
         note = "grey: no finite value" if not verdict else "grey: undecided or failed"
-        panel.set_title("; ".join(filter(None, [setting, np.isnan(grid).any() and note])), fontsize="small")
+        remarks = [setting, note if np.isnan(grid).any() else ""]
+        panel.set_title("; ".join(filter(None, remarks)), fontsize="small")
         panel.set(xlabel=label(parameters[0]), ylabel=label(parameters[1]))
     return figure

@@ -169,7 +169,7 @@ def _band(size: int, reach: int, radius: float) -> tuple[Array, Array, Array]:
     half = reach // size + 1
     numerators = (np.arange(size)[:, None] + size * np.arange(-half, half)).astype(np.int32)
     axes = [numerators] * (size - 2) + [numerators[:, half:]]
-    shaped = [np.expand_dims(a, [j + 1 for j in range(size - 1) if j != i]) for i, a in enumerate(axes)]
+    shaped = [np.expand_dims(a, tuple(j + 1 for j in range(size - 1) if j != i)) for i, a in enumerate(axes)]
     columns = [-functools.reduce(np.add, shaped), *shaped]
     inside = functools.reduce(np.add, map(np.square, columns[::-1])) <= 2 * radius**2
     return numerators, inside, np.stack([np.broadcast_to(c, inside.shape)[inside] for c in columns], axis=1)

@@ -14,7 +14,7 @@ from chanalg_plugins.orders.checker import ROUNDING
 
 _MAX_PAIRS = 25_000_000  # the linear programs price every pair of atoms at once
 _MAX_UNFOLDED = 200_000  # entries
-_exactly: Callable[[Array], Array] = np.frompyfunc(Fraction, 1, 1)
+_exactly: Callable[..., Array] = np.frompyfunc(Fraction, 1, 1)
 
 
 def _orderings(posterior: Array) -> int:

@@ -89,7 +89,8 @@ class Martingale:
         self.inputs = _independent(likelihoods[self.anchors].T)
         sent = likelihoods[self.anchors].sum(axis=0)
         shares = (target.posteriors[:, sent > 0] / sent[sent > 0]).min(axis=1)
-        shares /= max(target.weights @ shares, 1)
+        total = target.weights @ shares
+        shares = shares / total if total > 1 else shares
         self.extra = -np.outer(shares, np.cumsum(sent) if target.symmetric else sent)
         self.reserve = np.zeros(len(source))
         self.reserve[self.anchors] = target.weights @ shares

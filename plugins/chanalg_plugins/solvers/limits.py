@@ -109,7 +109,7 @@ def anderson(iteration: Iteration) -> Solution:
             else:
                 error = max(distance + misfit / (1 - slowest**stride), length(point - before))
             if error <= _allowed(iteration, size, slowest):
-                return Solution(point + jump, error, slowest)
+                return Solution(point + jump, error + _NOISE * size / (1 - slowest), slowest)
             if solution := _settled(iteration, before, point, slowest):
                 return solution
         # Half-way to Trivial at most, unless the point is so near it that the map is linear there.
