@@ -149,6 +149,13 @@ def test_threads_give_the_serial_answers():
     assert together == serial
 
 
+def test_digits_do_not_depend_on_what_was_evaluated_before():
+    texts = [f"chi2(FSC(0.61, 0.27, 0.12)^★Pois({degree}))" for degree in range(1, 9)]
+    first = [lattice(text).value for text in texts]
+    lattice("chi2(FSC(0.61, 0.27, 0.12) ★ EC(0.5))")
+    assert [lattice(text).value for text in texts] == first
+
+
 def test_work_past_the_memory_cap_is_declined():
     with pytest.raises(ComputeError, match="memory"):
         lattice("C(fix(BP(0.4, Pois(7))))", q=5, memory=0.001)

@@ -39,6 +39,7 @@ class Spectrum:
 
     def __init__(self, grid: Frequencies, logs: Array | None = None, shifted: Array | None = None) -> None:
         self.grid, self.q, self._logs, self._shifted = grid, grid.q, logs, shifted
+        self._from_logs = logs is not None
 
     @property
     def logs(self) -> Array:
@@ -58,8 +59,8 @@ class Spectrum:
         return min(1.0, max(math.exp(self.logs.item(index).real) for index in self.grid.peaks))
 
     def raised(self, law: Law) -> Spectrum:
-        # Where Φ is tiny, only its logarithm holds it.
-        logs = law.cumulant(self.logs) if self._logs is not None else law.log_generating(self.shifted)
+        # Use the form it was made from: a tiny Φ is only in its log, and digits must not depend on history.
+        logs = law.cumulant(self.logs) if self._from_logs else law.log_generating(self.shifted)
         return Spectrum(self.grid, bounded(logs))
 
     def weights(self, along: Axis) -> Array:
