@@ -118,8 +118,7 @@ class Evaluator:
 
     def weak_start(self, f: Node) -> Node:
         """Trivial, or a weak Potts channel if f leaves Trivial fixed."""
-        trivial = build.trivial(f.q)
-        return build.potts(f.q, WEAK_STRENGTH) if build.apply(f, trivial) == trivial else trivial
+        return build.potts(f.q, WEAK_STRENGTH) if build.keeps_trivial(f) else build.trivial(f.q)
 
     def agreement(self, first: Node, second: Node, smooth_only: bool = False) -> Verdict:
         """Whether two channels agree within the tolerance, on every finite measure of a report."""

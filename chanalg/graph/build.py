@@ -198,6 +198,11 @@ def apply(f: Node, channel: Node) -> Node:
     return substitute(f.args[1], f.args[0], channel)
 
 
+def keeps_trivial(f: Node) -> bool:
+    """Whether Trivial is a fixed point of f, as it is when there is no survey."""
+    return apply(f, trivial(f.q)) == trivial(f.q)
+
+
 def fix(f: Node, start: Node) -> Node:
     """The limit of plain iteration of f from start."""
     common_q([f, start])

@@ -19,10 +19,6 @@ def with_erasure_survey(f: Node, erased: Fraction) -> Node:
     return build.map_of(f.q, lambda channel: build.star(build.apply(f, channel), survey))
 
 
-def _has_survey(f: Node) -> bool:
-    return build.apply(f, build.trivial(f.q)) != build.trivial(f.q)
-
-
 def _gap(evaluator: Evaluator, upper: Node, lower: Node, subject: str, **tried: str) -> Verdict:
     """Whether a channel and a degradation of it agree. For such a pair the gap in χ² controls W₂."""
     tolerance = evaluator.settings.tolerance(upper.q)
@@ -52,7 +48,7 @@ def stable(evaluator: Evaluator, f: Node) -> Verdict:
 
 def irrelevant(evaluator: Evaluator, f: Node) -> Verdict:
     trivial, model = build.trivial(f.q), Model.find(f)
-    if _has_survey(f):
+    if not build.keeps_trivial(f):
         named = model and model.survey.op == "source"
         return _two_starts(evaluator, f, trivial, model.survey.args[0] if model and named else "of the map")
     verdicts = {}
@@ -74,7 +70,7 @@ def irrelevant(evaluator: Evaluator, f: Node) -> Verdict:
 
 
 def robust(evaluator: Evaluator, f: Node) -> Verdict:
-    if _has_survey(f):
+    if not build.keeps_trivial(f):
         raise ArgumentError(
             "robust reconstruction is a question about a map with no survey",
             hint="irrelevant(f) asks about this one",

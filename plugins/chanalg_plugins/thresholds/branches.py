@@ -130,7 +130,7 @@ def _row(levels: list[Growth], point: Point, ends: tuple[float, float], q: int) 
 
 def _trivial_rows(family: Family, ends: tuple[float, float], q: int) -> list[tuple[Any, ...]]:
     """Trivial, where it is a fixed point throughout."""
-    if any(build.apply(family(Fraction(x)), build.trivial(q)) != build.trivial(q) for x in ends):
+    if not all(build.keeps_trivial(family(Fraction(x))) for x in ends):
         return []
     places = np.linspace(*ends, 5).tolist()
     critical = kesten_stigum_point(family, places[2], ends[1] - ends[0])

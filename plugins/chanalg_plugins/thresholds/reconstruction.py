@@ -41,8 +41,7 @@ class Crest(NamedTuple):
 
 
 def threshold(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Number:
-    q = family(low).q
-    if any(build.apply(family(end), build.trivial(q)) != build.trivial(q) for end in (low, high)):
+    if not all(build.keeps_trivial(family(end)) for end in (low, high)):
         raise _no_transition(
             evaluator, family, low, high, "a map with a survey never has a trivial limit; try branch"
         )
