@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from chanalg.errors import InputError
 from chanalg.results import Channel, Limits, Result, Table
+from chanalg.storage.writing import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,5 +47,6 @@ def plot(result: Result, path: str | Path | None = None) -> Figure:
             assert isinstance(result, Channel)
             figure = posteriors.draw({"": result})
         if path is not None:
-            figure.savefig(path)
+            with replacing(path) as file:
+                figure.savefig(file, format=Path(path).suffix[1:].lower())
     return figure

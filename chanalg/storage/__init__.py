@@ -1,7 +1,8 @@
 """Saved channels and exports.
 
 graphs.py    a graph as plain data, and back      saved.py   the file that `load` opens
-exports.py   writing: .npz, .csv, .tex, or saved  latex.py   a report as LaTeX
+exports.py   a result as .npz, .csv or .tex       latex.py   a report as LaTeX
+writing.py   any file, all at once or not at all
 """
 
 from chanalg.graph.node import Node

@@ -1,10 +1,9 @@
-"""Writing a result to a file, all at once or not at all."""
+"""A result as a file: saved for `load`, or exported for other programs."""
 
 from __future__ import annotations
 
 import io
 import os
-import uuid
 import zipfile
 from numbers import Real
 from pathlib import Path
@@ -15,6 +14,7 @@ import numpy as np
 from chanalg.errors import InputError
 from chanalg.results import Channel, Limits, Number, Result, Table
 from chanalg.storage import saved
+from chanalg.storage.writing import replacing
 from chanalg.views import csv
 from chanalg.views.layout import cell
 
@@ -34,24 +34,8 @@ def export(result: Result, path: str | os.PathLike[str]) -> None:
 
 
 def _write(path: str | os.PathLike[str], content: bytes) -> None:
-    target = Path(path).expanduser().resolve()
-    if target.exists() and not target.is_file():
-        raise InputError(f"cannot write {path}: it is not a file")
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with draft.open("xb") as file:
-            try:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-                file.close()
-                if target.exists():
-                    draft.chmod(target.stat().st_mode)
-                os.replace(draft, target)
-            finally:
-                draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    with replacing(path) as file:
+        file.write(content)
 
 
 def _csv(result: Result) -> bytes:

@@ -23,6 +23,7 @@ from chanalg.language import is_incomplete
 from chanalg.plots import FORMATS, check_kind
 from chanalg.session import Session, Statement, plain_name
 from chanalg.settings import Settings
+from chanalg.storage.writing import replacing
 from chanalg.views.explain import explain
 from chanalg.views.layout import Grid
 from chanalg.views.text import typeset
@@ -182,7 +183,8 @@ class Shell:
         flags = "".join(
             f" --{name}" + ("" if value is True else f" {value}") for name, value in changed.items()
         )
-        path.write_text("\n".join([f"# chanalg eval -f {path.name}{flags}", *self.script, ""]), "utf-8")
+        with replacing(path) as file:
+            file.write("\n".join([f"# chanalg eval -f {path.name}{flags}", *self.script, ""]).encode())
         self._saved.add(path.resolve())
         print(f"wrote {path}" + (f"; run it with{flags}" if flags else ""))
 
