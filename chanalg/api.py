@@ -5,6 +5,7 @@ from chanalg.arithmetic import settled
 from chanalg.compiled import compiled
 from chanalg.definitions import ChannelFamily, Macro, Measure, OffspringFamily, Operator, Order, Query, Solver
 from chanalg.distributions import Array, Atoms, Continuous, Kernel, Real, length, real_array
+from chanalg.engines.blas import one_thread
 from chanalg.engines.program import Algebra
 from chanalg.engines.protocol import (
     Backend,

@@ -10,11 +10,10 @@ from typing import Any
 import click
 
 from chanalg.cli.terminal import complain, terminal
+from chanalg.engines.blas import ONE_THREAD
 from chanalg.errors import ChanalgError, PluginError
 
 INTERRUPTED = 130
-# BLAS sums in an order that depends on its threads, and the same command must print the same digits.
-ONE_BLAS_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 _BUILT_IN = {
     "eval": "chanalg.cli.evaluate:evaluate",
     "plugins": "chanalg.cli.plugins:plugins",
@@ -48,7 +47,7 @@ class _Commands(click.Group):
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         if "numpy" not in sys.modules:  # this process is the command's own
-            os.environ.update(ONE_BLAS_THREAD)
+            os.environ.update(ONE_THREAD)
             gc.set_threshold(100_000)  # collecting while modules load, and at exit, is a tenth of a short run
             atexit.register(gc.freeze)
         with terminal():

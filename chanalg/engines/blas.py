@@ -2,17 +2,25 @@
 
 import functools
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+# For a process that has yet to load NumPy.
+ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 _lock = threading.Lock()
 _limits: list[Any] = []  # one entry for each caller inside; the first holds the limit for all
 
 
-@functools.cache
 def _controller() -> Any:
+    return _find_libraries("scipy.linalg" in sys.modules)
+
+
+@functools.cache
+def _find_libraries(with_scipy: bool) -> Any:
+    """The search is slow, so it is repeated only once SciPy has brought a BLAS of its own."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")

@@ -16,20 +16,12 @@ from typing import Any
 
 from attrs import frozen
 
+from chanalg.engines import blas
 from chanalg.errors import ComputeError, InputError
 
 RESUME = "finished rows are kept in the output file, and the same command finishes the rest"
 _MAX_JOBS = 1024
-_ONE_THREAD = dict.fromkeys(
-    (
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "VECLIB_MAXIMUM_THREADS",
-        "NUMBA_NUM_THREADS",
-    ),
-    "1",
-)
+_ONE_THREAD = blas.ONE_THREAD | {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
 
 
 @frozen
@@ -78,14 +70,7 @@ class Pool:
 
 class ThisProcess(Pool):
     def __init__(self) -> None:
-        from threadpoolctl import threadpool_limits
-
         super().__init__(Executor(), 1)
-        self._limits = ExitStack()
-        self._limits.enter_context(threadpool_limits(1))  # as in a worker, so that sums round alike
-
-    def close(self, running: Iterable[Future[Any]] = ()) -> None:
-        self._limits.close()
 
     def submit(self, work: Callable[..., Any], *args: Any) -> Future[Any]:
         future: Future[Any] = Future()
