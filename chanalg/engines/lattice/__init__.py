@@ -4,7 +4,10 @@ For a face S of m inputs and exponents s = 1/m + i·k with Σk = 0, let Φ_S(s) 
 ★ multiplies these numbers, so a ★-power is the offspring law's generating function of them. Everything else
 acts on a signed quadrature of posteriors, which Parseval's identity recovers from Φ.
 
-    frequencies.py   which Φ are kept                    transform.py   posteriors → Φ
-    nodes.py         where the quadrature's nodes lie    inversion.py   Φ → quadrature
-    algebra.py       the operations                      backend.py     resolution and errors
+    frequencies.py, faces.py         which Φ are kept, and the sums over them
+    transform.py, interpolation.py   posteriors → Φ
+    inversion.py, nodes.py           Φ → quadrature
+    algebra.py, recursion.py         the operations, at one resolution
+    ladder.py, kinks.py, echoes.py   resolutions and errors
+    workload.py, costs.py            the price, known beforehand
 """

@@ -6,16 +6,16 @@ import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from chanalg.definitions import Measure, Operator
 from chanalg.distributions import Array, Atoms, Continuous, Kernel, Real, Source
-from chanalg.engines.lattice import transform
 from chanalg.engines.lattice.frequencies import Frequencies, Resolution, frequencies
 from chanalg.engines.lattice.nodes import axis, nodes
+from chanalg.engines.lattice.transform import Transform
 from chanalg.engines.lattice.values import (
     Cloud,
     Points,
@@ -152,14 +152,9 @@ class Operations(Algebra[Value]):
             value = Cloud(value.weights(along), Points(nodes(value.q, self.symmetric, along).posteriors))
         if value.spectrum is None:
             grid, points, weights = self.grid(value.q), value.points, value.weights
-            if points.key:
-                key = (points.key, self.resolution, self.carried)
-                matrix = self._keep(key, lambda: _shared(key, lambda: self._matrix(grid, points)))
-                shifted = matrix @ weights.astype(complex)
-            else:
-                shifted = functools.reduce(
-                    np.add, (c @ weights[run] for run, c in self._columns(grid, points))
-                )
+            key = points.key and (points.key, self.resolution, self.carried)
+            make = functools.partial(self._transform, grid, points)
+            shifted = (self._keep(key, lambda: _shared(key, make)) if key else make())(weights)
             value.spectrum = Spectrum(grid, shifted=shifted)
         return value.spectrum
 
@@ -179,7 +174,7 @@ class Operations(Algebra[Value]):
     def _closed_form(self, data: Continuous) -> Spectrum | None:
         """A quadrature has fine structure of its own, which a kinked measure would see."""
         grid = self.grid(data.q)
-        logs, carried = data.log_transform(grid.exponents[grid.symbols]), np.full(len(self.carried), np.nan)
+        logs, carried = data.log_transform(grid.exponents()), np.full(len(self.carried), np.nan)
         if logs is None:
             if self.resolution.sharpness:
                 raise Unsupported("a measure with a kink needs the transform of a continuous channel")
@@ -225,19 +220,12 @@ class Operations(Algebra[Value]):
         largest = axis(self.resolution, 0).node_count(value.q, self.symmetric)
         return self.spectrum(value) if isinstance(value, Cloud) and len(value.weights) > largest else value
 
-    def _columns(self, grid: Frequencies, points: Points) -> Iterator[tuple[slice, Array]]:
-        for run, columns in transform.columns(grid, points.posteriors):
-            carried = [_shifted(measure, points.posteriors[run]) for measure in self.carried]
-            yield run, np.vstack([columns, *carried]) if carried else columns
-
-    def _matrix(self, grid: Frequencies, points: Points) -> Array:
-        matrix = np.empty((grid.count + len(self.carried), len(points.posteriors)), complex)
-        for run, columns in self._columns(grid, points):
-            matrix[:, run] = columns
-        return matrix
+    def _transform(self, grid: Frequencies, points: Points) -> Transform:
+        carried = np.array([_shifted(measure, points.posteriors) for measure in self.carried])
+        return Transform(grid, points.posteriors, carried, kept=bool(points.key))
 
 
-def _shared(key: Hashable, compute: Callable[[], Array]) -> Array:
+def _shared(key: Hashable, compute: Callable[[], Any]) -> Any:
     return shared_matrices.recall(key, compute) if key else compute()
 
 

@@ -70,7 +70,7 @@ class LatticeBackend(Backend):
     def discretize(self, f: Node, tolerance: float, settings: Settings) -> Discretization:
         work = _workload(f, settings)
         resolution = work.resolution(max(11, min(round(math.log(10 / tolerance)), 36)))
-        if work.cost(resolution) > min(work.limit, 2e8 if settings.tol else 3e7):
+        if work.cost(resolution) > (2e8 if settings.tol else 3e7):
             raise Unsupported("its lattice would be too large for the time and memory allowed")
         solver = registry().get(settings.solver, Solver)
         return _Vectors(f.q, LatticeAlgebra(resolution, f.symmetric, (), solver, work.steps(resolution)))

@@ -15,7 +15,6 @@ from chanalg.definitions import Measure
 from chanalg.distributions import Array, Continuous
 from chanalg.engines.lattice.values import Spectrum
 from chanalg.engines.lattice.workload import Workload
-from chanalg.graph.node import Node
 
 _CROWD = 100  # the near-ties of so many atoms are light
 _MOST_GAPS = 6
@@ -24,7 +23,7 @@ _MOST_GAPS = 6
 def gaps(work: Workload) -> list[float]:
     """The smallest gap between the log-likelihoods of each source and kernel, for the few finest."""
     found = set()
-    for node in (*work.sources, *(node for node in work.transforms if isinstance(node, Node))):
+    for node in (*work.sources, *work.kernels):
         if not isinstance(node.data, Continuous) and len(atoms := node.data.atoms()) < _CROWD:
             steps = np.diff(np.log(np.sort(atoms.floats().posteriors) + 1e-300))
             found.add(float(steps[steps > 1e-12].min(initial=math.inf)))

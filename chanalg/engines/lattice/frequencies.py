@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chanalg.distributions import Array
+from chanalg.engines.lattice.faces import Faces
 
 
 class Resolution(NamedTuple):
@@ -44,6 +45,9 @@ class Resolution(NamedTuple):
         """Frequencies on a face of this size are integers n times this."""
         return 2 * math.pi / (size * self.period_of(size))
 
+    def exponent(self, size: int, numerators: Array) -> Array:
+        return 1 / size + 1j * self.unit(size) * numerators
+
     def reach(self, size: int) -> int:
         """The largest n in the band."""
         return int(self.band * math.sqrt(2 - 2 / size) / self.unit(size))
@@ -62,89 +66,41 @@ class Resolution(NamedTuple):
             )
         return total
 
-    def tensor_size(self, q: int) -> float:
-        return q * (2 * self.reach(q) / q + 1) ** (q - 1) / 2
-
-
-class Face(NamedTuple):
-    """The frequencies of a face, seen from one anchor input, as a tensor over the `others`.
-
-    `numerators[c]` lists the n of coset c. The tensor has shape (coset, n, …, n ≥ 0), and its entries index
-    the array [Φ, conj Φ, 0]. Most of its fibres along the first n are empty or, by symmetry, equal: `slots`
-    holds each coset's distinct ones, and `fibres` picks them out of all cosets' in turn. A symmetric channel
-    has one face of each size, which stands for `copies` of them.
-    """
-
-    anchor: int
-    others: tuple[int, ...]
-    copies: int
-    numerators: Array
-    slots: Array
-    fibres: Array | None
-
 
 class Frequencies:
     """One of each conjugate pair of frequencies and, for a symmetric channel, of each orbit.
 
-    Row f of `symbols` gives, for each input, an index into `exponents`; index 0 is the exponent 0 of an input
-    outside the face. The first `pair_count` belong to faces of two inputs; `peaks` are their k = 0.
+    They stand in order of the size of their face. The first `pair_count` belong to faces of two inputs, and
+    `peaks` are their k = 0.
     """
 
     def __init__(self, q: int, symmetric: bool, resolution: Resolution) -> None:
         self.q, self.symmetric, self.resolution = q, symmetric, resolution
-        exponents, radii, tensors = [np.zeros(1, complex)], [], []
-        symbols: list[Array] = []
-        for size in range(2, q + 1):
-            reach, unit = resolution.reach(size), resolution.unit(size)
-            zero = sum(map(len, exponents)) + reach
-            exponents.append(1 / size + 1j * unit * np.arange(-reach, reach + 1))
-            numerators, inside, points = _band(size, reach, resolution.band / unit)
-            for inputs in [tuple(range(size))] if symmetric else itertools.combinations(range(q), size):
-                kept = None
-                for anchor in range(1 if symmetric else size):
-                    rows = np.insert(points[:, 1:], anchor, points[:, 0], axis=1)
-                    kept, position, conjugated = _representatives(rows, reach, symmetric)
-                    position += sum(len(earlier) for earlier in symbols)
-                    tensors.append((inputs, anchor, numerators, inside, position, conjugated))
-                assert kept is not None
-                symbols.append(np.zeros((len(kept), q), np.int64))
-                symbols[-1][:, inputs] = kept + zero
-                radii.append(unit * np.sqrt(np.square(kept, dtype=float).sum(axis=1) / 2))
-        self.exponents, self.radii = np.concatenate(exponents), np.concatenate(radii)
-        self.symbols = np.concatenate(symbols)
-        self.count = len(self.symbols)
-        self.pair_count = int(((self.symbols > 0).sum(axis=1) == 2).sum())
-        self.peaks = np.flatnonzero(self.radii[: self.pair_count] == 0).tolist()
-        self.faces = [self._face(*tensor) for tensor in tensors]
+        units = {size: resolution.unit(size) for size in range(2, q + 1)}
+        self.faces = [Faces(q, size, symmetric, resolution.band / unit) for size, unit in units.items()]
+        radii = (units[f.size] * np.sqrt(np.einsum("fi,fi->f", f.rows, f.rows) / 2) for f in self.faces)
+        self.radii = np.concatenate([np.resize(r, f.count) for r, f in zip(radii, self.faces, strict=True)])
+        self.count, self.pair_count = len(self.radii), self.faces[0].count
+        self.peaks = list(range(0, self.pair_count, len(self.faces[0].rows)))
+        ends = itertools.accumulate((faces.count for faces in self.faces), initial=0)
+        self.runs = [slice(*run) for run in itertools.pairwise(ends)]
 
-    def _face(
-        self,
-        inputs: tuple[int, ...],
-        anchor: int,
-        numerators: Array,
-        inside: Array,
-        position: Array,
-        flip: Array,
-    ) -> Face:
-        slots = np.full(inside.shape, 2 * self.count, np.intp)
-        slots[inside] = position + self.count * flip
-        copies = self.q * math.comb(self.q - 1, len(inputs) - 1) if self.symmetric else 1
-        return Face(
-            inputs[anchor], inputs[:anchor] + inputs[anchor + 1 :], copies, numerators, *_distinct(slots)
-        )
-
-    @functools.cached_property
-    def shares(self) -> Array:
-        """Each frequency's weights on the inputs, equal over its face; one row serves all if symmetric."""
-        members = np.ones((1, self.q)) if self.symmetric else self.symbols > 0
-        return members / members.sum(axis=1, keepdims=True)
+    def exponents(self) -> Array:
+        """The exponent of each input at each frequency; 0 outside its face."""
+        blocks = []
+        for faces in self.faces:
+            for subset in faces.subsets[: 1 if self.symmetric else None]:
+                blocks.append(np.zeros((len(faces.rows), self.q), complex))
+                blocks[-1][:, subset] = self.resolution.exponent(faces.size, faces.rows)
+        return np.concatenate(blocks)
 
     @functools.cached_property
     def taper(self) -> Array:
         """A soft edge. A sharp one rings far into the tails, where a hard constraint magnifies it."""
-        return np.array(
-            [math.erfc(x) / 2 for x in (self.radii - self.resolution.band - 0.3) / self.resolution.edge + 3]
-        )
+        depths = (self.radii - self.resolution.band - 0.3) / self.resolution.edge + 3
+        taper = np.ones(self.count)
+        taper[depths > -6] = [math.erfc(depth) / 2 for depth in depths[depths > -6].tolist()]
+        return taper
 
     @functools.cached_property
     def importance(self) -> Array:
@@ -159,42 +115,3 @@ class Frequencies:
 
 
 frequencies = functools.lru_cache(maxsize=24)(Frequencies)
-
-
-def _band(size: int, reach: int, radius: float) -> tuple[Array, Array, Array]:
-    """Integer vectors n, all congruent mod size, with Σn = 0, √(Σn²/2) ≤ radius and the last ≥ 0.
-
-    Gives each coset's values of n, which entries of the tensor lie in the band, and those entries as rows.
-    """
-    half = reach // size + 1
-    numerators = (np.arange(size)[:, None] + size * np.arange(-half, half)).astype(np.int32)
-    axes = [numerators] * (size - 2) + [numerators[:, half:]]
-    shaped = [np.expand_dims(a, tuple(j + 1 for j in range(size - 1) if j != i)) for i, a in enumerate(axes)]
-    columns = [-functools.reduce(np.add, shaped), *shaped]
-    inside = functools.reduce(np.add, map(np.square, columns[::-1])) <= 2 * radius**2
-    return numerators, inside, np.stack([np.broadcast_to(c, inside.shape)[inside] for c in columns], axis=1)
-
-
-def _distinct(tensor: Array) -> tuple[Array, Array | None]:
-    """The slots, with shape (coset, fibre, n), and the fibres. A face of three inputs has few repeats."""
-    rows = tensor.reshape(*tensor.shape[:2], -1).transpose(0, 2, 1)
-    if tensor.ndim < 4:
-        return rows.copy(), None
-    # A fibre is known by a checksum, of 64 bits.
-    weights = np.cumprod(np.full(rows.shape[2], 0x9E3779B97F4A7C15, np.uint64)).view(np.int64)
-    found = [np.unique(coset @ weights, return_index=True, return_inverse=True)[1:] for coset in rows]
-    most = max(len(first) for first, _ in found)
-    slots = np.array([coset[np.resize(first, most)] for coset, (first, _) in zip(rows, found, strict=True)])
-    return slots, np.concatenate([place + most * coset for coset, (_, place) in enumerate(found)])
-
-
-def _representatives(rows: Array, reach: int, symmetric: bool) -> tuple[Array, Array, Array]:
-    """The distinct rows up to sign and symmetry, each row's place among them, and if it was negated."""
-    if symmetric:
-        rows = np.sort(rows, axis=1)
-    mirrored = -rows[:, ::-1] if symmetric else -rows
-    digits = (2 * reach + 1) ** np.arange(rows.shape[1] - 1, dtype=np.int64)
-    codes, mirrored_codes = rows[:, 1:] @ digits, mirrored[:, 1:] @ digits
-    flipped = mirrored_codes > codes
-    _, first, position = np.unique(np.maximum(codes, mirrored_codes), return_index=True, return_inverse=True)
-    return np.where(flipped[first, None], mirrored[first], rows[first]), position, flipped

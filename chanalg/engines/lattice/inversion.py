@@ -13,11 +13,12 @@ import math
 import numpy as np
 
 from chanalg.distributions import Array
-from chanalg.engines.lattice.frequencies import Face, Frequencies
+from chanalg.engines.lattice.faces import Faces
+from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.nodes import Axis, nodes
 
 _GAUSS_POINTS = 24
-_FEW = 128  # with so few frequencies, one matrix is quicker than the chain of small ones
+_SMALL = 150_000  # with so few entries, one matrix is quicker than the chain of small ones
 
 
 @functools.cache
@@ -55,39 +56,56 @@ class Inversion:
     def __init__(self, grid: Frequencies, along: Axis) -> None:
         self.grid, self.nodes = grid, nodes(grid.q, grid.symmetric, along)
         self.shape = (1 if grid.symmetric else grid.q, *(along.size,) * (grid.q - 1))
-        factors = {len(face.others) + 1: face for face in grid.faces}
-        self.factors = {size: self._factors(face, along) for size, face in factors.items()}
-        self.places = [
-            (
-                face.anchor,
-                *(slice(None) if i in face.others else 0 for i in range(grid.q) if i != face.anchor),
-            )
-            for face in grid.faces
-        ]
-        # The coefficient of the constant is F(0) and that of a cardinal function F(u) − F(0).
-        self.differences = np.eye(along.size)
-        self.differences[1:, 0] = -1
-        self._matrix: Array | None = None
-        if grid.symmetric and grid.count <= _FEW and len(along.degrees) == 1:
-            units = np.eye(2 * grid.count).view(complex)
-            self._matrix = np.array([self.smooth_weights(unit) for unit in units])
-            self._matrix[:, -1] -= 1
+        self.factors = [self._factors(faces, along) for faces in grid.faces]
+        self.targets = [self._targets(faces) for faces in grid.faces]
+        small = grid.symmetric and grid.q < 4 and grid.count * len(self.nodes.totals) <= _SMALL
+        self._matrix = self._dense() if small and len(along.degrees) == 1 else None
 
-    def _factors(self, face: Face, along: Axis) -> tuple[Array, Array]:
-        """The matrices for a full axis, by coset, and for the last, which stands for its conjugates too."""
-        size, length = face.numerators.shape
-        resolution = self.grid.resolution
+    def _factors(self, faces: Faces, along: Axis) -> tuple[Array, Array]:
+        """The matrix of each coset, and one for the last product, which also sums over the cosets."""
+        size, numerators, resolution = faces.size, faces.numerators, self.grid.resolution
         period = resolution.period_of(size)
-        upward = 1 / size + 1j * resolution.unit(size) * np.arange(size * length // 2 + 1)
-        full = _mellin(along, upward, min(period, resolution.depth + 4))[np.abs(face.numerators)]
-        np.conjugate(full, out=full, where=face.numerators[:, :, None] < 0)
-        scale = face.copies / (size * period ** (size - 1)) * np.where(face.numerators == 0, 1, 2)
-        return full, (scale[:, :, None] * full)[:, length // 2 :].reshape(-1, along.size)
+        upward = resolution.exponent(size, np.arange(np.abs(numerators).max() + 1))
+        full = _mellin(along, upward, min(period, resolution.depth + 4))[np.abs(numerators)]
+        np.conjugate(full, out=full, where=numerators[:, :, None] < 0)
+        # The coefficient of the constant is F(0) and that of a cardinal function F(u) − F(0).
+        full[:, :, 0] -= full[:, :, 1:].sum(axis=2)
+        copies = size * len(faces.subsets) / faces.views
+        conjugates = np.where(2 * numerators % size, 2, 1)[:, :, None]
+        return full, copies / (size * period ** (size - 1)) * conjugates * full
+
+    def _targets(self, faces: Faces) -> list[tuple[int | slice, ...]]:
+        """Where each view's weights go: inputs outside its face have the ratio 0."""
+        views = [(anchor, subset) for subset in faces.subsets.tolist() for anchor in subset]
+        return [
+            (
+                anchor,
+                *(slice(None) if i in subset else 0 for i in reversed(range(self.grid.q)) if i != anchor),
+            )
+            for anchor, subset in views[: faces.views]
+        ]
+
+    def _dense(self) -> Array:
+        """`smooth_weights` as a matrix on real and imaginary parts, but for the constant."""
+        grid, count = self.grid, len(self.nodes.totals)
+        units = np.moveaxis(np.diag(self.nodes.totals)[self.nodes.orbit], -1, 0)
+        blocks = []
+        for faces, (full, last), (target,) in zip(grid.faces, self.factors, self.targets, strict=True):
+            orbits = np.bincount(faces.slots.ravel(), minlength=2 * faces.count)[: 2 * faces.count]
+            share = orbits.reshape(2, -1).sum(axis=0) / len(faces.places)
+            batches = np.array_split(
+                units[:, *target[1:]], faces.slots.size * count // 2**15 + 1
+            )  # for the cache
+            sums = [faces.expand(batch, [last, full][: faces.size - 1]) for batch in batches]
+            blocks.append(share[:, None] * np.concatenate(sums, axis=1))
+        rows = grid.taper[:, None] * np.concatenate(blocks)
+        rows[0] += np.eye(count)[-1] - rows.sum(axis=0).real - grid.q * units.reshape(count, -1)[:, 0]
+        return rows.T.conj().copy().view(float)
 
     def smooth_weights(self, shifted: Array) -> Array:
         """Weights from Φ − 1. An atom at Trivial is set aside, so errors scale with the distance from it."""
         if self._matrix is not None:
-            weights = shifted.view(float) @ self._matrix
+            weights = self._matrix @ shifted.view(float)
         else:
             drop = max([shifted.item(index).real for index in self.grid.peaks])
             weights = self.weights(self.grid.taper * (shifted - drop), -drop)
@@ -97,28 +115,15 @@ class Inversion:
 
     def weights(self, transform: Array, mass: float) -> Array:
         """Weights on the nodes for a signed channel with this transform and this total mass."""
-        extended = np.concatenate([transform, transform.conj(), (0,)])
-        coefficients = np.zeros(self.shape)
-        coefficients.reshape(len(coefficients), -1)[:, 0] = mass * self.grid.q / len(coefficients)
-        for face, place in zip(self.grid.faces, self.places, strict=True):
-            size = len(face.others) + 1
-            full, last = self.factors[size]
-            tensor = extended.take(face.slots)
-            if size > 2:
-                tensor = tensor @ full
-            if face.fibres is not None:
-                tensor = tensor.reshape(-1, full.shape[2]).take(face.fibres, axis=0)
-            for _ in range(size - 3):
-                tensor = tensor.reshape(size, full.shape[1], -1).transpose(0, 2, 1) @ full
-            target = coefficients[place]
-            target += (tensor.reshape(len(last), -1).T @ last).real.reshape(target.shape)
-        for _ in self.shape[1:]:
-            moved = coefficients.reshape(self.shape[0], self.shape[1], -1).transpose(0, 2, 1)
-            coefficients = moved @ self.differences
-        masses: Array = coefficients.ravel()
-        if self.grid.symmetric and self.grid.q > 2:
-            masses = np.bincount(self.nodes.orbit.ravel(), masses)
-        return masses * self.nodes.totals
+        grid, masses = self.grid, np.zeros(self.shape)
+        masses.reshape(len(masses), -1)[:, 0] = mass * grid.q / len(masses)
+        for faces, run, factors, targets in zip(
+            grid.faces, grid.runs, self.factors, self.targets, strict=True
+        ):
+            views = faces.contract(transform[run], *factors).reshape(-1, *self.shape[1 : faces.size])
+            for view, target in zip(views, targets, strict=True):
+                masses[target] += view
+        return np.bincount(self.nodes.orbit.ravel(), masses.ravel()) * self.nodes.totals
 
 
 inversion = functools.lru_cache(maxsize=96)(Inversion)

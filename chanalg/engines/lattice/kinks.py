@@ -87,14 +87,14 @@ def measure_kinked(
     gaps = echoes.gaps(work)
     finest_scale = min([math.sqrt(8 * max(1 - size, 0)) or math.inf, *gaps])
     # A kernel on finitely many atoms makes gaps of its own. In a long recursion they are too many to echo.
-    trusted = bool(starts) or (work.symmetric and not work.transforms)
+    trusted = bool(starts) or (work.symmetric and not work.passages)
 
     def resolve(band: float, period: float) -> Resolution:
         # Aliasing is e^−period in absolute terms, so a tiny value needs a longer period.
         return Resolution(period - 3, period, period + math.ceil(depth), band, 0.4 * band)
 
     band, period = _FIRST_BAND[work.q], 18.0 if work.q == 2 else 15.0 - 1.5 * (work.q - 2)
-    while band > 4 and work.cost(resolve(band, period)) > min(4 * _QUICK, work.limit):
+    while band > 4 and work.cost(resolve(band, period)) > 4 * _QUICK:
         band, period = band / 1.25, max(period - 0.5, 11)
     best: list[tuple[float, float]] = []
     while True:
@@ -124,7 +124,7 @@ def measure_kinked(
             expected = max(banding / max(factor, 1) ** 2, goal) / min(1, size * 10)
             longer = min(max(period, math.ceil(math.log(40 / expected))), 30)
             wider = float(round(band * max(factor, 1)))
-            if work.cost(resolve(wider, longer)) <= min(allowed, work.limit):
+            if work.cost(resolve(wider, longer)) <= allowed:
                 break
         else:
             return best
@@ -154,8 +154,10 @@ def _filtered(spectrum: Spectrum, measure: Measure, finest_scale: float) -> tupl
 def _aliasing(spectrum: Spectrum) -> float:
     """On each face it is O(e^−period), and at most a few times the largest |Φ| there."""
     grid = spectrum.grid
-    sizes, moduli = (grid.symbols > 0).sum(axis=1), np.exp(spectrum.logs.real[: grid.count])
     return sum(
-        min(4 * math.exp(-grid.resolution.period_of(size)), 2**grid.q * moduli[sizes == size].max())
-        for size in range(2, grid.q + 1)
+        min(
+            4 * math.exp(-grid.resolution.period_of(faces.size)),
+            2**grid.q * math.exp(spectrum.logs.real[run].max()),
+        )
+        for faces, run in zip(grid.faces, grid.runs, strict=True)
     )

@@ -22,7 +22,7 @@ class Ladder:
 
     def __init__(self, request: Request, work: Workload, tolerance: float) -> None:
         self.request, self.work, self.tolerance = request, work, tolerance
-        self.budget = min(_PATIENT if request.settings.tol else _QUICK, work.limit)
+        self.budget = _PATIENT if request.settings.tol else _QUICK
         # Where runs are cheap, two at the usual place cost least. Elsewhere two coarse ones find the place.
         wanted = min(math.ceil(math.log(300 / tolerance)), _FINEST - 3) if work.q < 4 else 0
         # The usual aim is worth several times the usual effort.
@@ -35,9 +35,7 @@ class Ladder:
         self.algebra: LatticeAlgebra
 
     def _affordable(self, period: float, allowance: float = 0) -> bool:
-        return self.work.cost(self.work.resolution(period)) <= min(
-            max(self.budget, allowance), self.work.limit
-        )
+        return self.work.cost(self.work.resolution(period)) <= max(self.budget, allowance)
 
     def climb(self, measures: Sequence[Measure], with_peak: bool) -> list[tuple[float, float]]:
         """The value and error of each measure and then, if asked, of the Bhattacharyya peak."""

@@ -20,6 +20,23 @@ from chanalg.engines.lattice.frequencies import Resolution
 _PANEL_WIDTH = 7.0
 
 
+@functools.lru_cache(maxsize=256)
+def chebyshev_points(degree: int) -> Array:
+    """On [0, 1], ends included."""
+    return np.sin(np.arange(degree + 1) * math.pi / (2 * degree)) ** 2
+
+
+def cardinal(degree: int, places: Array) -> Array:
+    """Lagrange's polynomials for those points, by the barycentric formula, along the axis before the last."""
+    terms = places - chebyshev_points(degree)[:, None]
+    terms += 1e-200  # so that a place may be a point
+    np.reciprocal(terms, out=terms)
+    terms[..., 1::2, :] *= -1
+    terms[..., ::degree, :] /= 2
+    terms /= terms.sum(axis=-2, keepdims=True)
+    return terms
+
+
 class Axis(NamedTuple):
     """Panels of equal width in t = log(1 + u/floor), from u = 0 up, with the given polynomial degrees."""
 
@@ -34,25 +51,18 @@ class Axis(NamedTuple):
     def width(self) -> float:
         return math.log1p(1 / self.floor) / len(self.degrees)
 
-    def panel_nodes(self, panel: int) -> Array:
-        degree = self.degrees[panel]
-        return self.width * (panel + np.sin(np.arange(degree + 1) * math.pi / (2 * degree)) ** 2)
-
     def ratios(self) -> Array:
-        t = np.concatenate([[0], *(self.panel_nodes(panel)[1:] for panel in range(len(self.degrees)))])
-        return np.append(self.floor * np.expm1(t[:-1]), 1.0)
+        places = [panel + chebyshev_points(degree)[1:] for panel, degree in enumerate(self.degrees)]
+        return np.append(self.floor * np.expm1(self.width * np.concatenate([[0], *places])[:-1]), 1.0)
 
     def basis(self, ratios: Array) -> Array:
-        """The cardinal functions at ratios that are not nodes, as an array (ratio, node)."""
-        t = np.log1p(ratios / self.floor)
-        panels = np.minimum(t // self.width, len(self.degrees) - 1)
-        values = np.zeros((len(t), self.size))
+        """The cardinal functions, as an array (ratio, node)."""
+        places = np.log1p(ratios / self.floor) / self.width
+        panels = np.minimum(places // 1, len(self.degrees) - 1)
+        values = np.zeros((len(places), self.size))
         for panel, degree in enumerate(self.degrees):
-            barycentric = (-1.0) ** np.arange(degree + 1)
-            barycentric[[0, -1]] /= 2
-            terms = barycentric / (t[panels == panel, None] - self.panel_nodes(panel))
-            first = sum(self.degrees[:panel])
-            values[panels == panel, first : first + degree + 1] = terms / terms.sum(axis=1, keepdims=True)
+            first, inside = sum(self.degrees[:panel]), panels == panel
+            values[inside, first : first + degree + 1] = cardinal(degree, places[None, inside] - panel).T
         return values
 
     def node_count(self, q: int, symmetric: bool) -> int:
@@ -93,7 +103,8 @@ class Nodes:
             for order in itertools.permutations(range(q - 1)):
                 self.orbit[tuple(indices.T[list(order)])] = np.arange(len(indices))
         else:
-            indices = np.indices(shape).reshape(q - 1, -1).T
+            indices = np.indices(shape).reshape(q - 1, -1).T[:, ::-1]
+            self.orbit = np.arange(q * len(indices))
         ratios = along.ratios()[indices]
         likelihoods = np.concatenate(
             [np.insert(ratios, a, 1.0, axis=1) for a in range(1 if symmetric else q)]

@@ -1,103 +1,162 @@
-"""From posteriors to the transform: Π (q·π_i)^{s_i} − 1 at every frequency, averaged over the symmetry.
+"""From weighted posteriors to the transform, less one.
 
-The average over permutations is a permanent. It is built one input at a time over sub-multisets of the
-exponents, which neighbouring frequencies share. For weak posteriors every factor and product is held
-less one, which keeps their digits and takes half as long again.
+On a face, divide by the largest likelihood: Φ is then a sum of products Π exp(s_i·t_i) over the other inputs'
+log-ratios t_i. Each factor is interpolated in t_i, so the posteriors enter only through a small tensor of
+moments, and the rest is a chain of matrix products. Factors are held less one, which keeps the digits of
+weak posteriors.
 """
 
 from __future__ import annotations
 
 import functools
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from chanalg import progress
 from chanalg.distributions import Array
-from chanalg.engines.lattice.frequencies import Frequencies
+from chanalg.engines.lattice import costs
+from chanalg.engines.lattice.faces import Faces
+from chanalg.engines.lattice.frequencies import Frequencies, Resolution
+from chanalg.engines.lattice.interpolation import Factor, factor, lowest_log
 
-_FEW = 8  # so few posteriors may be a weak one with all the weight, whatever the others are
-_BLOCK = 2**14  # complex numbers in one temporary, so that a block's work stays in cache
+_BLOCK = 2**18  # numbers in one temporary
+_SMALL = 2**15  # with so few entries, one matrix is quicker than the chain
 
 
-@functools.lru_cache(maxsize=24)
-def _stages(grid: Frequencies) -> list[tuple[Array, Array]]:
-    """For each input after the first: which partial product each term extends, and by which exponent."""
-    rows, stages = np.sort(grid.symbols) if grid.symmetric else grid.symbols, []
-    for length in range(grid.q, 1, -1):
-        removed = list(range(length)) if grid.symmetric else [length - 1]
-        shorter = np.concatenate([np.delete(rows, position, axis=1) for position in removed])
-        codes = shorter @ len(grid.exponents) ** np.arange(length - 1, dtype=np.int64)
-        first, parents = np.unique(codes, return_index=True, return_inverse=True)[1:]
-        stages.append(
-            ((parents if length > 2 else codes).reshape(len(removed), -1), rows[:, removed].T.copy())
+class _Rows(NamedTuple):
+    """Arrays (view, row): the posterior, its factor in Φ, and for each input but the anchor its log-ratio."""
+
+    points: Array
+    masses: Array
+    logs: Array
+
+    def run(self, start: int, count: int) -> _Rows:
+        return _Rows(*(array[..., start : start + count] for array in self))
+
+
+class _Block(NamedTuple):
+    """Some rows. Their moments are Σ weight · left ⊗ right, but the constant's is Σ weight · own."""
+
+    points: Array
+    left: Array
+    right: Array
+    own: Array
+
+    def moments(self, weights: Array) -> Array:
+        chosen = weights.take(self.points)
+        moments = (chosen * self.left) @ self.right
+        moments[:, :1, :1] = chosen @ self.own
+        return moments
+
+
+class _Part(NamedTuple):
+    faces: Faces
+    run: slice
+    tables: list[Array]
+    blocks: Iterable[_Block]
+
+
+class Transform:
+    """The linear map from weights on these posteriors to Φ − 1, and then to the rows of `carried`.
+
+    Unless it is `kept`, it works through the posteriors in blocks, and serves once.
+    """
+
+    def __init__(self, grid: Frequencies, posteriors: Array, carried: Array, kept: bool) -> None:
+        self.count, self.nbytes = grid.count + len(carried), 0
+        self.matrices = [(slice(grid.count, None), carried)] if len(carried) else []
+        pairs, *larger = (
+            _parts(*face, grid.resolution, posteriors) for face in zip(grid.faces, grid.runs, strict=True)
         )
-        rows = shorter[first]
-    return stages[::-1]
+        if kept and grid.symmetric and grid.pair_count * len(posteriors) <= _SMALL:
+            self.matrices.append((grid.runs[0], _pair_matrix(pairs, len(posteriors))))  # and none are left
+        self.parts: Iterable[_Part] = itertools.chain(pairs, *larger)
+        if kept:
+            self.parts = [part._replace(blocks=list(part.blocks)) for part in self.parts]
+            self.nbytes = sum(array.nbytes for part in self.parts for block in part.blocks for array in block)
+
+    def __call__(self, weights: Array) -> Array:
+        shifted = np.zeros(self.count, complex)
+        for run, matrix in self.matrices:
+            shifted[run] = matrix @ weights
+        for faces, run, tables, blocks in self.parts:
+            moments = functools.reduce(np.add, (block.moments(weights) for block in blocks))
+            shifted[run] += faces.expand(moments, tables)[:, 0]
+        return shifted
 
 
-def _powers(grid: Frequencies, logs: Array, weak: bool) -> Array:
-    """exp(s·log) with shape (input, exponent, point), from two short tables of angles for each face."""
-    exp, one = (np.expm1, 0) if weak else (np.exp, 1)
-    zeros = np.isinf(logs)[:, None, :]
-    finite = np.where(zeros, 0, logs[:, None, :])
-    table = np.empty((len(logs), len(grid.exponents), logs.shape[1]), complex)
-    table[:, 0], start = one, 1
-    for size in range(2, grid.q + 1):
-        reach = grid.resolution.reach(size)
-        upper = grid.exponents[start + reach : start + 2 * reach + 1, None]
-        stride = math.isqrt(reach) + 1
-        coarse = np.where(zeros, one - 1, exp(upper[::stride] * finite))[:, :, None]
-        fine = exp(1j * upper[:stride].imag * finite)[:, None]
-        product = (coarse + 1) * fine + coarse if weak else coarse * fine
-        half = product.reshape(len(logs), -1, logs.shape[1])[:, : reach + 1]
-        np.conjugate(half[:, ::-1], out=table[:, start : start + reach + 1])
-        table[:, start + reach : start + 2 * reach + 1] = half
-        start += 2 * reach + 1
-    return table
+def _pair_matrix(parts: Iterable[_Part], count: int) -> Array:
+    """On a symmetric channel's faces of two inputs, where Φ is real."""
+    matrix: Any = 0
+    for faces, _, tables, blocks in parts:
+        for points, left, right, own in blocks:
+            moments = left[0].T * right[0]
+            moments[:, :1] = own[0]
+            merged = np.zeros((count, moments.shape[1]))
+            np.add.at(merged, points.ravel(), moments)
+            matrix += faces.expand(merged, tables).real
+    return matrix
 
 
-def _extend(products: Array, powers: Array | None, parents: Array, symbols: Array, weak: bool) -> Array:
-    """The mean over terms of product × power. No powers means that all are 1."""
-    extended = np.empty((parents.shape[1], products.shape[1]), complex)
-    rows = max(1, _BLOCK // products.shape[1])
-    for start in range(0, len(extended), rows):
-        block = slice(start, start + rows)
-        total = extended[block]
-        for index, (parent, symbol) in enumerate(zip(parents[:, block], symbols[:, block], strict=True)):
-            term = products.take(parent, axis=0, mode="clip", out=None if index else total)
-            if powers is not None:
-                power = powers.take(symbol, axis=0, mode="clip")
-                if weak:
-                    term += power + term * power
-                else:
-                    term *= power
-            if index:
-                total += term
-        total.view(float)[...] *= 1 / len(parents)
-    return extended
+def _rows(faces: Faces, posteriors: Array) -> _Rows:
+    (count, q), size = posteriors.shape, faces.size
+    if faces.symmetric:
+        entries = np.sort(posteriors).T[faces.subsets.T].reshape(size, 1, -1)
+        points = np.arange(entries.shape[2])[None] % count
+        masses = entries[-1] * (q / (len(faces.subsets) * math.factorial(size)))
+    else:
+        anchors = posteriors[:, faces.subsets].argmax(axis=2).T
+        chosen = (anchors[:, None] == np.arange(size)[:, None]).reshape(faces.views, -1)
+        points = np.argsort(~chosen, axis=1, kind="stable")[:, : chosen.sum(axis=1).max()]
+        present = np.take_along_axis(chosen, points, axis=1)  # the rest pads the views to one length
+        orders = [[*(i for i in range(size) if i != anchor), anchor] for anchor in range(size)]
+        inputs = faces.subsets[:, orders].reshape(-1, size).T
+        entries = np.where(present, posteriors[points, inputs[:, :, None]], 0)
+        masses = q * entries[-1]
+    ratios = (entries[:-1] + 1e-300) / (entries[-1] + 1e-300)
+    return _Rows(points, masses, np.maximum(np.log(ratios), lowest_log(size)))
 
 
-def columns(grid: Frequencies, posteriors: Array) -> Iterator[tuple[slice, Array]]:
-    """Runs of posteriors, each with its transforms less one, as an array (frequency, posterior)."""
-    stages = _stages(grid)
-    width = max(16, 2**19 // max(len(grid.exponents), *(parents.shape[1] for parents, _ in stages)))
-    # Exponents sum to 1, so the largest entry factors out. Sorted last, its powers need no table.
-    entries = np.sort(posteriors) if grid.symmetric else posteriors
-    largest = entries.max(axis=1)
-    with np.errstate(divide="ignore"):
-        all_logs = np.log(entries.T / largest)
-    spreads = -all_logs.min(axis=0)
-    weak = len(spreads) <= _FEW or 2 * int((spreads < 0.2).sum()) > len(spreads)
-    for start in range(0, len(posteriors), width):
-        progress.report("transforming", start / len(posteriors))
-        run = slice(start, start + width)
-        logs = all_logs[:, run]
-        products, *powers = _powers(grid, logs[:-1] if grid.symmetric else logs, weak)
-        for power, (parents, symbols) in zip([*powers, None], stages, strict=False):
-            products = _extend(products, power, parents, symbols, weak)
+def _parts(faces: Faces, run: slice, resolution: Resolution, posteriors: Array) -> Iterator[_Part]:
+    """All rows at once or, if their log-ratios spread so far that this costs more, a few at a time."""
+
+    def factors(rows: _Rows) -> list[Factor]:
+        return [factor(resolution, faces.size, logs) for logs in rows.logs]
+
+    def part(rows: _Rows, factors: list[Factor]) -> _Part:
+        return _Part(faces, run, [f.table(resolution, faces) for f in factors], _blocks(rows, factors))
+
+    rows = _rows(faces, posteriors)
+    whole, count = factors(rows), rows.points.shape[1]
+    if not costs.cheapest(resolution, faces.symmetric, faces.views, [f.size for f in whole], count)[1]:
+        yield part(rows, whole)
+        return
+    few = costs.few_rows(faces.size, faces.views)
+    for start in range(0, count, few):
+        progress.report("transforming", start / count)
+        yield part(some := rows.run(start, few), factors(some))
+
+
+def _blocks(rows: _Rows, factors: list[Factor]) -> Iterator[_Block]:
+    (views, count), split = rows.points.shape, (len(factors) + 1) // 2
+    width = _BLOCK // (views * math.prod(f.size for f in factors[:split])) + 128
+    for start in range(0, count, width):
+        progress.report("transforming", start / count)
+        points, masses, logs = rows.run(start, width)
+        bases = [f.basis(column) for f, column in zip(factors, logs, strict=True)]
+        left, right = _products([masses[:, None], *bases[split:]]), _products(bases[:split])
         # Subtract the face's own total, not 1, so that rounding in Σπ cancels.
-        products.real -= grid.shares @ (np.expm1(logs) if weak else np.exp(logs))
-        products *= np.where(spreads[run] > 0, grid.q * largest[run], 0)
-        yield run, products
+        own = masses * np.add.reduce(np.expm1(logs)) / -(len(factors) + 1)
+        yield _Block(points[:, None], left, right.transpose(0, 2, 1), own[:, :, None])
+
+
+def _products(bases: list[Array]) -> Array:
+    """Products of one function from each basis, the first running fastest: an array (view, product, row)."""
+    product = bases[0]
+    for basis in bases[1:]:
+        product = (basis[:, :, None] * product[:, None]).reshape(len(basis), -1, basis.shape[2])
+    return product

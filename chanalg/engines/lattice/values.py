@@ -79,4 +79,4 @@ def bounded(logs: Array) -> Array:
 
 
 # Matrices that later evaluations may use again: at most 128 MiB, in at most 16 pieces.
-shared_matrices = Memo(2**27, lambda matrix: max(matrix.nbytes, 2**23))
+shared_matrices = Memo(2**27, lambda matrix: matrix.nbytes + 2**20)

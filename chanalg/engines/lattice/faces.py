@@ -1,0 +1,132 @@
+"""The frequencies of the faces of one size, arranged so that sums over them factor into matrix products.
+
+A frequency is an integer vector n with Σn = 0 whose entries are all congruent mod the size: they lie in one
+coset. One entry belongs to the anchor, the largest input, and follows from the others. Those are added or
+summed out one at a time, and level j lists the tuples of j of them that the band allows. For a symmetric
+channel their order does not matter, which saves a factor of j!. Negation conjugates Φ, so half of the cosets
+are enough.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+
+from chanalg.distributions import Array
+
+
+class Faces:
+    """`numerators[c, i]` is the i-th entry of coset c, and `rows` are the frequencies that are kept.
+
+    `children[j][i, p]` is the tuple of level j + 1 that adds entry i to tuple p, or a last, empty one.
+    `parents[j][:, t]` are the places i·P + p in `children[j]` that lead to t.
+    The last level is a tensor (coset, entry, tuple, view), where a view is a face with one of its inputs as
+    the anchor. `slots` indexes it into [Φ, conj Φ, 0], and `places[:, f]` are where frequency f stands in it.
+    """
+
+    def __init__(self, q: int, size: int, symmetric: bool, radius: float) -> None:
+        self.size, self.symmetric, self._bound = size, symmetric, 2 * radius**2
+        self.subsets = np.array(list(itertools.combinations(range(q), size)))
+        self.views = 1 if symmetric else len(self.subsets) * size
+        self._half = int(radius * math.sqrt(2 - 2 / size)) // size + 1
+        self.numerators = np.arange(size // 2 + 1)[:, None] + size * np.arange(-self._half, self._half)
+        self.children: list[Array] = []
+        self.parents: list[Array] = []
+        tuples = np.zeros((1, 0), np.intp)
+        for _ in range(size - 2):
+            tuples = self._grow(tuples)
+        self.rows = self._frequencies(tuples)
+        self.count = len(self.rows) * (1 if symmetric else len(self.subsets))
+        shape = (*self.numerators.shape, len(tuples) + (size > 3), self.views)
+        self.places = self._places(self.rows, shape)
+        self.slots = np.full(shape, 2 * self.count, np.intp)
+        mirrored = np.flatnonzero(2 * self.rows[:, 0] % size == 0)  # these cosets are their own negatives
+        numbers = np.arange(self.count).reshape(-1, len(self.rows))
+        self.slots.ravel()[self._places(-self.rows[mirrored], shape)] = (
+            self.count + numbers[:, mirrored].ravel()
+        )
+        self.slots.ravel()[self.places] = numbers.ravel()
+
+    def expand(self, moments: Array, tables: Sequence[Array]) -> Array:
+        """At each frequency, Σ moments[…, b, a]·tables[0][n₁, a]·tables[1][n₂, b]… over anchors and orders.
+
+        The first axis of `moments` is the view or, if there is only one, lists several tensors.
+        """
+        tensor = moments.astype(complex)[None]
+        for level, table in enumerate(tables):
+            if level > 1:
+                rows = tensor.reshape(len(table), self.children[level - 1].size, -1)
+                tensor = functools.reduce(
+                    operator.iadd, (rows.take(p, axis=1) for p in self.parents[level - 1])
+                )
+            tensor = table @ tensor.reshape(len(tensor), -1, table.shape[2]).transpose(0, 2, 1)
+        return np.add.reduce(tensor.reshape(self.slots.size, -1).take(self.places, axis=0))
+
+    def contract(self, transform: Array, table: Array, last: Array) -> Array:
+        """Re Σ Φ(n)·…table[n₂, b]·last[n₁, a] over the lattice, as a tensor (view, …, b, a), flattened."""
+        tensor = np.concatenate([transform, transform.conj(), (0,)]).take(self.slots)
+        for level in reversed(range(self.size - 2)):
+            tensor = tensor.reshape(*table.shape[:2], -1).transpose(0, 2, 1) @ table
+            if level:
+                rows = tensor.reshape(len(table), self.parents[level].shape[1], -1)
+                tensor = rows.take(self.children[level], axis=1)
+        return (tensor.reshape(last[..., 0].size, -1).T @ last.reshape(-1, last.shape[2])).real
+
+    def _allowed(self, tuples: Array) -> Array:
+        """Whether each entry may follow each tuple, as an array (coset, entry, tuple)."""
+        values, entries = self.numerators[:, None, tuples], self.numerators[:, :, None]
+        totals, squares = values.sum(axis=3) + entries, np.square(values).sum(axis=3) + entries**2
+        left = self.size - tuples.shape[1] - 1  # the entries still to come are best all equal
+        allowed = left * squares + totals**2 <= left * self._bound
+        if self.symmetric and tuples.size:
+            allowed &= entries >= values[..., -1]
+        return allowed & (-totals >= entries) if self.symmetric and left == 1 else allowed
+
+    def _grow(self, tuples: Array) -> Array:
+        """The next level. The first holds every entry, so it needs no empty tuple."""
+        level, allowed = tuples.shape[1], self._allowed(tuples).any(axis=0)
+        entry, parent = np.nonzero(allowed if level else np.ones_like(allowed))
+        grown = np.column_stack([tuples[parent], entry])
+        children = np.full((self.numerators.shape[1], len(tuples) + (level > 1)), len(grown))
+        parents = np.zeros((level + 1 if self.symmetric else 1, len(grown) + (level > 0)), np.intp)
+        for row, last in zip(parents, range(level, -1, -1), strict=False):
+            row[: len(grown)] = grown[:, last] * children.shape[1] + self._find(
+                np.delete(grown, last, axis=1)
+            )
+            children.ravel()[row[: len(grown)]] = np.arange(len(grown))
+        self.children.append(children)
+        self.parents.append(parents)
+        return grown
+
+    def _find(self, tuples: Array) -> Array:
+        found = np.zeros(len(tuples), np.intp)
+        for children, entries in zip(self.children, tuples.T, strict=False):
+            found = children[entries, found]
+        return found
+
+    def _frequencies(self, tuples: Array) -> Array:
+        """One of each conjugate pair and, if symmetric, of each orbit. The first is 0."""
+        coset, entry, parent = np.nonzero(self._allowed(tuples))
+        rows = self.numerators[coset[:, None], np.column_stack([tuples[parent], entry])]
+        rows = np.column_stack([rows, -rows.sum(axis=1)])
+        negated = -rows[:, ::-1] if self.symmetric else -rows
+        difference = (rows - negated) @ (4 * self._half * self.size) ** np.arange(self.size, dtype=np.int64)
+        rows = rows[(difference >= 0) | (2 * coset % self.size != 0)]
+        return np.roll(rows, -np.flatnonzero(~rows.any(axis=1))[0], axis=0)
+
+    def _places(self, rows: Array, shape: tuple[int, ...]) -> Array:
+        """One row for each choice of an anchor and, if symmetric, of the last entry."""
+        entries, coset = rows // self.size + self._half, rows[:, 0] % self.size
+        places = []
+        for anchor, last in itertools.permutations(range(self.size), 2):
+            others = [i for i in range(self.size) if i not in (anchor, last)]
+            if self.symmetric or last > max(others, default=-1):
+                place = (coset * shape[1] + entries[:, last]) * shape[2] + self._find(entries[:, others])
+                views = np.arange(0 if self.symmetric else anchor, self.views, self.size)
+                places.append((place * self.views + views[:, None]).ravel())
+        return np.array(places)
