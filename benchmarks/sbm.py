@@ -1,20 +1,25 @@
-"""Community detection: accuracy against the tree, speed against a Bethe Hessian, real networks, scaling.
+"""Block models: accuracy against the tree, speed against a Bethe Hessian, real networks, files, size.
 
 python benchmarks/sbm.py [GRAPHS] [--largest N]
 """
 
 import argparse
+import subprocess
+import sys
+import tempfile
 import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import networkx
 import numpy as np
 from chanalg_plugins import sbm
-from chanalg_plugins.sbm import files, labels
+from chanalg_plugins.sbm import files, labels, output
+from chanalg_plugins.sbm.graph import Graph, as_graph
 from harness import Target, report, timed
-from scipy import sparse
+from scipy import io, sparse
 from scipy.cluster.vq import kmeans2
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
@@ -84,11 +89,16 @@ def real_networks(folder: Path) -> Iterator[Target]:
         path = folder / name
         graph = sbm.read_graph(path)
         if path.suffix == ".gml":
-            truth = dict(files.parse_gml(path, path.read_bytes()).nodes(data=source))
+            truth = dict(
+                networkx.parse_gml(path.read_text().replace("[", "[ multigraph 1", 1), "id").nodes(
+                    data=source
+                )
+            )
         else:
-            truth = files.read_nodes(folder / source, graph)
+            truth = dict(np.loadtxt(folder / source, int).tolist())
         component = connected_components(graph.adjacency())[1]
         largest = graph.nodes[component == np.bincount(component).argmax()].tolist()
+        sbm.detect(graph, q, lam=0)  # any compiling is done before the clock starts
         found, seconds = timed(partial(sbm.detect, graph, q))
         accuracy = found.accuracy({node: truth[node] for node in largest})
         wrong, allowed = (
@@ -117,16 +127,72 @@ def scaling(largest: int) -> Iterator[Target]:
     )
 
 
+def reading(folder: Path, n: int) -> Iterator[Target]:
+    """Each format against a library that reads as much, and does the same numbering of names."""
+    sample = sbm.generate(n, Q, D, LAM, survey="Potts(0.3)", seed=1)
+    graph, (source, target), nodes = as_graph(sample), sample.edges.T, np.arange(n)
+    names = np.array([f"user_{node}" for node in range(n)], object)
+    output.write(folder / "integers.txt", {"source": source, "target": target})
+    output.write(folder / "names.csv", {"source": names[source], "target": names[target]})
+    output.write(folder / "side.csv", {"node": nodes} | {f"p_{r}": p for r, p in enumerate(sample.side.T)})
+    output.write(folder / "labels.txt", {"node": nodes, "label": sample.labels})
+    io.mmwrite(folder / "graph.mtx", sparse.coo_array((np.ones(len(source)), (source, target)), (n, n)))
+    lists = [f"node [ id {node} ]" for node in nodes] + [
+        f"edge [ source {u} target {v} ]" for u, v in sample.edges
+    ]
+    (folder / "graph.gml").write_text("\n".join(["graph [", *lists, "]"]))
+
+    def gml_by_columns(path: Path) -> Graph:
+        return as_graph(np.loadtxt(path, int, skiprows=n + 1, usecols=(3, 5), max_rows=len(source)))
+
+    read_nodes, csv = (
+        partial(files.read_nodes, graph=graph, q=Q),
+        partial(np.loadtxt, delimiter=",", skiprows=1),
+    )
+    for name, ours, peer, theirs in [
+        ("integers.txt", sbm.read_graph, "loadtxt", lambda path: as_graph(np.loadtxt(path, int))),
+        ("names.csv", sbm.read_graph, "loadtxt and unique", lambda path: as_graph(csv(path, "S12"))),
+        ("graph.gml", sbm.read_graph, "loadtxt of its edges", gml_by_columns),
+        ("graph.mtx", sbm.read_graph, "mmread", lambda path: as_graph(io.mmread(path, spmatrix=False))),
+        ("labels.txt", read_nodes, "loadtxt", partial(np.loadtxt, dtype=int)),
+        ("side.csv", read_nodes, "loadtxt", csv),
+    ]:
+        seconds, fair = (fastest(partial(read, folder / name))[1] for read in (ours, theirs))
+        yield Target(f"reading {name}, n={n:.0e}, d={D}", f"3 × {peer}", seconds, 3 * fair)
+
+
+def commands(folder: Path, n: int) -> Iterator[Target]:
+    """Whole processes, from start-up to the last row written, against the same work in memory."""
+
+    def run(line: str) -> float:
+        command = [sys.executable, "-m", "chanalg", "sbm", *line.split()]
+        return timed(partial(subprocess.run, command, cwd=folder, check=True, capture_output=True))[1]
+
+    sample, drawing = timed(partial(sbm.generate, n, Q, D, LAM))
+    detecting = timed(partial(sbm.detect, sample, Q))[1]
+    for name, options, in_memory in [
+        ("generate", f"-n {n} -q {Q} -d {D} --lambda {LAM} -o edges.txt --labels truth.txt", drawing),
+        ("detect", f"edges.txt -q {Q} --truth truth.txt -o found.csv", detecting),
+    ]:
+        work = f"`chanalg sbm {name}`, {len(sample.edges):.0e} edges and their labels in files"
+        yield Target(work, "3 × the call in memory", run(f"{name} {options}"), 3 * in_memory)
+
+
 def targets(graphs: Path | None = None, largest: int = 10_000_000) -> Iterator[Target]:
     yield from against_spectral()
     yield from with_side_information()
     if graphs:
         yield from real_networks(graphs)
+    with tempfile.TemporaryDirectory() as folder:
+        yield from reading(Path(folder), largest // 50)
+        yield from commands(Path(folder), largest // 5)
     yield from scaling(largest)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("graphs", nargs="?", type=Path, help="the folder of the real networks")
-    parser.add_argument("--largest", type=int, default=10_000_000, help="n for the scaling rows")
+    parser.add_argument(
+        "--largest", type=int, default=10_000_000, help="n for the scaling rows; files are smaller"
+    )
     report(targets(**vars(parser.parse_args())))

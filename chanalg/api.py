@@ -36,3 +36,4 @@ from chanalg.registry import register, registry
 from chanalg.results import Channel, Distribution, Limits, Number, Result, Table, Verdict
 from chanalg.settings import Settings
 from chanalg.storage import load_graph
+from chanalg.storage.writing import replacing

@@ -1,7 +1,13 @@
+import csv
 import gzip
+import io
+import random
 
+import networkx
+import numpy as np
 import pytest
 from chanalg_plugins import sbm
+from chanalg_plugins.sbm import gml, output, tables
 from chanalg_plugins.sbm.files import read_nodes
 
 from chanalg.errors import InputError
@@ -105,7 +111,15 @@ def test_ids_are_kept_as_written(save, edges):
         ("a.csv", "0,1,0,1,0,1\n" * 6, "6 columns"),
         ("a.csv", "0,1,1\n1,0,0\n1,0,0\n", "matrix"),
         ("a.csv", "a,é\n".encode("cp1252"), "UTF-8"),
-        ("a.gml", "graph [ node [", "GML"),
+        ("a.csv", 'a,b,c\nb,c,"d\nc,d,e\n', "line 2: a quotation mark"),
+        ("a.csv", "", "no edges"),
+        ("a.gml", "", "0 graphs"),
+        ("a.gml", "graph [ node [", "GML: its brackets"),
+        ("a.gml", "graph [ node [ id 1 label New York ] node [ id 2 ] ]", "stands where a key should"),
+        ("a.gml", "graph [ node [ id 1 ] node [ id 1 ] ]", "two nodes have the id 1"),
+        ("a.gml", "graph [ node [ id 1 id 2 ] ]", "id twice"),
+        ("a.gml", "graph [ node [ id 1 ] edge [ source 1 ] ]", "lacks its source or its target"),
+        ("a.gml", "graph [ node [ id 1 ] edge [ source 1 target 2 ] ]", "2, which is the id of no node"),
         ("a.mtx", "%%MatrixMarket matrix coordinate pattern general\n2 2 1\n3 1\n", "Matrix Market"),
         (
             "a.mtx",
@@ -127,12 +141,16 @@ def test_a_bad_file_names_its_cause(save, name, text, cause):
         ("Label;Node\n0;1\n1;2\n", {1: 0, 2: 1}),
         ("who,party\n1,a\n2,\n", {1: "a", 2: None}),
         ("node,label,p_0,p_1\n1,0,.9,.1\n", {1: 0}),
-        ("node;p_0;p_1\n1;0,25;0,75\n", {1: (0.25, 0.75)}),
+        ("9 a\n1 b\n1 b\n", {9: "a", 1: "b"}),
+        ("9 .5 .25\n1 1 0\n", {9: [0.5, 0.25], 1: [1, 0]}),
+        ("who this that\n1 1 0\n", {1: [1, 0]}),
+        ("node;p_0;p_1\n1;0,25;0,75\n", {1: [0.25, 0.75]}),
     ],
 )
 def test_tables_of_nodes(save, text, expected):
     graph = sbm.read_graph(save(rows("{} {}\n")))
-    assert read_nodes(save(text, "nodes.txt"), graph, 2) == expected
+    known = read_nodes(save(text, "nodes.txt"), graph, 2)
+    assert dict(zip(known.ids.tolist(), known.values.tolist(), strict=True)) == expected
 
 
 def test_a_skipped_row_is_named(save):
@@ -143,3 +161,45 @@ def test_a_skipped_row_is_named(save):
 def test_a_node_with_two_labels_is_refused(save):
     with pytest.raises(InputError, match="line 3: node 1 is given both a and b"):
         read_nodes(save("1 a\n2 a\n1 b\n", "nodes.txt"), sbm.read_graph(save("1 2\n")))
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_what_the_csv_module_writes_is_read_across_chunks(save, monkeypatch, quoting):
+    monkeypatch.setattr(tables, "_CHUNK", 50)
+    rng, text = random.Random(0), io.StringIO()
+    names = [*range(20), 10**18, 10**19, *(f'é{n}, "the" {n}th' for n in range(20))]
+    edges = [rng.sample(names, 2) for _ in range(400)]
+    header, remarks = ["source", "target", "remark"], ["", "two\nlines", '"']
+    lines = [header, *([*edge, rng.choice(remarks)] for edge in edges), header]
+    csv.writer(text, quoting=quoting).writerows(lines)
+    assert edges_of(sbm.read_graph(save(text.getvalue()))) == set(map(frozenset, edges))
+    with pytest.raises(InputError, match=f"line {text.getvalue().count(chr(10)) + 1}: 4 cells"):
+        sbm.read_graph(save(text.getvalue() + "a,b,c,d"))
+
+
+def test_gml_is_read_as_networkx_reads_it(save, monkeypatch):
+    monkeypatch.setattr(gml, "_TOKENS", 7)
+    graph = networkx.relabel_nodes(networkx.gnp_random_graph(30, 0.1, seed=1), lambda n: f'"Ä" [{n}] #')
+    networkx.set_node_attributes(graph, {n: {"id": 5, "node": {"id": -1.5}} for n in graph}, "graphics")
+    text = 'Creator "me" # graph [\nother [ node [ id 99 ] ]\n' + "\n".join(networkx.generate_gml(graph))
+    ours, theirs = sbm.read_graph(save(text, "a.gml")), networkx.parse_gml(text, label="id")
+    assert ours.nodes.tolist() == list(theirs) and ours.names == list(graph)
+    assert edges_of(ours) == set(map(frozenset, theirs.edges))
+
+
+def test_what_is_written_is_read_by_the_csv_module(tmp_path, monkeypatch):
+    monkeypatch.setattr(output, "_CELLS", 4)
+    names = np.array(["a,b", 'say "hi"', "=1+1", -7, "two\nlines"], object)
+    output.write(tmp_path / "a.csv.gz", {"node": names, "p,%s": np.arange(5, dtype=np.float32) / 10})
+    with gzip.open(tmp_path / "a.csv.gz", "rt", newline="") as file:
+        assert list(zip(*csv.reader(file), strict=True)) == [
+            ("node", "a,b", 'say "hi"', "'=1+1", "-7", "two\nlines"),
+            ("p,%s", "0", "0.1", "0.2", "0.3", "0.4"),
+        ]
+
+
+@pytest.mark.parametrize("least", [0, -5])
+def test_whole_numbers_are_written_as_python_spells_them(tmp_path, least):
+    pairs = np.array([[least, 10], [2**63 - 1, 0], [909, 1000]])
+    output.write(tmp_path / "a.txt", {"source": pairs[:, 0], "target": pairs[:, 1]})
+    assert (tmp_path / "a.txt").read_text() == rows("{} {}\n", pairs)

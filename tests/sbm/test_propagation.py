@@ -8,14 +8,16 @@ from chanalg_plugins.sbm import kernels, schedule
 from chanalg_plugins.sbm.graph import as_graph
 
 
-@pytest.mark.parametrize("q", [3, 5])
+@pytest.mark.parametrize(("q", "planted"), [(3, False), (5, False), (5, True)])
 @pytest.mark.parametrize("scale", [1, 1e-5], ids=["products", "logarithms"])
-def test_the_kernel_is_exact_on_a_tree(q, scale):
+def test_the_kernel_is_exact_on_a_tree(q, planted, scale):
     rng = np.random.default_rng(q)
     edges = np.array([[0, 1], [1, 2], [1, 3], [1, 4], [4, 5], [1, 6]])
-    graph, width = as_graph(edges), kernels.padded_width(q)
+    graph, width = as_graph(edges), 32 if planted else kernels.padded_width(q)  # wide rows take shortcuts
     coupling = np.ones((width, width), np.float32)
     coupling[:q, :q] = scale * (lambda half: half + half.T)(rng.uniform(0.02, 0.5, (q, q)))
+    if planted:
+        coupling[:q, :q] = np.where(np.eye(q), coupling[:q, :q], scale / 3)
     likelihoods, odds = np.zeros((7, width), np.float32), np.zeros((2, width), np.float32)
     likelihoods[:, :q], odds[:, :q] = rng.random((7, q)), rng.normal(size=(2, q)) / 2
     likelihoods[2, 0] = 0

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import click
 import numpy as np
 
 from chanalg.api import InputError, Settings, progress
-from chanalg_plugins.sbm import tables
+from chanalg_plugins.sbm.output import suffix, write
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -47,15 +47,10 @@ def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> Non
     for path in filter(None, outputs):
         if path.resolve() in taken:
             raise InputError(f"{path} is named twice, and would be overwritten")
-        if not os.access(path if path.exists() else path.parent, os.W_OK):
+        folder = [path.resolve().parent] if path.is_file() or not path.exists() else []  # for the draft
+        if not all(os.access(needed, os.W_OK) for needed in folder + [path] * path.exists()):
             raise InputError(f"{path} cannot be written: its folder is missing, or permission is")
         taken.append(path.resolve())
-
-
-def _rows(array: np.ndarray) -> Iterator[Any]:
-    """As Python values, a few at a time."""
-    for first in range(0, len(array), 1 << 16):
-        yield from array[first : first + (1 << 16)].tolist()
 
 
 @click.group()
@@ -78,23 +73,21 @@ def generate(output: Path, labels: Path | None, side: Path | None, **model: Any)
 
     if (side is None) != (model["survey"] is None):
         raise InputError("--survey and --side go together: a channel, and the file for what it shows")
-    if tables.suffix(output) in (".gml", ".mtx"):
+    if suffix(output) in (".gml", ".mtx"):
         raise InputError(f"{output}: the edges are written as a list", hint="name it .txt, .csv or .tsv")
     _check_outputs([output, labels, side], [])
     progress.report("drawing the graph")
     sample = generator.generate(**model)
-    tables.write(output, ["source", "target"], _rows(sample.edges))
+    write(output, {"source": sample.edges[:, 0], "target": sample.edges[:, 1]})
+    nodes = np.arange(len(sample.labels))
     if labels:
-        tables.write(labels, ["node", "label"], enumerate(_rows(sample.labels)))
+        write(labels, {"node": nodes, "label": sample.labels})
     if side and sample.side is not None:
         known = sample.side.max(axis=1) == 1
         if (known | (np.ptp(sample.side, axis=1) == 0)).all() and known.any():
-            tables.write(
-                side, ["node", "label"], _rows(np.column_stack([np.flatnonzero(known), sample.labels[known]]))
-            )
+            write(side, {"node": nodes[known], "label": sample.labels[known]})
         else:
-            header = ["node", *(f"p_{group}" for group in range(model["q"]))]
-            tables.write(side, header, ([node, *row] for node, row in enumerate(_rows(sample.side))))
+            write(side, {"node": nodes} | {f"p_{group}": p for group, p in enumerate(sample.side.T)})
     print(f"{len(sample.labels)} nodes, {len(sample.edges)} edges")
 
 
@@ -134,15 +127,12 @@ def detect(
         **model,
     )
     if output:
-        names = found.graph.names
-        header = ["node", "label", *(f"p_{group}" for group in found.groups), *(["name"] if names else [])]
-        cells = zip(_rows(found.nodes), _rows(found.labels), _rows(found.posteriors), strict=True)
-        rows = (
-            [tables.as_text(node), tables.as_text(label), *map("{:.6g}".format, posterior)]
-            + ([tables.as_text(name) for name in names[index : index + 1]] if names else [])
-            for index, (node, label, posterior) in enumerate(cells)
-        )
-        tables.write(output, header, rows, separator=",")
+        progress.report("writing the labels")
+        columns = {"node": found.nodes, "label": found.labels}
+        columns |= {f"p_{group}": p for group, p in zip(found.groups, found.posteriors.T, strict=True)}
+        if found.graph.names:
+            columns["name"] = np.array(found.graph.names, object)
+        write(output, columns, separator=",")
     progress.report("predicting the accuracy")
     prediction, predicted = report.prediction(found)
     fields = report.findings(found, true_labels) | prediction

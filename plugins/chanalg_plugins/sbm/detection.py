@@ -1,18 +1,24 @@
 """`detect`, and what it returns."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import attrs
 import numpy as np
 from scipy.special import lambertw
-from threadpoolctl import threadpool_limits
 
-from chanalg.api import InputError, Number, Settings
+from chanalg.api import InputError, Number, Settings, one_thread
 from chanalg_plugins.sbm.graph import Graph, as_graph
 from chanalg_plugins.sbm.kernels import padded_width
-from chanalg_plugins.sbm.labels import agreement, initial_labels, is_symmetric, locate, side_likelihoods
+from chanalg_plugins.sbm.labels import (
+    ById,
+    agreement,
+    by_id,
+    initial_labels,
+    is_symmetric,
+    locate,
+    side_likelihoods,
+)
 from chanalg_plugins.sbm.model import Model
 from chanalg_plugins.sbm.parameters import check_memory, degree_and_strength
 from chanalg_plugins.sbm.recovery import Recovery
@@ -87,7 +93,10 @@ class Detection:
         `truth` maps ids to labels, or has a label for each of `nodes`. Nodes that only it names are left
         out; with `strangers` they count as isolated nodes, which an edge list cannot show.
         """
-        places, values = locate(truth, self.graph, "the truth")
+        return self.accuracy_at(*locate(truth, self.graph, "the truth"), strangers)
+
+    def accuracy_at(self, places: np.ndarray, values: np.ndarray, strangers: bool) -> float:
+        """The same, for true labels at these positions among the nodes, with −1 for a stranger."""
         if values.ndim != 1 or not (places >= 0).any():
             raise InputError("the truth must give one label to some node of the graph")
         found = np.append(self._choices, self.model.prior.argmax())[places]
@@ -130,11 +139,12 @@ def detect(
     """
     d, lam = degree_and_strength(q, d, lam, a, b)
     settings = Settings(seed=seed, memory=memory)
+    side, start = by_id(side), by_id(start)
     arrays = (known for known in (side, start) if isinstance(known, np.ndarray | list | tuple))
     graph = as_graph(graph, n, likely_n=next(map(len, arrays), None))
-    if isinstance(side, Mapping):
+    if isinstance(side, ById):
         locate(side, graph, "the side information")
-        graph = graph.including(side)
+        graph = graph.including(side.ids)
     size, edges = len(graph.nodes), graph.edge_count
     if q > size:
         raise InputError(f"q is {q}, but the graph has only {size} nodes")
@@ -142,7 +152,7 @@ def detect(
 
     groups, initial = (np.arange(q), None) if start is None else initial_labels(start, graph, q)
     groups, likelihoods = (groups, None) if side is None else side_likelihoods(side, graph, q)
-    with threadpool_limits(1, "blas"):  # its sums are in an order that depends on the number of threads
+    with one_thread():
         recovery = Recovery(graph, q, lam, None if likelihoods is None else likelihoods[graph.linked], seed)
         outcome = recovery.solve(None if initial is None else initial[graph.linked])
 

@@ -1,6 +1,7 @@
 """A simple undirected graph under the user's own ids, from edges, a sparse matrix or networkx."""
 
-from collections.abc import Iterable
+import collections
+import itertools
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -54,8 +55,16 @@ class Graph:
         return float(self.degrees.var() / self.degrees.mean())
 
     @cached_property
-    def position(self) -> dict[Any, int]:
-        return {node: index for index, node in enumerate(self.nodes.tolist())}
+    def _position(self) -> dict[Any, int]:
+        return dict(zip(self.nodes.tolist(), itertools.count()))
+
+    def places(self, ids: np.ndarray) -> np.ndarray:
+        """The position of each of these among the nodes, or −1."""
+        if ids.dtype.kind == self.nodes.dtype.kind == "i":
+            order = np.argsort(self.nodes, kind="stable")
+            found = order.take(np.searchsorted(self.nodes[order], ids), mode="clip")
+            return np.where(self.nodes[found] == ids, found, -1)
+        return np.fromiter(map(self._position.get, ids.tolist(), itertools.repeat(-1)), np.intp)
 
     def adjacency(self) -> Any:
         """A SciPy sparse matrix over all the nodes."""
@@ -64,10 +73,12 @@ class Graph:
         ends = np.repeat(self.linked, self.degrees), self.linked[self.neighbours]
         return csr_array((np.ones(len(self.slots)), ends), shape=(len(self.nodes),) * 2)
 
-    def including(self, nodes: Iterable[Any]) -> "Graph":
+    def including(self, ids: np.ndarray) -> "Graph":
         """With those of these nodes that it lacks, as isolated ones."""
-        extra = np.fromiter((node for node in nodes if node not in self.position), object)
-        return attrs.evolve(self, nodes=np.concatenate([self.nodes, extra])) if len(extra) else self
+        if not (extra := ids[self.places(ids) < 0].tolist()):
+            return self
+        names = self.names and self.names + [""] * len(extra)
+        return attrs.evolve(self, nodes=id_array(self.nodes.tolist() + extra), names=names)
 
 
 def as_graph(source: Any, n: int | None = None, likely_n: int | None = None) -> Graph:
@@ -80,7 +91,7 @@ def as_graph(source: Any, n: int | None = None, likely_n: int | None = None) -> 
     if hasattr(source, "tocoo"):
         return from_pairs(*matrix_pairs(source))
     if hasattr(source, "adj"):
-        return from_pairs(*networkx_pairs(source))
+        return from_pairs(*_networkx_pairs(source))
     if isinstance(source, Sample):
         source, n = source.edges, len(source.labels)
     try:
@@ -116,17 +127,26 @@ def matrix_pairs(matrix: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.arange(matrix.shape[0]), np.column_stack([entries.row, entries.col])[entries.data != 0]
 
 
-def networkx_pairs(graph: Any) -> tuple[np.ndarray, np.ndarray]:
+def _networkx_pairs(graph: Any) -> tuple[np.ndarray, np.ndarray]:
     position = {node: index for index, node in enumerate(graph)}
     ends = np.fromiter((position[end] for edge in graph.edges() for end in edge), np.int32)
     return np.fromiter(position, object), ends.reshape(-1, 2)
 
 
+def id_array(values: list[Any]) -> np.ndarray:
+    """Of integers if all are such and fit in 64 bits, else of objects."""
+    small = (
+        set(map(type, values)) <= {int}
+        and -(2**63) <= min(values, default=0) <= max(values, default=0) < 2**63
+    )
+    return np.fromiter(values, np.int64 if small else object, len(values))
+
+
 def factorise(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values, and the array as positions among them."""
     if ids.dtype.kind == "O":
-        position: dict[Any, int] = {}
-        places = np.fromiter((position.setdefault(end, len(position)) for end in ids.flat), np.int32)
+        position: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
+        places = np.fromiter(map(position.__getitem__, ids.flat), np.int32, ids.size)
         return np.fromiter(position, object), places.reshape(ids.shape)
     if ids.dtype.kind in "iu" and ids.size and ids.min() >= 0 and ids.max() < 2 * ids.size:
         present = np.zeros(int(ids.max()) + 1, bool)

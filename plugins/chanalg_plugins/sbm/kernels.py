@@ -19,6 +19,7 @@ from chanalg.api import compiled
 Lanes = tuple[int, ...]
 _AHEAD = 24  # edges between a prefetch and its use
 _SMALLEST_PRODUCT = 1e-24  # below it, float32 may have lost a label that matters
+_NEGLIGIBLE = 1e-11  # in a message, beside a coupling of at least 1e-6
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _intrinsic: Any = intrinsic  # its callers omit the first argument, which mypy cannot know
 _kernel = compiled()
@@ -135,6 +136,17 @@ def _couple(coupling: np.ndarray, rows: np.ndarray, index: int, q: int, lanes: L
     return total
 
 
+@_kernel
+def _diagonal(coupling: np.ndarray, q: int) -> np.ndarray:
+    """One row if the other entries are all equal, so that a product takes q steps, not q². Else none."""
+    diagonal, alike = np.ones((1, len(coupling)), np.float32), True
+    for r in range(q):
+        diagonal[0, r] = coupling[r, r]
+        for s in range(q):
+            alike &= r == s or coupling[r, s] == coupling[0, 1]
+    return diagonal[: int(alike)]
+
+
 @_inline
 def _decay(row: Any, lanes: Lanes) -> Any:
     """exp(−row) for row ≥ 0, as the 256th power of a Taylor polynomial."""
@@ -213,7 +225,7 @@ def update(
     the change of volume), the summed distance that beliefs moved, and these nodes' Bethe log Z.
     """
     q, width = len(volume), 4 * len(lanes)
-    largest = 0
+    diagonal, largest = _diagonal(coupling, q), 0
     for node in range(first, last):
         largest = max(largest, offsets[node + 1] - offsets[node])
     factors, scratch = np.empty((largest, width), np.float32), np.zeros((2, width), np.float32)
@@ -236,7 +248,12 @@ def update(
             product = _load(likelihoods, known, lanes) * _decay(_fill(top, lanes) - logs, lanes)
             for k in range(degree):
                 _prefetch(messages, _ahead(slots, start + k), lanes)
-                factor = _couple(coupling, messages, slots[start + k], q, lanes)
+                if width > 8 and len(diagonal):
+                    message = _load(messages, slots[start + k], lanes)
+                    others = _fill(_sum(message), lanes) - message
+                    factor = _load(diagonal, 0, lanes) * message + _fill(coupling[0, 1], lanes) * others
+                else:
+                    factor = _couple(coupling, messages, slots[start + k], q, lanes)
                 _store(factors, k, factor)
                 product = product * factor
             if _sum(product) < _SMALLEST_PRODUCT:
@@ -250,7 +267,8 @@ def update(
                 slot, cavity = np.uint32(slots[start + k]), belief / _load(factors, k, lanes)
                 if learn:
                     for s in range(4 if width == 4 else q):
-                        _add(recent, s, _fill(messages[slot, s], lanes) * cavity, lanes)
+                        if len(lanes) <= 4 or messages[slot, s] > _NEGLIGIBLE:
+                            _add(recent, s, _fill(messages[slot, s], lanes) * cavity, lanes)
                 norm = _sum(cavity)  # 1 / Z of the edge
                 if len(crowding):
                     blur = _fill(crowding[start + k] / (rate * len(slots)), lanes)

@@ -5,11 +5,26 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
+import attrs
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from chanalg.api import InputError
-from chanalg_plugins.sbm.graph import Graph, factorise
+from chanalg_plugins.sbm.graph import Graph, factorise, id_array
+
+
+@attrs.frozen(eq=False)
+class ById:
+    """Node ids[i] has values[i]: a label, None if that is unknown, or a row of likelihoods."""
+
+    ids: np.ndarray
+    values: np.ndarray
+
+
+def by_id(known: Any) -> Any:
+    """A mapping as arrays. Anything else is left as it is."""
+    return (
+        ById(id_array(list(known)), id_array(list(known.values()))) if isinstance(known, Mapping) else known
+    )
 
 
 def locate(known: Any, graph: Graph, what: str) -> tuple[np.ndarray, np.ndarray]:
@@ -17,21 +32,22 @@ def locate(known: Any, graph: Graph, what: str) -> tuple[np.ndarray, np.ndarray]
 
     In an array of labels, a negative number or None stands for an unknown label, and is left out.
     """
-    if isinstance(known, Mapping):
-        places = np.fromiter((graph.position.get(node, -1) for node in known), np.intp)
+    if isinstance(known := by_id(known), ById):
+        places, values = graph.places(known.ids), known.values
         if not (places >= 0).any():
             raise InputError(
-                f"{what} names no node of the graph, whose ids are like {graph.nodes.tolist()[0]!r}"
+                f"{what} names no node of the graph, whose ids are like {graph.nodes[:1].tolist()[0]!r}"
             )
-        values = np.fromiter(known.values(), object)
     else:
         values = np.asarray(known)
         if values.shape[:1] != graph.nodes.shape:
             raise InputError(f"{what} has shape {values.shape}, but the graph has {len(graph.nodes)} nodes")
         places = np.arange(len(values))
-    if values.ndim > 1:
+        if values.ndim == 1 and values.dtype.kind in "if":
+            return places[values >= 0], values[values >= 0]
+    if values.ndim > 1 or values.dtype != object:
         return places, values
-    given = values >= 0 if values.dtype.kind in "if" else np.array([v is not None for v in values], bool)
+    given = np.array([value is not None for value in values.tolist()], bool)
     return places[given], values[given]
 
 
@@ -48,9 +64,8 @@ def encode(values: np.ndarray, q: int, what: str) -> tuple[np.ndarray, np.ndarra
     groups = sorted(
         [*names, *itertools.islice(spare, q - len(names))], key=lambda name: (len(str(name)), str(name))
     )
-    numbered = all(isinstance(name, int) and abs(name) < 2**63 for name in groups)
     places = np.array([groups.index(name) for name in names], np.intp)
-    return np.fromiter(groups, np.int64 if numbered else object), places[codes]
+    return id_array(groups), places[codes]
 
 
 def side_likelihoods(side: Any, graph: Graph, q: int) -> tuple[np.ndarray, np.ndarray]:
@@ -110,6 +125,10 @@ def agreement(found: np.ndarray, truth: np.ndarray, pinned: list[Any]) -> float:
         len(pinned), -1
     )
     forced = np.array([[name == label for name in names.tolist()] for label in pinned])
-    return float(
-        table[linear_sum_assignment(table + forced * (len(truth) + 1), maximize=True)].sum() / len(truth)
-    )
+    return float(table[best_matching(table + forced * (len(truth) + 1))].sum() / len(truth))
+
+
+def best_matching(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    from scipy.optimize import linear_sum_assignment  # slow to load, and most runs need none
+
+    return linear_sum_assignment(gains, maximize=True)

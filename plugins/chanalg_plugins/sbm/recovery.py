@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from chanalg_plugins.sbm import kernels, spectral
 from chanalg_plugins.sbm.graph import Graph
+from chanalg_plugins.sbm.labels import best_matching
 from chanalg_plugins.sbm.model import FAMILIES, Counts, Family, Model, estimate, penalty, symmetric_model
 from chanalg_plugins.sbm.propagation import Fit, Propagation
 
@@ -94,9 +94,12 @@ class Recovery:
         yield from self._from_beliefs(self._blank(), signs)
 
     def _refine(self, labels: np.ndarray) -> Iterator[Fit]:
-        yield from self._from_labels(labels)
+        fits = list(self._from_labels(labels))
+        yield from fits
         if self.lam is None:  # counts among poor labels understate λ, and BP would then forget them
-            yield from self._from_beliefs(self._soften(self._mark(labels)), self.signs)
+            settled = not self.small and fits[0].converged and self._is_significant(fits[0])
+            signs = [np.sign(fits[0].model.lam)] if settled else self.signs
+            yield from self._from_beliefs(self._soften(self._mark(labels)), signs)
 
     def _side_is_enough(self) -> bool:
         if self.side is None:
@@ -131,7 +134,7 @@ class Recovery:
         marks[-1], marks[-1, :q] = 0, 1 / q
         if self.side is not None:
             agreement = marks.take(labels, axis=0)[:, :q].T.astype(float) @ self.side
-            marks[:q] = marks[linear_sum_assignment(agreement, maximize=True)[1]]
+            marks[:q] = marks[best_matching(agreement)[1]]
         return marks.take(labels, axis=0)
 
     def _soften(self, rows: np.ndarray) -> np.ndarray:

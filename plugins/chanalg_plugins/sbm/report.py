@@ -5,9 +5,10 @@ from typing import Any
 
 from chanalg.api import ChanalgError
 from chanalg_plugins.sbm.detection import Detection
+from chanalg_plugins.sbm.labels import ById, locate
 
 
-def findings(found: Detection, truth: dict[Any, Any] | None) -> dict[str, Any]:
+def findings(found: Detection, truth: ById | None) -> dict[str, Any]:
     graph, model = found.graph, found.model
     fields = {
         "kind": "communities",
@@ -28,10 +29,14 @@ def findings(found: Detection, truth: dict[Any, Any] | None) -> dict[str, Any]:
         "expected_accuracy": found.expected_accuracy,
     }
     if truth is not None:
-        strangers = sum(node not in graph.position for node, label in truth.items() if label is not None)
-        scored = sum(label is not None for label in truth.values()) - strangers
-        fields |= {"accuracy": found.accuracy(truth), "scored": scored, "strangers": strangers}
-        fields["accuracy_with_strangers"] = found.accuracy(truth, strangers=True)
+        places, labels = locate(truth, graph, "the truth")
+        scored, strangers = int((places >= 0).sum()), int((places < 0).sum())
+        fields |= {
+            "accuracy": found.accuracy_at(places, labels, False),
+            "scored": scored,
+            "strangers": strangers,
+        }
+        fields["accuracy_with_strangers"] = found.accuracy_at(places, labels, True)
     return fields
 
 
