@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
@@ -26,7 +27,7 @@ WEAK_STRENGTH = Fraction(1, 1000)
 
 
 class Evaluator:
-    """Evaluates nodes under one set of settings. Everything but `evaluate` answers in nats."""
+    """Evaluates nodes under one set of settings. Everything but `evaluate` and `iterates` answers in nats."""
 
     def __init__(self, settings: Settings | None = None, memo: Memo | None = None) -> None:
         self.settings, self.memo = settings or Settings(), memo or Memo()
@@ -63,6 +64,25 @@ class Evaluator:
 
     def measure(self, name: str, channel: Node, tolerance: float | None = None) -> Number:
         return self.measures(channel, [name], tolerance)[name]
+
+    def iterates(self, f: Node, start: Node, depths: Sequence[int]) -> list[dict[str, Number]]:
+        """The measures of a report at each of these rising depths, in the units of a report.
+
+        They are taken one by one while they may be exact, and after that in one pass if an engine can.
+        """
+        channels = [build.iterate(f, start, depth) for depth in depths]
+        rows: list[list[Number]] = []
+        request = self.request(channels[-1], tolerance=self._report_tolerance(f.q))
+        together = not self.settings.bounds
+        for index, channel in enumerate(channels):
+            if together and depths[index] > 2 and any(n.method != "exact" for row in rows[-1:] for n in row):
+                with suppress(Unsupported):
+                    rows += planner.measure_iterates(request, channels[index:])
+                    break
+                together = False
+            rows.append(self._measure(request._replace(channel=channel)))
+        names = [measure.name for measure in request.measures]
+        return [dict(zip(names, map(self._in_units, row), strict=True)) for row in rows]
 
     def request(
         self, channel: Node, names: Sequence[str] | None = None, tolerance: float | None = None
@@ -160,9 +180,11 @@ class Evaluator:
         details = {k: self._in_units(v) if isinstance(v, Number) else v for k, v in number.details.items()}
         return evolve(converted, unit="bits", details=details)
 
+    def _report_tolerance(self, q: int) -> float:
+        return (math.log(2) if self.settings.bits and self.settings.tol else 1) * self.settings.tolerance(q)
+
     def _channel(self, node: Node) -> Channel:
-        scale = math.log(2) if self.settings.bits and self.settings.tol else 1
-        measures = self.measures(node, tolerance=scale * self.settings.tolerance(node.q))
+        measures = self.measures(node, tolerance=self._report_tolerance(node.q))
         exact = all(number.method == "exact" for number in measures.values())
         return Channel(
             node,

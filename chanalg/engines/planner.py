@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from chanalg.definitions import Measure
 from chanalg.engines import blas
 from chanalg.engines.protocol import Backend, Engine, Request
 from chanalg.errors import ComputeError, Unsupported
+from chanalg.graph.node import Node
 from chanalg.registry import registry
 from chanalg.results import Number
 
@@ -69,16 +70,38 @@ def plan(request: Request) -> str:
     return delegate(lambda backend: backend.plan(request), "evaluate this", request.settings.engine)
 
 
-def measure(request: Request) -> list[Number]:
-    """The request's measures. Whether one is infinite follows from the zeros of π, on no engine's word."""
-    channel = request.channel
-    infinite = [measure for measure in request.measures if measure.infinite_at_zeros]
-    if infinite:
+def _infinite(channel: Node, measures: Sequence[Measure]) -> dict[Measure, Number]:
+    """Whether a measure is infinite follows from the zeros of π, on no engine's word."""
+    singular = [measure for measure in measures if measure.infinite_at_zeros]
+    if singular:
         from chanalg.engines.zeros import has_zeros
 
-        infinite = infinite if has_zeros(channel) else []
-    finite = request._replace(measures=tuple(m for m in request.measures if m not in infinite))
-    numbers = {m: Number(math.inf, 0, "exact", channel.q, m.unit) for m in infinite}
+        singular = singular if has_zeros(channel) else []
+    return {measure: Number(math.inf, 0, "exact", channel.q, measure.unit) for measure in singular}
+
+
+def measure(request: Request) -> list[Number]:
+    numbers = _infinite(request.channel, request.measures)
+    finite = request._replace(measures=tuple(m for m in request.measures if m not in numbers))
     if finite.measures:
         numbers.update(_estimates(finite))
     return [numbers[measure] for measure in request.measures]
+
+
+def measure_iterates(request: Request, channels: Sequence[Node]) -> list[list[Number]]:
+    """The measures of `iterate` nodes of rising depth, the last being the request's, in one pass."""
+    if any(channel.op != "iterate" for channel in channels):
+        raise Unsupported("these are not plain iterates")
+    rows = [_infinite(channel, request.measures) for channel in channels]
+    finite = request._replace(
+        measures=tuple(m for m in request.measures if not all(m in row for row in rows))
+    )
+    depths = [channel.args[2] for channel in channels]
+    found = delegate(lambda backend: backend.measure_iterates(finite, depths), "", request.settings.engine)
+    rows = [
+        dict(zip(finite.measures, numbers, strict=True)) | row
+        for numbers, row in zip(found, rows, strict=True)
+    ]
+    if any(math.isinf(number.error) for row in rows for number in row.values()):
+        raise Unsupported("a measure needs another engine")
+    return [[row[measure] for measure in request.measures] for row in rows]

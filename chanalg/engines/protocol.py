@@ -75,6 +75,10 @@ class Backend:
     def measure(self, request: Request) -> list[Number]:
         raise Unsupported("it gives no estimates")
 
+    def measure_iterates(self, request: Request, depths: Sequence[int]) -> list[list[Number]]:
+        """`measure` at each of these rising depths of the request's `iterate` node, in one pass."""
+        raise Unsupported("it takes one depth at a time")
+
     def bound(self, request: Request) -> list[tuple[float, float]]:
         """Proved lower and upper bounds on each monotone measure."""
         raise Unsupported("it gives no bounds")

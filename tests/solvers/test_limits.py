@@ -61,6 +61,17 @@ def test_the_two_limits_of_the_five_colouring():
     assert chanalg.evaluate(f"C(fix({f}, start=Trivial))", q=5).value == pytest.approx(series, rel=0.01)
 
 
+@pytest.mark.parametrize(("f", "count"), [("BP(0.55, Pois(4))", 12), ("BP(0.3, 3, EC(0.7))", 3000)])
+def test_a_trajectory_in_one_pass_agrees_with_each_depth_alone(f, count):
+    table = chanalg.evaluate(f"trajectory({f}, {count}, start=Potts(0.2))", q=2, bits=True)
+    for row in (1, 5, -1):
+        alone = chanalg.evaluate(f"iterate({f}, {table['depth'][row]}, start=Potts(0.2))", q=2, bits=True)
+        for name, number in alone.measures.items():
+            found = table[name][row]
+            assert found.value == pytest.approx(number.value, abs=found.error + number.error)
+            assert found.error < (1e-4 if name == "Pe" else 2e-8)
+
+
 def test_a_trajectory_lists_the_iterates():
     table = chanalg.evaluate("trajectory(BP(1/2, 2), 4)", q=2)
     assert table["depth"] == [0, 1, 2, 3, 4]

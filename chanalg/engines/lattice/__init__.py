@@ -8,6 +8,7 @@ acts on a signed quadrature of posteriors, which Parseval's identity recovers fr
     transform.py, interpolation.py   posteriors → Φ
     inversion.py, nodes.py           Φ → quadrature
     algebra.py, recursion.py         the operations, at one resolution
-    ladder.py, kinks.py, echoes.py   resolutions and errors
+    ladder.py, kinks.py              resolutions and errors, for smooth measures and for kinked ones
+    filters.py, echoes.py            reading a kinked measure
     workload.py, costs.py            the price, known beforehand
 """

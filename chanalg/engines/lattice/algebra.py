@@ -59,13 +59,16 @@ class Operations(Algebra[Value]):
 
     def __init__(self, resolution: Resolution, symmetric: bool, carried: tuple[Measure, ...] = ()) -> None:
         self.resolution, self.symmetric, self.carried = resolution, symmetric, carried
+        self._grids: dict[int, Frequencies] = {}
         self.looping = False  # until a map is run, nothing will recur
         self.kept: dict[Hashable, Any] = {}
         self.inherited: dict[Hashable, Any] = {}  # what the run of a similar graph kept
         self.faint = 0.0  # the absolute rounding error, if a source is so near Id that Φ − 1 loses it
 
     def grid(self, q: int) -> Frequencies:
-        return frequencies(q, self.symmetric, self.resolution)
+        if q not in self._grids:
+            self._grids[q] = frequencies(q, self.symmetric, self.resolution)
+        return self._grids[q]
 
     def function(self, f: Node, bound: Mapping[Node, Value] | None = None) -> Callable[[Value], Value]:
         self.looping = True

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from chanalg.engines.lattice.rewrites import pushed_in
 from chanalg.engines.lattice.workload import MAX_Q, Workload
 from chanalg.engines.protocol import Backend, Discretization, Request
 from chanalg.errors import Unsupported
+from chanalg.graph import build
 from chanalg.graph.node import Node
 from chanalg.registry import registry
 from chanalg.results import Number
@@ -31,22 +33,36 @@ def _workload(root: Node, settings: Settings) -> Workload:
     return work
 
 
-def _ladder(request: Request) -> Ladder:
-    work = _workload(request.channel, request.settings)
+def _ladder(request: Request, channels: Sequence[Node]) -> Ladder:
+    work = _workload(channels[-1], request.settings)
     if work.operates or not work.symmetric:
         carried = any(measure.under_star for measure in request.measures)
-        request = request._replace(channel=pushed_in(request.channel, carried))
-        work = _workload(request.channel, request.settings)
+        channels = [pushed_in(channel, carried) for channel in channels]
+        work = _workload(channels[-1], request.settings)
     smooth = any(measure.smooth for measure in request.measures)
     # A kinked measure alone cannot use more digits than its own band gives.
-    return Ladder(
-        request, work, request.tolerance if smooth else max(request.tolerance / 3, 100.0 ** (work.q - 7))
-    )
+    tolerance = request.tolerance if smooth else max(request.tolerance / 3, 100.0 ** (work.q - 7))
+    return Ladder(request, channels, work, tolerance)
+
+
+def _measure_each(request: Request, channels: Sequence[Node]) -> list[list[Number]]:
+    ladder = _ladder(request, channels)
+    smooth = [measure for measure in request.measures if measure.smooth]
+    kinked = [measure for measure in request.measures if not measure.smooth]
+    with np.errstate(over="ignore", invalid="ignore"):
+        rows = ladder.climb(smooth, with_sizes=bool(kinked))
+        if kinked:
+            from chanalg.engines.lattice.kinks import measure_kinked
+
+            more = measure_kinked(ladder, kinked, [row[len(smooth) :] for row in rows])
+            rows = [row[: len(smooth)] + answers for row, answers in zip(rows, more, strict=True)]
+    found = (dict(zip(smooth + kinked, row, strict=True)) for row in rows)
+    return [[_number(m, request.channel.q, *answers[m]) for m in request.measures] for answers in found]
 
 
 class LatticeBackend(Backend):
     def plan(self, request: Request) -> str:
-        ladder = _ladder(request)
+        ladder = _ladder(request, [request.channel])
         finest = ladder.work.resolution(ladder.periods[-1])
         count = finest.frequency_count(ladder.work.q, ladder.work.symmetric)
         return (
@@ -55,17 +71,13 @@ class LatticeBackend(Backend):
         )
 
     def measure(self, request: Request) -> list[Number]:
-        ladder = _ladder(request)
-        smooth = [measure for measure in request.measures if measure.smooth]
-        kinked = [measure for measure in request.measures if not measure.smooth]
-        with np.errstate(over="ignore", invalid="ignore"):
-            answers = ladder.climb(smooth, with_peak=bool(kinked))
-            if kinked:
-                from chanalg.engines.lattice.kinks import measure_kinked
+        return _measure_each(request, [request.channel])[0]
 
-                answers += measure_kinked(ladder, kinked, answers.pop())
-        found = dict(zip(smooth + kinked, answers, strict=True))
-        return [_number(measure, request.channel.q, *found[measure]) for measure in request.measures]
+    def measure_iterates(self, request: Request, depths: Sequence[int]) -> list[list[Number]]:
+        (f, channel, _), channels = request.channel.args, []
+        for earlier, depth in itertools.pairwise([0, *depths]):
+            channels.append(channel := build.iterate(f, channel, depth - earlier))
+        return _measure_each(request, channels)
 
     def discretize(self, f: Node, tolerance: float, settings: Settings) -> Discretization:
         work = _workload(f, settings)
@@ -98,9 +110,7 @@ class _Vectors(Discretization):
     def __init__(self, q: int, algebra: LatticeAlgebra) -> None:
         self.q, self.algebra, self.accuracy = q, algebra, 10 * algebra.accuracy
         grid = algebra.grid(q)
-        radii = grid.radii[: grid.pair_count]
-        dual = np.where(radii == 0, 1, 2) / np.cosh(math.pi * radii)  # the Mellin transform of 2uv/(u + v)
-        self._dual = -dual / dual.sum() / grid.importance[: grid.pair_count]
+        self._dual = grid.pair_chi2 / grid.importance[: 2 * grid.pair_count : 2]
 
     def vector(self, channel: Node) -> Array:
         return self.algebra.vector(self.algebra.run(channel))

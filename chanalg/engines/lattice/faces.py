@@ -55,7 +55,7 @@ class Faces:
     def expand(self, moments: Array, tables: Sequence[Array]) -> Array:
         """At each frequency, Σ moments[…, b, a]·tables[0][n₁, a]·tables[1][n₂, b]… over anchors and orders.
 
-        The first axis of `moments` is the view or, if there is only one, lists several tensors.
+        `moments` has the axes (view, tensor, …, b, a), and the result (frequency, tensor).
         """
         tensor = moments.astype(complex)[None]
         for level, table in enumerate(tables):
@@ -76,6 +76,19 @@ class Faces:
                 rows = tensor.reshape(len(table), self.parents[level].shape[1], -1)
                 tensor = rows.take(self.children[level], axis=1)
         return (tensor.reshape(last[..., 0].size, -1).T @ last.reshape(-1, last.shape[2])).real
+
+    def repeats(self) -> Array:
+        """How often `contract` counts each frequency, for each time that `expand` does."""
+        rows, counts = self.rows, np.ones(len(self.rows))
+        run = counts
+        for tied in (rows[:, 1:] == rows[:, :-1]).T if self.symmetric else ():
+            run = np.where(tied, run + 1, 1)
+            counts = counts / run
+        doubled = (2 * rows[:, 0] % self.size == 0) & (rows != self._negated(rows)).any(axis=1)
+        return np.resize(counts * (1 + doubled), self.count)
+
+    def _negated(self, rows: Array) -> Array:
+        return -rows[:, ::-1] if self.symmetric else -rows
 
     def _allowed(self, tuples: Array) -> Array:
         """Whether each entry may follow each tuple, as an array (coset, entry, tuple)."""
@@ -114,8 +127,8 @@ class Faces:
         coset, entry, parent = np.nonzero(self._allowed(tuples))
         rows = self.numerators[coset[:, None], np.column_stack([tuples[parent], entry])]
         rows = np.column_stack([rows, -rows.sum(axis=1)])
-        negated = -rows[:, ::-1] if self.symmetric else -rows
-        difference = (rows - negated) @ (4 * self._half * self.size) ** np.arange(self.size, dtype=np.int64)
+        digits = (4 * self._half * self.size) ** np.arange(self.size, dtype=np.int64)
+        difference = (rows - self._negated(rows)) @ digits
         rows = rows[(difference >= 0) | (2 * coset % self.size != 0)]
         return np.roll(rows, -np.flatnonzero(~rows.any(axis=1))[0], axis=0)
 

@@ -17,6 +17,7 @@ import numpy as np
 
 from chanalg.distributions import Array
 from chanalg.engines.lattice.faces import Faces
+from chanalg.memo import Memo
 
 
 class Resolution(NamedTuple):
@@ -71,7 +72,7 @@ class Frequencies:
     """One of each conjugate pair of frequencies and, for a symmetric channel, of each orbit.
 
     They stand in order of the size of their face. The first `pair_count` belong to faces of two inputs, and
-    `peaks` are their k = 0.
+    `peaks` are their k = 0. `derived` keeps tables for as long as the lattice itself is kept.
     """
 
     def __init__(self, q: int, symmetric: bool, resolution: Resolution) -> None:
@@ -83,6 +84,7 @@ class Frequencies:
         self.count, self.pair_count = len(self.radii), self.faces[0].count
         self.peaks = list(range(0, self.pair_count, len(self.faces[0].rows)))
         ends = itertools.accumulate((faces.count for faces in self.faces), initial=0)
+        self.derived = Memo(12)
         self.runs = [slice(*run) for run in itertools.pairwise(ends)]
 
     def exponents(self) -> Array:
@@ -104,14 +106,25 @@ class Frequencies:
 
     @functools.cached_property
     def importance(self) -> Array:
-        """How much each frequency matters to smooth measures; a unit vector."""
+        """How much each frequency matters to smooth measures: for its real, then its imaginary part."""
         weights = np.exp(-0.8 * math.pi * self.radii)
-        return weights / np.linalg.norm(weights)
+        return np.repeat(weights / np.linalg.norm(weights), 2)
+
+    @functools.cached_property
+    def pair_chi2(self) -> Array:
+        """The weights on Φ − 1 that give the χ² of two inputs: the Mellin transform of 2uv/(u + v)."""
+        radii = self.radii[: self.pair_count]
+        dual = np.where(radii == 0, 1, 2) / np.cosh(np.minimum(math.pi * radii, 700))
+        return -dual / dual.sum()
 
     @functools.cached_property
     def identity(self) -> Array:
         """Id's Φ − 1, weighted by importance, as a real vector."""
-        return -self.importance.astype(complex).view(float)
+        return np.resize([-1, 0], 2 * self.count) * self.importance
 
 
-frequencies = functools.lru_cache(maxsize=24)(Frequencies)
+_grids = Memo(2**20, lambda grid: grid.count + 2**14)  # with what is derived, some 300 bytes a frequency
+
+
+def frequencies(q: int, symmetric: bool, resolution: Resolution) -> Frequencies:
+    return _grids.recall((q, symmetric, resolution), lambda: Frequencies(q, symmetric, resolution))

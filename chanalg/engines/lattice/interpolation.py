@@ -6,6 +6,7 @@ The first term is the constant 1. If the values of t are few, each has a term of
 
 from __future__ import annotations
 
+import bisect
 import functools
 import math
 from typing import NamedTuple
@@ -83,14 +84,20 @@ def rounded_span(reach: float) -> float:
 @functools.lru_cache(maxsize=1024)
 def interpolation_degree(resolution: Resolution, size: int, span: float) -> int:
     """By Kapteyn's bound on the Bessel functions, which are the Chebyshev coefficients of exp(s·t)."""
-    radii = np.linspace(0, resolution.band, 12)
-    # Smooth measures hardly see the high frequencies. A weak posterior's Φ − 1 is only about span².
-    fading = np.maximum(resolution.period - 2 - 0.8 * math.pi * radii, 5)
-    depths = min(resolution.pair_period + 3, _ROUNDING_DEPTH) if resolution.sharpness else fading
-    depths -= 2 * math.log(min(span, 1))
-    arguments = np.hypot(radii * math.sqrt(2 - 2 / size), 1 / size) * span / 2
-    orders = np.arange(3, 2 * arguments[-1] + 40)[:, None]
-    ratios = np.minimum(arguments / orders, 1)
-    roots = np.sqrt(1 - ratios**2)
-    enough = (orders * (np.log((1 + roots) / ratios) - roots) >= depths).all(axis=1)
-    return int(orders[enough.argmax(), 0]) - 2
+    band, stretch = resolution.band, math.sqrt(2 - 2 / size)
+    if resolution.sharpness:
+        depths = {band: min(resolution.pair_period + 3, _ROUNDING_DEPTH)}
+    else:  # smooth measures hardly see the high frequencies
+        radii = (band * sixths / 6 for sixths in range(1, 7))
+        depths = {radius: max(resolution.period - 2 - 0.8 * math.pi * radius, 5) for radius in radii}
+    weakness = -2 * math.log(min(span, 1))  # a weak posterior's Φ − 1 is only about span²
+
+    def suffices(degree: int) -> bool:
+        for radius, depth in depths.items():
+            ratio = min(math.hypot(radius * stretch, 1 / size) * span / (2 * degree + 4), 1)
+            root = math.sqrt(1 - ratio**2)
+            if (degree + 2) * (math.log((1 + root) / ratio) - root) < depth + weakness:
+                return False
+        return True
+
+    return bisect.bisect_left(range(int(2 * band * span) + 60), True, lo=1, key=suffices)

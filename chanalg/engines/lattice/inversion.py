@@ -18,6 +18,7 @@ from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.nodes import Axis, nodes
 
 _GAUSS_POINTS = 24
+_CACHED = 2**15  # complex numbers that stay in the processor's cache
 _SMALL = 150_000  # with so few entries, one matrix is quicker than the chain of small ones
 
 
@@ -33,19 +34,21 @@ def _mellin(along: Axis, exponents: Array, depth: float) -> Array:
     """∫₀¹ b(u)·u^(−s−1) du for each s: for b = 1, continued, then for each cardinal function but u=0's."""
     points, weights = _gauss()
     band = np.abs(exponents.imag).max()
-    edges = [-math.log(along.floor * math.expm1(p * along.width)) for p in range(len(along.degrees), 0, -1)]
-    edges.append(0.7 * depth + 4 - math.log(along.floor))  # below this the functions are linear in u
-    transforms = np.zeros((along.size, len(exponents)), complex)
-    for low, high, degree in zip(edges[:-1], edges[1:], along.degrees[::-1], strict=True):
+    edges = [0.7 * depth + 4 - math.log(along.floor)]  # in −log u; below this the functions are linear in u
+    edges += [-math.log(along.floor * math.expm1(p * along.width)) for p in range(1, len(along.degrees) + 1)]
+    transforms, first = np.zeros((along.size, len(exponents)), complex), 0
+    for panel, degree in enumerate(along.degrees):
+        high, low = edges[panel : panel + 2]
         pieces = math.ceil((high - low) * (0.6 * band + 4 + 0.5 * degree / along.width) / _GAUSS_POINTS)
         step = (high - low) / pieces
         within = np.exp(np.outer(step * points, exponents)) * (step * weights[:, None])
-        for starts in np.array_split(low + step * np.arange(pieces), math.ceil(pieces / 8)):  # in −log u
-            basis = along.basis(np.exp(-(starts[:, None] + step * points).ravel()))
-            kernel = np.exp(np.outer(starts, exponents))[:, None] * within
-            transforms += (basis.T @ kernel.reshape(len(basis), -1).view(float)).view(complex)
-    tail = np.exp(exponents * edges[-1]) / (1 - exponents)
-    transforms += np.outer(along.basis(np.exp([-edges[-1]])), tail)
+        for starts in np.array_split(low + step * np.arange(pieces), math.ceil(pieces / 8)):
+            basis = along.basis(panel, np.exp(-(starts[:, None] + step * points).ravel()))
+            kernel = (np.exp(np.outer(starts, exponents))[:, None] * within).reshape(-1, len(exponents))
+            transforms[first : first + degree + 1] += (basis @ kernel.view(float)).view(complex)
+        first += degree
+    tail = np.exp(exponents * edges[0]) / (1 - exponents)
+    transforms[: along.degrees[0] + 1] += along.basis(0, np.exp([-edges[0]])) * tail
     transforms[0] = -1 / exponents
     return transforms.T
 
@@ -85,21 +88,28 @@ class Inversion:
             for anchor, subset in views[: faces.views]
         ]
 
+    def dual(self, functions: Array) -> tuple[Array, Array]:
+        """The transpose of `weights`: (D, c) with weights(Φ, mass) @ functions = Re(Φ @ D) + mass·c."""
+        grid, blocks = self.grid, []
+        values = (functions.T * self.nodes.totals)[:, self.nodes.orbit.reshape(self.shape)]
+        for faces, (full, last), targets in zip(grid.faces, self.factors, self.targets, strict=True):
+            tensors, tables = np.array([values[:, *t] for t in targets]), [last, *[full] * (faces.size - 2)]
+            if len(values) == 1:
+                tensors, tables = _compressed(tensors, tables)
+            batches = np.array_split(
+                tensors, min(len(values), faces.slots.size * len(values) // _CACHED + 1), 1
+            )
+            sums = np.concatenate([faces.expand(batch, tables) for batch in batches], axis=1)
+            blocks.append(faces.repeats()[:, None] * sums)
+        corners = values.reshape(len(values), self.shape[0], -1)[:, :, 0]
+        return np.concatenate(blocks), grid.q * corners.mean(axis=1)
+
     def _dense(self) -> Array:
         """`smooth_weights` as a matrix on real and imaginary parts, but for the constant."""
-        grid, count = self.grid, len(self.nodes.totals)
-        units = np.moveaxis(np.diag(self.nodes.totals)[self.nodes.orbit], -1, 0)
-        blocks = []
-        for faces, (full, last), (target,) in zip(grid.faces, self.factors, self.targets, strict=True):
-            orbits = np.bincount(faces.slots.ravel(), minlength=2 * faces.count)[: 2 * faces.count]
-            share = orbits.reshape(2, -1).sum(axis=0) / len(faces.places)
-            batches = np.array_split(
-                units[:, *target[1:]], faces.slots.size * count // 2**15 + 1
-            )  # for the cache
-            sums = [faces.expand(batch, [last, full][: faces.size - 1]) for batch in batches]
-            blocks.append(share[:, None] * np.concatenate(sums, axis=1))
-        rows = grid.taper[:, None] * np.concatenate(blocks)
-        rows[0] += np.eye(count)[-1] - rows.sum(axis=0).real - grid.q * units.reshape(count, -1)[:, 0]
+        units = np.eye(len(self.nodes.totals))
+        rows, constant = self.dual(units)
+        rows *= self.grid.taper[:, None]
+        rows[0] += units[-1] - rows.sum(axis=0).real - constant
         return rows.T.conj().copy().view(float)
 
     def smooth_weights(self, shifted: Array) -> Array:
@@ -126,4 +136,18 @@ class Inversion:
         return np.bincount(self.nodes.orbit.ravel(), masses.ravel()) * self.nodes.totals
 
 
-inversion = functools.lru_cache(maxsize=96)(Inversion)
+def _compressed(tensors: Array, tables: list[Array]) -> tuple[Array, list[Array]]:
+    """The same sums with fewer terms. Where one input is the largest, Pe has rank 2 along every axis."""
+    shorter = []
+    for table in tables:
+        _, singular, rows = np.linalg.svd(
+            np.linalg.qr(tensors.reshape(-1, table.shape[2]), mode="r"), full_matrices=False
+        )
+        basis = rows[singular >= 1e-14 * singular[0]].T
+        tensors = np.moveaxis(tensors @ basis, -1, 2)
+        shorter.append(table @ basis)
+    return tensors, shorter
+
+
+def inversion(grid: Frequencies, along: Axis) -> Inversion:
+    return grid.derived.recall(along, lambda: Inversion(grid, along))

@@ -6,158 +6,169 @@ only the last steps are repeated on a much wider band.
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from chanalg import progress
 from chanalg.definitions import Measure
 from chanalg.distributions import Array
-from chanalg.engines.lattice import echoes
+from chanalg.engines.lattice import echoes, filters
 from chanalg.engines.lattice.algebra import Value
 from chanalg.engines.lattice.frequencies import Resolution
-from chanalg.engines.lattice.inversion import inversion
-from chanalg.engines.lattice.ladder import Ladder
-from chanalg.engines.lattice.nodes import axis
+from chanalg.engines.lattice.ladder import Answer, Ladder
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.rewrites import LAST_STEPS, unrolled
 from chanalg.engines.lattice.values import Spectrum
+from chanalg.graph.node import Node
 
 _FIRST_BAND = {2: 32.0, 3: 14.0, 4: 8.0, 5: 5.0}
 _WIDEST_BAND = 300.0
-_NARROWINGS = (1.25, 1.55, 2.0)  # the narrower bands whose answers give the error
-_SPARE, _QUICK, _PATIENT = 1.2e6, 1.2e7, 2e8  # cost allowed once the usual aim is met, before, and with --tol
-_USUAL_AIM = 1e-4
-
-
-@functools.cache
-def _boost() -> float:
-    radii = (np.arange(2000) + 0.5) / 2000
-    fall = np.exp(-7 * radii**8)
-    return float((np.mean((1 - fall) / radii**2) + 1) / np.mean(fall * radii**6))
-
-
-def _window(radii: Array) -> Array:
-    """Flat near 0, nil beyond 1, and with ∫(1 − w)/r² = 0, so that mass exactly on a kink adds no error."""
-    eighth = np.minimum(radii, 2) ** 8
-    return np.exp(-7 * eighth) * (1 + _boost() * eighth)
+_USUAL_AIM = {2: 1e-4, 3: 1e-4, 4: 1e-4, 5: 1e-3}
+_URGENT = {2: 5e7, 3: 5e7, 4: 5e7, 5: 1e7}  # cost allowed until that is met; sampling reaches 1e-3 quickly
+_SPARE, _PATIENT = 1e6, 2e8  # cost allowed after that, and with --tol
 
 
 class _WideAlgebra(LatticeAlgebra):
+    steps_taken = 0
+
     def iterate(self, step: Callable[[Value], Value], start: Value, count: int) -> Value:
         """Stops once the remaining steps could not be seen through this band's own error."""
         if count > LAST_STEPS:
             return super().iterate(step, start, count)
-        value, before = start, None
+        seed = start.grid.resolution if isinstance(start, Spectrum) else self.resolution
+        at_rest = isinstance(start, Spectrum) and start.at_rest and seed != self.resolution
+        value, before, unsettled = start, None, math.inf
         for remaining in reversed(range(count)):
             progress.report("resolving fine structure", 1 - remaining / count)
-            value = step(value)
+            value, self.steps_taken = step(value), self.steps_taken + 1
             spectrum = self.spectrum(value)
-            grid, logs = spectrum.grid, spectrum.logs
-            pairs = slice(0, grid.pair_count)
-            after = np.exp(logs[pairs]) * (self.resolution.unit(2) / (0.25 + grid.radii[pairs] ** 2))
-            changes = np.abs(after if before is None else after - before)
-            if changes.sum() * remaining <= self.accuracy * np.abs(after).sum():
+            radii = spectrum.grid.radii[: spectrum.grid.pair_count]
+            after = np.exp(spectrum.logs[: len(radii)]) * (self.resolution.unit(2) / (0.25 + radii**2))
+            changes, unseen = (
+                np.abs(after if before is None else after - before),
+                self.accuracy * np.abs(after).sum(),
+            )
+            # What still moves beyond the band of the start may be fine structure that has not settled.
+            last, unsettled = unsettled, changes[radii > seed.band / 2].sum()
+            # In a limit nothing else is left to do: coarse structure only drifts with this lattice's error.
+            fading = before is not None and unsettled <= min(unseen / 2, 0.8 * last)
+            if changes.sum() * remaining <= unseen or (fading and at_rest):
                 break
             before = after
-        if isinstance(start, Spectrum) and start.grid.resolution != self.resolution:
-            # What still moves beyond the band of the start may be fine structure that has not settled.
-            self.slack += changes[grid.radii[pairs] > start.grid.resolution.band / 2].sum()
+        self.slack += unsettled if seed != self.resolution else 0
         return value
 
 
 def measure_kinked(
-    ladder: Ladder, measures: Sequence[Measure], peak: tuple[float, float]
-) -> list[tuple[float, float]]:
-    """Values and errors, given the smooth runs and the channel's Bhattacharyya peak with its error."""
-    request, work, smooth = ladder.request, ladder.work, ladder.algebra
-    graph, starts = unrolled(request.channel)
-    seeds = {node: smooth.run(node) for node in starts}
-    size, size_error = peak
-    # Near Trivial a kinked measure moves as the root of 1 − peak.
-    inherited = size_error / math.sqrt(max(1 - size, 0) + size_error)
-    if size == 1 and work.symmetric:  # with no symmetry, it only says that two inputs look alike
-        uniform = np.full((1, request.channel.q), 1 / request.channel.q)
-        settled = smooth.slack < 10 * smooth.accuracy  # it fell to Trivial at a clear rate
-        return [(measure.function(uniform)[0], size_error if settled else inherited) for measure in measures]
-    depth = -math.log(max(size, 1e-300))
-    goal = request.tolerance * min(1, size * 10)
-    gaps = echoes.gaps(work)
-    finest_scale = min([math.sqrt(8 * max(1 - size, 0)) or math.inf, *gaps])
-    # A kernel on finitely many atoms makes gaps of its own. In a long recursion they are too many to echo.
-    trusted = bool(starts) or (work.symmetric and not work.passages)
+    ladder: Ladder, measures: Sequence[Measure], sizes: Sequence[list[Answer]]
+) -> list[list[Answer]]:
+    """For each of the ladder's channels, given the `sizes` of its spectrum from the smooth runs."""
+    smooth, q, rows = ladder.algebra, ladder.request.channel.q, list(zip(ladder.channels, sizes, strict=True))
+    # With no symmetry, a peak of 1 only says that two inputs look alike.
+    live = {channel: row for channel, row in rows if row[0][0] < 1 or not ladder.work.symmetric}
+    found = dict(zip(live, _Bands(ladder, measures, live).widen(), strict=True)) if live else {}
+    settled = smooth.slack < 10 * smooth.accuracy  # it fell to Trivial at a clear rate
+    trivial = [float(measure.function(np.full((1, q), 1 / q))[0]) for measure in measures]
+    return [
+        found.get(channel) or [(value, error if settled else math.sqrt(error)) for value in trivial]
+        for channel, ((_, error), _) in rows
+    ]
 
-    def resolve(band: float, period: float) -> Resolution:
-        # Aliasing is e^−period in absolute terms, so a tiny value needs a longer period.
+
+class _Bands:
+    """The runs on ever wider bands. Arrays have the axes (channel, measure)."""
+
+    def __init__(
+        self, ladder: Ladder, measures: Sequence[Measure], sizes: Mapping[Node, list[Answer]]
+    ) -> None:
+        self.ladder, self.measures, self.work = ladder, measures, ladder.work
+        self.graphs, starts = zip(*map(unrolled, sizes), strict=True)
+        self.seeds = {node: ladder.algebra.run(node, ladder.values) for nodes in starts for node in nodes}
+        self.sizes, self.size_errors = np.array(list(sizes.values())).transpose(2, 0, 1)
+        self.peaks = self.sizes[:, :1]
+        self.steps = LAST_STEPS  # as many as the last run took
+        self.history: list[tuple[float, float]] = []  # each band, and the error that it left
+        self.gaps = echoes.gaps(self.work)
+        # A kernel on finitely many atoms makes gaps of its own. In a long recursion none of them echoes.
+        self.trusted = bool(self.seeds) or (self.work.symmetric and not self.work.passages)
+
+    def resolution(self, band: float, period: float) -> Resolution:
+        """Aliasing is e^−period in absolute terms, so a tiny value needs a longer period."""
+        depth = -math.log(max(self.peaks.min(), 1e-300))
         return Resolution(period - 3, period, period + math.ceil(depth), band, 0.4 * band)
 
-    band, period = _FIRST_BAND[work.q], 18.0 if work.q == 2 else 15.0 - 1.5 * (work.q - 2)
-    while band > 4 and work.cost(resolve(band, period)) > 4 * _QUICK:
-        band, period = band / 1.25, max(period - 0.5, 11)
-    best: list[tuple[float, float]] = []
-    while True:
-        beyond = echoes.unseen(gaps, band)
-        probes = tuple(map(echoes.probe, beyond))
-        algebra = _WideAlgebra(resolve(band, period), work.symmetric, probes, smooth.solver, smooth.budget)
-        spectrum = algebra.spectrum(algebra.run(graph, seeds))
-        aliasing = _aliasing(spectrum) + 10 * algebra.slack + algebra.faint
-        echo = echoes.error(spectrum, beyond, trusted)
-        filtered = (_filtered(spectrum, measure, finest_scale) for measure in measures)
-        found = [(value, error + echo) for value, error in filtered]
-        answers = [(value, error + aliasing + inherited) for value, error in found]
-        best = [
-            min(pair, key=lambda answer: answer[1]) for pair in zip(answers, best or answers, strict=True)
-        ]
-        banding = max(error for _, error in found)
-        if banding + aliasing <= max(goal - inherited, inherited):
-            return best
-        allowed = _PATIENT if request.settings.tol else _SPARE if banding + aliasing < _USUAL_AIM else _QUICK
-        needed = resolve(band * min((banding / goal) ** 0.5, 1e3), period)
-        if (
-            needed.band > 3 * _WIDEST_BAND or work.cost(needed) > 30 * _PATIENT
-        ):  # the tolerance is out of reach
-            allowed = min(allowed, 2 * _QUICK)
-        widening = min((2 * banding / goal) ** 0.5, 3 if allowed > _SPARE else 8, _WIDEST_BAND / band)
-        for factor in (max(widening, 1) * 0.85**shrink for shrink in range(12)):
-            expected = max(banding / max(factor, 1) ** 2, goal) / min(1, size * 10)
-            longer = min(max(period, math.ceil(math.log(40 / expected))), 30)
-            wider = float(round(band * max(factor, 1)))
-            if work.cost(resolve(wider, longer)) <= allowed:
+    def cost(self, band: float, period: float) -> float:
+        return self.work.cost(self.resolution(band, period), self.steps)
+
+    def widen(self) -> list[list[Answer]]:
+        band, period = _FIRST_BAND[self.work.q], 18.0 if self.work.q == 2 else 15.0 - 1.5 * (self.work.q - 2)
+        while band > 4 and self.cost(band, period) > _PATIENT / 4:
+            band, period = band / 1.25, max(period - 0.5, 11)
+        scales, inherited = np.minimum(1, 10 * self.peaks), self._inherited(self.size_errors)
+        goals = np.maximum(self.ladder.request.tolerance * scales - inherited, inherited)
+        best: Array = np.zeros(1)
+        least: Array = np.full(1, np.inf)
+        following: tuple[float, float] | None = band, period
+        while following:
+            values, banding, aliasing = self._run(self.resolution(*following))
+            errors = banding + aliasing + inherited
+            best, least = np.where(errors > least, best, values), np.minimum(errors, least)
+            if (banding + aliasing <= goals).all():
                 break
-        else:
-            return best
-        if wider < 1.2 * band and longer < period + 2:
-            return best
-        band, period = wider, longer
+            self.history.append((following[0], (banding / scales).max() + 1e-300))
+            following = self._next(following[1], (banding + aliasing).max())
+        return [list(zip(*row, strict=True)) for row in zip(best.tolist(), least.tolist(), strict=True)]
 
+    def _order(self) -> float:
+        """The power of the band by which the error has been falling."""
+        (before, larger), (band, error) = self.history[-2:] if len(self.history) > 1 else self.history * 2
+        return min(max(math.log(larger / error, band / before), 1.5), 3.5) if band > 1.2 * before else 3
 
-def _filtered(spectrum: Spectrum, measure: Measure, finest_scale: float) -> tuple[float, float]:
-    """The measure through the whole band, and its error from what narrower bands give."""
-    grid, band = spectrum.grid, spectrum.grid.resolution.band
-    inverse = inversion(grid, axis(grid.resolution, 0))
-    values, transform = measure.function(inverse.nodes.posteriors), np.exp(spectrum.logs[: grid.count])
-    value, *narrower = (
-        float(inverse.weights(transform * _window(grid.radii * narrowing / band), 1) @ values)
-        for narrowing in (1, *_NARROWINGS)
-    )
-    changes = np.abs(np.array(narrower) - value)
-    error = 3 * float((changes / np.array(_NARROWINGS) ** 1.5).max())
-    if finest_scale * band < 3:
-        # Mass w at a distance δ ≪ 1/band from a kink counts as w·δ, but shows as only w·δ²·band.
-        outer = transform[: grid.pair_count][grid.radii[: grid.pair_count] > band / 2]
-        error += 2 * math.sqrt(abs(outer.real.mean()) * changes.max() / band)
-    return value, error
+    def _next(self, period: float, error: float) -> tuple[float, float] | None:
+        """The band and period that should meet the aim, or the best that is worth its cost."""
+        (band, banding), order, request = self.history[-1], self._order(), self.ladder.request
+        urgent = not request.settings.tol and error > _USUAL_AIM[self.work.q]
+        aim = 0.7 * (_USUAL_AIM[self.work.q] if urgent else request.tolerance)
+        needed = band * max((banding / aim) ** (1 / order), 1.1)
+        allowed, worthwhile = (_URGENT[self.work.q], 1.3) if urgent else (_SPARE, 1.8)
+        if request.settings.tol:
+            in_reach = (
+                needed < 2 * _WIDEST_BAND and self.cost(min(needed, _WIDEST_BAND), period) < 3 * _PATIENT
+            )
+            allowed, worthwhile = _PATIENT if in_reach else _PATIENT / 8, 1.3
+        widest = min(needed, band * (8 if allowed == _SPARE else 3), _WIDEST_BAND)
+        for shrink in range(26):
+            wider = float(math.ceil(max(widest * 0.92**shrink, band)))
+            expected = max(banding * (band / wider) ** order, aim)
+            longer = min(max(period, math.ceil(2 * math.log(14 * self.work.q / expected)) / 2), 30)
+            if self.cost(wider, longer) <= allowed:
+                hopeless = urgent and shrink and expected > 2 * aim  # sampling will do better
+                gain = wider >= min(needed, worthwhile * band) or longer >= period + 1.5
+                return (wider, longer) if gain and not hopeless else None
+        return None
 
+    def _inherited(self, errors: Array) -> Array:
+        """What errors in the sizes do to a kinked measure, which near Trivial moves as the root of either."""
+        distances = np.abs(self.sizes - (1, 0))
+        return (errors / np.sqrt(distances + errors + 1e-300)).min(axis=1, keepdims=True)
 
-def _aliasing(spectrum: Spectrum) -> float:
-    """On each face it is O(e^−period), and at most a few times the largest |Φ| there."""
-    grid = spectrum.grid
-    return sum(
-        min(
-            4 * math.exp(-grid.resolution.period_of(faces.size)),
-            2**grid.q * math.exp(spectrum.logs.real[run].max()),
-        )
-        for faces, run in zip(grid.faces, grid.runs, strict=True)
-    )
+    def _run(self, resolution: Resolution) -> tuple[Array, Array, Array]:
+        """The values, the errors that a wider band would lower, and those that a longer period would."""
+        beyond, smooth = echoes.unseen(self.gaps, resolution.band), self.ladder.algebra
+        probes = tuple(map(echoes.probe, beyond))
+        algebra = _WideAlgebra(resolution, self.work.symmetric, probes, smooth.solver, smooth.budget)
+        found = algebra.run_each(self.graphs, self.seeds)
+        self.steps = algebra.steps_taken + 1 if self.seeds else LAST_STEPS
+        spectra = [algebra.spectrum(found[graph]) for graph in self.graphs]
+        readings = []
+        for spectrum, peak in zip(spectra, self.peaks.ravel().tolist(), strict=True):
+            finest_scale = min([math.sqrt(8 * max(1 - peak, 0)) or math.inf, *self.gaps])
+            readings.append([filters.filtered(spectrum, measure, finest_scale) for measure in self.measures])
+        values, banding = np.array(readings).transpose(2, 0, 1)
+        banding += [[echoes.error(spectrum, beyond, self.trusted)] for spectrum in spectra]
+        # Over many steps this lattice's own errors can pile up. The smooth runs' sizes show if they have.
+        drift = self._inherited(np.abs(self.sizes - [spectrum.sizes for spectrum in spectra]))
+        aliasing = np.maximum([[filters.aliasing(spectrum)] for spectrum in spectra], 2 * drift)
+        return values, banding, aliasing + 10 * algebra.slack + algebra.faint

@@ -55,15 +55,9 @@ class Axis(NamedTuple):
         places = [panel + chebyshev_points(degree)[1:] for panel, degree in enumerate(self.degrees)]
         return np.append(self.floor * np.expm1(self.width * np.concatenate([[0], *places])[:-1]), 1.0)
 
-    def basis(self, ratios: Array) -> Array:
-        """The cardinal functions, as an array (ratio, node)."""
-        places = np.log1p(ratios / self.floor) / self.width
-        panels = np.minimum(places // 1, len(self.degrees) - 1)
-        values = np.zeros((len(places), self.size))
-        for panel, degree in enumerate(self.degrees):
-            first, inside = sum(self.degrees[:panel]), panels == panel
-            values[inside, first : first + degree + 1] = cardinal(degree, places[None, inside] - panel).T
-        return values
+    def basis(self, panel: int, ratios: Array) -> Array:
+        """A panel's cardinal functions at ratios inside it, as an array (node, ratio)."""
+        return cardinal(self.degrees[panel], np.log1p(ratios[None] / self.floor) / self.width - panel)
 
     def node_count(self, q: int, symmetric: bool) -> int:
         return math.comb(self.size + q - 2, q - 1) if symmetric else q * self.size ** (q - 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,13 +56,20 @@ class LatticeAlgebra(Operations):
         following.inherited, self.inherited = self.kept or self.inherited, {}
         return following
 
+    def run_each(self, channels: Sequence[Node], bound: Mapping[Node, Value]) -> dict[Node, Value]:
+        """The values of channels that may each be built on those before it."""
+        values = dict(bound)
+        for channel in channels:
+            values[channel] = self.run(channel, values)
+        return values
+
     def vector(self, value: Value) -> Array:
         spectrum = self.spectrum(value)
-        return (spectrum.shifted[: spectrum.grid.count] * spectrum.grid.importance).view(float)
+        return spectrum.shifted[: spectrum.grid.count].view(float) * spectrum.grid.importance
 
     def value(self, vector: Array, q: int) -> Spectrum:
         grid = self.grid(q)
-        shifted = vector.view(complex) / grid.importance
+        shifted = (vector / grid.importance).view(complex)
         return Spectrum(
             grid, shifted=np.append(shifted, [np.nan] * len(self.carried)) if self.carried else shifted
         )
@@ -82,6 +89,8 @@ class LatticeAlgebra(Operations):
         else:
             self.gain = max(self.gain, 1 / max(1 - found.rate, 1e-12))
             limit = self._last_step(step, self.value(found.point, q))
+        if isinstance(limit, Spectrum):
+            limit.at_rest = True
         if not node.free:
             self.heads[node], self.limits[node] = head, limit
         return limit
@@ -147,13 +156,14 @@ class LatticeAlgebra(Operations):
         value = start
         for done in range(1, count + 1):
             previous, value = value, step(value)
-            if done % 32 == 0:
+            if done % 32 == 0 or (done == 2 and count > 32):
                 progress.report("iterating", done / count)
                 value = self.spectrum(value)
                 before, after = self.vector(previous), self.vector(value)
                 change, size = length(after - before), length(after)
                 if change <= 1e-15 * size or size < min(1e-100, length(before)):
-                    self.slack += change * min(count - done, done)
+                    self.slack += change * min(count - done, max(done, 32))
+                    value.at_rest = True
                     break
                 if done > 100 * self.budget:
                     raise NotConverged(f"the iteration was still moving after {done} of its {count} steps")

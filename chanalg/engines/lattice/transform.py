@@ -9,10 +9,9 @@ weak posteriors.
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from chanalg.engines.lattice.frequencies import Frequencies, Resolution
 from chanalg.engines.lattice.interpolation import Factor, factor, lowest_log
 
 _BLOCK = 2**18  # numbers in one temporary
-_SMALL = 2**15  # with so few entries, one matrix is quicker than the chain
+_SMALL = 2**14  # with so few entries, one matrix is quicker than the chain
 
 
 class _Rows(NamedTuple):
@@ -67,17 +66,19 @@ class Transform:
     """
 
     def __init__(self, grid: Frequencies, posteriors: Array, carried: Array, kept: bool) -> None:
-        self.count, self.nbytes = grid.count + len(carried), 0
+        self.count, self.nbytes = grid.count + len(carried), 300 * grid.count
         self.matrices = [(slice(grid.count, None), carried)] if len(carried) else []
-        pairs, *larger = (
-            _parts(*face, grid.resolution, posteriors) for face in zip(grid.faces, grid.runs, strict=True)
+        faces = list(zip(grid.faces, grid.runs, strict=True))
+        if grid.symmetric and grid.pair_count * len(grid.faces[0].subsets) * len(posteriors) <= _SMALL:
+            self.matrices.append((faces.pop(0)[1], _pair_matrix(grid, posteriors)))
+        self.parts: Iterable[_Part] = (
+            p for face in faces for p in _parts(*face, grid.resolution, posteriors)
         )
-        if kept and grid.symmetric and grid.pair_count * len(posteriors) <= _SMALL:
-            self.matrices.append((grid.runs[0], _pair_matrix(pairs, len(posteriors))))  # and none are left
-        self.parts: Iterable[_Part] = itertools.chain(pairs, *larger)
         if kept:
             self.parts = [part._replace(blocks=list(part.blocks)) for part in self.parts]
-            self.nbytes = sum(array.nbytes for part in self.parts for block in part.blocks for array in block)
+            self.nbytes += sum(
+                array.nbytes for part in self.parts for block in part.blocks for array in block
+            )
 
     def __call__(self, weights: Array) -> Array:
         shifted = np.zeros(self.count, complex)
@@ -89,17 +90,12 @@ class Transform:
         return shifted
 
 
-def _pair_matrix(parts: Iterable[_Part], count: int) -> Array:
-    """On a symmetric channel's faces of two inputs, where Φ is real."""
-    matrix: Any = 0
-    for faces, _, tables, blocks in parts:
-        for points, left, right, own in blocks:
-            moments = left[0].T * right[0]
-            moments[:, :1] = own[0]
-            merged = np.zeros((count, moments.shape[1]))
-            np.add.at(merged, points.ravel(), moments)
-            matrix += faces.expand(merged, tables).real
-    return matrix
+def _pair_matrix(grid: Frequencies, posteriors: Array) -> Array:
+    """On two inputs of a symmetric channel, Φ − 1 averages −(√a − √b)² − 4√(ab)·sin²(k·log(a/b)/2)."""
+    first, second = np.sqrt(posteriors + 1e-300).T[grid.faces[0].subsets.T]
+    sines = np.sin(np.multiply.outer(grid.radii[: grid.pair_count], np.log(first / second)))
+    terms = sines * sines * (4 * first * second) + (first - second) ** 2
+    return np.add.reduce(terms, axis=1) * (-grid.q / 2 / len(first))
 
 
 def _rows(faces: Faces, posteriors: Array) -> _Rows:

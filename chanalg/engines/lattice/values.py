@@ -37,6 +37,8 @@ class Spectrum:
     It is made from log Φ or from Φ − 1, and finds the other when asked.
     """
 
+    at_rest = False  # it ends a recursion that further steps would not change
+
     def __init__(self, grid: Frequencies, logs: Array | None = None, shifted: Array | None = None) -> None:
         self.grid, self.q, self._logs, self._shifted = grid, grid.q, logs, shifted
         self._from_logs = logs is not None
@@ -58,6 +60,11 @@ class Spectrum:
         """The largest Φ: the Bhattacharyya coefficient of the two closest inputs."""
         return min(1.0, max(math.exp(self.logs.item(index).real) for index in self.grid.peaks))
 
+    @property
+    def sizes(self) -> list[float]:
+        """The peak, which keeps its digits near Id, and two inputs' χ², which is smooth at the zeros."""
+        return [self.peak, float(self.shifted[: self.grid.pair_count].real @ self.grid.pair_chi2)]
+
     def raised(self, law: Law) -> Spectrum:
         # Use the form it was made from: a tiny Φ is only in its log, and digits must not depend on history.
         logs = law.cumulant(self.logs) if self._from_logs else law.log_generating(self.shifted)
@@ -78,5 +85,5 @@ def bounded(logs: Array) -> Array:
     return logs
 
 
-# Matrices that later evaluations may use again: at most 128 MiB, in at most 16 pieces.
-shared_matrices = Memo(2**27, lambda matrix: matrix.nbytes + 2**20)
+# Transforms and measures' values that later evaluations may use again: at most 32 pieces, and 128 MiB.
+shared_matrices = Memo(2**27, lambda matrix: max(matrix.nbytes, 2**22))

@@ -15,7 +15,7 @@ from chanalg.graph.node import Node, walk
 from chanalg.settings import Settings
 
 MAX_Q = 5
-_STEPS = 15  # about how often a recursion's operations run at one resolution
+_USUAL_STEPS = 15  # about how often a recursion's operations run at one resolution
 _MOST_RUNS = 60  # a longer graph takes longer, and is no coarser for it
 _WIDE_SPAN = 12.0  # about how far the log-ratios of a source, or of nodes near zero, spread
 
@@ -41,7 +41,7 @@ class Workload:
         self.operates = False
         looks: dict[Node, float] = {}
         for node in walk(root):
-            self.q, runs = max(self.q, node.q), _STEPS if node.free else 1
+            self.q, runs = max(self.q, node.q), _USUAL_STEPS if node.free else 1
             looks[node] = max((looks[child] for child in node.children), default=1.0)
             if node.op in ("star", "power", "mix") and any(child.op == "variable" for child in node.children):
                 self.passages[Passage(node.q, node.q)] += 1  # to pass from one resolution to the next
@@ -58,7 +58,7 @@ class Workload:
                 self.passages[Passage(node.args[0].q, node.q, 0, len(node.children))] += runs
                 self.operates = True
         self.looks = max(looks.values())  # how many times the rounding of one transform can count
-        self._costs: dict[Resolution, float] = {}
+        self._costs: dict[Resolution, tuple[float, float]] = {}
 
     def resolution(self, period: float) -> Resolution:
         """A hard constraint on four or more inputs magnifies ringing so much that it needs a softer edge."""
@@ -66,13 +66,14 @@ class Workload:
         hard = any(passage.before > 3 and passage.floor < 0.05 for passage in self.passages)
         return usual._replace(band=usual.band + 0.2, edge=0.4) if hard else usual
 
-    def cost(self, resolution: Resolution) -> float:
-        """Infinite, if it would pass the memory cap."""
+    def cost(self, resolution: Resolution, steps: float = _USUAL_STEPS) -> float:
+        """With this many steps of each recursion. It is infinite if the work would pass the memory cap."""
         if resolution not in self._costs:
             self._costs[resolution] = self._cost(resolution)
-        return self._costs[resolution]
+        once, repeated = self._costs[resolution]
+        return (once + repeated * min(steps / _USUAL_STEPS, 1)) / 1000
 
-    def _cost(self, resolution: Resolution) -> float:
+    def _cost(self, resolution: Resolution) -> tuple[float, float]:
         symmetric, runs = self.symmetric, Counter[costs.Cost]()
         for node in self.sources:
             copies = math.factorial(node.q) if node.symmetric and not symmetric else 1
@@ -88,15 +89,14 @@ class Workload:
         share = min(1, _MOST_RUNS / max(runs.total(), 1))
         # The measures are read on the finest nodes, whose own transform takes a quadrature.
         finest = axis(resolution, 0).size
-        last = costs.inversion(resolution, self.q, symmetric, finest)
-        tables = 4000 * resolution.reach(2) * (finest + resolution.band)
-        work, memory = costs.total(
-            [
-                costs.Cost(4 * last.work + tables, last.memory),
-                *(costs.Cost(share * n * c.work, c.memory) for c, n in runs.items()),
-            ]
-        )
-        return work / 1000 if 2 * memory <= self.memory else math.inf
+        last = costs.inversion(resolution, self.q, symmetric, 3 if resolution.sharpness else finest)
+        tables = 2500 * (resolution.reach(2) * (finest + resolution.band) + finest ** (self.q - 1))
+        if (
+            2 * max(last.memory, 100 * self.q * finest ** (self.q - 1), *(cost.memory for cost in runs))
+            > self.memory
+        ):
+            return math.inf, 0
+        return 4 * last.work + tables, share * sum(count * cost.work for cost, count in runs.items())
 
     def steps(self, resolution: Resolution) -> int:
         """How many steps a solver may take: some seconds' worth, and never few."""

@@ -11,7 +11,12 @@ from chanalg.api import Array, Iteration, NotConverged, Solution, Solver, length
 
 _RUN = 6  # plain steps between two extrapolations
 _FAST_GROWTH = 1.08
-_NOISE = 1e-15  # the rounding of one step, relative to the size of the point
+_NOISE = 1e-15
+
+
+def _noise(steps: int) -> float:
+    """The rounding of one step, relative to the point. It is worse for a weak one, which takes many steps."""
+    return _NOISE * min(max(1, steps / 12), 25)
 
 
 def _allowed(iteration: Iteration, size: float, rate: float) -> float:
@@ -19,7 +24,9 @@ def _allowed(iteration: Iteration, size: float, rate: float) -> float:
     return size * min(iteration.tolerance / (1 - rate), 1e-4)
 
 
-def _settled(iteration: Iteration, before: Array, after: Array, rate: float | None) -> Solution | None:
+def _settled(
+    iteration: Iteration, before: Array, after: Array, rate: float | None, noise: float
+) -> Solution | None:
     """The solution, if this step shows that the limit is near. A small step alone does not."""
     change, size = length(after - before), length(after)
     if not math.isfinite(change):
@@ -29,7 +36,7 @@ def _settled(iteration: Iteration, before: Array, after: Array, rate: float | No
     if rate is None or rate >= 1:
         return None
     error = 2 * change / (1 - rate)
-    if error <= _allowed(iteration, size, rate) or change <= _NOISE * size:
+    if error <= _allowed(iteration, size, rate) or change <= noise * size:
         return Solution(after, error, rate)
     return None
 
@@ -51,12 +58,12 @@ def plain(iteration: Iteration) -> Solution:
     iteration = iteration._replace(budget=30 * iteration.budget)
     before = after = iteration.start
     changes: list[float] = []
-    for _ in range(iteration.budget):
+    for steps in range(iteration.budget):
         before, after = after, iteration.step(after)
         changes = [*changes[-_RUN:], length(after - before)]
         ratios = [later / earlier for earlier, later in itertools.pairwise(changes)]
         rate = max(*ratios, iteration.rate or 0) if len(ratios) == _RUN else None
-        if solution := _settled(iteration, before, after, rate):
+        if solution := _settled(iteration, before, after, rate, _noise(steps)):
             return solution
         if rate and rate < 1 and length(after) < min(iteration.tolerance, length(before)):
             return Solution(after, length(after), rate)  # the limit lies between here and Trivial
@@ -76,13 +83,13 @@ def anderson(iteration: Iteration) -> Solution:
     while steps < iteration.budget:
         # Near a threshold 1 − rate is small and must be measured finely, so let the fast modes die first.
         gap = min(abs(1 - measured), 1 - slowest) + 1e-9
-        stride, points = max(1, round(-math.log(gap)) - 3), [point]
+        stride, points, noise = max(1, round(-math.log(gap)) - 3), [point], _noise(steps)
         for _ in range(_RUN):
             for _ in range(stride):
                 before, point = point, iteration.step(point)
             points.append(point)
             rate = slowest if 0 < slowest < 0.95 else None
-            if (rate or len(points) > _RUN) and (solution := _settled(iteration, before, point, rate)):
+            if (rate or len(points) > _RUN) and (solution := _settled(iteration, before, point, rate, noise)):
                 return solution
         steps += _RUN * stride
         changes, size = np.diff(points, axis=0), length(point)
@@ -91,7 +98,7 @@ def anderson(iteration: Iteration) -> Solution:
         ):  # the jump left the true channels
             point, trust, unrest = before_jump, trust / 4, math.inf
             continue
-        jump, measured, misfit = _extrapolate(changes, size)
+        jump, measured, misfit = _extrapolate(changes, noise * size)
         if measured > _FAST_GROWTH:  # plain steps leave quickly by themselves, and the fit is poor
             measured, slowest, unrest = measured ** (1 / stride), 0, math.inf
             continue
@@ -109,8 +116,8 @@ def anderson(iteration: Iteration) -> Solution:
             else:
                 error = max(distance + misfit / (1 - slowest**stride), length(point - before))
             if error <= _allowed(iteration, size, slowest):
-                return Solution(point + jump, error + _NOISE * size / (1 - slowest), slowest)
-            if solution := _settled(iteration, before, point, slowest):
+                return Solution(point + jump, error + noise * size / (1 - slowest), slowest)
+            if solution := _settled(iteration, before, point, slowest, noise):
                 return solution
         # Half-way to Trivial at most, unless the point is so near it that the map is linear there.
         reach = trust * size * (1 - min(max(30 * size / (1 - measured), 0.01), 0.5) if falling else 0.5)
@@ -124,14 +131,14 @@ def anderson(iteration: Iteration) -> Solution:
     return _give_up(iteration, points[0], points[-1])
 
 
-def _extrapolate(changes: Array, size: float) -> tuple[Array, float, float]:
+def _extrapolate(changes: Array, rounding: float) -> tuple[Array, float, float]:
     """The sum of all later steps under the linear model of these, its leading rate, and its misfit.
 
     A mode with rate μ has μ/(1 − μ) of its last step still to go. A growing mode is followed forwards by as
     much, where Anderson's method would go back to the unstable fixed point that it is leaving.
     """
     basis, singular, left = np.linalg.svd(changes[:-1].T, full_matrices=False)
-    rank = max(1, int((singular > max(1e-9 * singular[0], 4 * _NOISE * size)).sum()))
+    rank = max(1, int((singular > max(1e-9 * singular[0], 4 * rounding)).sum()))
     basis = basis[:, :rank]
     later = changes[1:] @ basis
     rates, modes = np.linalg.eig(later.T @ (left[:rank].T / (singular[:rank] + 1e-300)))

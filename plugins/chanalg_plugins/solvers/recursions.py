@@ -1,6 +1,6 @@
 """The names that build recursions."""
 
-from chanalg.api import ArgumentError, Channel, Evaluator, Law, Macro, Node, Query, Real, Table, build
+from chanalg.api import ArgumentError, Evaluator, Law, Macro, Node, Query, Real, Table, build
 from chanalg_plugins.channels import potts
 
 
@@ -27,11 +27,8 @@ def iterate(q: int, f: Node, count: int, start: Node) -> Node:
 @Query.define("trajectory(f: map, n: integer, start: channel = Id) -> table")
 def trajectory(evaluator: Evaluator, q: int, f: Node, count: int, start: Node) -> Table:
     """The measures of iterate(f, depth, start) at each depth up to n; past n = 100, at 101 even depths."""
-    deepest = iterate.function(q, f, count, start)
-    names = tuple(measure.name for measure in evaluator.request(deepest).measures)
-    rows = []
-    for depth in sorted({count * share // 100 for share in range(101)}):
-        channel = evaluator.evaluate(build.iterate(f, start, depth))
-        assert isinstance(channel, Channel)
-        rows.append((depth, *(channel[name] for name in names)))
-    return Table("Measures against depth", ("depth", *names), tuple(rows), f.q)
+    iterate.function(q, f, count, start)  # checks the arguments
+    depths = sorted({count * share // 100 for share in range(101)})
+    found = evaluator.iterates(f, start, depths)
+    rows = tuple((depth, *measures.values()) for depth, measures in zip(depths, found, strict=True))
+    return Table("Measures against depth", ("depth", *found[0]), rows, f.q)
