@@ -11,7 +11,7 @@ import click
 
 from chanalg.cli.terminal import complain, terminal
 from chanalg.engines.blas import ONE_THREAD
-from chanalg.errors import ChanalgError, PluginError
+from chanalg.errors import ChanalgError, ComputeError, PluginError
 
 INTERRUPTED = 130
 _BUILT_IN = {
@@ -65,6 +65,9 @@ class _Commands(click.Group):
             ctx.exit(INTERRUPTED)
         except BrokenPipeError:  # the reader has all it wants, as with `| head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except MemoryError:
+            complain(ComputeError("there is not enough memory", hint="say with --memory how much there is"))
+            ctx.exit(ComputeError.exit_status)
         except OSError as error:
             complain(error)
             ctx.exit(ChanalgError.exit_status)

@@ -10,6 +10,7 @@ import importlib.metadata
 import io
 import json
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from chanalg.storage import graphs
 
 FORMAT, VERSION = "chanalg channel", 1
 ARCHIVE_MEMBER = "channel.json"  # where a .npz export keeps the saved channel
+_HEAD = 4096  # bytes that tell another kind of file, which may be huge, before the rest is read
 _HINT = "load opens what --save wrote; for a CSV matrix use Matrix"
 
 
@@ -67,18 +69,20 @@ def read(path: str) -> Node:
 
 def _record(path: str) -> dict[str, Any]:
     try:
-        content = Path(path).expanduser().read_bytes()
+        with Path(path).expanduser().open("rb") as file:
+            content = file.read(_HEAD)
+            content += file.read() if content.startswith(b"PK") or b"{" in content else b""
     except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+        raise InputError(f"cannot read {path[:300]}: {getattr(error, 'strerror', error)}") from None
     try:
         if content.startswith(b"PK"):
             content = zipfile.ZipFile(io.BytesIO(content)).read(ARCHIVE_MEMBER)
         record = json.loads(content)
-    except (ValueError, KeyError, RecursionError, zipfile.BadZipFile) as error:
+    except (ValueError, KeyError, RecursionError, zipfile.BadZipFile, zlib.error) as error:
         begun = (
             f'{{"format": "{FORMAT}"'.encode().startswith(content[:20]) or FORMAT.encode() in content[:200]
         )
-        if begun or isinstance(error, zipfile.BadZipFile):
+        if begun or isinstance(error, zipfile.BadZipFile | zlib.error):
             raise InputError(f"{path} is cut short or damaged", hint="save the channel again") from None
         record = None
     if not isinstance(record, dict) or record.get("format") != FORMAT:

@@ -22,9 +22,11 @@ class Grid:
     def __init__(self, over: Mapping[str, str | Iterable[Any]]) -> None:
         if not over:
             raise InputError("a sweep needs a parameter to vary")
-        self.axes = {name: _axis(name, values) for name, values in over.items()}
-        self.size = math.prod(map(len, self.axes.values()))
-        _check_size(self.size)
+        given = {name: _given(name, values) for name, values in over.items()}
+        self.size = math.prod(count for count, _ in given.values())
+        if self.size > MAX_POINTS:
+            raise LimitError("this sweep is over the limit of 1e7 points")
+        self.axes = {name: _axis(name, values) for name, (_, values) in given.items()}
         self._positions = [{value: i for i, value in enumerate(axis)} for axis in self.axes.values()]
 
     def point(self, index: int) -> Point:
@@ -42,22 +44,25 @@ class Grid:
         return index
 
 
-def _check_size(count: int) -> None:
-    if count > MAX_POINTS:
-        raise LimitError("this sweep is over the limit of 1e7 points")
+def _given(name: str, values: str | Iterable[Any]) -> tuple[int, Iterable[Any]]:
+    """How many values there are, before a range is written out, and those values."""
+    if isinstance(values, str):
+        return _parse(name, values)
+    if not isinstance(values, Iterable):
+        raise InputError(f"the values of {name} must be a list, or text such as 0:1:11, not {values!r}")
+    listed = list(islice(values, MAX_POINTS + 1))
+    if not listed:
+        raise InputError(f"{name} has no values", hint=_FORM)
+    return len(listed), listed
 
 
-def _axis(name: str, given: str | Iterable[Any]) -> list[float]:
-    if not isinstance(given, Iterable):
-        raise InputError(f"the values of {name} must be a list, or text such as 0:1:11, not {given!r}")
+def _axis(name: str, given: Iterable[Any]) -> list[float]:
     values: list[float] = []
-    for value in _parse(name, given) if isinstance(given, str) else islice(given, MAX_POINTS + 1):
-        if not (isinstance(value, Real) and math.isfinite(value)):
+    for value in given:
+        if not (isinstance(value, float | Real) and math.isfinite(value)):
             raise InputError(f"the values of {name} must be finite numbers, not {value!r}")
         number = float(value)
         values.append(int(number) if number.is_integer() and abs(number) < 2**53 else number)
-    if not values:
-        raise InputError(f"{name} has no values", hint=_FORM)
     if len(set(values)) < len(values):
         raise InputError(f"{name} takes one of its values twice")
     if name == "q":
@@ -70,17 +75,18 @@ def _axis(name: str, given: str | Iterable[Any]) -> list[float]:
     return values
 
 
-def _parse(name: str, text: str) -> Iterable[float | Fraction]:
+def _parse(name: str, text: str) -> tuple[int, Iterable[Any]]:
     if ":" not in text:
-        return map(_constant, text.strip("[] ").split(","))
+        return text.count(",") + 1, map(_constant, text.strip("[] ").split(","))
     if text.count(":") != 2:
         raise InputError(f"cannot read the range {name}={text}", hint=_FORM)
     low, high, count = map(_constant, text.split(":"))
     if count % 1 or count < (1 if low == high else 2):
         raise InputError(f"the count in {name}={text} must be a whole number, 2 or more", hint=_FORM)
-    _check_size(int(count))
-    step = (high - low) / max(int(count) - 1, 1)
-    return (low + step * position for position in range(int(count)))
+    step = (high - low) / max(count - 1, 1)
+    scale = low.denominator * step.denominator
+    first, stride = int(low * scale), int(step * scale)
+    return int(count), ((first + stride * position) / scale for position in range(int(count)))
 
 
 def _constant(text: str) -> Fraction:

@@ -25,27 +25,32 @@ def estimate(number: Number, tolerance: float = 0) -> str:
         return str(number.exact)
     if not math.isfinite(number.value + number.error):
         return real(number.value) if math.isinf(number.value) else "unknown"
-    value, error = Fraction(number.exact or number.value), Fraction(repr(number.error))
+    top, bottom = (number.exact or number.value).as_integer_ratio()
+    error, scale = Decimal(repr(number.error)).as_integer_ratio()
+    # Both are whole multiples of 1 / scale from here on: Fractions would take most of a long table's time.
+    value, error, scale = top * scale, error * bottom, bottom * scale
     if -error <= value < 0:  # its sign is not known
-        value, error = Fraction(0), error - value
+        value, error = 0, error - value
     if not value and not error:
         return "0"
-    place = _place(error) if error else _place(value) - _DIGITS + 1
+    place = _place(error, scale) if error else _place(value, scale) - _DIGITS + 1
     approximate = error and abs(value) > error and number.method != "exact"
     if tolerance and approximate:
-        place = max(place, _place(Fraction(repr(tolerance))) + min(_place(value), -1))
+        place = max(place, Decimal(repr(tolerance)).adjusted() + min(_place(value, scale), -1))
 
     def rounded(place: int) -> tuple[int, int]:
-        unit = Fraction(10) ** place
-        digits = round(value / unit)
-        return digits, math.ceil((error + abs(value - digits * unit)) / unit)
+        """The nearest multiple of 10^place, the even one in a tie, and its error rounded up."""
+        factor, unit = (1, scale * 10**place) if place > 0 else (10**-place, scale)
+        digits, rest = divmod(value * factor, unit)
+        digits += 2 * rest + digits % 2 > unit
+        return digits, -(-(error * factor + min(rest, unit - rest)) // unit)
 
     # A last digit that is uncertain by 5 or more says nothing, so it goes if the one before it is good to 1.
     while (spread := rounded(place)[1]) >= 10 or (approximate and spread >= 5 and rounded(place + 1)[1] == 1):
         place += 1
     digits = rounded(place)[0]
     if not spread:
-        return real(float(value), _DIGITS)
+        return real(value / scale, _DIGITS)
     shown_error = _decimal(spread, place) if -3 <= place <= 0 else f"{spread}e{place}"
     return f"{_decimal(digits, place)} ± {shown_error}"
 
@@ -54,7 +59,7 @@ def interval(lower: float, upper: float) -> str:
     """Bounds rounded outwards, to two digits of their distance."""
     ends = [abs(end) for end in (lower, upper) if math.isfinite(end)]
     scale = upper - lower if 0 < upper - lower < math.inf else max(ends, default=0) * 1e-10
-    place = _place(Fraction(scale or 1)) - 1
+    place = _place(*(scale or 1).as_integer_ratio()) - 1
 
     def end(value: float, outwards: Callable[[Fraction], int]) -> str:
         if math.isinf(value):
@@ -73,9 +78,9 @@ def real(value: float | Fraction, digits: int = 6) -> str:
     return f"{float(value) + 0.0:.{digits}g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
 
 
-def _place(value: Fraction) -> int:
+def _place(numerator: int, denominator: int) -> int:
     """The power of ten of the leading digit."""
-    return (Decimal(value.numerator) / value.denominator).adjusted()
+    return (Decimal(numerator) / denominator).adjusted()
 
 
 def _decimal(digits: int, place: int) -> str:

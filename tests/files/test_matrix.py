@@ -117,3 +117,12 @@ def test_a_symmetric_matrix_is_recognised_and_is_still_a_kernel():
 )
 def test_a_cyclic_or_nearly_symmetric_matrix_is_not(rows):
     assert not node(f"Matrix({rows})").symmetric
+
+
+@pytest.mark.parametrize(
+    "spell", [repr, lambda p: f'"{p}"'.replace(".", ","), lambda p: f"{int(p * 8192)}/8192"]
+)
+def test_a_wide_file_gives_the_array(tmp_path, spell):
+    rows = np.random.default_rng(0).multinomial(8192, np.full(3000, 1 / 3000), 2) / 8192
+    text = "".join(f"input {x},{','.join(map(spell, row))}\n" for x, row in enumerate(rows.tolist()))
+    assert from_file(tmp_path, text).data.matrix.tolist() == rows.tolist()
