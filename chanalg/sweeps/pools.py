@@ -9,9 +9,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
-from multiprocessing import resource_tracker
+from importlib import import_module
+from multiprocessing import active_children, get_context, resource_tracker
+from pathlib import Path
 from typing import Any
 
 from attrs import frozen
@@ -41,9 +43,7 @@ class Placement:
     def open(self, points: int) -> Pool:
         if self.scheduler:
             return Cluster(self.scheduler)
-        from loky import cpu_count
-
-        workers = min(self.jobs or cpu_count(), points)
+        workers = min(self.jobs or import_module("loky").cpu_count(), points)
         if self.executor:
             return Pool(self.executor, workers)
         return Processes(workers) if workers > 1 else ThisProcess()
@@ -79,27 +79,51 @@ class ThisProcess(Pool):
 
 
 class Processes(Pool):
-    """loky's workers start afresh without running the caller's script, so that needs no `__main__` guard."""
+    """Local workers. Neither kind runs the caller's script again, so that needs no `__main__` guard."""
 
     deaths = (BrokenExecutor,)
 
     def __init__(self, workers: int) -> None:
-        from loky import ProcessPoolExecutor
+        super().__init__(self._start(workers), workers)
 
-        executor = ProcessPoolExecutor(workers, initializer=_serve, initargs=[os.getpid()], env=_ONE_THREAD)
-        super().__init__(executor, workers)
+    def _start(self, workers: int) -> Executor:
+        self._forked = _can_fork()
+        if self._forked:
+            executor = ProcessPoolExecutor(workers, get_context("fork"), _serve, (os.getpid(),))
+        else:
+            import loky
+
+            executor = loky.ProcessPoolExecutor(
+                workers, initializer=_serve, initargs=[os.getpid()], env=_ONE_THREAD
+            )
+            if sys.platform != "win32":
+                resource_tracker.ensure_running()  # starting it later would lift the mask on Ctrl-C
+        others = set(active_children())
+        with _interrupts_held():
+            executor.submit(int)  # this starts them all, before a progress bar adds a thread
+            self._children = set(active_children()) - others
+        return executor
 
     def submit(self, work: Callable[..., Any], *args: Any) -> Future[Any]:
         try:
-            with _interrupts_held():
-                return super().submit(work, *args)
+            return super().submit(work, *args)
         except BrokenExecutor:
             self.close()
-            self.executor = Processes(self._workers).executor
+            self.executor = self._start(self._workers)
             return self.submit(work, *args)
 
     def close(self, running: Iterable[Future[Any]] = ()) -> None:
-        self.executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
+        if not self._forked:
+            return self.executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
+        for child in self._children:
+            child.kill()
+        self.executor.shutdown()
+
+
+def _can_fork() -> bool:
+    """A fork saves each worker its imports. It is safe with one thread, and numba must yet read its limit."""
+    tasks = Path("/proc/self/task")
+    return tasks.is_dir() and len(os.listdir(tasks)) == 1 and "numba" not in sys.modules
 
 
 @contextmanager
@@ -107,7 +131,6 @@ def _interrupts_held() -> Iterator[None]:
     """Workers that start inside inherit the mask, so Ctrl-C cannot reach them while they import."""
     with ExitStack() as stack:
         if sys.platform != "win32":
-            resource_tracker.ensure_running()  # starting it would lift the mask
             before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield
@@ -121,6 +144,7 @@ def _serve(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    os.environ.update(_ONE_THREAD)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 

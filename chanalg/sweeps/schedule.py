@@ -31,6 +31,7 @@ def complete(task: Task, grid: Grid, store: Store, pool: Pool) -> None:
     and alone, and only a point that then kills its worker is given up.
     """
     fresh, done = store.missing(), store.finished()
+    line = len([*grid.axes.values()][-1])
     waiting: deque[_Batch] = deque()
     suspects: deque[int] = deque()
     running: dict[Future[Any], _Batch] = {}
@@ -45,6 +46,8 @@ def complete(task: Task, grid: Grid, store: Store, pool: Pool) -> None:
             progress.report(stage, done / grid.size)
             slots = 1 if isinstance(pool, ThisProcess) else 2 * max(workers, 1)
             size = min(_MAX_BATCH, max(1, (grid.size - done) // (2 * slots)))
+            if size > line:  # points that differ only in the last parameter share the most tables
+                size -= size % line
             if suspects and not running:
                 submit(_Batch([suspects[0]], deaths=2))
             while not suspects and len(running) < slots:

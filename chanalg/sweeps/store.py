@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import csv
 import json
-import os
 import sys
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from chanalg.errors import InputError
+from chanalg.storage.writing import replacing
 from chanalg.sweeps.grid import Grid
 from chanalg.views import csv as csv_view
 from chanalg.views.json import encode
@@ -71,17 +71,11 @@ class Store(ExitStack):
         """Replace the file, in one step, by one in the grid's order."""
         if all(first < second for first, second in pairwise(self._offsets)) and not self._retried:
             return
-        target = self._path.resolve()
-        draft = target.with_name(f"{target.name}.sorting")
-        with draft.open("wb") as file:
+        with replacing(self._path) as file:
             file.write(self._header)
             file.writelines(self._lines())
-            file.flush()
-            os.fsync(file.fileno())
-        self._file.close()
-        draft.chmod(target.stat().st_mode)
-        draft.replace(target)
-        self._file = self.enter_context(target.open("a+b"))
+            self._file.close()
+        self._file = self.enter_context(self._path.open("a+b"))
         self._scan(retry=False)
 
     def _lines(self) -> Iterator[bytes]:
@@ -142,6 +136,7 @@ class Store(ExitStack):
         self._file.seek(offset)
         if not offset:
             self._file.write(self._header)
+            self._file.flush()
 
     def _note(self, line: bytes, offset: int, retry: bool) -> None:
         if line.strip():
