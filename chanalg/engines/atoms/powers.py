@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from chanalg.engines.atoms.algebra import AtomsAlgebra
 
 _NEGLIGIBLE = 1e-18
+_SAMPLED = 120  # atoms, above which a sample is worth its cost
 _MAX_OUTPUTS = 12  # with more, the multinomial theorem lists far more terms than there are atoms
 
 
@@ -66,6 +67,8 @@ def _by_products(algebra: AtomsAlgebra, value: Columns, count: int) -> Columns:
     half = value.size * min(count, 30 * math.sqrt(count)) / 2
     if value.size > 4 * value.q and half * half * value.q > algebra.budget:
         raise Unsupported(TOO_MANY)
+    if count > 2 and value.size > _SAMPLED and _square_size(algebra, value) * value.size > algebra.budget:
+        raise Unsupported(TOO_MANY)
     result, done = value, 1
     for digit in f"{count:b}"[1:]:
         progress.report("multiplying atoms", done / count)
@@ -83,6 +86,15 @@ def _by_products(algebra: AtomsAlgebra, value: Columns, count: int) -> Columns:
             if done < count and last * min(last, count / 2 * value.size) * value.q > algebra.budget:
                 raise Unsupported(TOO_MANY)
     return result
+
+
+def _square_size(algebra: AtomsAlgebra, value: Columns) -> float:
+    """About how many atoms value ★ value has, from how their number grows over small samples."""
+    samples = (
+        value._replace(likelihoods=value.likelihoods[:: value.size // size][:size]) for size in (15, 30)
+    )
+    smaller, larger = (algebra.times(sample, sample).size for sample in samples)
+    return larger * (value.size / 30) ** 2 if larger > 3.6 * smaller else larger
 
 
 def _projected(size: int, ratio: float, growth: float) -> float:

@@ -18,11 +18,12 @@ from chanalg.engines.lattice.nodes import axis, nodes
 from chanalg.engines.lattice.transform import Transform
 from chanalg.engines.lattice.values import (
     Cloud,
+    Image,
     Points,
     Spectrum,
     bounded,
     logs_from_shifted,
-    shared_matrices,
+    shared_work,
 )
 from chanalg.engines.program import Algebra
 from chanalg.errors import Unsupported
@@ -48,6 +49,11 @@ def kernel_floor(kernel: Kernel) -> float:
     return base ** min(math.floor(math.log(floor, base)), -1) if floor else 0
 
 
+@functools.lru_cache(maxsize=32)
+def _described(kernel: Kernel) -> tuple[float, str]:
+    return kernel_floor(kernel), kernel.fingerprint()
+
+
 def point_count(data: Source) -> int:
     if isinstance(data, Kernel):
         return 1 if data.symmetric else data.outputs
@@ -60,9 +66,8 @@ class Operations(Algebra[Value]):
     def __init__(self, resolution: Resolution, symmetric: bool, carried: tuple[Measure, ...] = ()) -> None:
         self.resolution, self.symmetric, self.carried = resolution, symmetric, carried
         self._grids: dict[int, Frequencies] = {}
-        self.looping = False  # until a map is run, nothing will recur
-        self.kept: dict[Hashable, Any] = {}
-        self.inherited: dict[Hashable, Any] = {}  # what the run of a similar graph kept
+        self._looping = False  # until a map is run, nothing will recur
+        self._kept: dict[Hashable, Any] = {}
         self.faint = 0.0  # the absolute rounding error, if a source is so near Id that Φ − 1 loses it
 
     def grid(self, q: int) -> Frequencies:
@@ -71,7 +76,7 @@ class Operations(Algebra[Value]):
         return self._grids[q]
 
     def function(self, f: Node, bound: Mapping[Node, Value] | None = None) -> Callable[[Value], Value]:
-        self.looping = True
+        self._looping = True
         return super().function(f, bound)
 
     def source(self, data: Source) -> Value:
@@ -94,7 +99,7 @@ class Operations(Algebra[Value]):
             totals = likelihoods.sum(axis=2)
             return totals * (kernel.outputs / kernel.q), likelihoods / np.where(totals, totals, 1)[..., None]
 
-        floor, name = self._keep(kernel, lambda: (kernel_floor(kernel), kernel.fingerprint()))
+        floor, name = _described(kernel)
         cloud = self.cloud(value, floor)
         return self._moved(cloud.weights, cloud.points.key and (cloud.points.key, name), [cloud.points], move)
 
@@ -156,9 +161,8 @@ class Operations(Algebra[Value]):
         if value.spectrum is None:
             grid, points, weights = self.grid(value.q), value.points, value.weights
             key = points.key and (points.key, self.resolution, self.carried)
-            make = functools.partial(self._transform, grid, points)
-            shifted = (self._keep(key, lambda: _shared(key, make)) if key else make())(weights)
-            value.spectrum = Spectrum(grid, shifted=shifted)
+            transform = self._keep(key, lambda: self._transform(grid, points))
+            value.spectrum = Spectrum(grid, shifted=transform(weights))
         return value.spectrum
 
     def average(self, measure: Measure, value: Value) -> float:
@@ -171,7 +175,7 @@ class Operations(Algebra[Value]):
             return math.nan  # it is singular at the nodes
         cloud = self.cloud(value, 0)
         points, present = cloud.points, cloud.weights != 0
-        values = _shared(points.key and (points.key, measure), lambda: measure.function(points.posteriors))
+        values = self._keep(points.key and (points.key, measure), lambda: measure.function(points.posteriors))
         return float(cloud.weights[present] @ values[present])
 
     def _closed_form(self, data: Continuous) -> Spectrum | None:
@@ -192,11 +196,14 @@ class Operations(Algebra[Value]):
         return Spectrum(grid, bounded(np.append(logs, carried)))
 
     def _keep(self, key: Hashable, compute: Callable[[], Any]) -> Any:
-        if not self.looping:
+        """Work on points that have a key is shared. A map holds on to it, however large it is."""
+        if not key:
             return compute()
-        kept = self.kept.get(key)
+        kept = self._kept.get(key)
         if kept is None:
-            kept = self.kept[key] = self.inherited[key] if key in self.inherited else compute()
+            kept = shared_work.recall(key, compute)
+            if self._looping:
+                self._kept[key] = kept
         return kept
 
     def _moved(
@@ -208,14 +215,14 @@ class Operations(Algebra[Value]):
     ) -> Cloud:
         """The image of a cloud when each point branches into weighted posteriors."""
 
-        def image() -> tuple[Array, Points]:
+        def image() -> Image:
             factors, posteriors = move(*(points.posteriors for points in inputs))
             flat = np.asarray(posteriors, float).reshape(-1, posteriors.shape[-1])
             factors = np.asarray(factors, float)
             flat = np.where(factors.reshape(-1, 1) != 0, flat, 1 / flat.shape[1])
-            return factors, Points(flat, key)
+            return Image(factors, Points(flat, key))
 
-        factors, points = self._keep(key, image) if key else image()
+        factors, points = self._keep(key, image)
         return Cloud((weights[:, None] * factors).ravel(), points)
 
     def _compact(self, value: Value) -> Value:
@@ -226,10 +233,6 @@ class Operations(Algebra[Value]):
     def _transform(self, grid: Frequencies, points: Points) -> Transform:
         carried = np.array([_shifted(measure, points.posteriors) for measure in self.carried])
         return Transform(grid, points.posteriors, carried, kept=bool(points.key))
-
-
-def _shared(key: Hashable, compute: Callable[[], Any]) -> Any:
-    return shared_matrices.recall(key, compute) if key else compute()
 
 
 def _listed(atoms: Atoms, symmetric: bool, key: Hashable) -> tuple[Cloud, float]:

@@ -85,7 +85,8 @@ class LatticeBackend(Backend):
         if work.cost(resolution) > (2e8 if settings.tol else 3e7):
             raise Unsupported("its lattice would be too large for the time and memory allowed")
         solver = registry().get(settings.solver, Solver)
-        return _Vectors(f.q, LatticeAlgebra(resolution, f.symmetric, (), solver, work.steps(resolution)))
+        steps = work.steps(resolution)
+        return _Vectors(f.q, lambda: LatticeAlgebra(resolution, f.symmetric, (), solver, steps))
 
 
 @functools.cache
@@ -107,16 +108,16 @@ def _number(measure: Measure, q: int, value: float, error: float) -> Number:
 
 
 class _Vectors(Discretization):
-    def __init__(self, q: int, algebra: LatticeAlgebra) -> None:
-        self.q, self.algebra, self.accuracy = q, algebra, 10 * algebra.accuracy
-        grid = algebra.grid(q)
+    def __init__(self, q: int, fresh: Callable[[], LatticeAlgebra]) -> None:
+        self.q, self.algebra, self._fresh = q, fresh(), fresh
+        self.accuracy, grid = 10 * self.algebra.accuracy, self.algebra.grid(q)
         self._dual = grid.pair_chi2 / grid.importance[: 2 * grid.pair_count : 2]
 
     def vector(self, channel: Node) -> Array:
         return self.algebra.vector(self.algebra.run(channel))
 
     def step(self, f: Node) -> Callable[[Array], Array]:
-        algebra = self.algebra = self.algebra.successor()
+        algebra = self.algebra = self._fresh()  # so that the last map's work is let go
         function = algebra.function(f)
         return lambda vector: algebra.vector(function(algebra.value(vector, self.q)))
 

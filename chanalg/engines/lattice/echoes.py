@@ -12,22 +12,33 @@ import math
 import numpy as np
 
 from chanalg.definitions import Measure
-from chanalg.distributions import Array, Continuous
+from chanalg.distributions import Array, Continuous, Source
 from chanalg.engines.lattice.values import Spectrum
-from chanalg.engines.lattice.workload import Workload
+from chanalg.graph.node import Node, walk
 
 _CROWD = 100  # the near-ties of so many atoms are light
 _MOST_GAPS = 6
 
 
-def gaps(work: Workload) -> list[float]:
+def gaps(root: Node) -> list[float]:
     """The smallest gap between the log-likelihoods of each source and kernel, for the few finest."""
     found = set()
-    for node in (*work.sources, *work.kernels):
-        if not isinstance(node.data, Continuous) and len(atoms := node.data.atoms()) < _CROWD:
+    for data in _lasting(root):
+        if not isinstance(data, Continuous) and len(atoms := data.atoms()) < _CROWD:
             steps = np.diff(np.log(np.sort(atoms.floats().posteriors) + 1e-300))
             found.add(float(steps[steps > 1e-12].min(initial=math.inf)))
     return sorted(gap for gap in found if gap < 10)[:_MOST_GAPS]
+
+
+def _lasting(root: Node) -> list[Source]:
+    """The graph's sources and kernels, but for those in the start of a limit, which it forgets."""
+    roots, found = [root], {}
+    while roots:
+        for node in walk(roots.pop(), lambda node: node.op != "fix"):
+            if node.op == "fix" and node not in found:
+                roots.append(node.args[0])
+            found[node.data if node.op == "compose" else node] = None
+    return [node.data for node in found if node.op == "source"]
 
 
 @functools.lru_cache(maxsize=64)

@@ -90,7 +90,7 @@ class _Bands:
         self.peaks = self.sizes[:, :1]
         self.steps = LAST_STEPS  # as many as the last run took
         self.history: list[tuple[float, float]] = []  # each band, and the error that it left
-        self.gaps = echoes.gaps(self.work)
+        self.gaps = echoes.gaps(ladder.channels[-1])
         # A kernel on finitely many atoms makes gaps of its own. In a long recursion none of them echoes.
         self.trusted = bool(self.seeds) or (self.work.symmetric and not self.work.passages)
 

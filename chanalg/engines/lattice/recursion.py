@@ -50,12 +50,6 @@ class LatticeAlgebra(Operations):
         self.limits: dict[Node, Value] = {}
         self.slack, self.gain = 0.0, 1.0
 
-    def successor(self) -> LatticeAlgebra:
-        """An algebra for the next of a family of maps. It reuses this one's matrices, and no older ones."""
-        following = LatticeAlgebra(self.resolution, self.symmetric, self.carried, self.solver, self.budget)
-        following.inherited, self.inherited = self.kept or self.inherited, {}
-        return following
-
     def run_each(self, channels: Sequence[Node], bound: Mapping[Node, Value]) -> dict[Node, Value]:
         """The values of channels that may each be built on those before it."""
         values = dict(bound)

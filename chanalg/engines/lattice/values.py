@@ -1,9 +1,10 @@
-"""The two forms of a channel in the lattice engine, and the cache of the matrices that connect them."""
+"""The two forms of a channel in the lattice engine, and the cache of the work that connects them."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,17 @@ class Points:
     def __init__(self, posteriors: Array, key: Hashable = None) -> None:
         self.posteriors, self.key = posteriors, key
         self.q: int = posteriors.shape[1]
+
+
+class Image(NamedTuple):
+    """Where an operation sends some points: each branches, with a row of factors on its weight."""
+
+    factors: Array
+    points: Points
+
+    @property
+    def nbytes(self) -> int:
+        return self.factors.nbytes + self.points.posteriors.nbytes
 
 
 class Cloud:
@@ -85,5 +97,5 @@ def bounded(logs: Array) -> Array:
     return logs
 
 
-# Transforms and measures' values that later evaluations may use again: at most 32 pieces, and 128 MiB.
-shared_matrices = Memo(2**27, lambda matrix: max(matrix.nbytes, 2**22))
+# Images, transforms and measures' values that may be used again: at most 64 pieces, and 128 MiB.
+shared_work = Memo(2**27, lambda piece: max(piece.nbytes, 2**21))

@@ -37,9 +37,9 @@ class Workload:
         self.symmetric, self.q, self.memory = root.symmetric, 2, settings.memory_bytes
         self.passages: Counter[Passage] = Counter()
         self.sources: list[Node] = []
-        self.kernels: dict[Node, Passage] = {}
         self.operates = False
         looks: dict[Node, float] = {}
+        kernels: dict[Node, Passage] = {}
         for node in walk(root):
             self.q, runs = max(self.q, node.q), _USUAL_STEPS if node.free else 1
             looks[node] = max((looks[child] for child in node.children), default=1.0)
@@ -50,9 +50,9 @@ class Workload:
             elif node.op == "source":
                 self.sources.append(node)
             elif node.op == "compose":
-                if node.data not in self.kernels:
-                    self.kernels[node.data] = _through(node.args[1])
-                self.passages[self.kernels[node.data]] += runs
+                if node.data not in kernels:
+                    kernels[node.data] = _through(node.args[1])
+                self.passages[kernels[node.data]] += runs
                 looks[node] = 1
             elif node.op == "operate":
                 self.passages[Passage(node.args[0].q, node.q, 0, len(node.children))] += runs

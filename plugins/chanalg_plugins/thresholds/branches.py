@@ -79,7 +79,7 @@ def _stretches(growth: Growth, ends: tuple[float, float]) -> list[tuple[float, f
     """The intervals of strength in which the growth passes 1 between the ends of the range."""
     cuts = [_SCAN[0], _SCAN[-1]]
     for x in ends:
-        signs = [growth.excess(logit, x) > 0 for logit in _SCAN]
+        signs = [excess > 0 for excess in growth.scan(_SCAN, x)]
         crossed = [i for i in range(len(_SCAN) - 1) if signs[i] != signs[i + 1]]
         cuts += [brentq(growth.excess, _SCAN[i], _SCAN[i + 1], args=(x,), xtol=1e-8) for i in crossed]
     stretches = list(itertools.pairwise(sorted(cuts)))
@@ -94,7 +94,9 @@ def _trace(growth: Growth, first: float, last: float, count: int, ends: tuple[fl
     points: list[Point] = []
 
     def solve(logit: float, near: Point) -> Point:
-        return Point(logit, *root_near(growth, lambda x: growth.excess(logit, x), near.x, near.slope, ends))
+        return Point(
+            logit, *root_near(lambda x: growth.excess(logit, x), near.x, near.slope, ends, growth.close)
+        )
 
     for logit in np.log(strengths / (1 - strengths)).tolist():
         if not points:
@@ -115,7 +117,7 @@ def _row(levels: list[Growth], point: Point, ends: tuple[float, float], q: int) 
     """One fixed point, found at each resolution in turn."""
     (logit, x, slope), runs = point, []
     for growth in levels:
-        x, slope = root_near(growth, functools.partial(growth.excess, logit), x, slope, ends)
+        x, slope = root_near(functools.partial(growth.excess, logit), x, slope, ends, growth.close)
         measures = [
             growth.space.measure(registry().get(name, Measure), growth.shapes[logit]) for name in MEASURES
         ]

@@ -8,7 +8,7 @@ point of strength a, stable or not. Strengths are held as logits, which spreads 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -49,6 +49,7 @@ class Growth:
         self.family, self.coarser = family, coarser
         f = family(Fraction(sample))
         self.space = evaluator.discretize(f, tolerance)
+        self.close = 3 * self.space.accuracy  # a growth so near 1 counts as 1
         self.solver = registry().get(evaluator.settings.solver, Solver)
         self.top = self.space.vector(build.identity(f.q))
         self.shapes: dict[float, Array] = {}  # the last channel found at each strength
@@ -78,11 +79,22 @@ class Growth:
             )
             solution = self.solver.function(iteration)
             self._values[logit, x] = self.space.strength(step(solution.point)) / strength - 1
-            if (
-                self._values[logit, x] > 1 / _MOST_SCALING - 1
-            ):  # else it shrank, and is only known to be far off
+            # Otherwise it shrank, and is only known to be far off.
+            if self._values[logit, x] > 1 / _MOST_SCALING - 1:
                 self.shapes[logit], self._rate = solution.point, min(max(solution.rate, 0.5), 0.9)
         return self._values[logit, x]
+
+    def scan(self, logits: Sequence[float], x: float) -> list[float]:
+        """g − 1 at these rising logits, or a bound on it where that is far below 0.
+
+        A weaker channel has a weaker image, so one image bounds the growth at the strengths below it.
+        """
+        image, excesses = math.inf, []
+        for logit in reversed(logits):
+            bound = image / logistic(logit) - 1
+            excesses.append(bound if bound < -0.1 else self.excess(logit, x))
+            image = (1 + excesses[-1]) * logistic(logit)
+        return excesses[::-1]
 
     def eigenvalue(self, logit: float, x: float) -> float:
         """The leading eigenvalue of the map's derivative at the channel of this strength, by Arnoldi."""
@@ -134,17 +146,18 @@ def refinements(evaluator: Evaluator, family: Family, sample: float, tolerance: 
 def inside(low: Real, high: Real) -> tuple[float, float]:
     """The ends of a range as floats that are still in it."""
     first, last = float(low), float(high)
-    return first if first >= low else math.nextafter(first, last), last if last <= high else math.nextafter(
-        last, first
+    return (
+        first if first >= low else math.nextafter(first, last),
+        last if last <= high else math.nextafter(last, first),
     )
 
 
 def root_near(
-    growth: Growth, excess: Callable[[float], float], x: float, slope: float, ends: tuple[float, float]
+    excess: Callable[[float], float], x: float, slope: float, ends: tuple[float, float], close: float
 ) -> tuple[float, float]:
-    """A root and the slope there, by the secant method, since each new x costs a transform of its own.
+    """A root and the slope there, by the secant method, since each new x costs a solve of its own.
 
-    A root just outside the range is extrapolated.
+    The root is extrapolated from a height under `close`, and so is one just outside the range.
     """
     x = min(max(x, ends[0]), ends[1])
     height, below, above = excess(x), None, None
@@ -152,7 +165,7 @@ def root_near(
         below, above = (x, above) if height < 0 else (below, x)
         target = x - height / slope
         following = min(max(target, ends[0]), ends[1])
-        if abs(height) < 3 * growth.space.accuracy or following == x:
+        if abs(height) < close or following == x:
             return target, slope
         if below is not None and above is not None and not min(below, above) < following < max(below, above):
             following = (below + above) / 2

@@ -30,6 +30,7 @@ from chanalg_plugins.thresholds.growth import Growth, inside, logistic, refineme
 from chanalg_plugins.thresholds.kesten_stigum import kesten_stigum_point
 
 _WEAKEST, _STRONGEST, _SPACING = -7.0, 7.0, 0.5  # logits of the strength
+_SCAN = [_WEAKEST + _SPACING * i for i in range(round((_STRONGEST - _WEAKEST) / _SPACING) + 1)]
 
 
 class Crest(NamedTuple):
@@ -95,7 +96,9 @@ def _turning_point(evaluator: Evaluator, family: Family, low: Real, high: Real) 
     levels: list[Growth] = []
     for growth in refinements(evaluator, family, max(ends, key=abs), tolerance / scale):
         levels.append(growth)
-        crest = _refine(growth, crests[-1], ends) if crests else _search(growth, ends)
+        # Two runs give the slope to a part in a hundred, and the error allows for far more of the next move.
+        close = max(growth.close, 1e-3 * (len(crests) > 1))
+        crest = _refine(growth, crests[-1], ends, close, 0.04) if crests else _search(growth, ends)
         if crest is None:
             raise _no_transition(evaluator, family, low, high)
         crests.append(crest)
@@ -131,45 +134,39 @@ def _climb(growth: Growth, x: float, logit: float, spacing: float) -> tuple[floa
 
 def _summit(growth: Growth, x: float) -> tuple[float, float]:
     """The greatest growth of all."""
-    count = round((_STRONGEST - _WEAKEST) / _SPACING)
-    best = max((_WEAKEST + _SPACING * i for i in range(count + 1)), key=lambda logit: growth.excess(logit, x))
+    best = max(zip(growth.scan(_SCAN, x), _SCAN, strict=True))[1]
     return _climb(growth, x, best, _SPACING)
 
 
 def _search(growth: Growth, ends: tuple[float, float]) -> Crest | None:
     """The crest from scratch. One just outside the range is kept, since a finer run may bring it in."""
-    from scipy.optimize import brentq
-
     summits = {x: _summit(growth, x) for x in ends}
     heights = [summits[x][1] for x in ends]
     slope = (heights[1] - heights[0]) / (ends[1] - ends[0])
     if heights[0] * heights[1] > 0:
         x = min(ends, key=lambda x: abs(summits[x][1]))
-        return (
-            Crest(x, summits[x][0], slope)
-            if slope and abs(summits[x][1]) < 0.01 + 500 * growth.space.accuracy
-            else None
-        )
-
-    def height(x: float) -> float:
-        if x not in summits:
-            summits[x] = _summit(growth, x)
-        return summits[x][1]
-
-    x = brentq(height, *ends, xtol=1e-3 * (ends[1] - ends[0]), rtol=1e-3)
-    other = min((other for other in summits if other != x), key=lambda other: abs(other - x))
-    return _refine(growth, Crest(x, summits[x][0], (height(other) - height(x)) / (other - x)), ends)
+        near = slope and abs(summits[x][1]) < 0.01 + 500 * growth.space.accuracy
+        return Crest(x, summits[x][0], slope) if near else None
+    crest = Crest(ends[0] - heights[0] / slope, summits[max(ends, key=lambda x: summits[x][1])][0], slope)
+    for _ in _SCAN:
+        crest = _refine(growth, crest, ends, growth.close, _SPACING)
+        logit, height = _summit(growth, growth.last_parameter)
+        if height < 3 * growth.close or abs(logit - crest.logit) < _SPACING:
+            break
+        crest = crest._replace(logit=logit)  # another maximum has passed 1 already
+    return crest
 
 
-def _refine(growth: Growth, guess: Crest, ends: tuple[float, float]) -> Crest:
+def _refine(growth: Growth, guess: Crest, ends: tuple[float, float], close: float, spacing: float) -> Crest:
+    """Follow one maximum until its height is 1."""
     logit = guess.logit
 
     def height(x: float) -> float:
         nonlocal logit
-        logit, found = _climb(growth, x, logit, _SPACING if logit == _WEAKEST else 0.04)
+        logit, found = _climb(growth, x, logit, _SPACING if logit == _WEAKEST else spacing)
         return found
 
-    x, slope = root_near(growth, height, guess.x, guess.slope, ends)
+    x, slope = root_near(height, guess.x, guess.slope, ends, close)
     return Crest(x, logit, slope)
 
 
