@@ -8,13 +8,25 @@ from harness import Target, baseline, report, timed
 
 import chanalg
 
-MODELS = [(6, 0.4, 7, 1), (8, 0.4, 7, 1), (8, 0.3, 4, 0.5), (16, 0.4, 6, 1), (32, 0.3, 10, 1)]
+# q, λ, the mean number of children, the chance of erasure in the survey, and whether the number is Poisson
+MODELS = [
+    (6, 0.4, 7, 1, True),
+    (8, 0.4, 7, 1, True),
+    (8, 0.3, 4, 0.5, True),
+    (16, 0.4, 6, 1, True),
+    (32, 0.3, 10, 1, True),
+    (8, 0.5, 12, 1, True),
+    (6, -0.2, 19, 1, False),
+    (9, -0.1, 20, 0.7, False),
+    (24, 0.5, 8, 1, True),
+]
 
 
 def targets() -> Iterator[Target]:
-    for q, lam, degree, erasure in MODELS:
-        text = f"C(fix((M ∘ Potts(lam))^★Pois({degree}) ★ EC({erasure})))"
-        reference = baseline(q, lam, degree, erasure)
+    for q, lam, degree, erasure, poisson in MODELS:
+        law = f"Pois({degree})" if poisson else f"{degree} children"
+        text = f"C(fix((M ∘ Potts(lam))^★{law if poisson else degree} ★ EC({erasure})))"
+        reference = baseline(q, lam, degree, erasure, poisson)
         tolerance = 3 * reference.standard_error
         chanalg.evaluate(text, q=q, tol=tolerance, lam=lam + 0.01)
         runs = [
@@ -25,7 +37,7 @@ def targets() -> Iterator[Target]:
         # The baseline has a bias of its own, of order 1/size, which its error leaves out.
         agrees = abs(found.value - reference.capacity) <= found.error + tolerance
         yield Target(
-            f"fixed point, q={q}, λ={lam}, Pois({degree}), EC({erasure})",
+            f"fixed point, q={q}, λ={lam}, {law}, EC({erasure})",
             "B/50",
             statistics.median(times),
             reference.seconds / 50,

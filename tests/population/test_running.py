@@ -13,6 +13,7 @@ import pytest
 import chanalg
 from chanalg import progress
 from chanalg.api import Count, Evaluator, Measure, Operator, Request, Settings, Unsupported, build
+from chanalg.engines.population import labelled, moments
 from chanalg.engines.population.backend import PopulationBackend
 from chanalg.engines.population.sample import Population
 
@@ -79,11 +80,20 @@ def test_a_binary_operator_and_a_measure_from_plugins():
     assert abs(number.value - exact.weights @ cube.function(exact.posteriors)) <= number.error <= 3e-3
 
 
-def test_the_control_moments_are_hellinger_transforms():
-    rows = np.random.default_rng(0).dirichlet(np.ones(5), 3)
-    features = Population(rows, np.ones(3) / 3, True).features
-    for feature, powers in zip(features, [(2, 2), (2, 1, 1), (3, 1), (1, 1, 1, 1)], strict=False):
-        labels = list(itertools.permutations(range(5), len(powers)))
-        assert np.allclose(
-            1 - feature, 5 * (rows[:, labels] ** (np.array(powers) / 4)).prod(axis=2).mean(axis=1)
-        )
+@pytest.mark.parametrize("q", [2, 3, 5])
+def test_the_control_moments_are_hellinger_transforms(q):
+    generator = np.random.default_rng(0)
+    rows, weights = generator.dirichlet(np.full(q, 0.2), 70) + 1e-200, generator.dirichlet(np.ones(70))
+    population = Population(rows, weights, True)
+    by_labels = labelled.averaged(q, population.log_z, labelled.logs(rows, weights))
+    for alpha, log, other in zip(moments.exponents(q), population.logs, by_labels, strict=True):
+        terms = [q * (rows[:, order] ** alpha).prod(axis=1) for order in itertools.permutations(range(q))]
+        assert np.exp(log) == pytest.approx(weights @ np.mean(terms, axis=0), abs=1e-11)
+        assert np.isnan(other) or np.exp(other) == pytest.approx(np.exp(log), abs=1e-11)
+
+
+def test_the_moments_of_a_weak_posterior_keep_their_digits():
+    """To second order, 1 − H(α) = (1 − Σ α²)·χ²·q/(2q − 2)."""
+    rows = 0.2 + 1e-10 * np.array([[1.0, -1, 2, -2, 0]])
+    expected = (1 - (moments.exponents(5) ** 2).sum(axis=1)) * 5e-19 / 2 * 5 / 4 * 1e19
+    assert -1e19 * Population(rows, np.ones(1), True).logs == pytest.approx(expected, rel=1e-5)

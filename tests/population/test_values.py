@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import chanalg
+from chanalg.errors import Unsupported
 
 SKEWED = "Matrix([[0.6, 0.3, 0.1], [0.2, 0.6, 0.2], [0.1, 0.2, 0.7]])"
 
@@ -114,3 +115,53 @@ def test_the_distribution_is_a_true_law():
     assert channel.weights.min() > 0 and channel.weights.sum() == pytest.approx(1)
     assert np.allclose(channel.posteriors.sum(axis=1), 1)
     assert channel.weights @ (1 - channel.posteriors[:, 0]) == pytest.approx(channel["Pe"].value, abs=0.01)
+
+
+def test_hard_constraints_are_sampled_with_little_noise():
+    """Too few orders of the labels once made this need a hundred times the work. popdyn.c gives 1.71693."""
+    number = chanalg.evaluate("C(fix((M ∘ Coloring)^★19))", q=6)
+    assert_holds(number, 1.71693, 5e-5)
+    assert number.error < 3e-4
+
+
+@pytest.mark.parametrize(
+    ("text", "q", "seeds"),
+    [
+        ("Pe((0.001*Potts(0.1) + 0.999*Potts(0.999))^★3)", 6, (25, 35, 1)),
+        ("C(fix(BP(0.9, Geom(0.35))))", 3, range(8)),
+    ],
+)
+def test_the_error_covers_outputs_that_are_rarer_than_one_sample(text, q, seeds):
+    truth = chanalg.evaluate(text, q=q, tol=1e-6).value
+    for seed in seeds:
+        assert_holds(sampled(text, q, seed=seed), truth)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "iterate(BP(0.5, Pois(5)), 1000, start=Potts(1e-20))",
+        "fix(BP(0.5, Pois(5), EC(1 - 1e-40)), start=Trivial)",
+        "fix(BP(0.5, Pois(5)), start=Potts(0.5)^★2 ∘ Potts(1e-20))",
+    ],
+)
+def test_a_start_that_rounds_to_trivial_is_refused_where_it_would_grow(text):
+    with pytest.raises(Unsupported, match="cannot tell from Trivial"):
+        sampled(f"C({text})", 6)
+    assert sampled(f"C({text.replace('Pois(5)', 'Pois(2)').replace('1000', '9')})", 6).value < 1e-20
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "C(iterate(BP(0.5, Pois(7)), 10000))",  # followed like a limit
+        "C(iterate(BP(0.5, Pois(3.9)), 64))",  # still falling
+        "C(iterate(BP(0.5, Pois(5)), 64, start=Potts(0.00001)))",  # still rising
+        f"C(fix((M ∘ {SKEWED})^★Pois(6)))",
+    ],
+)
+def test_recursions_agree_with_the_lattice(text):
+    truth = chanalg.evaluate(text, q=3, engine="lattice", tol=1e-7).value
+    number = sampled(text, 3)
+    assert_holds(number, truth, 1e-7)
+    assert number.error < 0.01 * truth

@@ -10,9 +10,9 @@ import numpy as np
 
 from chanalg.definitions import Measure, Operator
 from chanalg.distributions import Array, Continuous, Kernel, Real, Source
-from chanalg.engines.population import kernels, products, settling
+from chanalg.engines.population import kernels, moments, products, settling
 from chanalg.engines.population.operators import operate
-from chanalg.engines.population.sample import LEAST_LOG, Population, Sampler, average, keep_ties, mean_log_z
+from chanalg.engines.population.sample import LEAST_LOG, Population, Sampler, average, keep_ties
 from chanalg.engines.program import Algebra
 from chanalg.graph.node import Node
 from chanalg.laws import Law
@@ -22,7 +22,7 @@ _BLOCK = 1 << 13  # entries handed to a plugin at a time
 
 
 class PopulationAlgebra(Algebra[Population]):
-    """One replica. `states` holds the present iterate of each `fix` that is being followed from outside.
+    """One replica. `states` holds the present iterate of each loop that is being followed from outside.
 
     `unresolved` says that a continuous source was so strong that its samples may miss its errors altogether.
     """
@@ -44,25 +44,27 @@ class PopulationAlgebra(Algebra[Population]):
 
     def average(self, value: Population) -> Array:
         """The measures of a population."""
-        known = {} if value.additive is None else dict(zip(self._additive, value.additive, strict=True))
+        if value.additive is None:
+            return self._average(value, self.measures)
+        known = dict(zip(self._additive, value.additive, strict=True))
         rest = [measure for measure in self.measures if measure not in known]
         known.update(zip(rest, self._average(value, rest), strict=True))
         return np.array([known[measure] for measure in self.measures])
 
     def _average(self, value: Population, measures: Sequence[Measure]) -> Array:
         totals = np.zeros(len(measures))
-        if measures:
-            value, height = value.listed(), _BLOCK // value.q
-            self.sampler.spend(len(measures) * len(value) * (40 + 8 * value.q))
-        for position, measure in enumerate(measures):
-            for start in range(0, len(value), height):
-                weights, found = (
-                    value.weights[start : start + height],
-                    measure.function(value.rows[start : start + height]),
-                )
-                # The measure is known to be finite, so zeros of negligible weight are on their way out.
-                found = np.where((weights < 1e-14) & ~np.isfinite(found), 0, np.asarray(found, float))
-                totals[position] += average(weights, found)
+        if not measures:
+            return totals
+        value, height = value.listed(), _BLOCK // value.q
+        self.sampler.spend(len(measures) * len(value) * (40 + 8 * value.q))
+        for start in range(0, len(value), height):
+            weights, rows = value.weights[start : start + height], value.rows[start : start + height]
+            for position, measure in enumerate(measures):
+                found = np.asarray(measure.function(rows), float)
+                if not math.isfinite(part := average(weights, found)):
+                    # The measure is known to be finite, so zeros of negligible weight are on their way out.
+                    part = average(weights, np.where((weights < 1e-14) & ~np.isfinite(found), 0, found))
+                totals[position] += part
         return totals
 
     def _sum(self, multiples: Sequence[Real], values: Sequence[Population]) -> Array | None:
@@ -83,8 +85,9 @@ class PopulationAlgebra(Algebra[Population]):
             self.sampler.spend(50 * size * data.q)
             rows = np.asarray(data.sample(self.sampler.generator, size), float)
             sampled = Population(rows, np.full(size, 1 / size), data.symmetric).balanced()
-            self.unresolved |= mean_log_z(sampled.logs) < math.log(0.05)
-            return sampled
+            self.unresolved |= sampled.log_z < math.log(0.05)
+            logs = data.log_transform(moments.exponents(data.q)) if data.symmetric else None
+            return sampled if logs is None else sampled.calibrated(logs)
         if data not in self._sources:
             atoms = data.atoms()
             revealing = ((atoms.posteriors != 0).sum(axis=1) == 1) & atoms.symmetric
@@ -102,7 +105,7 @@ class PopulationAlgebra(Algebra[Population]):
 
     def compose(self, value: Population, kernel: Kernel) -> Population:
         value = value.listed() if kernel.symmetric else value.unfolded(self.sampler).listed()
-        self.sampler.spend(len(value) * (20 + value.q * (8 if kernel.symmetric else 20 + kernel.q // 4)))
+        self.sampler.spend(len(value) * (20 + value.q * (19 if kernel.symmetric else 20 + kernel.q // 4)))
         if kernel.symmetric:
             rows = np.empty_like(value.rows)
             kernels.potts(value.rows, *map(float, kernel.entries), rows)
@@ -163,8 +166,6 @@ class PopulationAlgebra(Algebra[Population]):
         return operate(self.sampler, lambda *rows: operator.function(*rows, *arguments), values)
 
     def fix(self, step: Callable[[Population], Population], start: Population, node: Node) -> Population:
-        if node in self.states:
-            return self.states[node]
         return settling.limit(self, step, start)
 
     def iterate(self, step: Callable[[Population], Population], start: Population, count: int) -> Population:

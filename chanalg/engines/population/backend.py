@@ -3,7 +3,7 @@
 import numpy as np
 
 from chanalg.distributions import Atoms
-from chanalg.engines.population.estimation import Study
+from chanalg.engines.population.estimation import study_of
 from chanalg.engines.population.planning import REPLICAS, plan
 from chanalg.engines.population.steering import steer
 from chanalg.engines.protocol import Backend, Request, Steered, Steering
@@ -20,7 +20,7 @@ class PopulationBackend(Backend):
         return f"population: {REPLICAS} replicas of {size} weighted samples, growing to at most {largest}"
 
     def measure(self, request: Request) -> list[Number]:
-        values, errors = Study(request).refine()
+        values, errors = study_of(request).refine()
         return [
             Number(
                 value or _UNDERFLOW * (measure.direction < 0),
@@ -33,7 +33,7 @@ class PopulationBackend(Backend):
         ]
 
     def distribution(self, channel: Node, settings: Settings) -> Distribution:
-        study = Study(Request(channel, (), settings.tolerance(channel.q), settings))
+        study = study_of(Request(channel, (), settings.tolerance(channel.q), settings))
         samples = [replica.sample().listed() for replica in study.latest.replicas]
         if not channel.symmetric:
             samples = [sample.unfolded(study.scout.sampler) for sample in samples]

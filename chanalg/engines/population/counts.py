@@ -26,11 +26,16 @@ def draw_counts(law: Law, tilt: float, sampler: Sampler, count: int, by_size: bo
     """Draws in proportion to P(b)·exp(tilt·b), and to b as well if `by_size`."""
     if law.maximum == law.mean:
         return np.full(count, law.maximum)
-    table = _table(law, tilt)
+    # The tilt changes a little at every sweep, so the table of a rounded one is kept, and corrected.
+    mantissa, exponent = math.frexp(tilt)
+    rounded = math.ldexp(round(256 * mantissa) / 256, exponent)
+    table = _table(law, rounded)
     if table is None:
         return (law.excess() if by_size else law).sample(sampler.generator, count).astype(np.int64) + by_size
     counts, chances = table
-    sampler.spend(100 * len(counts) if tilt else 0)
+    sampler.spend(10 * len(counts))
+    if tilt:
+        chances = chances * np.exp((tilt - rounded) * (counts - counts[0]))
     return counts[sampler.choose(chances * counts if by_size else chances, count)]
 
 

@@ -5,18 +5,24 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from chanalg.distributions import Array
-from chanalg.engines.population.planning import REPLICAS, plan
+from chanalg.engines.population.planning import REPLICAS, deep_iterates, plan
+from chanalg.engines.population.products import weight_of_ties
 from chanalg.engines.population.replica import Replica, Workers
 from chanalg.engines.population.sample import Population, Sampler, average
 from chanalg.engines.population.settling import BLOCK, ROUNDING, Follower, memory, step_noise
 from chanalg.engines.protocol import Request
 from chanalg.errors import ComputeError, NotConverged
 
-_SKIPPED, _KEPT = 1.5, 2.5  # sweeps of a round, in relaxation times
+_SKIPPED, _KEPT = 1, 4  # sweeps of a round, in relaxation times
+_SHRINK = 4  # the first round is compared with one this many times smaller
+_BIAS_ORDER = 0.75  # the bias falls as 1/size in the end, but more slowly while rare outputs are missed
+_MISSED = 0.06  # size × the relative bias of a step: the most seen against the lattice, with λ near 1
+_FORGOTTEN = 20  # relaxation times, after which no trace of a start is left
 _CACHED_ENTRIES = 1 << 19  # of a population, beyond which random reads slow down
 
 
@@ -38,7 +44,9 @@ class Round:
         self.study, self.size = study, size
         self.measures = np.empty((len(parents), 0, len(study.request.measures)))
         self.levels = np.empty((len(parents), 0, 2 * len(study.scout.followers)))
-        self.extend(max(1, round(_KEPT * study.relaxation)), math.ceil(_SKIPPED * study.relaxation))
+        # The noise and the bias of a smaller parent take longer to forget.
+        skipped = _SKIPPED + max(math.log(size / parents[0].sampler.size), 0)
+        self.extend(max(2, round(_KEPT * study.relaxation)), math.ceil(skipped * study.relaxation))
 
     @property
     def sweep_work(self) -> float:
@@ -63,9 +71,9 @@ class Round:
             sweeps, kept = self.levels.shape[1], self.measures.shape[1]
             common = self.levels.mean(axis=0)
             deviations = self.levels - common
-            expected = deviations[:, -kept:].var(axis=1).mean(axis=0) / REPLICAS + 100 * ROUNDING**2
-            needed = (_SKIPPED + _KEPT) * memory(deviations[:, -min(sweeps, 2 * kept) :])
-            if needed <= 1.4 * sweeps and (common[-kept:].var(axis=0) <= 8 * expected).all():
+            expected = deviations[:, -kept:].var(axis=1).mean(axis=0) / (REPLICAS - 1) + 100 * ROUNDING**2
+            needed = (_SKIPPED + _KEPT) * memory(deviations, math.ceil(study.relaxation / 2))
+            if needed <= 1.5 * sweeps and (common[-kept:].var(axis=0) <= 8 * expected).all():
                 return
             study.check_effort()
             total = math.ceil(min(max(needed, 1.5 * sweeps), 2 * sweeps))
@@ -78,7 +86,7 @@ class Round:
         series = self.measures
         mean = series.mean(axis=(0, 1))
         scale = abs(mean) + 1e-305  # the square of a tiny value would underflow
-        batches = max(1, min(8, int(series.shape[1] / max(5 * self.study.relaxation, 1))))
+        batches = max(2, min(16, int(series.shape[1] / max(4 * self.study.relaxation, 1))))
         means = np.concatenate(
             [part.mean(axis=1) for part in np.array_split(series / scale, batches, axis=1)]
         )
@@ -91,12 +99,11 @@ class Study:
     """One scout finds the fixed points. Its clones then sample in rounds of growing size.
 
     The standard error comes from the spread of independent replicas, so it includes their autocorrelation.
-    The bias is of order 1/size, so the last two rounds measure it.
+    The bias falls with the size, so the last two rounds measure it.
     """
 
-    def __init__(self, request: Request, scout: Callable[[Sampler], Replica] | None = None) -> None:
-        self._new_scout = scout or functools.partial(Replica, request.channel, request.measures)
-        self.request, self.plan = request, plan(request.channel, request.settings)
+    def __init__(self, request: Request, scout: Callable[[Sampler], Replica]) -> None:
+        self._new_scout, self.request, self.plan = scout, request, plan(request.channel, request.settings)
         self.workers = Workers(request.settings.seed, self.plan.threads)
         size = self.plan.size
         while True:
@@ -104,8 +111,7 @@ class Study:
                 self._send_scout(size)
                 self.latest = Round(self, [self.scout] * REPLICAS, size)
                 self.latest.equilibrate()
-                shrink = 8 if request.channel.symmetric and size >= 512 else 4
-                self.previous = Round(self, [self.scout] * (2 * REPLICAS // shrink), size // shrink)
+                self.previous = Round(self, [self.scout], size // _SHRINK)
                 return
             except Unsettled:
                 size *= 4
@@ -116,11 +122,12 @@ class Study:
         self.scout = self._new_scout(sampler)
         self.scout.settle()
         followers = self.scout.followers.values()
-        if any(_crept(follower, sampler.size) for follower in followers):
+        if any(follower.has_crept(size) for follower in followers):
             raise Unsettled
-        states = [state.listed() for state in (self.scout.sample(), *(f.state for f in followers))]
-        self._strong = [_chance_of_strong(state) for state in states]
-        self.relaxation = max(map(_relaxation, followers), default=0.0)
+        result = self.scout.sample()
+        self._strong = [_chance_of_strong(s.listed()) for s in (result, *(f.state for f in followers))]
+        self._ties = weight_of_ties(result)
+        self.relaxation = max(map(Follower.relaxation, followers), default=0.0)
         self.row_work = (
             sampler.work / max((len(f.trace) for f in followers), default=1) + 1e5
         ) / sampler.size
@@ -143,14 +150,11 @@ class Study:
     def estimate(self) -> tuple[Array, Array, Array]:
         """Each measure's value, three standard errors, and a bound on its bias."""
         values, noise = self.latest.summary()
-        bias = abs(self.previous.measures.mean(axis=(0, 1)) - values) / (
-            self.latest.size / self.previous.size - 1
-        )
-        return (
-            values,
-            np.hypot(noise, self._unseen(values)),
-            1.2 * bias + self._floor(values) + self._collisions(values),
-        )
+        shift = abs(self.previous.measures.mean(axis=(0, 1)) - values)
+        measured = 1.2 * shift / ((self.latest.size / self.previous.size) ** _BIAS_ORDER - 1)
+        scale = self._scale(values)
+        bias = np.maximum(measured, self._shared_bias() * scale) + self._floor(values)
+        return values, np.hypot(noise, self._unseen(scale)), bias
 
     def _floor(self, values: Array) -> Array:
         """Rounding, and what no sample can show."""
@@ -170,18 +174,25 @@ class Study:
         sampled = any(replica.sampler.has_sampled for replica in self.latest.replicas)
         return sampled * np.fmin.reduce(abs(extremes - values[:, None]), axis=1)
 
-    def _unseen(self, values: Array) -> Array:
+    def _unseen(self, scale: Array) -> Array:
         """What an event can do that is too rare to have been sampled: the rule of three."""
-        scale, latest = self._scale(values), self.latest
+        latest, q = self.latest, self.request.channel.q
+        tie = np.array([np.eye(1, q)[0], np.eye(2, q).mean(axis=0)])
+        # The moments that are matched stand in for the ties that were missed, but not at a kink.
+        kinks = [0 if m.smooth else np.ptp(m.function(tie)) for m in self.request.measures]
+        scale = np.maximum(scale, self._ties * np.array(kinks, float) * (scale > 0))
         if any(replica.algebra.unresolved for replica in latest.replicas):
-            scale = scale + math.log(2 * self.request.channel.q)
+            scale = scale + math.log(2 * q)
         return 3 * scale / (latest.size * REPLICAS * latest.measures.shape[1])
 
-    def _collisions(self, values: Array) -> Array:
-        """Where strong looks are rarer than 1/size, two seldom meet: a bias that both rounds share."""
+    def _shared_bias(self) -> float:
+        """Relative to the scale: a bias that the two rounds may share, so that their difference hides it.
+
+        Both miss outputs that are rarer than 1/size. And where strong looks are so rare, two seldom meet.
+        """
         counts = self.latest.size * np.array(self._strong)
-        chances = self._strong * np.exp(-counts / 8) / (1 + counts)
-        return 2 * (1 + self.relaxation) * max(chances) * self._scale(values)
+        collisions = max(self._strong * np.exp(-counts / 8) / (1 + counts))
+        return (1 + self.relaxation) * (_MISSED / self.latest.size + 2 * collisions)
 
     def refine(self, only: int | None = None) -> tuple[Array, Array]:
         """Values and errors, within the tolerance if the effort allows. It may bind `only` one of them."""
@@ -212,7 +223,11 @@ class Study:
     def _grow(self, sweeps: float, affordable: float, biased: bool) -> None:
         """Take as many samples as so many sweeps of this size: in a larger round, if it is worth starting."""
         latest, kept = self.latest, self.latest.measures.shape[1]
-        fresh = (_SKIPPED + 2 * _KEPT) * self.relaxation or 2
+        probed = self.previous.measures.shape[1]
+        if biased and len(self.previous.replicas) == 1 and probed < 2 * kept:
+            self.previous.extend(3 * probed)  # the bias may be only the noise of its estimate
+            return
+        fresh = (_SKIPPED + 1.5 * _KEPT) * self.relaxation or 4
         largest = min(self.plan.largest, math.inf if biased else _CACHED_ENTRIES / self.request.channel.q)
         growth = min(max(sweeps / fresh, 4 * biased), affordable / fresh, largest / latest.size)
         if growth >= 3:
@@ -221,22 +236,18 @@ class Study:
             latest.extend(math.ceil(max(sweeps - kept, kept / 4)))
 
 
+def study_of(request: Request) -> Study:
+    """A deep `iterate` is followed like a `fix`, if it has settled long before its last step."""
+    scout = functools.partial(Replica, request.channel, request.measures)
+    if deep := deep_iterates(request.channel):
+        with suppress(NotConverged):
+            study = Study(request, functools.partial(scout, deep=deep))
+            if study.scout.has_room(_FORGOTTEN * study.relaxation):
+                return study
+    return Study(request, scout)
+
+
 def _chance_of_strong(state: Population) -> float:
     """The weight of the posteriors that are far stronger than the average, each counted by (1 − Z)²."""
     deficits = state.features[0]
     return float(average(state.weights, deficits**2 * (deficits > 20 * average(state.weights, deficits))))
-
-
-def _relaxation(follower: Follower) -> float:
-    """In sweeps. The approach from the start to within the noise takes some seven of them."""
-    if follower.accelerated:
-        return 3 * BLOCK
-    return 1 if follower.snapped else max(1, len(follower.trace) / 7)
-
-
-def _crept(follower: Follower, size: int) -> bool:
-    """Whether it crossed a bottleneck so slowly that a bias of order 1/size could have opened it."""
-    levels = np.array(follower.trace)[::BLOCK, 0]
-    speeds = abs(np.diff(levels)) / BLOCK
-    slow = np.maximum(speeds[:-1], speeds[1:]) < 0.5 * np.exp(np.minimum(levels[:-2], 0)) / size
-    return bool((slow & (abs(levels[2:] - levels[-1]) > 0.5)).any())

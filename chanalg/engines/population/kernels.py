@@ -10,9 +10,9 @@ from chanalg.compiled import compiled
 from chanalg.distributions import Array
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_MULTIPLIER = np.uint64(6364136223846793005)  # of a congruential generator, whose top bits are used
 _LABEL_BITS = 10  # a label is below MAX_Q = 2^10
 _LABEL_MASK = (1 << _LABEL_BITS) - 1
-_LEAST_FACTOR = 0.05  # calibration leaves a weight at least this share of itself
 
 
 def _kernel(signature: str, exact: bool = False) -> Callable[[Callable[..., Any]], Any]:
@@ -28,63 +28,85 @@ def _below(state: Any, bound: Any) -> Any:
     return (state >> uint64(32)) * bound >> uint64(32)
 
 
-@_kernel("void(f8[:, ::1], f8[::1], i8, i8[::1], u8)")
-def draw(rows: Array, mass: Array, anchors: int, picks: Array, state: Any) -> None:
-    """Fill `picks` with a systematic sample of rows in proportion to `mass`, in random order.
+@_kernel("f8(u8)")
+def _uniform(state: Any) -> Any:
+    return (np.int64(_below(state, uint64(1 << 31))) + 0.5) / (1 << 31)
+
+
+@_kernel("void(f8[::1], i8[::1], f8)", exact=True)
+def choose(mass: Array, chosen: Array, offset: float) -> None:
+    """Fill `chosen` with a systematic sample of indices in proportion to `mass`, in increasing order."""
+    total, last = 0.0, 0
+    for a in range(len(mass)):
+        total += mass[a]
+        last = a if mass[a] > 0 else last
+    a, end = 0, mass[0]
+    for n in range(len(chosen)):
+        while a < last and end <= (n + offset) * (total / len(chosen)):
+            a += 1
+            end += mass[a]
+        chosen[n] = a
+
+
+@compiled(forceinline=True)
+def _search(cumulative: Array, count: Any, point: float) -> Any:
+    """The first of `count` places whose entry reaches the point, or the last. Bisection without branches."""
+    place = uint64(0)
+    while count > uint64(1):
+        half = count >> uint64(1)
+        place += half & -uint64(cumulative[place + half - uint64(1)] < point)
+        count -= half
+    return place
+
+
+@_kernel("void(f8[:, ::1], f8[::1], i8, i8[::1], f8[:, ::1], u8)", exact=True)
+def draw(rows: Array, mass: Array, anchors: int, picks: Array, sums: Array, state: Any) -> None:
+    """Fill `picks`, but for its last place, with a systematic sample of rows by `mass`, in random order.
 
     With one anchor, a pick also holds a label i, drawn with chance π_i. With two, it holds labels i and j,
-    with chance in proportion to √(π_i π_j).
+    with chance in proportion to √(π_i π_j). `picks` must hold zeros, and `sums` is scratch.
     """
     count, q = rows.shape
     total, last = 0.0, 0
     for a in range(count):
         total += mass[a]
         last = a if mass[a] > 0 else last
-    spacing = total / len(picks)
-    offset = (_below(state, uint64(1 << 31)) + 0.5) / (1 << 31)
+    wanted, offset = len(picks) - 1, _uniform(state)
+    labels, roots = sums[0], sums[1]
     done, end = 0, 0.0
     for a in range(last + 1):
         end += mass[a]
-        stop = len(picks) if a == last else min(len(picks), int(end / spacing - offset + 1))
+        stop = wanted if a == last else min(wanted, int(end * (wanted / total) + offset))
         if stop <= done:
             continue
-        row = rows[a]
-        scale = 1.0
-        if anchors == 2:
-            scale = before = 0.0
-            for label in range(q):
-                scale += np.sqrt(row[label]) * before
-                before += np.sqrt(row[label])
+        reached = before = 0.0
+        for label in range(q if anchors == 2 else 0):
+            root = np.sqrt(rows[a, label])
+            labels[label] = root * before
+            reached += root * before
+            roots[label] = before = before + root
         # Each row has its own offset: one for all would resonate with rows of equal weight.
         state += _GOLDEN
-        shift = (_below(state, uint64(1 << 31)) + 0.5) / (1 << 31) - done
-        scale /= stop - done
-        i, reached, before = -1, -1e-300, 0.0
+        point, density = done + _uniform(state), (stop - done) / (reached if anchors == 2 else 1.0)
+        picks[done] = 0
+        for label in range(q if anchors else 0):  # mark where each label's picks begin, with no branch
+            picks[uint64(min(int(point), stop))] = label
+            point += density * (labels[label] if anchors == 2 else rows[a, label])
+        label = 0
         for pick in range(done, stop):
-            point = (pick + shift) * scale
-            state += _GOLDEN
-            first = second = 0
-            if anchors == 1:
-                while reached < point and i < q - 1:
-                    i += 1
-                    reached += row[uint64(i)]
-                first = i
-            elif anchors == 2:
-                while reached < point and i < q - 1:
-                    before += np.sqrt(row[i]) if i >= 0 else 0.0
-                    i += 1
-                    reached += np.sqrt(row[i]) * before
-                bits = np.int64(_below(state, uint64(1 << 31)))
+            label = max(label, picks[uint64(pick)])
+            first, second = uint64(label), uint64(0)
+            if anchors == 2:
                 state += _GOLDEN
-                left = ((bits >> 1) + 0.5) / (1 << 30) * before - np.sqrt(row[0])
-                j = 0
-                while left > 0 and j < i - 1:
-                    j += 1
-                    left -= np.sqrt(row[j])
-                first, second = (i, j) if bits & 1 else (j, i)
+                first, bits = max(first, uint64(1)), _below(state, uint64(1 << 31))
+                point = (np.int64(bits) + 0.5) / (1 << 31) * roots[first - uint64(1)]
+                second = _search(roots, uint64(q), point)
+                swap = (first ^ second) & -(bits & uint64(1))
+                first, second = first ^ swap, second ^ swap
+            state += _GOLDEN
             place = _below(state, uint64(pick + 1))
             picks[uint64(pick)] = picks[place]
-            picks[place] = (a << _LABEL_BITS | second) << _LABEL_BITS | first
+            picks[place] = (a << _LABEL_BITS | np.int64(second)) << _LABEL_BITS | np.int64(first)
         done = stop
 
 
@@ -102,17 +124,21 @@ def multiply(
 ) -> None:
     """Multiply products[n] by the next counts[n] picks and normalise it; add their scores to totals[n].
 
-    A pick's anchors go to the first places, and its other labels follow in a random order. The picks of one
-    product take different rows of `orders`, so they are independent. Without anchors, labels stay in place.
+    A pick's anchors go to the first places, and its other labels follow in a random order: a row of `orders`,
+    which is scratch, turned by a random amount. The picks of one product take different rows, so they are
+    independent. Without anchors, labels stay in place.
     """
     q, fixed = uint64(rows.shape[1]), uint64(anchors)
+    free = q - fixed
     for k in range(len(orders) if anchors else 0):
-        for place in range(fixed, q):
+        for place in range(free):
             state += _GOLDEN
-            other = fixed + _below(state, place - fixed + uint64(1))
+            other = _below(state, place + uint64(1))
             orders[k, place] = orders[k, other]
-            orders[k, other] = place - fixed
-    done = uint64(0)
+            orders[k, other] = place
+        for place in range(free):
+            orders[k, free + place] = orders[k, place]
+    done, spin = uint64(0), state
     for n in range(len(counts)):
         if counts[n] == 0:
             continue
@@ -125,17 +151,19 @@ def multiply(
             a, i = uint64(pick >> 2 * _LABEL_BITS), uint64(pick & _LABEL_MASK)
             score += scores[a]
             turn = turn + uint64(1) if turn + uint64(1) < uint64(len(orders)) else uint64(0)
+            spin = spin * _MULTIPLIER + _GOLDEN
+            shift = ((spin >> uint64(32)) * free >> uint64(32)) - fixed
             if anchors == 1:
                 products[n, 0] *= rows[a, i]
                 for place in range(fixed, q):
-                    label = uint64(orders[turn, place])
+                    label = uint64(orders[turn, place + shift])
                     products[n, place] *= rows[a, label + uint64(label >= i)]
             elif anchors == 2:
                 j = uint64(pick >> _LABEL_BITS & _LABEL_MASK)
                 products[n, 0] *= rows[a, i]
                 products[n, 1] *= rows[a, j]
                 for place in range(fixed, q):
-                    label = uint64(orders[turn, place])
+                    label = uint64(orders[turn, place + shift])
                     label += uint64(label >= min(i, j))
                     products[n, place] *= rows[a, label + uint64(label >= max(i, j))]
             else:
@@ -166,43 +194,6 @@ def potts(rows: Array, on: float, off: float, out: Array) -> None:
 
 
 @_kernel("void(f8[:, ::1], f8[:, ::1], f8[:, ::1])")
-def hellinger(rows: Array, roots: Array, out: Array) -> None:
-    """For each row, 1 − H(α) for α = (½, ½), (½, ¼, ¼), (¾, ¼) and (¼, ¼, ¼, ¼); then Z = H(½, ½).
-
-    H(α) is the mean of q·Π π_i^α_i over distinct labels, and its average multiplies under ★. Each 1 − H is
-    written in the central moments m2, m3, m4 of π^¼, so nothing cancels when π is nearly uniform.
-    `roots` is scratch.
-    """
-    count, q = rows.shape
-    entries, flat = rows.reshape(-1), roots.reshape(-1)
-    two = 1 / (q - 1)
-    three, four = two / max(q - 2, 1), two / max((q - 2) * (q - 3), 1)
-    for start in range(0, count, len(roots)):
-        block = min(len(roots), count - start)
-        for k in range(block * q):
-            flat[k] = np.sqrt(np.sqrt(entries[uint64(start * q + k)]))
-        for b in range(block):
-            mean = before = pairs = 0.0
-            for i in range(q):
-                mean += roots[b, i]
-                pairs += roots[b, i] ** 2 * before
-                before += roots[b, i] ** 2
-            mean /= q
-            m2 = m3 = m4 = 0.0
-            for i in range(q):
-                gap = roots[b, i] - mean
-                m2 += gap * gap
-                m3 += gap * gap * gap
-                m4 += gap * gap * (gap * gap)
-            a, c2, c3, squared = start + b, mean * mean * m2, mean * m3, m2 * m2
-            out[0, a] = q * two * (4 * c2 + 4 * c3 + m4) - two * squared
-            out[1, a] = 5 * q * two * c2 + (4 + 2 * two - 4 * three) * c3 + m4 - three * (2 * m4 - squared)
-            out[2, a] = q * two * (3 * c2 + 3 * c3 + m4)
-            out[3, a] = 6 * q * two * c2 + (4 - 8 * three) * c3 + m4 - four * (3 * squared - 6 * m4)
-            out[4, a] = 2 * two * pairs
-
-
-@_kernel("void(f8[:, ::1], f8[:, ::1], f8[:, ::1])")
 def pair_sums(columns: Array, products: Array, squares: Array) -> None:
     """Σ u·v and Σ (u − v)² for each pair of columns, which are given as rows."""
     for i in range(len(columns)):
@@ -213,60 +204,3 @@ def pair_sums(columns: Array, products: Array, squares: Array) -> None:
                 square += (columns[i, a] - columns[j, a]) ** 2
             products[i, j] = products[j, i] = product
             squares[i, j] = squares[j, i] = square
-
-
-@_kernel("b1(f8[::1], f8[:, ::1], f8[::1], f8[:, ::1])")
-def calibrate(weights: Array, features: Array, targets: Array, basis: Array) -> bool:
-    """Change the weights as little as possible so that they sum to 1 and each feature averages to its target.
-
-    This is the regression estimator for control variates, by Gram–Schmidt: each constraint in turn is met
-    without disturbing those before it, as far as the weights stay positive; the result says whether all were.
-    A target of 0 is ignored. `basis` is scratch, with two rows more than `features`.
-    """
-    count = len(weights)
-    factors = basis[-1]
-    for a in range(count):
-        factors[a] = 1.0
-    used, met = 0, True
-    for k in range(-1, len(targets)):
-        if k >= 0 and targets[k] == 0:
-            continue
-        vector = basis[used]
-        mean = size = reached = 0.0
-        for a in range(count):
-            vector[a] = weights[a] * features[k, a] / targets[k] if k >= 0 else weights[a]
-            mean += vector[a]
-            size += vector[a] ** 2
-            reached += factors[a] * vector[a]
-        for a in range(count):
-            vector[a] -= mean / count
-        for earlier in range(used):
-            overlap = 0.0
-            for a in range(count):
-                overlap += vector[a] * basis[earlier, a]
-            for a in range(count):
-                vector[a] -= overlap * basis[earlier, a]
-        norm = 0.0
-        for a in range(count):
-            norm += vector[a] ** 2
-        if not norm > 1e-12 * size:  # it follows from the earlier ones
-            if abs(1 - reached) > 1e-4:  # yet is not met: the later ones would strain to make up for it
-                break
-            continue
-        unit = 1 / np.sqrt(norm)
-        step = (1 - reached) * unit
-        for a in range(count):
-            vector[a] *= unit
-        for a in range(count):
-            if factors[a] + step * vector[a] < _LEAST_FACTOR * factors[a]:
-                step, met = (_LEAST_FACTOR - 1) * factors[a] / vector[a], False
-        for a in range(count):
-            factors[a] += step * vector[a]
-        used += 1
-    total = 0.0
-    for a in range(count):
-        weights[a] *= factors[a]
-        total += weights[a]
-    for a in range(count):
-        weights[a] /= total
-    return met

@@ -31,7 +31,7 @@ def operate(sampler: Sampler, function: Function, values: Sequence[Population]) 
     for value in values:
         drawn = value.listed().resampled(sampler, size)
         if drawn.symmetric:
-            drawn = drawn.labelled(sampler, sampler.generator.permutation(sampler.choose(places, size)))
+            drawn = drawn.shuffled(sampler, sampler.generator.permutation(sampler.choose(places, size)))
         order = sampler.generator.permutation(size)
         operands.append(drawn.rows[order])
         weights *= size * drawn.weights[order] / average(places, operands[-1])

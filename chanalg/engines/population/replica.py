@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import functools
+import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from fractions import Fraction
 from typing import TypeVar
@@ -15,23 +16,27 @@ import numpy as np
 
 from chanalg import progress
 from chanalg.definitions import Measure
-from chanalg.distributions import Array
+from chanalg.distributions import Array, Kernel
 from chanalg.engines.population.algebra import PopulationAlgebra
-from chanalg.engines.population.planning import closed_fixes
+from chanalg.engines.population.planning import closed_loops
 from chanalg.engines.population.sample import Population, Sampler
-from chanalg.engines.population.settling import Follower
+from chanalg.engines.population.settling import SATURATED, Follower, levels
+from chanalg.errors import NotConverged, Unsupported
 from chanalg.graph import build
-from chanalg.graph.node import Node
+from chanalg.graph.node import Node, walk
 
 T = TypeVar("T")
-_WEAKEST_START = Fraction(1, 10**9)  # a weaker Potts channel would round to Trivial, and has the same limit
+_WEAK = Fraction(1, 10**9)  # the strength of a Potts channel that floats still hold well
+_FAINT = math.log(1e-22)  # the level of one that they do not
 
 
 class Replica:
-    """A sweep takes one step of every closed `fix`, and samples all else afresh."""
+    """A sweep takes one step of every closed `fix` and `deep` iterate, and samples all else afresh."""
 
-    def __init__(self, channel: Node, measures: Sequence[Measure], sampler: Sampler) -> None:
-        self.channel, self.sampler = channel, sampler
+    def __init__(
+        self, channel: Node, measures: Sequence[Measure], sampler: Sampler, deep: Collection[Node] = ()
+    ) -> None:
+        self.channel, self.sampler, self.deep = channel, sampler, deep
         self.algebra = PopulationAlgebra(sampler, measures)
         self.followers: dict[Node, Follower] = {}
 
@@ -51,16 +56,43 @@ class Replica:
         return self.algebra.rerun(f.args[1], {f.args[0]: state})
 
     def settle(self) -> None:
-        """Run each `fix` from its start until it pauses. It begins only once those that it uses have."""
-        for node in closed_fixes(self.channel):
-            start = node.args[1]
-            if build.is_kernel(start) and start.symmetric and 0 < abs(start.data.strength) < _WEAKEST_START:
-                start = build.potts(start.q, _WEAKEST_START)
-            follower = self.followers[node] = Follower(self.algebra.rerun(start, {}))
+        """Run each loop from its start until it pauses. It begins only once those that it uses have."""
+        for node in closed_loops(self.channel):
+            start = self._start(node)
+            if node.op == "iterate" and node not in self.deep:
+                continue
+            follower = self.followers[node] = Follower(start)
             while not follower.has_paused():
                 progress.report("seeking the fixed point")
                 self.sweep()
+                if not self.has_room(follower.depth):
+                    raise NotConverged("the iteration ends before it has settled")
             follower.adapting = False
+
+    def _start(self, loop: Node) -> Population:
+        """A loop's start. It is refused if it rounds to Trivial, and the loop would magnify what is lost."""
+        f, start = loop.args[:2]
+        weak = build.potts(loop.q, _WEAK)
+        strength = float(start.data.strength or 0) if isinstance(start.data, Kernel) else 0
+        if loop.op == "fix" and 0 < abs(strength) < _WEAK:
+            start = weak  # which has the same limit
+        state = self.algebra.rerun(start, {})
+        if levels(state)[0] > _FAINT or levels(self._step(f, state))[0] > _FAINT:
+            return state
+        vanished = {node for node, follower in self.followers.items() if follower.snapped}
+        sources = {node for node in walk(loop, lambda node: node not in vanished) if node.op == "source"}
+        probe = self.algebra.rerun(weak, {})
+        if sources - {build.trivial(loop.q)} and levels(self._step(f, probe))[0] > levels(probe)[0] + 1e-6:
+            raise Unsupported("the iteration magnifies a channel that floats cannot tell from Trivial")
+        return state
+
+    def has_room(self, steps: float) -> bool:
+        """Whether each `iterate` goes on for so many more steps, and is not near Id, where they all count."""
+        return all(
+            follower.depth + steps <= node.args[2] and follower.trace[-1][0] < SATURATED
+            for node, follower in self.followers.items()
+            if node.op == "iterate"
+        )
 
     def sample(self) -> Population:
         return self.algebra.rerun(self.channel, {})
@@ -69,14 +101,14 @@ class Replica:
         return self.algebra.average(self.sample())
 
     def record(self, skipped: int, kept: int) -> tuple[Array, Array]:
-        """The measures at each kept sweep, and the levels of every `fix` at all sweeps."""
-        measures, levels = [], []
+        """The measures at each kept sweep, and the levels of every loop at all sweeps."""
+        measures, traces = [], []
         for sweep in range(skipped + kept):
             self.sweep()
-            levels.append([level for follower in self.followers.values() for level in follower.trace[-1]])
+            traces.append([level for follower in self.followers.values() for level in follower.trace[-1]])
             if sweep >= skipped:
                 measures.append(self.observe())
-        return np.array(measures), np.array(levels)
+        return np.array(measures), np.array(traces)
 
 
 class Workers:

@@ -8,11 +8,12 @@ import threading
 import numpy as np
 
 from chanalg.distributions import Array
-from chanalg.engines.population import kernels
+from chanalg.engines.population import kernels, labelled, moments
 from chanalg.errors import NotConverged
 
 LEAST_LOG = -690.0  # the log of the smallest chance that is held; anything rarer counts as impossible
 _CALL_WORK = 25_000
+_NO_MORE = np.empty((0, 0)), np.empty(0)
 _CALIBRATIONS = 6  # each may cut an outlier's weight only so far
 
 
@@ -34,9 +35,9 @@ class Sampler:
 
     def choose(self, mass: Array, count: int) -> Array:
         """A systematic sample of indices in proportion to `mass`, in increasing order."""
-        cumulative = mass.cumsum()
-        points = (np.arange(count) + self.generator.random()) * (cumulative[-1] / count)
-        return cumulative[:-1].searchsorted(points, side="right")
+        chosen = np.empty(count, np.int64)
+        kernels.choose(mass, chosen, self.generator.random())
+        return chosen
 
     def spend(self, work: float) -> None:
         self.work += work + _CALL_WORK
@@ -49,11 +50,6 @@ class Sampler:
 def average(weights: Array, values: Array) -> Array:
     """Over the last axis, and not by BLAS, whose rounding depends on its number of threads."""
     return np.einsum("...a,a->...", values, weights)
-
-
-def log_of(value: float, deficit: float) -> float:
-    """The log of a number in [0, 1], from whichever of it and 1 − it has more digits."""
-    return math.log1p(-max(deficit, 0)) if deficit < 0.5 else math.log(max(value, 1e-305))
 
 
 class Population:
@@ -76,6 +72,7 @@ class Population:
         self.hidden, self.additive, self._features = hidden, additive, features
         self.q: int = rows.shape[1]
         self._logs: Array | None = None
+        self._pair_logs: Array | None = None
 
     @classmethod
     def erasure(cls, q: int, hidden: float = 0.0) -> Population:
@@ -90,30 +87,37 @@ class Population:
 
     @property
     def features(self) -> Array:
-        """The rows of `kernels.hellinger`: first 1 − Z of each posterior, and last its Z."""
+        """Those of `moments`: first 1 − Z of each posterior, and last its Z."""
         if self._features is None:
-            self._features = np.empty((5, len(self)))
-            kernels.hellinger(self.rows, np.empty((1 + 1024 // self.q, self.q)), self._features)
+            self._features = np.empty((moments.FEATURES, len(self)))
+            moments.features(self.rows, self._features)
         return self._features
 
     @property
     def logs(self) -> Array:
-        """Logs of what multiplies under ★, Id apart: four H(α) if symmetric, else each pair's Z."""
-        if self._logs is None and self.symmetric:
-            *deficits, z = average(self.weights, self.features).tolist()
-            values = [z, *(1 - deficit for deficit in deficits[1:])]
-            self._logs = np.array(list(map(log_of, values, deficits)))
-        elif self._logs is None:
+        """The logs of its moments, Id apart. They are averaged over the labels, so multiply if symmetric."""
+        if self._logs is None:
+            self._logs = np.empty(moments.MOMENTS, complex)
+            moments.logs(self.weights, self.features, self._logs)
+        return self._logs
+
+    @property
+    def log_z(self) -> float:
+        return float(self.logs[0].real) if self.symmetric else mean_log_z(self.pair_logs)
+
+    @property
+    def pair_logs(self) -> Array:
+        """The log of Z for each pair of inputs of an asymmetric channel, Id apart."""
+        if self._pair_logs is None:
             products, squares = np.empty((2, self.q, self.q))
             kernels.pair_sums(np.sqrt(self.q * self.weights * self.rows.T, order="C"), products, squares)
-            self._logs = np.where(
-                squares < 1, np.log1p(-squares.clip(0, 1) / 2), np.log(products.clip(1e-305))
-            )
-        return self._logs
+            near = np.log1p(-np.minimum(squares, 1) / 2)
+            self._pair_logs = np.where(squares < 1, near, np.log(np.maximum(products, 1e-305)))
+        return self._pair_logs
 
     def with_hidden(self, hidden: float, additive: Array | None) -> Population:
         copy = Population(self.rows, self.weights, self.symmetric, hidden, additive, self._features)
-        copy._logs = self._logs
+        copy._logs, copy._pair_logs = self._logs, self._pair_logs
         return copy
 
     def listed(self) -> Population:
@@ -134,26 +138,21 @@ class Population:
         totals = likelihoods.sum(axis=1)
         return Population(likelihoods / totals[:, None], self.weights * totals / self.q, False, self.hidden)
 
-    def calibrated(self, logs: Array) -> Population:
-        """These rows, reweighted so that their moments are `logs`."""
-        log_z = mean_log_z(logs)
-        weak = log_z > -0.7
-        targets = np.zeros(4)
-        targets[0] = -math.expm1(log_z) if weak else math.exp(log_z)
-        # Some moments need more labels, and a small one rests on posteriors that are not sampled.
-        for k, labels in ((1, 3), (2, 2), (3, 4)) if self.symmetric else ():
-            targets[k] = -math.expm1(logs[k]) if self.q >= labels and logs[k] > -7 else 0
-        features = self.features[:4] if weak else self.features[[4, 1, 2, 3]]
-        weights = self.weights.copy()
+    def calibrated(self, logs: Array, pair_logs: Array | None = None) -> Population:
+        """These rows, reweighted so that they have these `logs`, and come near these `pair_logs`."""
+        more, means = _NO_MORE
+        if pair_logs is not None and self.q <= labelled.MOST_Q:
+            more, means = labelled.by_input(self.rows, pair_logs)
+        weights, scratch = self.weights.copy(), np.empty((moments.FEATURES + len(means) + 2, len(self)))
         for _ in range(_CALIBRATIONS):
-            if kernels.calibrate(weights, features, targets, np.empty((6, len(self)))):
+            if moments.calibrate(weights, self.features, logs, more, means, scratch):
                 break
         return Population(self.rows, weights, self.symmetric, self.hidden, None, self.features).balanced()
 
     def resampled(self, sampler: Sampler, count: int) -> Population:
         """`count` draws, in order. Rare rows that carry much of Z or of 1 − Z are favoured."""
         sampler.spend(20 * (len(self) + count) * self.q)
-        ends = self.features[[0, 4]].clip(0)
+        ends = self.features[[0, -1]].clip(0)
         favour = 1 + (ends / np.maximum(average(self.weights, ends), 1e-305)[:, None]).sum(axis=0)
         mass = self.weights * favour
         chosen = sampler.choose(mass, count)
@@ -163,9 +162,11 @@ class Population:
         )
 
     def thinned(self, sampler: Sampler, count: int) -> Population:
-        return self if len(self) <= count else self.resampled(sampler, count).calibrated(self.logs)
+        return self.resampled(sampler, count).calibrated(
+            self.logs, None if self.symmetric else self.pair_logs
+        )
 
-    def labelled(self, sampler: Sampler, inputs: Array) -> Population:
+    def shuffled(self, sampler: Sampler, inputs: Array) -> Population:
         """A symmetric channel's rows with shuffled labels, given that row a's input is inputs[a]."""
         sampler.spend(40 * self.rows.size)
         index = np.arange(len(self))
@@ -183,16 +184,15 @@ class Population:
         if self.is_erasure:
             return Population(self.rows, self.weights, False, self.hidden)
         drawn = self.resampled(sampler, sampler.size)
-        labelled = drawn.labelled(sampler, np.arange(sampler.size) % self.q)
-        return labelled.calibrated(self.logs[0] * (1 - np.eye(self.q)))
+        shuffled = drawn.shuffled(sampler, np.arange(sampler.size) % self.q)
+        return shuffled.calibrated(self.logs, self.log_z * (1 - np.eye(self.q)))
 
 
-def mean_log_z(logs: Array) -> float:
-    """The log of Z averaged over the pairs of inputs, from a population's `logs`."""
-    if logs.ndim == 1:
-        return float(logs[0])
-    pairs = logs[~np.eye(len(logs), dtype=bool)]
-    return log_of(np.exp(pairs).mean(), -np.expm1(pairs).mean())
+def mean_log_z(pair_logs: Array) -> float:
+    """The log of Z averaged over the pairs of inputs, from whichever of Z and 1 − Z has more digits."""
+    pairs = pair_logs[~np.eye(len(pair_logs), dtype=bool)]
+    deficit = max(-np.expm1(pairs).mean(), 0)
+    return math.log1p(-deficit) if deficit < 0.5 else math.log(max(np.exp(pairs).mean(), 1e-305))
 
 
 def keep_ties(rows: Array) -> Array:

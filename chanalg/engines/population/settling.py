@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from chanalg.distributions import Array
-from chanalg.engines.population.sample import LEAST_LOG, Population, mean_log_z
+from chanalg.engines.population.sample import LEAST_LOG, Population
 
 if TYPE_CHECKING:
     from chanalg.engines.population.algebra import PopulationAlgebra
@@ -25,11 +25,14 @@ SATURATED = math.log(21)  # the same for Id: Z is under 1e-9
 
 def levels(value: Population) -> tuple[float, float]:
     """log(−log Z), which resolves both Trivial and Id; and that of the closest two inputs that differ."""
-    mean = closest = mean_log_z(value.logs)
+    mean = closest = value.log_z
     if not value.symmetric:
-        closest = value.logs.max(where=value.logs < 1e-24 * mean, initial=mean)
-    first, second = (math.log(min(max(-log - value.hidden, 1e-28), -LEAST_LOG)) for log in (mean, closest))
-    return first, second
+        closest = value.pair_logs.max(where=value.pair_logs < 1e-24 * mean, initial=mean)
+    return _level(mean + value.hidden), _level(closest + value.hidden)
+
+
+def _level(log_z: float) -> float:
+    return math.log(min(max(-log_z, 1e-28), -LEAST_LOG))
 
 
 def step_noise(trace: Array) -> Array:
@@ -37,12 +40,16 @@ def step_noise(trace: Array) -> Array:
     return np.sqrt((np.diff(trace, 2, axis=0) ** 2).mean(axis=0) / 2)
 
 
-def memory(deviations: Array) -> float:
-    """The relaxation time of the slowest column, by regression. The shape is (…, steps, columns)."""
+def memory(deviations: Array, lag: int = 1) -> float:
+    """The relaxation time of the slowest column, by regression. The shape is (…, steps, columns).
+
+    A longer `lag` sees past the quick modes, which smooth the series.
+    """
     axes = tuple(range(deviations.ndim - 1))
-    before = deviations[..., :-1, :]
-    restoring = -(before * np.diff(deviations, axis=-2)).mean(axis=axes)
-    return float(((before**2).mean(axis=axes) / np.maximum(restoring, ROUNDING**2)).max())
+    before = deviations[..., :-lag, :]
+    restoring = (before * (before - deviations[..., lag:, :])).mean(axis=axes)
+    times = lag * (before**2).mean(axis=axes) / np.maximum(restoring, ROUNDING**2)
+    return float(times.max()) - (lag - 1) / 2
 
 
 def is_stationary(trace: Array) -> bool:
@@ -63,6 +70,7 @@ class Follower:
         self.state = state
         self.trace: list[tuple[float, float]] = []
         self.gain, self.adapting, self.snapped = 0.0, True, False
+        self.depth = 0.0  # the steps of plain iteration that it stands for
         self._anchor, self._newton = (math.inf, 0.0), math.inf
 
     @property
@@ -87,11 +95,29 @@ class Follower:
             (abs(drift) <= 1.5 * math.sqrt(window) * step_noise(trace[-window - 2 :]) + ROUNDING).all()
         )
 
+    def relaxation(self) -> float:
+        """In sweeps, from the end of the approach. That takes at most some ten of them in all."""
+        if self.accelerated or self.snapped:
+            return 3 * BLOCK if self.accelerated else 1
+        trace = np.array(self.trace)
+        far = np.flatnonzero(abs(trace - trace[-1]).max(axis=1) > 1)
+        length = max(len(trace) - far.max(initial=0), BLOCK)
+        tail = trace[-2 * length // 3 :]
+        return max(1, length / 10, min(1.15 * memory(tail - tail.mean(axis=0)), length / 3))
+
+    def has_crept(self, size: int) -> bool:
+        """Whether it crossed a bottleneck so slowly that a bias of order 1/size could have opened it."""
+        levels = np.array(self.trace)[::BLOCK, 0]
+        speeds = abs(np.diff(levels)) / BLOCK
+        slow = np.maximum(speeds[:-1], speeds[1:]) < 0.5 * np.exp(np.minimum(levels[:-2], 0)) / size
+        return bool((slow & (abs(levels[2:] - levels[-1]) > 0.5)).any())
+
     def advance(self, algebra: PopulationAlgebra, step: Step) -> None:
         if self.trace and len(self.trace) % BLOCK == 0 and (self.adapting or self.accelerated):
             self._jump(algebra)
         self.state = step(self.state)
         self.trace.append(levels(self.state))
+        self.depth += 1 + self.accelerated * self.gain / BLOCK
 
     def _jump(self, algebra: PopulationAlgebra) -> None:
         recent = np.array(self.trace[-6:])[:, 0]

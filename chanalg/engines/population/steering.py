@@ -18,7 +18,6 @@ import numpy as np
 from chanalg import progress
 from chanalg.distributions import Array
 from chanalg.engines.population.estimation import Study, three_sigma
-from chanalg.engines.population.planning import REPLICAS
 from chanalg.engines.population.replica import Replica
 from chanalg.engines.population.sample import LEAST_LOG, Population, Sampler, average
 from chanalg.engines.population.settling import Follower, levels
@@ -200,17 +199,16 @@ def steer(steering: Steering, settings: Settings) -> Steered:
 
 def _eigenvalue(study: Study) -> Number:
     """By the power method, for as long as the separation is both linear and clear of the noise."""
-    replicas = [replica for replica in study.latest.replicas if isinstance(replica, SteeredReplica)]
-    tasks = [functools.partial(replica.separations, 12) for replica in replicas]
-    gaps = np.array(
-        study.workers.run(tasks, study.latest.size * study.request.channel.q, 24 * study.latest.sweep_work)
-    )
-    mean, noise = gaps.mean(axis=0), gaps.std(axis=0, ddof=1) / math.sqrt(REPLICAS)
+    latest = study.latest
+    tasks = [functools.partial(r.separations, 12) for r in latest.replicas if isinstance(r, SteeredReplica)]
+    entries, work = latest.size * study.request.channel.q, 24 * latest.sweep_work
+    gaps = np.concatenate([study.workers.run(tasks, entries, work) for _ in range(2)])
+    mean, noise = gaps.mean(axis=0), gaps.std(axis=0, ddof=1) / math.sqrt(len(gaps))
     usable = (mean > 20 * noise) & (mean < 16 * _PROBE)
     last = max(int(np.argmin(np.append(usable, False))) - 1, 1)
     span = max(last // 3, 1)
     late = abs(mean[last] / mean[last - span]) ** (1 / span)
     early = abs(mean[last - span] / mean[last - 2 * span]) ** (1 / span) if last > 1 else 0
     ratios = gaps[:, last] / mean[last] - gaps[:, last - span] / mean[last - span]
-    spread = three_sigma(REPLICAS - 1) * late / span * ratios.std(ddof=1) / math.sqrt(REPLICAS)
+    spread = three_sigma(len(gaps) - 1) * late / span * ratios.std(ddof=1) / math.sqrt(len(gaps))
     return Number(late, spread + 1.5 * abs(late - early) + 1e-3, "population", study.request.channel.q)
