@@ -5,6 +5,8 @@ import gc
 import os
 import pkgutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -53,24 +55,47 @@ class _Commands(click.Group):
         with terminal():
             return super().main(*args, **kwargs)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _reporting(ctx):  # --help and --version print from here
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> None:
-        try:
+        with _reporting(ctx):
             super().invoke(ctx)
+
+
+@contextmanager
+def _reporting(ctx: click.Context) -> Iterator[None]:
+    """Turn a failure into a message and an exit status."""
+    try:
+        try:
+            yield
+        finally:
             sys.stdout.flush()
-        except ChanalgError as error:
-            complain(error)
-            ctx.exit(error.exit_status)
-        except KeyboardInterrupt:
-            click.echo("interrupted", err=True)
-            ctx.exit(INTERRUPTED)
-        except BrokenPipeError:  # the reader has all it wants, as with `| head`
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        except MemoryError:
-            complain(ComputeError("there is not enough memory", hint="say with --memory how much there is"))
-            ctx.exit(ComputeError.exit_status)
-        except OSError as error:
-            complain(error)
-            ctx.exit(ChanalgError.exit_status)
+    except ChanalgError as error:
+        complain(error)
+        ctx.exit(error.exit_status)
+    except MemoryError:
+        complain(ComputeError("there is not enough memory", hint="say with --memory how much there is"))
+        ctx.exit(ComputeError.exit_status)
+    except KeyboardInterrupt:
+        click.echo("interrupted", err=True)
+        ctx.exit(INTERRUPTED)
+    except BrokenPipeError:  # the reader has all it wants, as with `| head`
+        _drop_output()
+        ctx.exit()
+    except OSError as error:
+        complain(error)
+        _drop_output()
+        ctx.exit(ChanalgError.exit_status)
+
+
+def _drop_output() -> None:
+    """What cannot be written would be tried again, noisily, when Python exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group("chanalg", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,5 +1,6 @@
 """What `eval`, `sweep` and `repl` share on the command line."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -59,6 +60,8 @@ class Destination(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if not Path(value).parent.is_dir():
             self.fail(f"there is no folder {Path(value).parent}", param, ctx)
+        if not Path(value).exists() and not os.access(Path(value).parent, os.W_OK):
+            self.fail(f"the folder {Path(value).parent} cannot be written", param, ctx)
         return super().convert(value, param, ctx)
 
 
@@ -90,7 +93,7 @@ def assignment(text: str, option: str, form: str) -> tuple[str, str]:
 def read_script(file: BinaryIO) -> str:
     content = file.read(MAX_SOURCE_BYTES + 1)
     if len(content) > MAX_SOURCE_BYTES:
-        raise LimitError(f"the source in {file.name} is over the limit of 1 MB")
+        raise LimitError(f"the source is over the limit of 1 MB")
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:

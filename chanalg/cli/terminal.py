@@ -27,8 +27,8 @@ def _spell_in_ascii(error: UnicodeError) -> tuple[str, int]:
 
 
 def complain(problem: object, label: str = "error") -> None:
-    if isinstance(problem, OSError) and problem.filename:
-        problem = f"{problem.filename}: {problem.strerror}"
+    if isinstance(problem, OSError) and problem.strerror:
+        problem = f"{problem.filename}: {problem.strerror}" if problem.filename else problem.strerror
     print(f"{label}: {problem}", file=sys.stderr)
 
 
@@ -107,6 +107,8 @@ class _Shared:
 @contextmanager
 def terminal() -> Iterator[None]:
     codecs.register_error("chanalg", _spell_in_ascii)
+    # A stream that the shell closed is None.
+    sys.stdin, sys.stdout, sys.stderr = (s or io.StringIO() for s in (sys.stdin, sys.stdout, sys.stderr))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="chanalg")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
@@ -12,10 +13,11 @@ from typing import Any
 
 from attrs import fields_dict
 
+from chanalg.errors import InputError
 from chanalg.expressions import Expression, named
 from chanalg.settings import Settings
 from chanalg.sweeps.plan import Plan, Sweep
-from chanalg.sweeps.pools import Placement
+from chanalg.sweeps.pools import RESUME, Placement
 from chanalg.sweeps.schedule import complete
 from chanalg.sweeps.store import Store
 
@@ -57,11 +59,17 @@ def sweep(
 @contextmanager
 def run(plan: Plan, output: str | os.PathLike[str] | None, placement: Placement) -> Iterator[Store]:
     """Compute the rows that the output lacks, and give it open for reading."""
-    with (
-        TemporaryDirectory() if output is None else nullcontext("") as folder,
-        Store(Path(output or Path(folder, "rows.jsonl")), plan.grid, plan.columns, plan.identity) as store,
-    ):
-        if missing := plan.grid.size - store.finished():
-            complete(plan.task, plan.grid, store, placement.open(missing))
-        store.sort()
-        yield store
+    with TemporaryDirectory() if output is None else nullcontext("") as folder:
+        path = Path(output or Path(folder, "rows.jsonl"))
+        try:
+            with Store(path, plan.grid, plan.columns, plan.identity) as store:
+                if missing := plan.grid.size - store.finished():
+                    complete(plan.task, plan.grid, store, placement.open(missing))
+                store.sort()
+                yield store
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise InputError(
+                f"cannot write {path}: {error.strerror}", hint=RESUME if output else None
+            ) from None

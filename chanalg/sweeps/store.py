@@ -95,7 +95,7 @@ class Store(ExitStack):
             raise InputError(
                 f"{path} exists, and no {record.name} says that it is this sweep", hint=_ELSEWHERE
             )
-        self._record = files.enter_context(record.open("a+", encoding="utf-8"))
+        self._record = files.enter_context(record.open("a+", encoding="utf-8", newline=""))
         if sys.platform != "win32":
             import fcntl
 
@@ -109,11 +109,13 @@ class Store(ExitStack):
             return
         self._record.seek(0)
         try:
-            earlier, *facts = (dict(json.loads(line)) for line in self._record)
+            whole = self._record.read().rpartition("\n")[0]  # a full disk may have cut the last line short
+            earlier, *facts = (dict(json.loads(line)) for line in whole.splitlines())
         except (ValueError, TypeError):
             raise InputError(f"{path} cannot be resumed: {record.name} is damaged", hint=_ELSEWHERE) from None
         if changed := [name for name in identity if earlier.get(name) != identity[name]]:
             raise InputError(f"{path} holds a different sweep, with another {changed[0]}", hint=_ELSEWHERE)
+        self._record.truncate(len(whole.encode()) + 1)
         self.facts = {name: fact for news in facts for name, fact in news.items()}
 
     def _scan(self, retry: bool) -> None:

@@ -1,0 +1,26 @@
+import resource
+import subprocess
+import sys
+
+import pytest
+
+MEMORY = 8 << 30
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Run `chanalg` in a process of its own, under caps on time, memory and the size of any file."""
+
+    def run(*args, room=resource.RLIM_INFINITY, **options):
+        def cap():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+            if sys.platform == "linux":
+                resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+
+        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": tmp_path, "timeout": 120}
+        line = [sys.executable, "-B", "-m", "chanalg", *args]
+        done = subprocess.run(line, preexec_fn=cap, encoding="utf-8", **defaults | options)
+        assert "Traceback" not in done.stderr and "Exception ignored" not in done.stderr, done.stderr
+        return done
+
+    return run
