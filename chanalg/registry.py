@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import threading
 import warnings
 from collections.abc import Iterable
 from typing import TypeVar
@@ -11,6 +12,7 @@ from chanalg.definitions import Definition
 from chanalg.errors import InputError, PluginError
 
 D = TypeVar("D", bound=Definition)
+_lock = threading.RLock()
 RESERVED = frozenset({"M", "R", "q", "log", "exp", "sqrt"})
 
 
@@ -40,7 +42,7 @@ class Registry:
 
         for entry in sorted(entry_points(group="chanalg.plugins"), key=lambda entry: entry.value):
             try:
-                found = [value for value in vars(entry.load()).values() if isinstance(value, Definition)]
+                found = [value for value in [*vars(entry.load()).values()] if isinstance(value, Definition)]
             except Exception as error:
                 self.failures[entry.value] = reason = f"{type(error).__name__}: {error}"
                 warnings.warn(f"the plugin {entry.value} was not loaded: {reason}", stacklevel=2)
@@ -59,11 +61,16 @@ class Registry:
 
 
 @functools.cache
-def registry() -> Registry:
-    """The registry of this process, discovered on first use."""
+def _discovered() -> Registry:
     found = Registry()
     found.discover()
     return found
+
+
+def registry() -> Registry:
+    """The registry of this process, discovered on first use by one thread."""
+    with _lock:
+        return _discovered()
 
 
 def register(*definitions: Definition) -> None:

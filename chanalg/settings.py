@@ -40,4 +40,4 @@ class Settings:
 
     @property
     def memory_bytes(self) -> int:
-        return int(self.memory * 2**30)
+        return int(min(self.memory, 2**30) * 2**30)

@@ -42,6 +42,8 @@ def _first(engines: Iterable[Engine], work: Callable[[Backend], T], what: str, o
                 return work(engine.function())
         except Unsupported as refusal:
             refusals.append(f"\n  {engine.name}: {refusal.message}")
+        except RecursionError:
+            raise ComputeError("too many solvers run inside one another for this ever to finish") from None
     raise Unsupported(f"{'the chosen engine cannot' if only else 'no engine can'} {what}:{''.join(refusals)}")
 
 

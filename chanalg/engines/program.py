@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from chanalg import progress
 from chanalg.definitions import Operator
 from chanalg.distributions import Kernel, Real, Source
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import Node, postorder, walk
 from chanalg.laws import Law
 
 V = TypeVar("V")
+
+
+def _inputs(node: Node) -> Sequence[Node]:
+    """What must be known first. A map's constants count, so a chain of limits needs no deep recursion."""
+    if node.op not in ("fix", "iterate"):
+        return node.children
+    f, start = node.children
+    parts = walk(f.args[1], lambda part: bool(part.free) and part.op != "map")
+    return [*(part for part in parts if not part.free and part.op != "map"), start]
 
 
 class Algebra(ABC, Generic[V]):
@@ -62,11 +71,12 @@ class Algebra(ABC, Generic[V]):
         return lambda value: self._evaluate(schedule, {**known, parameter: value})
 
     @staticmethod
-    def _schedule(root: Node, known: Any) -> list[tuple[Node, list[Node]]]:
+    def _schedule(root: Node, known: Container[Node]) -> list[tuple[Node, list[Node]]]:
         """Nodes in order of evaluation, each with the values that are not needed after it."""
-        walked = walk(root, lambda node: node not in known and node.op != "map")
-        nodes = [node for node in walked if node not in known and node.op != "map"] or [root]
-        last_use = {child: index for index, node in enumerate(nodes) for child in node.children}
+        inputs: dict[Node, Sequence[Node]] = {}
+        order = postorder(root, lambda node: () if node in known else inputs.setdefault(node, _inputs(node)))
+        nodes = [node for node in order if node not in known] or [root]
+        last_use = {child: index for index, node in enumerate(nodes) for child in inputs.get(node, ())}
         schedule: list[tuple[Node, list[Node]]] = [(node, []) for node in nodes]
         for child, index in last_use.items():
             if child.op != "variable":

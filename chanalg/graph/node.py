@@ -22,10 +22,10 @@ result      any       (token,)                        a result that is already k
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from hashlib import blake2b
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from attrs import field, frozen
@@ -33,6 +33,7 @@ from attrs import field, frozen
 from chanalg.distributions import Kernel, Real
 from chanalg.errors import Span
 
+T = TypeVar("T")
 _NONE: frozenset[Any] = frozenset()
 
 
@@ -98,16 +99,19 @@ def _identity(arg: Any) -> Any:
     return arg.tolist() if isinstance(arg, np.ndarray) else arg
 
 
+def postorder(root: T, below: Callable[[T], Sequence[T]]) -> Iterator[T]:
+    """Each distinct item once, after those below it."""
+    seen, stack = {root}, [(root, iter(below(root)))]
+    while stack:
+        for child in stack[-1][1]:
+            if child not in seen:
+                seen.add(child)
+                stack.append((child, iter(below(child))))
+                break
+        else:
+            yield stack.pop()[0]
+
+
 def walk(root: Node, enter: Callable[[Node], bool] = lambda node: True) -> Iterator[Node]:
     """Each distinct node once, children first. A node that fails `enter` is given without its children."""
-    seen: set[Node] = set()
-    stack = [(root, False)]
-    while stack:
-        node, expanded = stack.pop()
-        if expanded:
-            yield node
-        elif node not in seen:
-            seen.add(node)
-            stack.append((node, True))
-            if enter(node):
-                stack.extend((child, False) for child in reversed(node.children))
+    return postorder(root, lambda node: node.children if enter(node) else ())

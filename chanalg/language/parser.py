@@ -53,7 +53,7 @@ def _nest(tree: Tree) -> Tree:
 
 def _literal(text: str, span: Span) -> Tree:
     digits, _, exponent = text.lower().partition("e")
-    if len(text) > _MAX_DIGITS:
+    if max(len(digits) - ("." in digits), len(exponent)) > _MAX_DIGITS:
         raise LimitError(f"this number is longer than the limit of {_MAX_DIGITS} digits", span)
     whole, _, decimals = digits.partition(".")
     scale = int(exponent or 0) - len(decimals)

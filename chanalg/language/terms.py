@@ -31,6 +31,7 @@ from typing import Any, NamedTuple
 
 from chanalg.definitions import Definition
 from chanalg.errors import InputError
+from chanalg.graph.node import postorder
 from chanalg.language.printer import place
 from chanalg.language.tree import Tree
 
@@ -100,16 +101,7 @@ FREE_M = Term("variable", "channel", Tree("name", value="M"), (), "M")
 
 def walk(root: Term, enter: Callable[[Term], bool] = lambda term: True) -> Iterator[Term]:
     """Each distinct term that passes `enter`, arguments first."""
-    seen: set[Term] = set()
-    stack = [(root, False)]
-    while stack:
-        term, expanded = stack.pop()
-        if expanded:
-            yield term
-        elif term not in seen and enter(term):
-            seen.add(term)
-            stack.append((term, True))
-            stack.extend((arg, False) for arg in reversed(term.args))
+    return postorder(root, lambda term: [*filter(enter, term.args)]) if enter(root) else iter(())
 
 
 def fail(message: str, tree: Tree, hint: str | None = None) -> InputError:

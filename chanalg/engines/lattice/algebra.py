@@ -84,12 +84,10 @@ class Operations(Algebra[Value]):
             return closed_form
         if isinstance(data, Continuous) or point_count(data) > _FEW_ATOMS:
             accuracy = max(math.exp(-math.pi * self.resolution.band), 1e-16)
-            cloud, faint = _listed(data.atoms(accuracy), self.symmetric, None)
+            cloud, faint = _listed(data.atoms(accuracy), self.symmetric, False)
         else:  # the cloud is kept, and with it its transform
-            key = (data.fingerprint(), self.symmetric)
-            cloud, faint = _small_sources.recall(
-                (key, self.resolution, self.carried), lambda: _listed(data.atoms(), self.symmetric, key)
-            )
+            key = (data.fingerprint(), self.symmetric, self.resolution, self.carried)
+            cloud, faint = _small_sources.recall(key, lambda: _listed(data.atoms(), self.symmetric, True))
         self.faint = max(self.faint, faint)
         return cloud
 
@@ -235,7 +233,7 @@ class Operations(Algebra[Value]):
         return Transform(grid, points.posteriors, carried, kept=bool(points.key))
 
 
-def _listed(atoms: Atoms, symmetric: bool, key: Hashable) -> tuple[Cloud, float]:
+def _listed(atoms: Atoms, symmetric: bool, shared: bool) -> tuple[Cloud, float]:
     """A source's cloud, and its rounding error if it is so near Id that Φ − 1 loses it."""
     atoms = atoms.floats()
     weights, posteriors = atoms.weights, atoms.posteriors
@@ -243,6 +241,7 @@ def _listed(atoms: Atoms, symmetric: bool, key: Hashable) -> tuple[Cloud, float]
     if atoms.symmetric and not symmetric:
         posteriors = posteriors[:, _orders((1,) * atoms.q)].reshape(-1, atoms.q)
         weights = np.repeat(weights / math.factorial(atoms.q), math.factorial(atoms.q))
+    key = (atoms.q, symmetric, posteriors.tobytes()) if shared else None
     return Cloud(weights, Points(posteriors, key)), faint
 
 

@@ -32,12 +32,13 @@ def gaps(root: Node) -> list[float]:
 
 def _lasting(root: Node) -> list[Source]:
     """The graph's sources and kernels, but for those in the start of a limit, which it forgets."""
-    roots, found = [root], {}
+    roots = [root]
+    found: set[Node] = set()
     while roots:
         for node in walk(roots.pop(), lambda node: node.op != "fix"):
             if node.op == "fix" and node not in found:
                 roots.append(node.args[0])
-            found[node.data if node.op == "compose" else node] = None
+            found.add(node.data if node.op == "compose" else node)
     return [node.data for node in found if node.op == "source"]
 
 

@@ -27,37 +27,45 @@ _FIRST_BAND = {2: 32.0, 3: 14.0, 4: 8.0, 5: 5.0}
 _WIDEST_BAND = 300.0
 _USUAL_AIM = {2: 1e-4, 3: 1e-4, 4: 1e-4, 5: 1e-3}
 _URGENT = {2: 5e7, 3: 5e7, 4: 5e7, 5: 1e7}  # cost allowed until that is met; sampling reaches 1e-3 quickly
-_SPARE, _PATIENT = 1e6, 2e8  # cost allowed after that, and with --tol
+_SPARE, _PATIENT = 5e5, 2e8  # cost allowed after that, and with --tol
 
 
 class _WideAlgebra(LatticeAlgebra):
-    steps_taken = 0
+    """`refined` has the outcome of each recursion that was at rest on a narrower band."""
+
+    def __init__(self, resolution: Resolution, probes: tuple[Measure, ...], smooth: LatticeAlgebra) -> None:
+        super().__init__(resolution, smooth.symmetric, probes, smooth.solver, smooth.budget)
+        self.fine, self.steps_taken = smooth.resolution.band / 2, 0  # where fine structure starts
+        self.refined: dict[Value, Value] = {}
 
     def iterate(self, step: Callable[[Value], Value], start: Value, count: int) -> Value:
         """Stops once the remaining steps could not be seen through this band's own error."""
         if count > LAST_STEPS:
             return super().iterate(step, start, count)
-        seed = start.grid.resolution if isinstance(start, Spectrum) else self.resolution
-        at_rest = isinstance(start, Spectrum) and start.at_rest and seed != self.resolution
-        value, before, unsettled = start, None, math.inf
+        seeded = isinstance(start, Spectrum) and start.grid.resolution != self.resolution
+        at_rest = seeded and isinstance(start, Spectrum) and start.at_rest
+        value, before, moving = start, None, 0.0
         for remaining in reversed(range(count)):
             progress.report("resolving fine structure", 1 - remaining / count)
             value, self.steps_taken = step(value), self.steps_taken + 1
             spectrum = self.spectrum(value)
             radii = spectrum.grid.radii[: spectrum.grid.pair_count]
             after = np.exp(spectrum.logs[: len(radii)]) * (self.resolution.unit(2) / (0.25 + radii**2))
-            changes, unseen = (
-                np.abs(after if before is None else after - before),
+            changes = np.abs(after if before is None else after - before)
+            unseen, last, moving = (
                 self.accuracy * np.abs(after).sum(),
+                moving,
+                changes[radii > self.fine].sum(),
             )
-            # What still moves beyond the band of the start may be fine structure that has not settled.
-            last, unsettled = unsettled, changes[radii > seed.band / 2].sum()
+            # Each step fills a wider band from the last, and once all is filled the changes collapse.
+            unsettled = moving / 10 if moving < last / 100 else moving
             # In a limit nothing else is left to do: coarse structure only drifts with this lattice's error.
-            fading = before is not None and unsettled <= min(unseen / 2, 0.8 * last)
-            if changes.sum() * remaining <= unseen or (fading and at_rest):
+            if changes.sum() * remaining <= unseen or (at_rest and unsettled <= min(unseen / 2, 0.8 * last)):
                 break
             before = after
-        self.slack += unsettled if seed != self.resolution else 0
+        self.slack += unsettled if seeded else 0
+        if at_rest:
+            self.refined[start], spectrum.at_rest = spectrum, True
         return value
 
 
@@ -90,6 +98,7 @@ class _Bands:
         self.peaks = self.sizes[:, :1]
         self.steps = LAST_STEPS  # as many as the last run took
         self.history: list[tuple[float, float]] = []  # each band, and the error that it left
+        self.head_start = 0.0, self.seeds  # the last run's period, and its limits
         self.gaps = echoes.gaps(ladder.channels[-1])
         # A kernel on finitely many atoms makes gaps of its own. In a long recursion none of them echoes.
         self.trusted = bool(self.seeds) or (self.work.symmetric and not self.work.passages)
@@ -138,11 +147,15 @@ class _Bands:
                 needed < 2 * _WIDEST_BAND and self.cost(min(needed, _WIDEST_BAND), period) < 3 * _PATIENT
             )
             allowed, worthwhile = _PATIENT if in_reach else _PATIENT / 8, 1.3
-        widest = min(needed, band * (8 if allowed == _SPARE else 3), _WIDEST_BAND)
-        for shrink in range(26):
-            wider = float(math.ceil(max(widest * 0.92**shrink, band)))
-            expected = max(banding * (band / wider) ** order, aim)
-            longer = min(max(period, math.ceil(2 * math.log(14 * self.work.q / expected)) / 2), 30)
+        widest = min(needed, _WIDEST_BAND)
+        # A run at half the width costs little, tells better how far to go, and gives the next a head start.
+        halfway = allowed != _SPARE and widest > 3 * band and self.cost(widest, period) > _SPARE
+        widest = min(widest / 2, 3 * band) if halfway else widest
+        for shrink in range(25):
+            # Bands and periods are rounded, so that evaluations share tables.
+            wider = max(min(2 ** ((math.ceil(8 * math.log2(widest)) - shrink) / 8), _WIDEST_BAND), band)
+            expected = max(banding * (band / wider / (1 + halfway)) ** order, aim)
+            longer = min(max(period, math.ceil(math.log(10 * self.work.q / expected))), 30)
             if self.cost(wider, longer) <= allowed:
                 hopeless = urgent and shrink and expected > 2 * aim  # sampling will do better
                 gain = wider >= min(needed, worthwhile * band) or longer >= period + 1.5
@@ -158,8 +171,11 @@ class _Bands:
         """The values, the errors that a wider band would lower, and those that a longer period would."""
         beyond, smooth = echoes.unseen(self.gaps, resolution.band), self.ladder.algebra
         probes = tuple(map(echoes.probe, beyond))
-        algebra = _WideAlgebra(resolution, self.work.symmetric, probes, smooth.solver, smooth.budget)
-        found = algebra.run_each(self.graphs, self.seeds)
+        algebra = _WideAlgebra(resolution, probes, smooth)
+        period, refined = self.head_start
+        seeds = refined if period >= resolution.period else self.seeds
+        found = algebra.run_each(self.graphs, seeds)
+        self.head_start = resolution.period, {node: algebra.refined.get(s, s) for node, s in seeds.items()}
         self.steps = algebra.steps_taken + 1 if self.seeds else LAST_STEPS
         spectra = [algebra.spectrum(found[graph]) for graph in self.graphs]
         readings = []

@@ -90,7 +90,8 @@ class Workload:
         # The measures are read on the finest nodes, whose own transform takes a quadrature.
         finest = axis(resolution, 0).size
         last = costs.inversion(resolution, self.q, symmetric, 3 if resolution.sharpness else finest)
-        tables = 2500 * (resolution.reach(2) * (finest + resolution.band) + finest ** (self.q - 1))
+        quadrature = resolution.reach(2) * (finest + resolution.band) * (1 + resolution.band / 150)
+        tables = 2500 * (quadrature + finest ** (self.q - 1))
         if (
             2 * max(last.memory, 100 * self.q * finest ** (self.q - 1), *(cost.memory for cost in runs))
             > self.memory

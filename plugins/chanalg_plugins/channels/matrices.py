@@ -13,7 +13,7 @@ import numpy as np
 
 from chanalg.api import ArgumentError, Array, Kernel, Real, build, real_array
 
-_MAX_EXACT_ENTRIES = 4096  # a larger matrix is held in floats
+MAX_EXACT_ENTRIES = 4096  # a larger matrix is held in floats
 _MAX_SLACK = 0.02
 _EXAMPLE = "write one row for each input: Matrix([[0.9, 0.1], [0.3, 0.7]])"
 
@@ -59,7 +59,7 @@ def _rectangle(data: Any) -> Array:
             raise ArgumentError(f"row {index} has {len(row)} entries, but row 1 has {len(data[0])}")
     try:
         floats = np.array(data, float).reshape(len(data), len(data[0]))
-        if floats.size > _MAX_EXACT_ENTRIES:
+        if floats.size > MAX_EXACT_ENTRIES:
             return floats
         entries = itertools.chain.from_iterable(data.tolist() if isinstance(data, np.ndarray) else data)
         exact = list(
@@ -99,6 +99,6 @@ def _sums_to_one(row: Array) -> bool:
     digits = max(2, *(len(shape.digits) for shape in shapes))
     place = min(-2, *(int(shape.exponent) for shape in shapes))
     # The row was rounded either to a number of places or to a number of significant digits.
-    slack = sum(Fraction(10) ** max(place, entry.adjusted() + 1 - digits) for entry in typed) / 2
+    slack = math.fsum(10.0 ** max(place, entry.adjusted() + 1 - digits) for entry in typed) / 2
     single = 2e-7 if digits in (7, 8, 9) else 0  # it was summed in single precision
-    return miss < min(max(float(slack), single), _MAX_SLACK) * (1 - 1e-9)
+    return miss < min(max(slack, single), _MAX_SLACK) * (1 - 1e-9)

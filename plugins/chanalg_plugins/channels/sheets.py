@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from chanalg.api import ArgumentError, Array, Real
-from chanalg_plugins.channels.matrices import _MAX_EXACT_ENTRIES
+from chanalg_plugins.channels.matrices import MAX_EXACT_ENTRIES
 
 _HEAD = 4096  # characters that tell a binary file, which may be huge, before the rest is read
 _NUMBER = re.compile(
@@ -49,7 +49,7 @@ def read_rows(path: str) -> dict[int, Any]:
         cell = grid[row][columns[column]]
         cause = f"holds {cell[:40]!r}, which is not a number" if cell else "is empty"
         raise ArgumentError(f"in {path}, line {list(rows)[row]}, column {columns[column] + 1} {cause}")
-    if values.size > _MAX_EXACT_ENTRIES:
+    if values.size > MAX_EXACT_ENTRIES:
         return dict(zip(rows, values.tolist(), strict=True))
     return {
         line: [_number(cells[place]) for place in columns] for line, cells in zip(rows, grid, strict=True)

@@ -1,5 +1,7 @@
 """Poisson, binomial, geometric and tabulated laws, and the excess of each."""
 
+import functools
+import itertools
 import math
 from fractions import Fraction
 
@@ -110,18 +112,21 @@ class Tabulated(Law):
         self.maximum = self.counts[-1]
         self.chances = chances[: self.maximum + 1]
         self.mean = sum(count * chances[count] for count in self.counts)
+        self._terms = [(count, float(chances[count])) for count in reversed(self.counts)]
 
     def __repr__(self) -> str:
         return f"Offspring({build.spell(self.chances)})"
 
     def cumulant(self, t: Array) -> Array:
-        # The least count comes out as a factor, so what is left cannot underflow.
-        least = self.counts[0]
-        change, direct = np.zeros_like(t), np.zeros_like(t) + float(self.chances[least])
-        for count in self.counts[1:]:
-            chance, exponent = float(self.chances[count]), (count - least) * t
-            change, direct = change + chance * np.expm1(exponent), direct + chance * np.exp(exponent)
-        return _log_near_one(change, direct) + (least * t if least else 0)
+        """By Horner's rule. The least count comes out as a factor, so what is left cannot underflow."""
+        power = functools.lru_cache(8)(lambda gap: (np.exp(gap * t), np.expm1(gap * t)))
+        change, direct = np.zeros_like(t), np.full_like(t, self._terms[0][1])
+        for (higher, _), (count, chance) in itertools.pairwise(self._terms):
+            whole, less_one = power(higher - count)
+            change += less_one * direct
+            direct *= whole
+            direct += chance
+        return _log_near_one(change, direct) + self.counts[0] * t
 
     def probability(self, count: int) -> Real:
         return self.chances[count] if count < len(self.chances) else Fraction(0)
