@@ -14,7 +14,6 @@ from matplotlib.patches import Patch
 from scipy.interpolate import PchipInterpolator
 
 import chanalg
-from chanalg.plots.style import COLOURS, SETTINGS
 
 # Every boundary is found as a value of r = dλ², which varies little with λ.
 MAP = "BP(λ, Pois(r/λ^2))"
@@ -23,6 +22,7 @@ COVERAGE = {
     "holds": ("unique, with the numerical constants", "#C6E0F0"),
     "proved": ("unique, with the paper's bounds", "#7FB8D8"),
 }
+ORANGE = "#D55E00"
 LEAST, MOST = 0.3, 1000  # the range of d that is drawn
 
 
@@ -66,9 +66,9 @@ def draw(plane, strip, q, quick, folder):
         panel.fill_between(
             fine, edge, scale, color="#F6C9A3", linewidth=0, label="boundary irrelevance fails"
         )
-        panel.plot(fine, edge, color=COLOURS[1], linewidth=1.3, label="reconstruction threshold")
+        panel.plot(fine, edge, color=ORANGE, linewidth=1.3, label="reconstruction threshold")
         panel.plot(fine, scale, "k--", linewidth=0.9, label="Kesten–Stigum, dλ² = 1")
-    strip.errorbar(points, values, errors, fmt="o", color=COLOURS[1], markersize=2.5, clip_on=False)
+    strip.errorbar(points, values, errors, fmt="o", color=ORANGE, markersize=2.5, clip_on=False)
     plane.set(title=f"q = {q}", yscale="log", xlim=(points[0], 1), ylim=(LEAST, MOST))
     strip.set(xlabel="λ", xticks=[points[0], 0, 0.5, 1], xticklabels=[f"−1/{q - 1}", "0", "1/2", "1"])
 
@@ -84,7 +84,10 @@ def main():
     if options.data:
         options.data.mkdir(parents=True, exist_ok=True)
 
-    matplotlib.rcParams.update(SETTINGS)
+    matplotlib.rc("axes.spines", right=False, top=False)
+    matplotlib.rc("axes", titlesize="medium")
+    matplotlib.rc("legend", fontsize="small", frameon=False)
+    matplotlib.rc("pdf", fonttype=42)
     figure = Figure(figsize=(2 + 2.5 * len(alphabets), 5.4), layout="constrained")
     planes, strips = figure.subplots(
         2, len(alphabets), sharex="col", sharey="row", height_ratios=(3, 2), squeeze=False

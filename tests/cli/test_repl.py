@@ -107,3 +107,8 @@ def test_on_a_real_terminal(tmp_path, with_plugin):
     child.expect(pexpect.EOF)
     assert child.wait() == 0
     assert "b + 1" in (tmp_path / "chanalg" / "history").read_text()
+
+
+def test_a_long_open_entry_ends_with_its_bracket():
+    result = pipe("(0  # (", *["+ 1"] * 1000, ")", "(2", "3", "4")
+    assert answers(result) == ["1000", "4"] and result.stderr.count("error") == 1

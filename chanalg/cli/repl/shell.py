@@ -19,7 +19,7 @@ from chanalg.cli.plugins import catalogue, describe
 from chanalg.cli.terminal import complain
 from chanalg.errors import ChanalgError, ComputeError, InputError
 from chanalg.evaluator import Evaluator
-from chanalg.language import is_incomplete
+from chanalg.language import is_incomplete, tokenize
 from chanalg.plots import FORMATS, check_kind
 from chanalg.session import Session, Statement, plain_name
 from chanalg.settings import Settings
@@ -51,6 +51,8 @@ SETTINGS: dict[str, click.ParamType[Any]] = {
 _GUIDE = r"""Type an expression, such as (M ∘ Potts(0.3))^★Pois(4) ★ EC(0.5), or bind one: f = BP(0.6, 4).
 _ is the last value. Tab completes names, and turns \star, \circ or \lambda into a symbol; * and @ serve too.
 An open bracket continues on the next line. Ctrl-C stops a computation and keeps every binding."""
+_BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
+_SHORT = 1000  # characters of an open entry that are read again for mistakes after each line
 _PLOT_FILE = re.compile(rf"""(?:^|\s)("[^"]*"|'[^']*'|\S+(?:{"|".join(map(re.escape, FORMATS))}))$""", re.I)
 
 
@@ -195,12 +197,13 @@ def continues(text: str) -> bool:
 
 def _entries(lines: Iterable[str]) -> Iterator[str]:
     """Lines, joined while a bracket is open."""
-    entry = ""
+    entry, depth = "", 0
     for line in lines:
         entry += line
-        if not continues(entry):
+        depth += sum(_BRACKETS.get(token.text, 0) for token in tokenize(line))
+        if (depth <= 0 or len(entry) < _SHORT) and not continues(entry):
             yield entry.strip()
-            entry = ""
+            entry, depth = "", 0
     if entry:
         yield entry.strip()
 

@@ -116,7 +116,7 @@ def detect(
 
     _check_outputs([output], [edges, side, start, truth])
     progress.report("reading the graph")
-    graph = files.read_graph(edges)
+    graph = files.read_graph(edges, memory=model["memory"])
     true_labels = files.read_nodes(truth, graph) if truth else None
     if true_labels is not None:
         labels.locate(true_labels, graph, "the truth")

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from chanalg.api import InputError
+from chanalg.api import InputError, Settings
 from chanalg_plugins.sbm.cells import Cells, parse_id
 from chanalg_plugins.sbm.gml import read_gml
 from chanalg_plugins.sbm.graph import Graph, from_pairs, id_array, matrix_pairs
 from chanalg_plugins.sbm.labels import ById
 from chanalg_plugins.sbm.output import is_gzipped, suffix
-from chanalg_plugins.sbm.parameters import check_size
+from chanalg_plugins.sbm.parameters import check_memory, check_size
 from chanalg_plugins.sbm.tables import NUMBER, Rows, Table
 
 _ENDS = (
@@ -28,8 +28,11 @@ _NODE_AND_LABEL = (
 _UNKNOWN = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
 
 
-def read_graph(path: str | Path) -> Graph:
-    """An edge list, CSV, GML (.gml) or Matrix Market file, gzipped if its name ends in .gz."""
+def read_graph(path: str | Path, *, memory: float = Settings().memory) -> Graph:
+    """An edge list, CSV, GML (.gml) or Matrix Market file, gzipped if its name ends in .gz.
+
+    `memory` is a cap in GiB on the nodes that a Matrix Market file declares, however short it is.
+    """
     path = Path(path)
     if suffix(path) in (".graphml", ".gexf", ".net", ".json", ".dot", ".xlsx", ".zip"):
         raise InputError(f"{path}: {suffix(path)} files are not read", hint="save it as CSV or GML")
@@ -37,7 +40,7 @@ def read_graph(path: str | Path) -> Graph:
     if suffix(path) == ".gml":
         return read_gml(path, content)
     if suffix(path) == ".mtx" or content.startswith(b"%%MatrixMarket"):
-        return from_pairs(*_read_matrix(path, content))
+        return from_pairs(*_read_matrix(path, content, Settings(memory=memory)))
     return from_pairs(*_read_edges(Table(path, content, _ENDS)))
 
 
@@ -53,7 +56,7 @@ def _read_text(path: Path) -> bytes:
     return content if content.endswith(b"\n") else content + b"\n"
 
 
-def _read_matrix(path: Path, content: bytes) -> tuple[np.ndarray, np.ndarray]:
+def _read_matrix(path: Path, content: bytes, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     from scipy import io as matrix_io
     from scipy import sparse
 
@@ -61,6 +64,7 @@ def _read_matrix(path: Path, content: bytes) -> tuple[np.ndarray, np.ndarray]:
     try:
         rows, _, entries, _, _, symmetry = matrix_io.mminfo(io.BytesIO(content))
         check_size(rows, entries)
+        check_memory(32 * rows, settings)
         if entries > len(content):
             raise ValueError(f"it is too short to hold {entries} entries")
         matrix = sparse.coo_array(matrix_io.mmread(io.BytesIO(content), spmatrix=False))
