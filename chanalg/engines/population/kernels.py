@@ -17,10 +17,13 @@ _LABEL_MASK = (1 << _LABEL_BITS) - 1
 
 def _kernel(signature: str, exact: bool = False) -> Callable[[Callable[..., Any]], Any]:
     """Compile now. Unless `exact`, sums may be reordered, which lets them be vectorised."""
-    return compiled(signature, fastmath=set() if exact else {"reassoc", "contract"})
+    return compiled(signature, fastmath=set() if exact else {"reassoc", "contract"}, no_cfunc_wrapper=True)
 
 
-@_kernel("u8(u8, u8)")
+_helper = compiled(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)  # which compiles sooner
+
+
+@_helper
 def _below(state: Any, bound: Any) -> Any:
     """A uniform integer below bound < 2^32, by the output function of SplitMix64."""
     state = (state ^ state >> uint64(30)) * uint64(0xBF58476D1CE4E5B9)
@@ -28,7 +31,7 @@ def _below(state: Any, bound: Any) -> Any:
     return (state >> uint64(32)) * bound >> uint64(32)
 
 
-@_kernel("f8(u8)")
+@_helper
 def _uniform(state: Any) -> Any:
     return (np.int64(_below(state, uint64(1 << 31))) + 0.5) / (1 << 31)
 
@@ -48,7 +51,7 @@ def choose(mass: Array, chosen: Array, offset: float) -> None:
         chosen[n] = a
 
 
-@compiled(forceinline=True)
+@_helper
 def _search(cumulative: Array, count: Any, point: float) -> Any:
     """The first of `count` places whose entry reaches the point, or the last. Bisection without branches."""
     place = uint64(0)

@@ -20,7 +20,7 @@ import numpy as np
 from chanalg.distributions import Array
 from chanalg.engines.population import kernels, labelled
 from chanalg.engines.population.counts import draw_counts, tilted_mean
-from chanalg.engines.population.moments import TILT_BELOW
+from chanalg.engines.population.reweighting import TILT_BELOW
 from chanalg.engines.population.sample import LEAST_LOG, Population, Sampler, mean_log_z
 from chanalg.laws import Count, Law
 

@@ -8,7 +8,7 @@ import threading
 import numpy as np
 
 from chanalg.distributions import Array
-from chanalg.engines.population import kernels, labelled, moments
+from chanalg.engines.population import kernels, labelled, moments, reweighting
 from chanalg.errors import NotConverged
 
 LEAST_LOG = -690.0  # the log of the smallest chance that is held; anything rarer counts as impossible
@@ -98,7 +98,7 @@ class Population:
         """The logs of its moments, Id apart. They are averaged over the labels, so multiply if symmetric."""
         if self._logs is None:
             self._logs = np.empty(moments.MOMENTS, complex)
-            moments.logs(self.weights, self.features, self._logs)
+            reweighting.moment_logs(self.weights, self.features, self._logs)
         return self._logs
 
     @property
@@ -145,7 +145,7 @@ class Population:
             more, means = labelled.by_input(self.rows, pair_logs)
         weights, scratch = self.weights.copy(), np.empty((moments.FEATURES + len(means) + 2, len(self)))
         for _ in range(_CALIBRATIONS):
-            if moments.calibrate(weights, self.features, logs, more, means, scratch):
+            if reweighting.calibrate(weights, self.features, logs, more, means, scratch):
                 break
         return Population(self.rows, weights, self.symmetric, self.hidden, None, self.features).balanced()
 

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from chanalg.distributions import Array
 from chanalg.engines.population.sample import LEAST_LOG, Population
-
-if TYPE_CHECKING:
-    from chanalg.engines.population.algebra import PopulationAlgebra
+from chanalg.engines.program import Algebra
 
 Step = Callable[[Population], Population]
 
@@ -112,14 +109,14 @@ class Follower:
         slow = np.maximum(speeds[:-1], speeds[1:]) < 0.5 * np.exp(np.minimum(levels[:-2], 0)) / size
         return bool((slow & (abs(levels[2:] - levels[-1]) > 0.5)).any())
 
-    def advance(self, algebra: PopulationAlgebra, step: Step) -> None:
+    def advance(self, algebra: Algebra[Population], step: Step) -> None:
         if self.trace and len(self.trace) % BLOCK == 0 and (self.adapting or self.accelerated):
             self._jump(algebra)
         self.state = step(self.state)
         self.trace.append(levels(self.state))
         self.depth += 1 + self.accelerated * self.gain / BLOCK
 
-    def _jump(self, algebra: PopulationAlgebra) -> None:
+    def _jump(self, algebra: Algebra[Population]) -> None:
         recent = np.array(self.trace[-6:])[:, 0]
         level, rate = recent[-1], (recent[-1] - recent[-5]) / 4
         if self.adapting:
@@ -147,7 +144,7 @@ class Follower:
             self.gain = 0
 
 
-def limit(algebra: PopulationAlgebra, step: Step, start: Population) -> Population:
+def limit(algebra: Algebra[Population], step: Step, start: Population) -> Population:
     """One sample of the limit, for a `fix` inside another map, which has no replicas to be judged by."""
     follower = Follower(start)
     while (
