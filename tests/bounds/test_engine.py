@@ -192,3 +192,16 @@ def test_refusals_give_their_reason():
             bounds(refused, ["C"])
     with pytest.raises(chanalg.Unsupported, match="wavy is not monotone"):
         backend.BoundsBackend().bound(Request(channel, (wavy,), 1e-3, chanalg.Settings()))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "iterate(BP(0.6, Pois(5)), 10000)",
+        "iterate(BP(0.5, Pois(2), EC(0.9)), 100, start=Trivial)",
+        "iterate(BP(0.5, Pois(3.8)), 100)",  # still falling, so its limit is a poor bound
+    ],
+)
+def test_a_long_iterate_reaches_the_tolerance(text):
+    ((low, high),) = bounds(node(text, 2), ["C"], 1e-5)
+    assert low <= chanalg.evaluate(f"C({text})", q=2).value <= high <= low + 1e-5

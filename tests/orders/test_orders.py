@@ -3,9 +3,10 @@
 import math
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
-from chanalg import evaluate
+from chanalg import Matrix, evaluate
 from chanalg.errors import InputError
 
 HEADLINE = "f = (M ∘ Potts(0.3))^★Pois(4) ★ EC(0.5); "
@@ -186,3 +187,18 @@ def test_w2_between_atoms():
 def test_two_alphabets_are_refused(text):
     with pytest.raises(InputError, match="q = "):
         evaluate(text)
+
+
+def test_channels_with_too_many_pairs_are_compared_through_their_bounds():
+    generator = np.random.default_rng(0)
+    source = generator.dirichlet(np.ones(6000), 3)
+    target = 0.2 * generator.dirichlet(np.ones(6000), 3) + 0.8 / 6000
+    assert evaluate(Matrix(target) <= Matrix(source)).value is True
+
+
+def test_relabelled_outputs_are_equivalent_if_rational_and_undecided_if_not():
+    counts = np.random.default_rng(0).multinomial(9000, np.full(150, 1 / 150), 3)
+    rational = np.array([[Fraction(int(count), 9000) for count in row] for row in counts])
+    assert evaluate(Matrix(rational) <= Matrix(rational[:, ::-1])).value is True
+    floats = np.random.default_rng(0).dirichlet(np.ones(150), 3)
+    assert evaluate(Matrix(floats) <= Matrix(floats[:, ::-1])).value is None

@@ -32,8 +32,11 @@ def coarsen(value: Outputs, size: int, upgrade: bool) -> Outputs:
         return value
     q, dimension = value.q, value.q - 1
     count = int((size * (math.factorial(dimension) if value.symmetric else 1 / q)) ** (1 / dimension)) + 1
+    # With a level at the least ratio, the upgrade of a channel that has no zeros has none.
+    last = (value.rows.min(axis=1) / value.rows.max(axis=1)).min() if upgrade and value.rows.all() else 0
     while True:
-        rows = deposit(value.rows, adapted_levels(value, count), value.symmetric, upgrade)[1]
+        levels = np.union1d(adapted_levels(value, count), [last * (1 - 1e-9)])[::-1].copy()
+        rows = deposit(value.rows, levels, value.symmetric, upgrade)[1]
         if len(rows) <= size or count <= 2:
             return Outputs(rows, value.symmetric)
         count = max(2, int(count * (size / len(rows)) ** (1 / dimension)))

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -29,6 +29,7 @@ _COARSEST = 4096
 _THOROUGH = 4e-3  # the patience of a search from the start
 _STEP_COST = 2000
 _OVERRUN = 20  # how far past its allowance `iterate` goes to take every step
+_LONG, _EARLY = 100, 4  # an `iterate` of so many steps is as good as its limit, if 1/_EARLY of them settle it
 _UPGRADED_SHARE = 0.36  # on one lattice, an upgrade gains about 1.8 times what a degradation loses
 
 
@@ -36,30 +37,66 @@ class Proving(OneSided):
     """Bounds on limits. Each loop may spend `allowance`, and stops once it is within `patience` of the way.
 
     `proved` holds the bounds on closed limits so far, from which a finer run goes on. If that has `stalled`,
-    the coarser lattice may have missed a fixed point altogether, so the search is also made afresh.
+    the coarser lattice may have missed a fixed point altogether, so the search is also made afresh. A search
+    that found nothing is repeated as well while the bounds are `wide`.
     """
 
     def __init__(self, upgrade: bool, additive: Sequence[Measure] = ()) -> None:
         super().__init__(upgrade, _COARSEST, additive)
-        self.allowance, self.patience, self.stalled = 0.0, 0.0, False
+        self.allowance, self.patience, self.stalled, self.wide = 0.0, 0.0, False, True
         self.cut_short = False  # a loop ran out of allowance
         self.proved: dict[Node, Outputs] = {}
+        self._unfound: set[Node] = set()
+        self._steps_left: dict[Node, int | None] = {}  # of an `iterate` that is bounded as a limit
 
     def fix(self, step: Step, start: Outputs, node: Node) -> Outputs:
-        bounds = []
-        afresh = node not in self.proved or (self.stalled and not _is_extreme(start, self.upgrade))
-        with self._inside(1 / 2 if afresh and node in self.proved else 1):
-            if node in self.proved:
-                bounds.append(self._settle(step, self.proved[node], self.patience)[0])
-            if afresh and (found := self._limit(step, start)):
+        bounds, known, unfound = [], self.proved.get(node), node in self._unfound
+        doubtful = (unfound and self.wide) or (self.stalled and not _is_extreme(start, self.upgrade))
+        with self._inside(1 / 2 if doubtful and not unfound else 1):
+            if known:
+                bounds.append(self._settle(step, known, self.patience)[0])
+            if (doubtful or not known) and (found := self._limit(step, start)):
                 bounds.append(found)
+                self._unfound.discard(node)
         if not bounds:
-            return self._from_extreme(step, start.q)
+            bounds.append(self._from_extreme(step, start.q))
+            self._unfound.add(node)
         best = (min if self.upgrade else max)(bounds, key=Outputs.information)
         if node.free:  # it is searched afresh each time, so it must reach the lattice's accuracy now
             return self._settle(step, best, min(0.5, 1e4 / self.points ** (2 / (best.q - 1))))[0]
         self.proved[node] = best
         return best
+
+    def _operation(self, node: Node, values: Mapping[Node, Outputs]) -> Outputs:
+        """An `iterate` from an extreme lies between its limit and its earlier steps, which may be close."""
+        if node.op != "iterate" or node.free:
+            return super()._operation(node, values)
+        step, start, count = self.function(node.args[0], values), values[node.args[1]], node.args[2]
+        if node not in self._steps_left:
+            self._steps_left[node] = count if self._settles_early(step, start, count) else None
+        if self.stalled:
+            self._steps_left[node] = None
+        if self._steps_left[node] is None or not (_is_extreme(start, True) or _is_extreme(start, False)):
+            return self.iterate(step, start, count)
+
+        def at_most_count_times(value: Outputs) -> Outputs:
+            left = self._steps_left[node] or 0
+            self._steps_left[node] = max(left - 1, 0)
+            return step(value) if left else value
+
+        return self.fix(at_most_count_times if _is_extreme(start, self.upgrade) else step, start, node)
+
+    def _settles_early(self, step: Step, start: Outputs, count: int) -> bool:
+        if count < _LONG or not (_is_extreme(start, True) or _is_extreme(start, False)):
+            return False
+        history = [start.information()]
+        with self._inside(_INNER_SHARE, min(self.points, _COARSEST)):
+            while len(history) < min(count / _EARLY, _LONG):
+                start = step(start)
+                history.append(start.information())
+                if _settled(history, _THOROUGH):
+                    return True
+        return False
 
     def iterate(self, step: Step, start: Outputs, count: int) -> Outputs:
         value, before = start, self.work

@@ -16,8 +16,9 @@ from chanalg.settings import Settings
 _FIRST_POINTS = {2: 2**12, 3: 96**2, 4: 32**3, 5: 16**4}
 _MOST_BYTES = 3 * 2**29
 _BYTES_A_POINT = {2: 400, 3: 120, 4: 100, 5: 100}  # with both sides at work
-_THREADED_POINTS = 100_000
+_THREADED_POINTS = 30_000
 _LEAST_GROWTH = 1.3
+_NARROW = 1e-3
 _ROUNDING_WIDTH = 1e-8  # below this, a width that stops falling has met the margins for rounding
 
 
@@ -73,6 +74,7 @@ class Refinement:
     def _run(self, effort: float, patience: float = 0) -> None:
         for side in self.sides:
             side.points, side.patience, side.cut_short = self.points, patience, False
+            side.wide = self.width > _NARROW
             side.allowance = effort / len(self.sides) / self.loops
         self.values, self.last_effort = [], effort  # the coarser values are freed first
         threaded = len(self.sides) == 2 and self.points >= _THREADED_POINTS

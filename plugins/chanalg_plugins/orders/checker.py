@@ -5,6 +5,8 @@ Both channels are Atoms of one kind: symmetric, with sorted posteriors, or not.
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Iterable
 from fractions import Fraction
 
@@ -15,6 +17,7 @@ from chanalg.api import Array, Atoms, Real
 ROUNDING = 1e-10  # the relative error allowed in each weight and posterior that is held as a float
 
 Coupling = list[tuple[int, int, Fraction]]  # (atom of P, atom of Q, mass)
+Term = tuple[Fraction, tuple[list[int], int]]  # a mass times a vector of numerators over a denominator
 
 
 def features(atoms: Atoms) -> Array:
@@ -35,17 +38,44 @@ def couples(target: Atoms, source: Atoms, coupling: Iterable[tuple[int, int, Fra
     """
     if not (target.exact and source.exact and target.symmetric == source.symmetric):
         return False
-    sent = np.zeros(len(source), object)
-    received = np.zeros(target.posteriors.shape, object)
-    supply = features(source)
+    supply = [_whole_features(posterior, source.symmetric) for posterior in source.posteriors.tolist()]
+    sent: list[list[Term]] = [[] for _ in range(len(source))]
+    received: list[list[Term]] = [[] for _ in range(len(target))]
     for a, b, mass in coupling:
-        if not (isinstance(mass, Fraction) and mass >= 0):
+        if not (isinstance(mass, Fraction) and mass.numerator >= 0):
             return False
-        sent[b] += mass
-        received[a] += supply[b] * mass
-    surplus = received - target.weights[:, None] * features(target)
-    balanced = surplus[:, -1] if target.symmetric else surplus
-    return bool((sent == source.weights).all() and (surplus >= 0).all() and (balanced == 0).all())
+        sent[b].append((mass, ([1], 1)))
+        received[a].append((mass, supply[b]))
+    if any(
+        _surplus(terms, (weight, ([1], 1))) != [0] for terms, weight in zip(sent, source.weights, strict=True)
+    ):
+        return False
+    for terms, weight, posterior in zip(received, target.weights, target.posteriors.tolist(), strict=True):
+        surplus = _surplus(terms, (weight, _whole_features(posterior, target.symmetric)))
+        if min(surplus) < 0 or (surplus[-1] if target.symmetric else any(surplus)):
+            return False
+    return True
+
+
+def _whole_features(posterior: list[Fraction], symmetric: bool) -> tuple[list[int], int]:
+    """A posterior's features, as numerators and their denominator: integers add far faster than Fractions."""
+    denominator = math.lcm(*[entry.denominator for entry in posterior])
+    numerators = [entry.numerator * (denominator // entry.denominator) for entry in posterior]
+    return list(itertools.accumulate(numerators)) if symmetric else numerators, denominator
+
+
+def _surplus(terms: list[Term], demand: Term) -> list[int]:
+    """A positive multiple of the sum of the terms, less the demand."""
+    weight, (numerators, denominator) = demand
+    common = weight.denominator * denominator
+    total = [-weight.numerator * numerator for numerator in numerators]
+    for mass, (numerators, denominator) in terms:
+        denominator *= mass.denominator
+        shared = math.gcd(common, denominator)
+        old, new = denominator // shared, mass.numerator * (common // shared)
+        total = [old * held + new * added for held, added in zip(total, numerators, strict=True)]
+        common *= old
+    return total
 
 
 def expectation(atoms: Atoms, payoffs: Array) -> Real:

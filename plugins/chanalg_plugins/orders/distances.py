@@ -12,7 +12,8 @@ from attrs import evolve
 from chanalg.api import Atoms, Evaluator, Node, Number, Real, Unsupported, Verdict
 from chanalg_plugins.orders import binary, checker, forms, simplex
 from chanalg_plugins.orders.degradation import brackets, by_structure
-from chanalg_plugins.orders.program import Simulation, rounded, squared_distance
+from chanalg_plugins.orders.forms import rounded
+from chanalg_plugins.orders.program import Simulation, squared_distance
 
 Interval = tuple[Real, Real]
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from chanalg.api import Array, Atoms, Verdict
 from chanalg_plugins.orders import binary, checker, forms, simplex
-from chanalg_plugins.orders.program import Plan, Simulation, rounded
+from chanalg_plugins.orders.forms import rounded
+from chanalg_plugins.orders.program import Plan, Simulation
 from chanalg_plugins.orders.repair import Majorizing, Martingale
 
 _FEW_PAIRS = 100  # up to here the exact optimum is cheap, and its fractions are short
@@ -16,6 +17,8 @@ _SOME_PAIRS = 1000  # up to here the margin is the best one; above, the first on
 _EXACT_OPERATIONS = 2e6
 _MANY_ATOMS = 80  # on each side; from here the interior-point method goes first
 _NOISE = 1e-11
+_TOO_TIGHT = "the case is tight, or nearly so, and too large to settle in rationals"
+_TIGHT_IN_FLOATS = "the case is tight to within rounding, and the channels are not rational"
 
 _short = np.frompyfunc(lambda x: Fraction(x).limit_denominator(1000), 1, 1)
 
@@ -25,28 +28,22 @@ def decide(
 ) -> Verdict:
     """Whether target ≤ source. `tail` and `zeros` describe float atoms, as in `forms.enclosure`."""
     target, source = forms.aligned(target, source)
-    if (
-        target.q > 2
-        and len(target) * len(source) > _SOME_PAIRS
-        and (guessed := _by_guessing(target, source)) is not None
-    ):
-        return guessed
-    method = _by_sweep if target.q == 2 else _by_program
-    rational = (
-        None
-        if refute_only and not (target.exact and source.exact)
-        else forms.enclosure(target, source, tail, zeros)
-    )
-    verdict = method(*rational, (target, source)) if rational else None
-    if verdict is None and not (target.exact and source.exact):
-        verdict = method(target, source, (target, source))
-    if verdict is not None:
+    exact, large = target.exact and source.exact, len(target) * len(source) > _SOME_PAIRS
+    tight = Verdict(None, _TOO_TIGHT if exact else _TIGHT_IN_FLOATS, target.q)
+    if large and (places := forms.twins(target, source)) is not None:  # the worst case for a linear program
+        if not exact:
+            return tight
+        coupling = list(zip(range(len(target)), places.tolist(), target.weights, strict=True))
+        if (verdict := _proof(target, source, coupling, 0.0)) is not None:
+            return verdict
+    if large and target.q > 2 and (verdict := _by_guessing(target, source)) is not None:
         return verdict
-    if target.exact and source.exact:
-        return Verdict(
-            None, "the case is tight, or nearly so, and too large to settle in rationals", target.q
-        )
-    return Verdict(None, "the case is tight to within rounding, and the channels are not rational", target.q)
+    method = _by_sweep if target.q == 2 else _by_program
+    rational = None if refute_only and not exact else forms.enclosure(target, source, tail, zeros)
+    verdict = method(*rational, (target, source)) if rational else None
+    if verdict is None and not exact:
+        verdict = method(target, source, (target, source))
+    return tight if verdict is None else verdict
 
 
 def _proof(target: Atoms, source: Atoms, coupling: checker.Coupling, margin: float) -> Verdict | None:

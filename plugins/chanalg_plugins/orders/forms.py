@@ -70,6 +70,21 @@ def aligned(first: Atoms, second: Atoms) -> tuple[Atoms, Atoms]:
     return left, right
 
 
+def rounded(atoms: Atoms) -> Atoms:
+    """The same atoms in floats, with none lost to underflow."""
+    return Atoms(atoms.weights.astype(float).clip(1e-200), atoms.posteriors, atoms.symmetric)
+
+
+def twins(first: Atoms, second: Atoms) -> Array | None:
+    """For each atom of the first, the atom of the second that equals it to within rounding, if all do."""
+    if len(first) != len(second):
+        return None
+    tables = [np.column_stack([atoms.weights, atoms.posteriors]).astype(float) for atoms in (first, second)]
+    left, right = (np.argsort(table @ np.sqrt(np.arange(2, first.q + 3))) for table in tables)
+    alike = np.allclose(tables[0][left], tables[1][right], rtol=1e-13, atol=0)
+    return right[np.argsort(left)] if alike else None
+
+
 def enclosure(target: Atoms, source: Atoms, tail: bool, zeros: bool) -> tuple[Atoms, Atoms] | None:
     """Rational channels P⁺ and Q⁻ such that P⁺ ≤ Q⁻ implies P ≤ Q, whatever rounding did to P and Q.
 
@@ -116,8 +131,10 @@ def _degraded(atoms: Atoms, zeros: bool) -> Atoms:
     sizes = support.sum(axis=1, keepdims=True)
     lead = np.cumsum(atoms.posteriors - support / sizes, axis=1)
     lead = np.where(np.arange(1, atoms.q + 1) < sizes, lead, 1).min(axis=1, keepdims=True)
-    blur = _exactly(2 * ROUNDING / lead.clip(2 * ROUNDING))
-    posteriors = (1 - blur) * _normalized(atoms.posteriors) + blur * support / sizes.astype(object)
+    blur = 2 * ROUNDING / lead.clip(2 * ROUNDING)
+    # The sums fall by twice what is needed, which covers the rounding here. A flat row is made exact.
+    posteriors, flat = _normalized((1 - blur) * atoms.posteriors + blur * support / sizes), blur[:, 0] == 1
+    posteriors[flat] = _exactly(support[flat].astype(int).astype(object)) / sizes[flat].astype(object)
     weights = _exactly(atoms.weights * (1 - 2 * ROUNDING))
     return Atoms([*weights, 1 - weights.sum()], [*posteriors, [Fraction(1, atoms.q)] * atoms.q])
 

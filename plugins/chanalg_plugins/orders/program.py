@@ -114,11 +114,6 @@ class Transport:
                 return
 
 
-def rounded(atoms: Atoms) -> Atoms:
-    """The same atoms in floats, with none lost to underflow."""
-    return Atoms(atoms.weights.astype(float).clip(1e-200), atoms.posteriors, atoms.symmetric)
-
-
 def monotone_pairs(first: Array, second: Array) -> tuple[Array, Array, Array]:
     """The coupling of two lists of weights that keeps their order: rows, columns and masses."""
     left, right = np.cumsum(first), np.cumsum(second)
