@@ -113,7 +113,11 @@ def test_ids_are_kept_as_written(save, edges):
         ("a.csv", "a,é\n".encode("cp1252"), "UTF-8"),
         ("a.csv", 'a,b,c\nb,c,"d\nc,d,e\n', "line 2: a quotation mark"),
         ("a.csv", "", "no edges"),
-        ("a.mtx", f"%%MatrixMarket matrix coordinate pattern general\n{10**9} {10**9} 1\n3 1\n", "memory cap"),
+        (
+            "a.mtx",
+            f"%%MatrixMarket matrix coordinate pattern general\n{10**9} {10**9} 1\n3 1\n",
+            "memory cap",
+        ),
         ("a.gml", "", "0 graphs"),
         ("a.gml", "graph [ node [", "GML: its brackets"),
         ("a.gml", "graph [ node [ id 1 label New York ] node [ id 2 ] ]", "stands where a key should"),

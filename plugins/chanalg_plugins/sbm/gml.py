@@ -17,8 +17,10 @@ _TOKENS = 1 << 16  # split at a time
 
 def read_gml(path: Path, content: bytes) -> Graph:
     check_utf8(path, content)
+    if not content.isascii():
+        content = content.replace("\N{NO-BREAK SPACE}".encode(), b" ")
     try:
-        return _Document(content.replace("\N{NO-BREAK SPACE}".encode(), b" ")).graph()
+        return _Document(content).graph()
     except InputError as error:
         raise InputError(f"{path} cannot be read as GML: {error.message}") from None
 
@@ -50,6 +52,12 @@ class _Document:
                 raise InputError(f"{str(key)[:40]} stands where a key should: quote any text that has spaces")
         if len(places) % 2:
             raise InputError("a key has no value")
+        # An outer pair owns those that follow it. Its kind is its key, if it lies in a graph.
+        outer = self.depths < 2
+        keys, top = self.keys[outer], self.depths[outer] == 0
+        self._kinds = np.where((keys[top] == code["graph"])[np.cumsum(top) - 1], keys, EMPTY)
+        self._owners = np.cumsum(outer, dtype=np.int32) - 1
+        self._plain = (self.depths == 2) & (self.values != code["["])
 
     def graph(self) -> Graph:
         if (count := np.count_nonzero((self.depths == 0) & (self.keys == self.code["graph"]))) != 1:
@@ -75,16 +83,13 @@ class _Document:
 
     def _fields(self, kind: str, *keys: str) -> np.ndarray:
         """A row for each of the graph's lists of this kind, with the values of these keys."""
-        outer = np.flatnonzero(self.depths < 2)
-        top = self.depths[outer] == 0
-        in_graph = (self.keys[outer[top]] == self.code["graph"])[np.cumsum(top) - 1]
-        wanted = in_graph & (self.keys[outer] == self.code[kind])
-        owners = np.cumsum(self.depths < 2, dtype=np.int32) - 1
-        fields = np.full((np.count_nonzero(wanted), len(keys)), EMPTY)
-        inside, rows = (self.depths == 2) & wanted[owners], np.cumsum(wanted) - 1
+        wanted = self._kinds == self.code[kind]
+        fields, rows = np.full((np.count_nonzero(wanted), len(keys)), EMPTY), np.cumsum(wanted) - 1
         for column, key in zip(fields.T, keys, strict=True):
-            found = np.flatnonzero(inside & (self.keys == self.code[key]) & (self.values != self.code["["]))
-            if key != "label" and not np.diff(owners[found]).all():
+            found = np.flatnonzero((self.keys == self.code[key]) & self._plain)
+            found = found[wanted[self._owners[found]]]
+            places = rows[self._owners[found]]
+            if key != "label" and not np.diff(places).all():
                 raise InputError(f"one {kind} has the key {key} twice")
-            column[rows[owners[found]]] = self.values[found]
+            column[places] = self.values[found]
         return fields

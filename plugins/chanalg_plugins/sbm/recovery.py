@@ -14,6 +14,7 @@ from chanalg_plugins.sbm.propagation import Fit, Propagation
 
 Options = list[tuple[Family, ...]]  # one run of BP for each, choosing among its families
 _SMALL = 50_000  # edges up to which every start and family is tried
+_FEW_GROUPS = 63  # for more, spare eigenvectors cost many times what BP does
 _TRUST = 0.8  # weight of an initial label in the first messages
 _ENOUGH_SIDE = 30  # about this many known labels in every group steer BP without help
 _CONVINCING = np.log(50)  # evidence that a random graph seldom reaches
@@ -75,7 +76,7 @@ class Recovery:
         if not learning and self._side_is_enough():
             yield from self._from_beliefs(self._blank(), self.signs)  # Algorithm 1
             return
-        columns, tolerance = (2 * q + 2, 1e-3) if self.small else (q, np.inf)
+        columns, tolerance = (2 * q + 2, 1e-3) if self.small and q <= _FEW_GROUPS else (q, np.inf)
         spectrum = spectral.outliers(graph, q, columns, tolerance, self.rng)
         unequal_degrees = 1 + 3 / len(graph.linked) ** 0.5 < graph.dispersion < _HUBS
         if learning and unequal_degrees and abs(spectrum.values[q - 1]) < 1:

@@ -75,7 +75,8 @@ def outliers(graph: Graph, q: int, columns: int, tolerance: float, rng: np.rando
         before, (values, rotation) = values, _rayleigh_ritz(current, previous, root)
         previous, current = current @ rotation, following @ rotation
         change = np.abs(np.abs(values) - np.abs(before))[:q].max()
-        if steps >= _MIN_STEPS and abs(values[q - 1]) > 1 and change < tolerance:
+        # Among very many groups, a few are too small to stand out, and BP finds them.
+        if steps >= _MIN_STEPS and abs(values[q - 1 - q // 32]) > 1 and change < tolerance:
             break
     return Spectrum(values, previous * root)
 
