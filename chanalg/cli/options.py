@@ -93,7 +93,7 @@ def assignment(text: str, option: str, form: str) -> tuple[str, str]:
 def read_script(file: BinaryIO) -> str:
     content = file.read(MAX_SOURCE_BYTES + 1)
     if len(content) > MAX_SOURCE_BYTES:
-        raise LimitError(f"the source is over the limit of 1 MB")
+        raise LimitError("the source is over the limit of 1 MB")
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:

@@ -83,7 +83,7 @@ def _parse(name: str, text: str) -> tuple[int, Iterable[Any]]:
     low, high, count = map(_constant, text.split(":"))
     if count % 1 or count < (1 if low == high else 2):
         raise InputError(f"the count in {name}={text} must be a whole number, 2 or more", hint=_FORM)
-    step = (high - low) / max(count - 1, 1)
+    step = (high - low) / max(int(count) - 1, 1)
     scale = low.denominator * step.denominator
     first, stride = int(low * scale), int(step * scale)
     return int(count), ((first + stride * position) / scale for position in range(int(count)))

@@ -23,8 +23,7 @@ def test_a_full_disk_leaves_the_old_file(command, tmp_path, line, name):
     (folder := tmp_path / "disk").mkdir()
     (folder / name).write_text("old")
     typed = f"a = {'1 + ' * 100}1\n:save! {name}\n"
-    cache = os.environ | {"MPLCONFIGDIR": str(tmp_path)}  # matplotlib would leave its own cache cut short
-    done = command(*line.split(), *[name] * (line != "repl"), room=200, cwd=folder, input=typed, env=cache)
+    done = command(*line.split(), *[name] * (line != "repl"), room=200, cwd=folder, input=typed)
     assert done.returncode == 2 and f"cannot write {name}" in done.stderr
     assert {path.name: path.read_text() for path in folder.iterdir()} == {name: "old"}
 
@@ -59,9 +58,7 @@ def test_a_closed_pipe_is_quiet(command, line):
 def test_a_home_that_cannot_be_written(command, tmp_path):
     (home := tmp_path / "home").touch()  # not even root can make a folder inside a file
     names = ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "NUMBA_CACHE_DIR")
-    done = command(
-        "repl", input="36 * chi2(Potts(1/2)**2)\n", env=os.environ | dict.fromkeys(names, str(home))
-    )
+    done = command("repl", input="36 * chi2(Potts(1/2)**2)\n", env=dict.fromkeys(names, str(home)))
     assert (done.returncode, done.stderr) == (0, "") and "29  (q = 3, exact)" in done.stdout
 
 

@@ -97,7 +97,7 @@ def _floats(cells: list[str]) -> Array:
             values.append(math.nan if "_" in cell else float(cell.replace(",", ".")))
         except ValueError:
             number = _number(cell)
-            values.append(math.nan if number is None or abs(number) > 1e308 else float(number))
+            values.append(math.nan if number is None or not -1e308 < number < 1e308 else float(number))
     return np.nan_to_num(values, nan=np.nan, posinf=np.nan, neginf=np.nan)
 
 
@@ -115,8 +115,8 @@ def _is_data(cells: list[str]) -> bool:
     if _counts_up(outputs) and (outputs != ["0", "1"] or not cells[0]) and len(outputs) > 1:
         return False
     numbers = _floats(filled)
-    count = np.isfinite(numbers).sum()
-    return count == len(filled) or ((numbers <= 1).any() and count >= len(filled) / 2)
+    count = int(np.isfinite(numbers).sum())
+    return count == len(filled) or (bool((numbers <= 1).any()) and count >= len(filled) / 2)
 
 
 def _are_labels(cells: list[str], others: Array) -> bool:
