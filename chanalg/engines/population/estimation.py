@@ -77,7 +77,7 @@ class Round:
                 return
             study.check_effort()
             total = math.ceil(min(max(needed, 1.5 * sweeps), 2 * sweeps))
-            study.relaxation = max(study.relaxation, total / (_SKIPPED + _KEPT))
+            study.set_relaxation(max(study.relaxation, total / (_SKIPPED + _KEPT)))
             self.extend(total - sweeps)
             self.measures = self.measures[:, -round(total * _KEPT / (_SKIPPED + _KEPT)) :]
 
@@ -115,7 +115,8 @@ class Study:
                 return
             except Unsettled:
                 size *= 4
-                self.check_effort(3 * self.workers.work if size <= self.plan.largest else math.inf)
+                again = size <= self.plan.largest and not self.scout.deep
+                self.check_effort(3 * self.workers.work if again else math.inf)
 
     def _send_scout(self, size: int) -> None:
         sampler = self.workers.sampler(size, self.plan.effort.settling)
@@ -127,10 +128,14 @@ class Study:
         result = self.scout.sample()
         self._strong = [_chance_of_strong(s.listed()) for s in (result, *(f.state for f in followers))]
         self._ties = weight_of_ties(result)
-        self.relaxation = max(map(Follower.relaxation, followers), default=0.0)
+        self.set_relaxation(max(map(Follower.relaxation, followers), default=0.0))
         self.row_work = (
             sampler.work / max((len(f.trace) for f in followers), default=1) + 1e5
         ) / sampler.size
+
+    def set_relaxation(self, sweeps: float) -> None:
+        self.scout.check_room(_FORGOTTEN * sweeps)
+        self.relaxation = sweeps
 
     def check_effort(self, coming: float | None = None) -> None:
         if self.workers.work + (self.workers.work if coming is None else coming) > self.plan.effort.settling:
@@ -241,9 +246,7 @@ def study_of(request: Request) -> Study:
     scout = functools.partial(Replica, request.channel, request.measures)
     if deep := deep_iterates(request.channel):
         with suppress(NotConverged):
-            study = Study(request, functools.partial(scout, deep=deep))
-            if study.scout.has_room(_FORGOTTEN * study.relaxation):
-                return study
+            return Study(request, functools.partial(scout, deep=deep))
     return Study(request, scout)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from chanalg.distributions import Array
 from chanalg.engines.population import moments
 
-MOST_Q = 32  # there are q³ choices of three labels
+MOST_Q = 12  # there are q³ choices of three labels, so beyond this more samples do better
 _USED = (1, 2, 6, 7, 8)  # of the moments; Z is held apart, and the rest cost more than they give
 
 

@@ -46,7 +46,7 @@ def deep_iterates(channel: Node) -> set[Node]:
 def plan(channel: Node, settings: Settings) -> Plan:
     nodes = [node for node in walk(channel) if node.kind == "channel"]
     q = max(node.q for node in nodes)
-    size = (640 if q <= 100 else 256) if channel.symmetric else max(1024, 32 * q)
+    size = (640 if q <= 100 else 256) if channel.symmetric else max(1024 if q <= 12 else 2048, 16 * q)
     # In bytes for each sample: the iterates of two rounds, and what one replica has alive within a sweep.
     ladder = max((math.log(1 + node.args[1].mean, 16) for node in nodes if node.op == "power"), default=0)
     kept = 8 * (q + 12) * 2 * REPLICAS * len(closed_loops(channel))

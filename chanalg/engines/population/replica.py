@@ -65,8 +65,7 @@ class Replica:
             while not follower.has_paused():
                 progress.report("seeking the fixed point")
                 self.sweep()
-                if not self.has_room(follower.depth):
-                    raise NotConverged("the iteration ends before it has settled")
+                self.check_room(follower.depth)
             follower.adapting = False
 
     def _start(self, loop: Node) -> Population:
@@ -86,13 +85,13 @@ class Replica:
             raise Unsupported("the iteration magnifies a channel that floats cannot tell from Trivial")
         return state
 
-    def has_room(self, steps: float) -> bool:
-        """Whether each `iterate` goes on for so many more steps, and is not near Id, where they all count."""
-        return all(
-            follower.depth + steps <= node.args[2] and follower.trace[-1][0] < SATURATED
-            for node, follower in self.followers.items()
-            if node.op == "iterate"
-        )
+    def check_room(self, steps: float) -> None:
+        """Each `iterate` must go on for so many more steps, and not be near Id, where they all count."""
+        for node, follower in self.followers.items():
+            if node in self.deep and (
+                follower.depth + steps > node.args[2] or follower.trace[-1][0] > SATURATED
+            ):
+                raise NotConverged("the iteration ends before it has settled")
 
     def sample(self) -> Population:
         return self.algebra.rerun(self.channel, {})
