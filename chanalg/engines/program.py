@@ -60,6 +60,13 @@ class Algebra(ABC, Generic[V]):
         """The value of a channel graph, given the values of its free variables."""
         return self._evaluate(self._schedule(root, bound or {}), dict(bound or {}))
 
+    def run_each(self, channels: Sequence[Node], bound: Mapping[Node, V]) -> dict[Node, V]:
+        """The values of channels that may each be built on those before it."""
+        values = dict(bound)
+        for channel in channels:
+            values[channel] = self.run(channel, values)
+        return values
+
     def function(self, f: Node, bound: Mapping[Node, V] | None = None) -> Callable[[V], V]:
         """A map as a function on values. What does not depend on its variable is computed once."""
         parameter, body = f.args

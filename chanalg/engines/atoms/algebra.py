@@ -22,12 +22,17 @@ _BYTES_PER_ENTRY = 96  # at the peak of a merge
 
 
 class AtomsAlgebra(Algebra[Columns]):
-    """Work is counted in matrix entries. A series may leave out a probability of `cut` to stay in budget."""
+    """Work is counted in matrix entries. A series may leave out a probability of `cut`.
+
+    If `thorough`, it leaves out less where the budget allows.
+    """
 
     max_bits = 600  # of a denominator; longer Fractions are slow, and nobody reads them
 
-    def __init__(self, exact: bool, budget: float, memory: int, cut: float = 0) -> None:
-        self.exact, self.budget, self.cut = exact, budget, cut
+    def __init__(
+        self, exact: bool, budget: float, memory: int, cut: float = 0, thorough: bool = True
+    ) -> None:
+        self.exact, self.budget, self.cut, self.thorough = exact, budget, cut, thorough
         self.largest_array = memory / _BYTES_PER_ENTRY
         self.overhead = 20 if exact else 1500  # what one operation costs besides its entries
         self.entries = 0

@@ -137,7 +137,7 @@ def _series(algebra: AtomsAlgebra, value: Columns, law: Law) -> Columns:
             mean_cost = max(_projected(cost, needed / done, growth) / (growth + 1), cost)
             if (needed - done) * mean_cost > algebra.budget:
                 raise Unsupported(TOO_MANY)
-        elif algebra.budget - 2 * cost < spare:
+        elif algebra.budget - 2 * cost < spare or not algebra.thorough:
             break
         before = algebra.entries
         terms.append(algebra.times(terms[-1], value))

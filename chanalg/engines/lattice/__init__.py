@@ -10,5 +10,6 @@ acts on a signed quadrature of posteriors, which Parseval's identity recovers fr
     algebra.py, recursion.py         the operations, at one resolution
     ladder.py, kinks.py              resolutions and errors, for smooth measures and for kinked ones
     filters.py, echoes.py            reading a kinked measure
+    skeleton.py                      the part of it that is found exactly
     workload.py, costs.py            the price, known beforehand
 """

@@ -7,39 +7,57 @@ a lattice. Its transform then returns, at 2π/g or at half that, and a kinked me
 from __future__ import annotations
 
 import functools
+import itertools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from chanalg.definitions import Measure
-from chanalg.distributions import Array, Continuous, Source
+from chanalg.distributions import Array, Continuous, Kernel, Source
 from chanalg.engines.lattice.values import Spectrum
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import Node, postorder
 
 _CROWD = 100  # the near-ties of so many atoms are light
 _MOST_GAPS = 6
 
 
-def gaps(root: Node) -> list[float]:
-    """The smallest gap between the log-likelihoods of each source and kernel, for the few finest."""
-    found = set()
-    for data in _lasting(root):
-        if not isinstance(data, Continuous) and len(atoms := data.atoms()) < _CROWD:
-            steps = np.diff(np.log(np.sort(atoms.floats().posteriors) + 1e-300))
-            found.add(float(steps[steps > 1e-12].min(initial=math.inf)))
-    return sorted(gap for gap in found if gap < 10)[:_MOST_GAPS]
+class Echo(NamedTuple):
+    """If `probed`, a run can measure its height. Otherwise it is taken at full height."""
+
+    frequency: float
+    probed: bool
 
 
-def _lasting(root: Node) -> list[Source]:
-    """The graph's sources and kernels, but for those in the start of a limit, which it forgets."""
-    roots = [root]
-    found: set[Node] = set()
-    while roots:
-        for node in walk(roots.pop(), lambda node: node.op != "fix"):
-            if node.op == "fix" and node not in found:
-                roots.append(node.args[0])
-            found.add(node.data if node.op == "compose" else node)
-    return [node.data for node in found if node.op == "source"]
+def possible(root: Node, probed: bool) -> list[Echo]:
+    """The first echoes of the finest gaps: of each source and kernel, and of one seen through the other.
+
+    A kernel narrows a gap, so the second kind comes from structure that a band holds long before the echo.
+    """
+    sources, kernels = _lasting(root)
+    listed = (data.atoms() for data in sources if not isinstance(data, Continuous))
+    posteriors = [atoms.floats().posteriors for atoms in listed if len(atoms) < _CROWD]
+    pairs = itertools.product(kernels[:_MOST_GAPS], posteriors[:_CROWD])
+    noisy = [k.pull_back(rows) for k, rows in pairs if k.outputs == rows.shape[1]]
+    return [
+        Echo(turn / gap, trusted)
+        for group, trusted in ((posteriors, probed), (noisy, True))
+        for gap in _gaps(group)
+        for turn in (math.pi, 2 * math.pi)
+    ]
+
+
+def _gaps(group: list[Array]) -> list[float]:
+    steps = (np.diff(np.log(np.sort(likelihoods) + 1e-300)) for likelihoods in group)
+    smallest = {float(step[step > 1e-12].min(initial=math.inf)) for step in steps}
+    return sorted(gap for gap in smallest if gap < 10)[:_MOST_GAPS]
+
+
+def _lasting(root: Node) -> tuple[list[Source], list[Kernel]]:
+    """The graph's sources, kernels included, and its kernels. A limit forgets those in its start."""
+    nodes = list(postorder(root, lambda node: node.children[: 1 if node.op == "fix" else None]))
+    kernels = {node.data: node.args[1] for node in nodes if node.op == "compose"}
+    return [node.data for node in (*kernels, *nodes) if node.op == "source"], list(kernels.values())
 
 
 @functools.lru_cache(maxsize=64)
@@ -54,19 +72,14 @@ def probe(frequency: float) -> Measure:
     return Measure("echo(A: channel)", transform, under_star="multiplicative")
 
 
-def unseen(gaps: list[float], band: float) -> list[float]:
-    """The frequencies of the first echoes that lie outside the band."""
-    return [turn / gap for gap in gaps for turn in (math.pi, 2 * math.pi) if turn / gap > 0.7 * band]
+def error(spectrum: Spectrum, difference: Array, unseen: list[Echo]) -> float:
+    """An echo is a copy of the band's transform, times the kink's 1/k².
 
-
-def error(spectrum: Spectrum, frequencies: list[float], trusted: bool) -> float:
-    """Each echo is a copy of the band's transform, weighed by the kink's 1/k².
-
-    The spectrum carries a probe of each. Where those cannot be `trusted`, echoes are taken at full height.
+    `difference` is Φ less the skeleton's, and ends with the probes.
     """
     grid, peak = spectrum.grid, max(spectrum.peak, 1e-300)
-    moduli = np.exp(spectrum.logs.real)
     faces = 1 if grid.symmetric else math.comb(grid.q, 2)
-    area = moduli[: grid.pair_count].sum() * grid.resolution.unit(2) / (math.pi * faces)
-    heights = np.fmin(moduli[grid.count :] / peak, 1) if trusted else 1
+    area = np.abs(difference[: grid.pair_count]).sum() * grid.resolution.unit(2) / (math.pi * faces)
+    frequencies, probed = np.reshape(unseen, (-1, 2)).T
+    heights = np.where(probed, np.fmin(np.abs(difference[grid.count :]) / peak, 1), 1)
     return 3 * (grid.q - 1) * area * float(np.sum(heights / np.square(frequencies)))

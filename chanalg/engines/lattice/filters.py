@@ -14,7 +14,8 @@ from chanalg.engines.lattice.inversion import Inversion
 from chanalg.engines.lattice.nodes import axis
 from chanalg.engines.lattice.values import Spectrum
 
-_NARROWINGS = (1.25, 1.55, 2.0)  # the narrower bands whose answers give the error
+_NARROWINGS = np.array([1, 1.25, 1.55, 2])  # the whole band, and the narrower ones that give the error
+_SHELLS = np.array([1, 1.4, 1.4**2])  # narrowings between which the mass near a kink is read
 
 
 @functools.cache
@@ -24,33 +25,31 @@ def _boost() -> float:
     return float((np.mean((1 - fall) / radii**2) + 1) / np.mean(fall * radii**6))
 
 
-def _window(radii: Array) -> Array:
-    """Flat near 0, nil beyond 1, and with ∫(1 − w)/r² = 0, so that mass exactly on a kink adds no error."""
-    eighth = np.minimum(radii, 2) ** 8
-    return np.exp(-7 * eighth) * (1 + _boost() * eighth)
+def _windows(radii: Array) -> Array:
+    """One row for each narrowing, and then one for each shell.
+
+    A window is flat near 0, nil beyond 1, and has ∫(1 − w)/r² = 0, so mass exactly on a kink adds no error.
+    """
+    eighths = np.outer(np.append(_NARROWINGS, _SHELLS) ** 8, radii**8)
+    falls, count = np.exp(-7 * eighths), len(_NARROWINGS)
+    shells = -np.diff(falls[count:], axis=0) / _SHELLS[:-1, None]
+    return np.concatenate([falls[:count] * (1 + _boost() * eighths[:count]), shells])
 
 
-def _filters(grid: Frequencies, measure: Measure) -> tuple[Array, float]:
-    """The measure's weights on Φ through the whole band and each narrower one, and its constant."""
-    inverse = Inversion(grid, axis(grid.resolution, 0))
-    dual, constant = inverse.dual(measure.function(inverse.nodes.posteriors)[:, None])
-    windows = _window(np.outer((1, *_NARROWINGS), grid.radii / grid.resolution.band))
-    return windows * dual.T, float(constant[0])
+def filtered(grid: Frequencies, difference: Array, measure: Measure) -> tuple[float, float]:
+    """The difference in the measure between two channels, from that in Φ, and its error."""
 
+    def dual() -> Array:
+        inverse = Inversion(grid, axis(grid.resolution, 0))
+        return inverse.dual(measure.function(inverse.nodes.posteriors)[:, None])[0][:, 0]
 
-def filtered(spectrum: Spectrum, measure: Measure, finest_scale: float) -> tuple[float, float]:
-    """The measure through the whole band, and its error from what narrower bands give."""
-    grid, band = spectrum.grid, spectrum.grid.resolution.band
-    filters, constant = grid.derived.recall(measure, lambda: _filters(grid, measure))
-    transform = np.exp(spectrum.logs[: grid.count])
-    value, *narrower = ((filters @ transform).real + constant).tolist()
-    changes = np.abs(np.array(narrower) - value)
-    error = 3 * float((changes / np.array(_NARROWINGS) ** 1.5).max())
-    if finest_scale * band < 3:
-        # Mass w at a distance δ ≪ 1/band from a kink counts as w·δ, but shows as only w·δ²·band.
-        outer = transform[: grid.pair_count][grid.radii[: grid.pair_count] > band / 2]
-        error += 2 * math.sqrt(abs(outer.real.mean()) * changes.max() / band)
-    return value, error
+    windows = grid.derived.recall("windows", lambda: _windows(grid.radii / grid.resolution.band))
+    readings = windows @ (grid.derived.recall(measure, dual) * difference[: grid.count]).real
+    values, shells = np.split(readings, [len(_NARROWINGS)])
+    change = (np.abs(values - values[0]) / _NARROWINGS**1.5).max()
+    # Mass w at a distance δ ≪ 1/band from a kink is an error of w·δ. It changes the readings by only
+    # w·δ²·band, and shows in the shells as w/band. The worst δ needs the factor 5.3.
+    return float(values[0]), 2 * change + 6 * math.sqrt(change * np.abs(shells).max())
 
 
 def aliasing(spectrum: Spectrum) -> float:

@@ -20,14 +20,15 @@ from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.ladder import Answer, Ladder
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.rewrites import LAST_STEPS, unrolled
+from chanalg.engines.lattice.skeleton import skeletons
 from chanalg.engines.lattice.values import Spectrum
 from chanalg.graph.node import Node
 
-_FIRST_BAND = {2: 32.0, 3: 14.0, 4: 8.0, 5: 5.0}
+_FIRST_BAND = {2: 32.0, 3: 19.0, 4: 8.0, 5: 5.0}
 _WIDEST_BAND = 300.0
 _USUAL_AIM = {2: 1e-4, 3: 1e-4, 4: 1e-4, 5: 1e-3}
-_URGENT = {2: 5e7, 3: 5e7, 4: 5e7, 5: 1e7}  # cost allowed until that is met; sampling reaches 1e-3 quickly
-_SPARE, _PATIENT = 5e5, 2e8  # cost allowed after that, and with --tol
+# The cost allowed until the usual aim is met (past it, sampling is quicker), after that, and with --tol.
+_URGENT, _SPARE, _PATIENT = {2: 1e7, 3: 1e7, 4: 1e7, 5: 3e6}, 5e5, 2e8
 
 
 class _WideAlgebra(LatticeAlgebra):
@@ -99,9 +100,12 @@ class _Bands:
         self.steps = LAST_STEPS  # as many as the last run took
         self.history: list[tuple[float, float]] = []  # each band, and the error that it left
         self.head_start = 0.0, self.seeds  # the last run's period, and its limits
-        self.gaps = echoes.gaps(ladder.channels[-1])
         # A kernel on finitely many atoms makes gaps of its own. In a long recursion none of them echoes.
-        self.trusted = bool(self.seeds) or (self.work.symmetric and not self.work.passages)
+        probed = bool(self.seeds) or (self.work.symmetric and not self.work.passages)
+        self.echoes = echoes.possible(ladder.channels[-1], probed)
+        self.scales = np.minimum(1, 10 * self.peaks)
+        negligible = (ladder.request.settings.tol or _USUAL_AIM[2] / 10) * self.scales.min() / 100
+        self.skeletons = skeletons(list(sizes), tuple(measures), negligible)
 
     def resolution(self, band: float, period: float) -> Resolution:
         """Aliasing is e^−period in absolute terms, so a tiny value needs a longer period."""
@@ -115,7 +119,7 @@ class _Bands:
         band, period = _FIRST_BAND[self.work.q], 18.0 if self.work.q == 2 else 15.0 - 1.5 * (self.work.q - 2)
         while band > 4 and self.cost(band, period) > _PATIENT / 4:
             band, period = band / 1.25, max(period - 0.5, 11)
-        scales, inherited = np.minimum(1, 10 * self.peaks), self._inherited(self.size_errors)
+        scales, inherited = self.scales, self._inherited(self.size_errors)
         goals = np.maximum(self.ladder.request.tolerance * scales - inherited, inherited)
         best: Array = np.zeros(1)
         least: Array = np.full(1, np.inf)
@@ -140,7 +144,7 @@ class _Bands:
         (band, banding), order, request = self.history[-1], self._order(), self.ladder.request
         urgent = not request.settings.tol and error > _USUAL_AIM[self.work.q]
         aim = 0.7 * (_USUAL_AIM[self.work.q] if urgent else request.tolerance)
-        needed = band * max((banding / aim) ** (1 / order), 1.1)
+        needed = band * max((banding / aim) ** (1 / order), 1.2)
         allowed, worthwhile = (_URGENT[self.work.q], 1.3) if urgent else (_SPARE, 1.8)
         if request.settings.tol:
             in_reach = (
@@ -169,21 +173,24 @@ class _Bands:
 
     def _run(self, resolution: Resolution) -> tuple[Array, Array, Array]:
         """The values, the errors that a wider band would lower, and those that a longer period would."""
-        beyond, smooth = echoes.unseen(self.gaps, resolution.band), self.ladder.algebra
-        probes = tuple(map(echoes.probe, beyond))
-        algebra = _WideAlgebra(resolution, probes, smooth)
+        beyond = [echo for echo in self.echoes if echo.frequency > 0.7 * resolution.band]
+        algebra = _WideAlgebra(
+            resolution, tuple(echoes.probe(e.frequency) for e in beyond), self.ladder.algebra
+        )
         period, refined = self.head_start
         seeds = refined if period >= resolution.period else self.seeds
         found = algebra.run_each(self.graphs, seeds)
         self.head_start = resolution.period, {node: algebra.refined.get(s, s) for node, s in seeds.items()}
         self.steps = algebra.steps_taken + 1 if self.seeds else LAST_STEPS
         spectra = [algebra.spectrum(found[graph]) for graph in self.graphs]
+        simple = algebra.run_each([skeleton.node for skeleton in self.skeletons], {})
         readings = []
-        for spectrum, peak in zip(spectra, self.peaks.ravel().tolist(), strict=True):
-            finest_scale = min([math.sqrt(8 * max(1 - peak, 0)) or math.inf, *self.gaps])
-            readings.append([filters.filtered(spectrum, measure, finest_scale) for measure in self.measures])
+        for spectrum, (node, numbers) in zip(spectra, self.skeletons, strict=True):
+            difference = np.exp(spectrum.logs) - np.exp(algebra.spectrum(simple[node]).logs)
+            rests = [filters.filtered(spectrum.grid, difference, measure) for measure in self.measures]
+            echo = echoes.error(spectrum, difference, beyond)
+            readings.append(np.add(rests, [(number.value, number.error + echo) for number in numbers]))
         values, banding = np.array(readings).transpose(2, 0, 1)
-        banding += [[echoes.error(spectrum, beyond, self.trusted)] for spectrum in spectra]
         # Over many steps this lattice's own errors can pile up. The smooth runs' sizes show if they have.
         drift = self._inherited(np.abs(self.sizes - [spectrum.sizes for spectrum in spectra]))
         aliasing = np.maximum([[filters.aliasing(spectrum)] for spectrum in spectra], 2 * drift)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -49,13 +49,6 @@ class LatticeAlgebra(Operations):
         self.heads: dict[Node, Head] = dict(coarser.heads) if coarser else {}
         self.limits: dict[Node, Value] = {}
         self.slack, self.gain = 0.0, 1.0
-
-    def run_each(self, channels: Sequence[Node], bound: Mapping[Node, Value]) -> dict[Node, Value]:
-        """The values of channels that may each be built on those before it."""
-        values = dict(bound)
-        for channel in channels:
-            values[channel] = self.run(channel, values)
-        return values
 
     def vector(self, value: Value) -> Array:
         spectrum = self.spectrum(value)

@@ -1,0 +1,58 @@
+"""Pe on the lattice, where mass lies near a tie and the narrower bands agree by chance."""
+
+import numpy as np
+import pytest
+
+import chanalg
+
+
+def binary_pe(strength, degree, survey, depth, step=2e-4, reach=40):
+    """Plain density evolution of the log-ratio on a fine grid, by FFT. The survey is a Potts channel."""
+    grid = step * np.fft.fftfreq(size := 2 ** int(np.ceil(np.log2(2 * reach / step))), 1 / size)
+
+    def deposit(places, masses):
+        low, share = np.divmod(places / step, 1)
+        index = low.astype(int)
+        return sum(np.bincount((index + k) % size, masses * w, size) for k, w in ((0, 1 - share), (1, share)))
+
+    def noisy(tanhs, masses, lam):
+        places = 2 * np.arctanh(lam * tanhs)
+        return np.fft.rfft(deposit(places, masses * (1 + lam) / 2) + deposit(-places, masses * (1 - lam) / 2))
+
+    tanhs, masses = np.ones(1), np.ones(1)
+    side = noisy(tanhs, masses, survey)
+    for _ in range(depth):
+        masses = np.fft.irfft(side * np.exp(degree * (noisy(tanhs, masses, strength) - 1)))
+        tanhs = np.tanh(grid / 2)
+    return masses @ (1 / (1 + np.exp(np.abs(grid))))
+
+
+@pytest.mark.parametrize(
+    ("strength", "degree", "survey"),
+    [(0.9, 4.621974, 0.8986), (0.5422, 6.450618, 0.5607), (0.7794, 4.115483, 0)],
+)
+def test_pe_of_a_limit_with_clusters_near_a_tie(strength, degree, survey):
+    found = chanalg.evaluate(f"Pe(fix(BP({strength}, Pois({degree}), Potts({survey}))))", q=2)
+    assert found.method == "lattice"
+    assert found.error < 1e-4
+    assert found.value == pytest.approx(binary_pe(strength, degree, survey, 14), abs=found.error + 2e-7)
+
+
+@pytest.mark.parametrize(
+    ("q", "text", "same"),
+    [
+        # The comb's gap is that of the survey behind the kernel, which no source shows.
+        (
+            3,
+            "iterate(BP(-0.231, 194, Potts(0.3253)), 2, start=Trivial)",
+            "Potts(-0.231 * 0.3253)^★194 ★ Potts(0.3253)",
+        ),
+        (2, "Potts(0.9) ★ Potts(0.8986)^★3 ★ (EC(0.5) ∘ Potts(0.901))^★Pois(3)", None),
+        (3, "((Potts(0.4)^★3) ∘ Potts(0.35))^★4 ★ EC(0.5)", None),
+    ],
+)
+def test_pe_agrees_with_exact_atoms(q, text, same):
+    found = chanalg.evaluate(f"Pe({text})", q=q, engine="lattice")
+    exact = chanalg.evaluate(f"Pe({same or text})", q=q, engine="atoms")
+    assert found.value == pytest.approx(exact.value, abs=found.error + exact.error)
+    assert found.error < 1e-3
