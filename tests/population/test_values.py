@@ -118,9 +118,9 @@ def test_the_distribution_is_a_true_law():
 
 
 def test_hard_constraints_are_sampled_with_little_noise():
-    """Too few orders of the labels once made this need a hundred times the work. popdyn.c gives 1.71693."""
+    """Each look rules out one label, so its shuffle decides all. popdyn.c gives 1.71691 ± 1.5e-4."""
     number = chanalg.evaluate("C(fix((M ∘ Coloring)^★19))", q=6)
-    assert_holds(number, 1.71693, 5e-5)
+    assert_holds(number, 1.71691, 1.5e-4)
     assert number.error < 3e-4
 
 

@@ -219,19 +219,22 @@ class Study:
             if (noise + bias <= wanted).all() or affordable < kept / 2:
                 return answer
             factor = np.clip(1.05 * (noise / np.maximum(wanted - bias, wanted / 2)).max(), 1.15, 5.5) ** 2
-            biased = bool(((bias > 0.6 * wanted) & (bias > 0.5 * noise)).any())
+            probed = self.previous.measures.shape[1]
+            doubtful = len(self.previous.replicas) == 1 and probed < 2 * kept and (bias > noise).any()
+            biased = bool(
+                ((bias > 0.6 * wanted) & (bias > 0.5 * noise) & (noise > 2 * (wanted - bias))).any()
+            )
             try:
-                self._grow(min(factor * kept, affordable), affordable, biased)
+                if doubtful:  # the bias may be only the noise of its estimate
+                    self.previous.extend(2 * probed)
+                else:
+                    self._grow(min(factor * kept, affordable), affordable, biased)
             except Unsettled:
                 self.check_effort(math.inf)
 
     def _grow(self, sweeps: float, affordable: float, biased: bool) -> None:
         """Take as many samples as so many sweeps of this size: in a larger round, if it is worth starting."""
         latest, kept = self.latest, self.latest.measures.shape[1]
-        probed = self.previous.measures.shape[1]
-        if biased and len(self.previous.replicas) == 1 and probed < 2 * kept:
-            self.previous.extend(3 * probed)  # the bias may be only the noise of its estimate
-            return
         fresh = (_SKIPPED + 1.5 * _KEPT) * self.relaxation or 4
         largest = min(self.plan.largest, math.inf if biased else _CACHED_ENTRIES / self.request.channel.q)
         growth = min(max(sweeps / fresh, 4 * biased), affordable / fresh, largest / latest.size)
