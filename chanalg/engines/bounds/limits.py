@@ -89,14 +89,13 @@ class Proving(OneSided):
     def _settles_early(self, step: Step, start: Outputs, count: int) -> bool:
         if count < _LONG or not (_is_extreme(start, True) or _is_extreme(start, False)):
             return False
-        history = [start.information()]
+        history, work = [start.information()], self.work
         with self._inside(_INNER_SHARE, min(self.points, _COARSEST)):
-            while len(history) < min(count / _EARLY, _LONG):
+            while len(history) < min(count / _EARLY, _LONG) and not _settled(history, _THOROUGH):
                 start = step(start)
                 history.append(start.information())
-                if _settled(history, _THOROUGH):
-                    return True
-        return False
+        self.work = work  # it is done once, so it says nothing of what the next lattice will cost
+        return _settled(history, _THOROUGH)
 
     def iterate(self, step: Step, start: Outputs, count: int) -> Outputs:
         value, before = start, self.work
