@@ -130,7 +130,7 @@ class Kernel:
             on, off = self.entries
             return Atoms([1], [[on] + [off] * (self.q - 1)])
         columns = self.matrix.T[self.matrix.sum(axis=0) != 0]
-        totals = columns.sum(axis=1)
+        totals = np.sort(columns).sum(axis=1)  # so that permutations of one column round alike
         return Atoms(totals / self.q, columns / totals[:, None], symmetric=False)
 
     def fingerprint(self) -> str:

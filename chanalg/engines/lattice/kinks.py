@@ -103,7 +103,7 @@ class _Bands:
         # A kernel on finitely many atoms makes gaps of its own. In a long recursion none of them echoes.
         probed = bool(self.seeds) or (self.work.symmetric and not self.work.passages)
         self.echoes = echoes.possible(ladder.channels[-1], probed)
-        self.scales = np.minimum(1, 10 * self.peaks)
+        self.scales = np.clip(10 * self.peaks, 1e-290, 1)
         negligible = (ladder.request.settings.tol or _USUAL_AIM[2] / 10) * self.scales.min() / 100
         self.skeletons = skeletons(list(sizes), tuple(measures), negligible)
 
@@ -119,8 +119,8 @@ class _Bands:
         band, period = _FIRST_BAND[self.work.q], 18.0 if self.work.q == 2 else 15.0 - 1.5 * (self.work.q - 2)
         while band > 4 and self.cost(band, period) > _PATIENT / 4:
             band, period = band / 1.25, max(period - 0.5, 11)
-        scales, inherited = self.scales, self._inherited(self.size_errors)
-        goals = np.maximum(self.ladder.request.tolerance * scales - inherited, inherited)
+        inherited = self._inherited(self.size_errors)
+        goals = np.maximum(self.ladder.request.tolerance * self.scales - inherited, inherited)
         best: Array = np.zeros(1)
         least: Array = np.full(1, np.inf)
         following: tuple[float, float] | None = band, period
@@ -130,7 +130,7 @@ class _Bands:
             best, least = np.where(errors > least, best, values), np.minimum(errors, least)
             if (banding + aliasing <= goals).all():
                 break
-            self.history.append((following[0], (banding / scales).max() + 1e-300))
+            self.history.append((following[0], np.fmin(banding / self.scales, 1).max() + 1e-300))
             following = self._next(following[1], (banding + aliasing).max())
         return [list(zip(*row, strict=True)) for row in zip(best.tolist(), least.tolist(), strict=True)]
 
