@@ -1,6 +1,5 @@
 """Fixed points on the lattice beside population dynamics in C: time against true error, and start-up."""
 
-import functools
 import os
 import random
 import shutil
@@ -15,6 +14,7 @@ from harness import Target, baseline, peak_gibibytes, report, timed
 
 import chanalg
 
+PROGRAM = str(shutil.which("chanalg", path=Path(sys.executable).parent))
 HEADLINE = "(M ∘ Potts(0.3))^★Pois(4) ★ EC(0.5)"
 # q, λ, d, ε, the error in C, and how many times faster than B
 MODELS = [
@@ -29,12 +29,15 @@ MODELS = [
 
 
 def fixed_point(q: int, lam: float, degree: float, erasure: float, tol: float, factor: int) -> Target:
-    """Each timed call has a λ of its own, so that nothing about the model is cached."""
-    text = f"C(fix((M ∘ Potts(lam))^★Pois({degree}){f' ★ EC({erasure})' * (erasure < 1)}))"
-    capacity = functools.partial(chanalg.evaluate, text, q=q, tol=tol)
+    """Each timed call has a text and a λ of its own, so that nothing about the model is cached."""
+
+    def capacity(lam: float, tol: float = tol) -> chanalg.Number:
+        survey = f" ★ EC({erasure})" * (erasure < 1)
+        return chanalg.evaluate(f"C(fix((M ∘ Potts({lam:.6f}))^★Pois({degree}){survey}))", q=q, tol=tol)
+
     peer, rng = baseline(q, lam, degree, erasure), random.Random(0)
-    found, truth = capacity(lam=lam), capacity(lam=lam, tol=tol / (30 if q < 5 else 5))
-    runs = [timed(lambda: capacity(lam=lam + rng.uniform(0, 1e-3))) for _ in range(41 if q < 4 else 3)]
+    found, truth = capacity(lam), capacity(lam, tol / (30 if q < 5 else 5))
+    runs = [timed(lambda: capacity(lam + rng.uniform(-0.005, 0.005))) for _ in range(41 if q < 4 else 5)]
     note = (
         f"off by {abs(found.value - truth.value):.0e}; "
         f"the baseline by {abs(peer.capacity - truth.value):.0e} in B = {peer.seconds:.1f} s"
@@ -56,10 +59,9 @@ def process_seconds(*command: str, runs: int = 15, **variables: str) -> float:
 
 
 def start_up() -> Iterator[Target]:
-    program = str(shutil.which("chanalg", path=Path(sys.executable).parent))
     numpy = process_seconds(sys.executable, "-c", "import numpy")
     for work, text, factor in [("an exact expression", "Potts(1/2)^★2", 2.5), ("the headline", HEADLINE, 9)]:
-        seconds = process_seconds(program, "eval", text)
+        seconds = process_seconds(PROGRAM, "eval", text)
         yield Target(f"`chanalg eval`, {work}", f"{factor} × `import numpy`", seconds, factor * numpy)
     for work, arguments in [
         ("the headline", [HEADLINE]),
@@ -67,7 +69,7 @@ def start_up() -> Iterator[Target]:
     ]:
         with tempfile.TemporaryDirectory() as empty:
             seconds = process_seconds(
-                program, "eval", *arguments, runs=1, NUMBA_CACHE_DIR=empty, XDG_CACHE_HOME=empty
+                PROGRAM, "eval", *arguments, runs=1, NUMBA_CACHE_DIR=empty, XDG_CACHE_HOME=empty
             )
         yield Target(f"the first run, {work}", "3 B", seconds, 3 * baseline(3, 0.3, 4, 0.5).seconds)
 

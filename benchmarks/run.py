@@ -12,6 +12,7 @@ from harness import Target, report
 
 AREAS = (
     "fixed_points",
+    "features",
     "population",
     "thresholds",
     "information",

@@ -1,7 +1,7 @@
 """The public API for plugins. Built-in plugins import nothing else from the core."""
 
 from chanalg import progress
-from chanalg.arithmetic import settled
+from chanalg.arithmetic import least_certain, settled, simplest_between
 from chanalg.compiled import compiled
 from chanalg.definitions import ChannelFamily, Macro, Measure, OffspringFamily, Operator, Order, Query, Solver
 from chanalg.distributions import Array, Atoms, Continuous, Kernel, Real, length, real_array

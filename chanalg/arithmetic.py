@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -14,7 +14,7 @@ from chanalg.errors import ComputeError, InputError, LimitError
 from chanalg.results import Number, Verdict
 
 _MAX_BITS = 20_000  # a longer rational becomes a float
-_METHODS = ("exact", "lattice", "population")  # the least certain one names a combination
+_METHODS = ("exact", "lattice", "population")
 _OPERATIONS: dict[str, Callable[..., Real]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -67,6 +67,24 @@ def _rational(symbol: str, *values: Fraction) -> Fraction | None:  # type: ignor
             return 1 - values[0]
 
 
+def simplest_between(low: Fraction, high: Fraction) -> Fraction:
+    """The fraction of least denominator in [low, high], from the continued fraction that they share."""
+    if low <= 0:
+        return -simplest_between(-high, -low) if high < 0 else Fraction(0)
+    (a, b), (c, d) = low.as_integer_ratio(), high.as_integer_ratio()
+    p, previous_p, r, previous_r = 1, 0, 0, 1
+    while (ceiling := -(-a // b)) * d > c:
+        whole = ceiling - 1
+        p, previous_p, r, previous_r = whole * p + previous_p, p, whole * r + previous_r, r
+        a, b, c, d = d, c - whole * d, b, a - whole * b
+    return Fraction(ceiling * p + previous_p, ceiling * r + previous_r)
+
+
+def least_certain(methods: Iterable[str]) -> str:
+    """The method that names a combination of numbers. A plugin's engine counts as the least certain."""
+    return max(methods, key=lambda method: (*_METHODS, method).index(method), default="exact")
+
+
 def constant(value: Real, q: int = 0, unit: str | None = None) -> Number:
     """A number that is exact if it is a Fraction, and otherwise known to rounding."""
     if isinstance(value, Fraction):
@@ -81,7 +99,7 @@ def combine(symbol: str, numbers: Sequence[Number]) -> Number:
     centre = calculate(
         symbol, *(number.value if number.exact is None else number.exact for number in numbers)
     )
-    method = max((number.method for number in numbers), key=(*_METHODS, *(n.method for n in numbers)).index)
+    method = least_certain(number.method for number in numbers)
     if isinstance(centre, Fraction):
         return constant(centre, q, unit)
     low, high = _image(symbol, [_interval(number) for number in numbers])

@@ -21,13 +21,13 @@ def real_array(values: Any) -> Array:
     array = np.array(values, dtype=object)
     if any(isinstance(value, float) for value in array.flat):
         return array.astype(float)
-    exact = [value if isinstance(value, Fraction) else Fraction(value) for value in array.flat]
-    return np.array(exact, dtype=object).reshape(array.shape)
+    array.flat[:] = [value if isinstance(value, Fraction) else Fraction(value) for value in array.flat]
+    return array
 
 
 def length(vector: Array) -> float:
     """The Euclidean norm, several times quicker than NumPy's on a short vector."""
-    return math.sqrt(vector @ vector)
+    return math.sqrt(vector.dot(vector))
 
 
 def _fingerprint(array: Array) -> str:

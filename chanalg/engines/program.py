@@ -111,10 +111,8 @@ class Algebra(ABC, Generic[V]):
                 return self.fix(self.function(args[0], values), values[args[1]], node)
             case "iterate":
                 return self.iterate(self.function(args[0], values), values[args[1]], args[2])
-        inputs = [values[child] for child in node.children]
-        match node.op:
             case "star":
-                return self.star(inputs)
+                return self.star([values[child] for child in args])
             case "mix":
-                return self.mix(args[0], inputs)
-        return self.operate(node.data, inputs, args[len(inputs) :])
+                return self.mix(args[0], [values[child] for child in args[1:]])
+        return self.operate(node.data, [values[child] for child in node.children], args[len(node.children) :])

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 from attrs import evolve
 
-from chanalg.arithmetic import calculate, constant
+from chanalg.arithmetic import calculate, constant, least_certain
 from chanalg.definitions import Query
 from chanalg.distributions import Real
 from chanalg.errors import ComputeError, InputError
@@ -47,9 +47,8 @@ class _Parameters:
             assert isinstance(number, Number)
             found[node] = number.value if number.exact is None else number.exact
             if number.error:
-                key = (
-                    (term, index) if term.free else node
-                )  # under a function, the node varies with its argument
+                # Under a function, the node varies with its argument.
+                key = (term, index) if term.free else node
                 self.uncertain[key] = number.method
                 found[node] += self.sign * number.error * (key == self.moved)
         if not math.isfinite(float(constant(found[root]))):
@@ -98,7 +97,7 @@ def _widened(evaluator: Evaluator, question: _Question) -> Result:
                     raise ComputeError(message, error.span) from None
         groups.append(ends)
     if groups:
-        method = max(central.uncertain.values(), key=lambda method: (method != "exact", method))
+        method = least_certain(central.uncertain.values())
         result = _widen(result, groups, method)
         if isinstance(result, Channel):
             ORIGINS[result] = Term("pinned", "channel", question.term.tree, (question.term,), question.stated)
@@ -125,7 +124,7 @@ def _widen(centre: Any, groups: Sequence[Sequence[Any]], method: str) -> Any:
                 centre,
                 error=error,
                 exact=None,
-                method=method if centre.method == "exact" or method == "population" else centre.method,
+                method=least_certain([centre.method, method]),
                 lower=lower,
                 upper=upper,
             )

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from chanalg.arithmetic import simplest_between
 from chanalg.errors import InputError, LimitError
 from chanalg.language.terms import Term
 from chanalg.language.tree import Tree
@@ -37,12 +38,7 @@ def simplest_rational(value: Any) -> Fraction:
     low, high = (
         exact + Fraction(*np.nextafter(size, end).as_integer_ratio()) for end in (0 * size, 2 * size)
     )
-    (a, b), (c, d) = (low / 2).as_integer_ratio(), (high / 2).as_integer_ratio()
-    p, previous_p, r, previous_r = 1, 0, 0, 1
-    while ((whole := a // b) + 1) * d >= c:  # the continued fraction that a/b and c/d share
-        p, previous_p, r, previous_r = whole * p + previous_p, p, whole * r + previous_r, r
-        a, b, c, d = d, c - whole * d, b, a - whole * b
-    simplest = Fraction((whole + 1) * p + previous_p, (whole + 1) * r + previous_r)
+    simplest = simplest_between(low / 2, high / 2)
     return simplest if value > 0 else -simplest
 
 

@@ -1,10 +1,12 @@
+import itertools
 import math
+from fractions import Fraction
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chanalg.arithmetic import calculate, combine, compare
+from chanalg.arithmetic import calculate, combine, compare, simplest_between
 from chanalg.results import Number
 
 shares = st.floats(-1, 1)
@@ -31,3 +33,12 @@ def test_infinity_is_a_result_and_nan_never_is():
 def test_a_comparison_within_the_errors_is_undecided():
     one, near, far = (Number(value, 0.01, "lattice") for value in (1, 1.01, 2))
     assert [compare("≤", one, other, 1e-8).value for other in (near, far)] == [None, True]
+
+
+def test_the_simplest_fraction_in_an_interval_is_found_by_search():
+    ends = sorted({Fraction(top, bottom) for top in range(-9, 10) for bottom in (1, 4, 7, 9)})
+    for low, high in itertools.combinations_with_replacement(ends, 2):
+        bottom = next(n for n in itertools.count(1) if math.ceil(low * n) <= high * n)
+        found = simplest_between(low, high)
+        assert low <= found <= high
+        assert found.denominator == bottom

@@ -72,6 +72,15 @@ def test_a_trajectory_in_one_pass_agrees_with_each_depth_alone(f, count):
             assert found.error < (1e-4 if name == "Pe" else 2e-8)
 
 
+def test_a_sampled_trajectory_agrees_with_the_lattice():
+    text = "trajectory(BP(0.45, Pois(4), EC(0.9)), 8, start=Trivial)"
+    sampled, truth = (chanalg.evaluate(text, tol=3e-3, engine=name) for name in ("population", "lattice"))
+    for name in ("Pe", "C", "chi2", "Z"):
+        for found, known in zip(sampled[name], truth[name], strict=True):
+            assert found.value == pytest.approx(known.value, abs=found.error + known.error)
+            assert found.error < 3e-3
+
+
 def test_a_trajectory_lists_the_iterates():
     table = chanalg.evaluate("trajectory(BP(1/2, 2), 4)", q=2)
     assert table["depth"] == [0, 1, 2, 3, 4]

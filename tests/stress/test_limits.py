@@ -38,6 +38,7 @@ def awgn_capacity(snr):
         (lambda n: "7 #".ljust(n, "x"), 10**6, 7),
         (lambda n: "(" * n + "7" + ")" * n, 200, 7),
         (lambda n: "-" * n + "7", 200, 7),
+        (lambda n: "7.".ljust(n + 1, "0"), 1000, 7),
         (lambda n: "7" + "^1" * n, 200, 7),
         (lambda n: "sqrt(" * n + "1" + ")" * n, 200, 1),
         (lambda n: f"q = {n}; C(EC(1/2))", 1024, math.log(1024) / 2),
@@ -46,7 +47,7 @@ def awgn_capacity(snr):
         (lambda n: f"1e{n} / 1e308", 308, 1),
         (lambda n: f"1e-{n} * 1e300 * 1e300 * 1e300 * 1e100", 1000, 1),
     ],
-    ids=["source", "brackets", "signs", "powers", "calls", "q", "looks", "mean", "large", "small"],
+    ids=["source", "brackets", "signs", "digits", "powers", "calls", "q", "looks", "mean", "large", "small"],
 )
 def test_the_limit_is_answered_and_one_more_is_refused(script, limit, truth):
     answer = json.loads(run("eval -f - --json", script(limit)).stdout)
@@ -88,3 +89,11 @@ def test_a_huge_file_of_another_kind_is_refused_unread(command, tmp_path, reader
     done = command("eval", f'{reader}("huge")')
     (tmp_path / "huge").unlink()
     assert done.returncode == 2 and cause in done.stderr
+
+
+def test_the_longest_chain_of_limits_is_answered():
+    lines = ["A = EC(0.5)", *["A = fix(0.5·M + 0.5·A)"] * 200]
+    result = run("eval -q 2 --memory 1e308 --json -f -", "\n".join([*lines, "chi2(A)"]))
+    found = json.loads(result.output)
+    assert found["value"] == pytest.approx(0.5, abs=found["error"])
+    assert found["error"] < 1e-5

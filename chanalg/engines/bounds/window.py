@@ -89,9 +89,8 @@ def choose(factors: Sequence[Factor], period: int, upgrade: bool) -> Lattice:
         signed, growth = np.append(tilts, -tilts), np.zeros(1)
         for masses, positions, looks in laws:
             moments = log_moments(masses, np.clip(positions, -useful, useful), signed)
-            growth = growth + looks.growth(
-                moments + (signed * step) ** 2 / 16
-            )  # with the rounding's variance
+            rounding = (signed * step) ** 2 / 16  # from its variance
+            growth = growth + looks.growth(moments + rounding)
         rising, falling = growth.max(axis=0).reshape(2, -1)
         rarity = -math.log(_TAIL * min(step, 0.3) ** 2)
         above = max(step, np.min((rising + rarity) / tilts))

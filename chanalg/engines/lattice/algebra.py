@@ -14,7 +14,8 @@ import numpy as np
 from chanalg.definitions import Measure, Operator
 from chanalg.distributions import Array, Atoms, Continuous, Kernel, Real, Source
 from chanalg.engines.lattice.frequencies import Frequencies, Resolution, frequencies
-from chanalg.engines.lattice.nodes import axis, nodes
+from chanalg.engines.lattice.inversion import Inversion, inversion
+from chanalg.engines.lattice.nodes import axis
 from chanalg.engines.lattice.transform import Transform
 from chanalg.engines.lattice.values import (
     Cloud,
@@ -66,6 +67,7 @@ class Operations(Algebra[Value]):
     def __init__(self, resolution: Resolution, symmetric: bool, carried: tuple[Measure, ...] = ()) -> None:
         self.resolution, self.symmetric, self.carried = resolution, symmetric, carried
         self._grids: dict[int, Frequencies] = {}
+        self._inversions: dict[tuple[Frequencies, float], tuple[Inversion, Points]] = {}
         self._looping = False  # until a map is run, nothing will recur
         self._kept: dict[Hashable, Any] = {}
         self.faint = 0.0  # the absolute rounding error, if a source is so near Id that Φ − 1 loses it
@@ -125,8 +127,8 @@ class Operations(Algebra[Value]):
         return self._moved(weights, key, [cloud.points for cloud in clouds], move)
 
     def star(self, values: Sequence[Value]) -> Value:
-        first, *others = map(self.spectrum, values)
-        return Spectrum(first.grid, sum((other.logs for other in others), first.logs))
+        spectra = [self.spectrum(value) for value in values]
+        return Spectrum(spectra[0].grid, functools.reduce(np.add, [spectrum.logs for spectrum in spectra]))
 
     def power(self, value: Value, law: Law) -> Value:
         return self.spectrum(value).raised(law)
@@ -144,18 +146,20 @@ class Operations(Algebra[Value]):
         """The channel as posteriors, good for functions that are analytic down to ratios of −floor."""
         if isinstance(value, Cloud):
             return value
-        along = axis(self.resolution, floor)
-        fixed = nodes(value.q, self.symmetric, along)
-        return Cloud(value.weights(along), Points(fixed.posteriors, fixed.key))
+        key = value.grid, floor
+        if key not in self._inversions:
+            inverse = inversion(value.grid, axis(self.resolution, floor))
+            self._inversions[key] = inverse, Points(inverse.nodes.posteriors, inverse.nodes.key)
+        inverse, points = self._inversions[key]
+        return Cloud(inverse.smooth_weights(value.shifted), points)
 
     def spectrum(self, value: Value) -> Spectrum:
         if isinstance(value, Spectrum):
             if value.grid.resolution == self.resolution:
                 return value
-            along = axis(
-                Resolution.smooth(min(value.grid.resolution.period, self.resolution.period), value.q), 0
-            )
-            value = Cloud(value.weights(along), Points(nodes(value.q, self.symmetric, along).posteriors))
+            period = min(value.grid.resolution.period, self.resolution.period)
+            inverse = inversion(value.grid, axis(Resolution.smooth(period, value.q), 0))
+            value = Cloud(inverse.smooth_weights(value.shifted), Points(inverse.nodes.posteriors))
         if value.spectrum is None:
             grid, points, weights = self.grid(value.q), value.points, value.weights
             key = points.key and (points.key, self.resolution, self.carried)

@@ -114,8 +114,9 @@ class Inversion:
 
     def smooth_weights(self, shifted: Array) -> Array:
         """Weights from Φ − 1. An atom at Trivial is set aside, so errors scale with the distance from it."""
+        shifted = shifted[: self.grid.count]
         if self._matrix is not None:
-            weights = self._matrix @ shifted.view(float)
+            weights = self._matrix.dot(shifted.view(float))
         else:
             drop = max([shifted.item(index).real for index in self.grid.peaks])
             weights = self.weights(self.grid.taper * (shifted - drop), -drop)

@@ -83,7 +83,7 @@ class Transform:
     def __call__(self, weights: Array) -> Array:
         shifted = np.zeros(self.count, complex)
         for run, matrix in self.matrices:
-            shifted[run] = matrix @ weights
+            shifted[run] = matrix.dot(weights)
         for faces, run, tables, blocks in self.parts:
             moments = functools.reduce(np.add, (block.moments(weights) for block in blocks))
             shifted[run] += faces.expand(moments, tables)[:, 0]

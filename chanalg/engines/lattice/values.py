@@ -10,8 +10,6 @@ import numpy as np
 
 from chanalg.distributions import Array
 from chanalg.engines.lattice.frequencies import Frequencies
-from chanalg.engines.lattice.inversion import inversion
-from chanalg.engines.lattice.nodes import Axis
 from chanalg.laws import LOG_ZERO, Law, log1p
 from chanalg.memo import Memo
 
@@ -81,9 +79,6 @@ class Spectrum:
         # Use the form it was made from: a tiny Φ is only in its log, and digits must not depend on history.
         logs = law.cumulant(self.logs) if self._from_logs else law.log_generating(self.shifted)
         return Spectrum(self.grid, bounded(logs))
-
-    def weights(self, along: Axis) -> Array:
-        return inversion(self.grid, along).smooth_weights(self.shifted[: self.grid.count])
 
 
 def logs_from_shifted(shifted: Array) -> Array:

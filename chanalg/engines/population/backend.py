@@ -1,17 +1,31 @@
 """The population engine, as the planner sees it."""
 
+import functools
+from collections.abc import Sequence
+
 import numpy as np
 
 from chanalg.distributions import Atoms
-from chanalg.engines.population.estimation import study_of
+from chanalg.engines.population.estimation import Study, study_of
 from chanalg.engines.population.planning import REPLICAS, plan
+from chanalg.engines.population.replica import Orbit
 from chanalg.engines.population.steering import steer
 from chanalg.engines.protocol import Backend, Request, Steered, Steering
+from chanalg.errors import Unsupported
 from chanalg.graph.node import Node
 from chanalg.results import Distribution, Number
 from chanalg.settings import Settings
 
 _UNDERFLOW = 1e-300  # stands for a Pe or Z that is too small to hold
+_LONGEST_ORBIT = 2000  # steps
+
+
+def _numbers(study: Study) -> list[Number]:
+    q, measures = study.request.channel.q, study.request.measures
+    return [
+        Number(value or _UNDERFLOW * (measure.direction < 0), error, "population", q, measure.unit)
+        for measure, value, error in zip(measures, *study.refine(), strict=True)
+    ]
 
 
 class PopulationBackend(Backend):
@@ -20,17 +34,14 @@ class PopulationBackend(Backend):
         return f"population: {REPLICAS} replicas of {size} weighted samples, growing to at most {largest}"
 
     def measure(self, request: Request) -> list[Number]:
-        values, errors = study_of(request).refine()
-        return [
-            Number(
-                value or _UNDERFLOW * (measure.direction < 0),
-                error,
-                "population",
-                request.channel.q,
-                measure.unit,
-            )
-            for measure, value, error in zip(request.measures, values, errors, strict=True)
-        ]
+        return _numbers(study_of(request))
+
+    def measure_iterates(self, request: Request, depths: Sequence[int]) -> list[list[Number]]:
+        if depths[-1] > _LONGEST_ORBIT:
+            raise Unsupported("each depth alone is quicker, where the iteration settles")
+        orbit = functools.partial(Orbit, request.channel, request.measures, depths)
+        numbers = iter(_numbers(Study(request._replace(measures=request.measures * len(depths)), orbit)))
+        return [[next(numbers) for _ in request.measures] for _ in depths]
 
     def distribution(self, channel: Node, settings: Settings) -> Distribution:
         study = study_of(Request(channel, (), settings.tolerance(channel.q), settings))

@@ -125,9 +125,9 @@ class Study:
         followers = self.scout.followers.values()
         if any(follower.has_crept(size) for follower in followers):
             raise Unsettled
-        result = self.scout.sample()
-        self._strong = [_chance_of_strong(s.listed()) for s in (result, *(f.state for f in followers))]
-        self._ties = weight_of_ties(result)
+        results = list(self.scout.samples())
+        self._strong = [_chance_of_strong(s.listed()) for s in (*results, *(f.state for f in followers))]
+        self._ties = max(map(weight_of_ties, results))
         self.set_relaxation(max(map(Follower.relaxation, followers), default=0.0))
         self.row_work = (
             sampler.work / max((len(f.trace) for f in followers), default=1) + 1e5

@@ -42,9 +42,8 @@ def operate(sampler: Sampler, function: Function, values: Sequence[Population]) 
         factors, rows = function(*(operand[block] for operand in operands))
         sampler.spend(30 * np.size(rows))
         shares = (weights[block, None] * np.asarray(factors, float)).ravel()
-        present = sampler.generator.permutation(
-            np.flatnonzero(shares)
-        )  # thinning would resonate with a period
+        # In their own order, thinning would resonate with a period.
+        present = sampler.generator.permutation(np.flatnonzero(shares))
         if len(present):
             rows = np.asarray(rows, float).reshape(-1, shape[2])[present]
             piece, kept = Population(rows, shares[present] / shares.sum(), symmetric), _GROWTH * len(factors)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 import functools
+import itertools
 import math
 import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from fractions import Fraction
 from typing import TypeVar
@@ -96,8 +97,12 @@ class Replica:
     def sample(self) -> Population:
         return self.algebra.rerun(self.channel, {})
 
+    def samples(self) -> Iterable[Population]:
+        """All that is measured, in turn."""
+        return [self.sample()]
+
     def observe(self) -> Array:
-        return self.algebra.average(self.sample())
+        return np.concatenate([self.algebra.average(sample) for sample in self.samples()])
 
     def record(self, skipped: int, kept: int) -> tuple[Array, Array]:
         """The measures at each kept sweep, and the levels of every loop at all sweeps."""
@@ -108,6 +113,23 @@ class Replica:
             if sweep >= skipped:
                 measures.append(self.observe())
         return np.array(measures), np.array(traces)
+
+
+class Orbit(Replica):
+    """A replica of an `iterate` node, which is measured at several depths on its way."""
+
+    def __init__(
+        self, channel: Node, measures: Sequence[Measure], depths: Sequence[int], sampler: Sampler
+    ) -> None:
+        super().__init__(channel, measures, sampler)
+        self.depths = depths
+
+    def samples(self) -> Iterator[Population]:
+        f, start, _ = self.channel.args
+        state = self.algebra.rerun(start, {})
+        for earlier, depth in itertools.pairwise([0, *self.depths]):
+            state = self.algebra.iterate(functools.partial(self._step, f), state, depth - earlier)
+            yield state
 
 
 class Workers:

@@ -52,7 +52,5 @@ def _hellinger(posteriors: Array) -> Array:
 def bhattacharyya(posteriors: Array) -> Array:
     """The Bhattacharyya coefficient: the average of ((Σ √π)² − 1)/(q − 1). It multiplies under ★."""
     roots = np.sqrt(posteriors)
-    pairs = (roots[:, 1:] * np.cumsum(roots, axis=1)[:, :-1]).sum(
-        axis=1
-    )  # Σ over i < j, free of cancellation
+    pairs = (roots[:, 1:] * np.cumsum(roots, axis=1)[:, :-1]).sum(axis=1)  # over i < j, with no cancellation
     return 2 * pairs / (posteriors.shape[1] - 1)

@@ -93,9 +93,8 @@ def anderson(iteration: Iteration) -> Solution:
                 return solution
         steps += _RUN * stride
         changes, size = np.diff(points, axis=0), length(point)
-        if (
-            np.square(changes[1:]).sum(axis=1).max() > (stride * unrest) ** 2
-        ):  # the jump left the true channels
+        # Large steps after a jump show that it left the true channels.
+        if unrest < math.inf and max(map(length, changes[1:])) > stride * unrest:
             point, trust, unrest = before_jump, trust / 4, math.inf
             continue
         jump, measured, misfit = _extrapolate(changes, noise * size)
@@ -121,9 +120,8 @@ def anderson(iteration: Iteration) -> Solution:
                 return solution
         # Half-way to Trivial at most, unless the point is so near it that the map is linear there.
         reach = trust * size * (1 - min(max(30 * size / (1 - measured), 0.01), 0.5) if falling else 0.5)
-        if (
-            iteration.top is not None
-        ):  # near Id the distance from it is the scale, and beyond it lies no channel
+        # Near Id the distance from it is the scale, and beyond it lies no channel.
+        if iteration.top is not None:
             reach = min(reach, length(point - iteration.top) / (1 if jump @ point < 0 else 4) + 1e-300)
         unrest = 4 * length(point - before) + 0.3 * min(distance, reach)
         before_jump, point = point, point + jump * (reach / max(distance, reach))

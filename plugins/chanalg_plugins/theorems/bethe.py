@@ -25,9 +25,7 @@ from chanalg.api import (
 )
 from chanalg_plugins.theorems.model import Model, weighted_sum
 
-_PROBE = Fraction(
-    995, 1000
-)  # the dλ² at which to look for a discontinuous transition: iteration is slow nearer 1
+_PROBE = Fraction(995, 1000)  # the dλ² at which to look for a jump: iteration is slow nearer 1
 _MAX_STEPS = 20
 
 
@@ -41,9 +39,7 @@ def free_energy(evaluator: Evaluator, model: Model, limit: Node, tolerance: floa
     half = float(model.offspring.mean + (model.tree == "regular")) / 2
     joint, alone = (max(half - 1, 0), half) if model.tree == "regular" else (half, 1 + half)
     share = Fraction(half) / Fraction(half + joint)
-    gained = build.mix(
-        [share, 1 - share], [message, build.star(limit, message)]
-    )  # one solve serves both terms
+    gained = build.mix([share, 1 - share], [message, build.star(limit, message)])  # one solve serves both
     terms = ((half + joint, gained), (-alone, limit))
     return weighted_sum([(factor, evaluator.measure("C", node, tolerance)) for factor, node in terms])
 

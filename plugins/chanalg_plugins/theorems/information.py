@@ -16,6 +16,7 @@ from chanalg.api import (
     Real,
     Unsupported,
     build,
+    least_certain,
     progress,
 )
 from chanalg_plugins.channels import potts
@@ -69,8 +70,8 @@ class _Branch:
         q, settings = self.f.q, self.evaluator.settings
         budget = _INSISTENT_BUDGET if settings.tol else _BUDGETS.get(q, _SMALL_BUDGET)
         value, error = quadrature.integrate(self, 2 * self.tolerance, budget)
-        methods = weighted_sum([(0, number) for number in self.values.values()]).method
-        return Number(value, error, "lattice" if methods == "exact" else methods, q, "nats")
+        method = least_certain(["lattice", *(number.method for number in self.values.values())])
+        return Number(value, error, method, q, "nats")
 
 
 def _hypothesis(evaluator: Evaluator, model: Model) -> tuple[bool, str]:

@@ -6,7 +6,7 @@ import math
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from chanalg.api import ArgumentError, Count, Law, Node, Number, Real, build
+from chanalg.api import ArgumentError, Count, Law, Node, Number, Real, build, least_certain
 
 
 class Model(NamedTuple):
@@ -93,8 +93,7 @@ def known(value: Real, q: int, **details: Any) -> Number:
 
 def weighted_sum(terms: list[tuple[float, Number]]) -> Number:
     """Σ factor·number, for values of one measure."""
-    methods = {number.method for _, number in terms}
-    method = next((name for name in ("population", "lattice") if name in methods), terms[0][1].method)
+    method = least_certain(number.method for _, number in terms)
     value = sum(factor * number.value for factor, number in terms)
     error = sum(abs(factor) * (number.error + 1e-15 * abs(number.value)) for factor, number in terms)
     return Number(value, error, method, terms[0][1].q, terms[0][1].unit)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable
 from fractions import Fraction
 
@@ -18,16 +17,10 @@ from chanalg.api import (
     Real,
     Verdict,
     build,
+    least_certain,
+    simplest_between,
     walk,
 )
-
-
-def simplest_between(low: Fraction, high: Fraction) -> Fraction:
-    """The fraction of smallest denominator in [low, high]."""
-    if math.ceil(low) <= high:
-        return Fraction(min(max(0, math.ceil(low)), math.floor(high)))
-    whole = math.floor(low)
-    return whole + 1 / simplest_between(1 / (high - whole), 1 / (low - whole))
 
 
 def takes_whole_numbers_only(family: Family, low: Real, high: Real) -> bool:
@@ -107,4 +100,4 @@ def _method(evaluator: Evaluator, node: Node) -> str:
     methods = {number.method for number in numbers if isinstance(number, Number)}
     if not methods and any(part.op == "fix" for part in walk(node)):
         return "lattice"
-    return next((method for method in ("population", "lattice") if method in methods), "exact")
+    return least_certain(methods)
