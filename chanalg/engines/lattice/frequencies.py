@@ -123,7 +123,12 @@ class Frequencies:
         return np.resize([-1, 0], 2 * self.count) * self.importance
 
 
-_grids = Memo(2**20, lambda grid: grid.count + 2**14)  # with what is derived, some 300 bytes a frequency
+def _weight(grid: Frequencies) -> int:
+    """With the tables that are derived from it, in units of about 300 bytes."""
+    return grid.count + int(grid.pair_count * grid.resolution.band) + 2**14
+
+
+_grids = Memo(2**19, _weight)
 
 
 def frequencies(q: int, symmetric: bool, resolution: Resolution) -> Frequencies:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import math
+import weakref
 
 import numpy as np
 
@@ -151,4 +152,5 @@ def _compressed(tensors: Array, tables: list[Array]) -> tuple[Array, list[Array]
 
 
 def inversion(grid: Frequencies, along: Axis) -> Inversion:
-    return grid.derived.recall(along, lambda: Inversion(grid, along))
+    """It lives as long as its grid. A cycle would keep both until the next full collection."""
+    return grid.derived.recall(along, lambda: Inversion(weakref.proxy(grid), along))
