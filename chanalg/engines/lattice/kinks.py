@@ -135,9 +135,11 @@ class _Bands:
         return [list(zip(*row, strict=True)) for row in zip(best.tolist(), least.tolist(), strict=True)]
 
     def _order(self) -> float:
-        """The power of the band by which the error has been falling."""
+        """The power of the band by which the error has been falling, or is likely to."""
         (before, larger), (band, error) = self.history[-2:] if len(self.history) > 1 else self.history * 2
-        return min(max(math.log(larger / error, band / before), 1.5), 3.5) if band > 1.2 * before else 3
+        if band > 1.2 * before:
+            return min(max(math.log(larger / error, band / before), 1.5), 3.5)
+        return 3 if all(passage.floor for passage in self.work.passages) else 1.6  # zeros make heavy atoms
 
     def _next(self, period: float, error: float) -> tuple[float, float] | None:
         """The band and period that should meet the aim, or the best that is worth its cost."""
@@ -145,13 +147,16 @@ class _Bands:
         urgent = not request.settings.tol and error > _USUAL_AIM[self.work.q]
         aim = 0.7 * (_USUAL_AIM[self.work.q] if urgent else request.tolerance)
         needed = band * max((banding / aim) ** (1 / order), 1.2)
-        allowed, worthwhile = (_URGENT[self.work.q], 1.3) if urgent else (_SPARE, 1.8)
+        patience = 1 if self.work.symmetric else 5  # sampling does worse without symmetry
+        allowed, worthwhile = (patience * _URGENT[self.work.q], 1.3) if urgent else (_SPARE, 1.8)
         if request.settings.tol:
             in_reach = (
                 needed < 2 * _WIDEST_BAND and self.cost(min(needed, _WIDEST_BAND), period) < 3 * _PATIENT
             )
             allowed, worthwhile = _PATIENT if in_reach else _PATIENT / 8, 1.3
         widest = min(needed, _WIDEST_BAND)
+        if urgent and order < 2 and self.cost(widest, period) > 4 * allowed:
+            return None  # sampling will do better
         # A run at half the width costs little, tells better how far to go, and gives the next a head start.
         halfway = allowed != _SPARE and widest > 3 * band and self.cost(widest, period) > _SPARE
         widest = min(widest / 2, 3 * band) if halfway else widest
@@ -161,7 +166,7 @@ class _Bands:
             expected = max(banding * (band / wider / (1 + halfway)) ** order, aim)
             longer = min(max(period, math.ceil(math.log(10 * self.work.q / expected))), 30)
             if self.cost(wider, longer) <= allowed:
-                hopeless = urgent and shrink and expected > 2 * aim  # sampling will do better
+                hopeless = urgent and shrink and expected > 2 * aim
                 gain = wider >= min(needed, worthwhile * band) or longer >= period + 1.5
                 return (wider, longer) if gain and not hopeless else None
         return None
@@ -181,7 +186,7 @@ class _Bands:
         seeds = refined if period >= resolution.period else self.seeds
         found = algebra.run_each(self.graphs, seeds)
         self.head_start = resolution.period, {node: algebra.refined.get(s, s) for node, s in seeds.items()}
-        self.steps = algebra.steps_taken + 1 if self.seeds else LAST_STEPS
+        self.steps = algebra.steps_taken + 1 if algebra.steps_taken else LAST_STEPS
         spectra = [algebra.spectrum(found[graph]) for graph in self.graphs]
         simple = algebra.run_each([skeleton.node for skeleton in self.skeletons], {})
         readings = []

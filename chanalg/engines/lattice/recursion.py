@@ -68,11 +68,10 @@ class LatticeAlgebra(Operations):
         first, rate = self.heads.get(node, (None if node.args[1] == build.identity(q) else start, None))
         with located(node.span):
             found, head = self._solve(step, q, first, rate)
-        origin = self.value(np.zeros_like(found.point), q)
         self.slack += found.error
-        if length(found.point) <= found.error and not self.vector(step(origin)).any():
+        if length(found.point) <= found.error and not self.vector(step(self.value(0 * found.point, q))).any():
             self.slack += self._doubt(step, node, found)
-            limit: Value = Spectrum(origin.grid, np.zeros_like(origin.shifted))
+            limit: Value = Spectrum(self.grid(q), np.zeros(self.grid(q).count + len(self.carried), complex))
         else:
             self.gain = max(self.gain, 1 / max(1 - found.rate, 1e-12))
             limit = self._last_step(step, self.value(found.point, q))
@@ -85,12 +84,12 @@ class LatticeAlgebra(Operations):
     def _solve(self, step: Step, q: int, start: Value | None, rate: float | None) -> tuple[Solution, Head]:
         """No start means Id."""
         narrows: list[Array] = []
+        slow = 300 * self.accuracy
 
         def advance(vector: Array) -> Array:
             progress.report("finding a fixed point")
             following = self.vector(step(self.value(vector, q)))
-            pace = math.inf if narrows else length(following - vector) / (300 * self.accuracy)
-            if pace < 1 and pace < length(vector):
+            if not narrows and (pace := length(following - vector) / slow) < 1 and pace < length(vector):
                 narrows.append(following)
             return following
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import Counter
 from typing import NamedTuple
@@ -36,8 +37,8 @@ class Workload:
     def __init__(self, root: Node, settings: Settings) -> None:
         self.symmetric, self.q, self.memory = root.symmetric, 2, settings.memory_bytes
         self.passages: Counter[Passage] = Counter()
-        self.sources: list[Node] = []
         self.operates = False
+        sources: Counter[tuple[int, int, bool]] = Counter()  # by q, atoms and symmetry
         looks: dict[Node, float] = {}
         kernels: dict[Node, Passage] = {}
         for node in walk(root):
@@ -48,7 +49,7 @@ class Workload:
             if node.op == "power":
                 looks[node] = min(looks[node] * max(1.0, float(node.args[1].mean)), 1e30)
             elif node.op == "source":
-                self.sources.append(node)
+                sources[node.q, point_count(node.data), node.symmetric] += 1
             elif node.op == "compose":
                 if node.data not in kernels:
                     kernels[node.data] = _through(node.args[1])
@@ -58,7 +59,7 @@ class Workload:
                 self.passages[Passage(node.args[0].q, node.q, 0, len(node.children))] += runs
                 self.operates = True
         self.looks = max(looks.values())  # how many times the rounding of one transform can count
-        self._costs: dict[Resolution, tuple[float, float]] = {}
+        self._shape = tuple(sources.items()), tuple(self.passages.items())
 
     def resolution(self, period: float) -> Resolution:
         """A hard constraint on four or more inputs magnifies ringing so much that it needs a softer edge."""
@@ -68,40 +69,48 @@ class Workload:
 
     def cost(self, resolution: Resolution, steps: float = _USUAL_STEPS) -> float:
         """With this many steps of each recursion. It is infinite if the work would pass the memory cap."""
-        if resolution not in self._costs:
-            self._costs[resolution] = self._cost(resolution)
-        once, repeated = self._costs[resolution]
-        return (once + repeated * min(steps / _USUAL_STEPS, 1)) / 1000
-
-    def _cost(self, resolution: Resolution) -> tuple[float, float]:
-        symmetric, runs = self.symmetric, Counter[costs.Cost]()
-        for node in self.sources:
-            copies = math.factorial(node.q) if node.symmetric and not symmetric else 1
-            count, spans = point_count(node.data), (_WIDE_SPAN, _WIDE_SPAN / 2)
-            runs[costs.transform(resolution, node.q, symmetric, count * copies, spans, count * node.q)] += 1
-        for (before, after, floor, arity, repels), count in self.passages.items():
-            along, span = axis(resolution, floor), -math.log(floor) if floor else _WIDE_SPAN
-            points = along.node_count(before, symmetric) ** arity
-            points *= math.factorial(before) ** 2 if arity == 2 and symmetric else 1
-            spans = span, min(span, 0.7) if repels else span
-            there = costs.transform(resolution, after, symmetric, points, spans, math.inf)
-            runs[costs.total([costs.inversion(resolution, before, symmetric, along.size), there])] += count
-        share = min(1, _MOST_RUNS / max(runs.total(), 1))
-        # The measures are read on the finest nodes, whose own transform takes a quadrature.
-        finest = axis(resolution, 0).size
-        last = costs.inversion(resolution, self.q, symmetric, 3 if resolution.sharpness else finest)
-        quadrature = resolution.reach(2) * (finest + resolution.band) * (1 + resolution.band / 150)
-        tables = 2500 * (quadrature + finest ** (self.q - 1))
-        if (
-            2 * max(last.memory, 100 * self.q * finest ** (self.q - 1), *(cost.memory for cost in runs))
-            > self.memory
-        ):
-            return math.inf, 0
-        return 4 * last.work + tables, share * sum(count * cost.work for cost, count in runs.items())
+        once, repeated, memory = _cost(resolution, self.q, self.symmetric, *self._shape)
+        return (once + repeated * min(steps / _USUAL_STEPS, 1)) / 1000 if memory <= self.memory else math.inf
 
     def steps(self, resolution: Resolution) -> int:
         """How many steps a solver may take: some seconds' worth, and never few."""
         return int(min(6000, max(600, 1e9 / self.cost(resolution))))
+
+
+@functools.lru_cache(maxsize=256)
+def _cost(
+    resolution: Resolution,
+    q: int,
+    symmetric: bool,
+    sources: tuple[tuple[tuple[int, int, bool], int], ...],
+    passages: tuple[tuple[Passage, int], ...],
+) -> tuple[float, float, float]:
+    """The work that is done once, that of the usual steps, and the memory."""
+    once, repeated = Counter[costs.Cost](), Counter[costs.Cost]()
+    for (size, atoms, folded), count in sources:
+        points, spans = (
+            atoms * (math.factorial(size) if folded and not symmetric else 1),
+            (_WIDE_SPAN, _WIDE_SPAN / 2),
+        )
+        once[costs.transform(resolution, size, symmetric, points, spans, atoms * size)] += count
+    for (before, after, floor, arity, repels), count in passages:
+        along, span = axis(resolution, floor), -math.log(floor) if floor else _WIDE_SPAN
+        points = along.node_count(before, symmetric) ** arity
+        points *= math.factorial(before) ** 2 if arity == 2 and symmetric else 1
+        there = costs.transform(
+            resolution, after, symmetric, points, (span, min(span, 0.7) if repels else span), math.inf
+        )
+        repeated[costs.total([costs.inversion(resolution, before, symmetric, along.size), there])] += count
+    share = min(1, _MOST_RUNS / max(once.total() + repeated.total(), 1))
+    first, steps = (
+        share * sum(count * cost.work for cost, count in runs.items()) for runs in (once, repeated)
+    )
+    # The measures are read on the finest nodes, whose own transform takes a quadrature.
+    finest = axis(resolution, 0).size
+    last = costs.inversion(resolution, q, symmetric, 3 if resolution.sharpness else finest)
+    quadrature = resolution.reach(2) * (finest + resolution.band) * (1 + resolution.band / 150)
+    memory = max(100 * q * finest ** (q - 1), *(cost.memory for cost in (last, *once, *repeated)))
+    return first + 4 * last.work + 2500 * (quadrature + finest ** (q - 1)), steps, 2 * memory
 
 
 def _through(kernel: Kernel) -> Passage:

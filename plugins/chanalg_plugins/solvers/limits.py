@@ -92,7 +92,7 @@ def anderson(iteration: Iteration) -> Solution:
             if (rate or len(points) > _RUN) and (solution := _settled(iteration, before, point, rate, noise)):
                 return solution
         steps += _RUN * stride
-        changes, size = np.diff(points, axis=0), length(point)
+        changes, size = np.subtract(points[1:], points[:-1]), length(point)
         # Large steps after a jump show that it left the true channels.
         if unrest < math.inf and max(map(length, changes[1:])) > stride * unrest:
             point, trust, unrest = before_jump, trust / 4, math.inf
