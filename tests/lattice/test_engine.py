@@ -170,3 +170,15 @@ def test_a_slice_of_the_calibration():
     outcomes = [calibration.outcome(case) for case in cases if not case.text.startswith("Pe")]
     assert len(outcomes) > 20
     assert [outcome for outcome in outcomes if outcome.beyond > outcome.error] == []
+
+
+@pytest.mark.parametrize("q", [3, 4])
+def test_a_tight_tolerance_at_a_huge_degree_is_not_lost_in_rounding(q):
+    tol = 1e-11 if q == 3 else 1e-7
+    near, far = (
+        chanalg.evaluate(f"chi2(fix(BP({lam}, Pois(1.3 / {lam}^2))))", q=q, tol=tol) for lam in (2e-4, 1e-4)
+    )
+    nearest = chanalg.evaluate("chi2(fix(BP(5e-5, Pois(1.3 / 5e-5^2))))", q=q, tol=tol)
+    assert max(near.error, far.error, nearest.error) < max(tol, 1e-9)
+    # At fixed dλ² the limit is smooth in λ, so these three lie on a line up to λ².
+    assert near.value - far.value == pytest.approx(2 * (far.value - nearest.value), abs=5e-7)

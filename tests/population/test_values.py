@@ -137,6 +137,11 @@ def test_the_error_covers_outputs_that_are_rarer_than_one_sample(text, q, seeds)
         assert_holds(sampled(text, q, seed=seed), truth)
 
 
+def test_a_survey_that_is_exactly_trivial_starts_nothing():
+    found = sampled("C(fix(BP(0.5, Pois(5), FSC(1/3, 1/3, 1/3)), start=Trivial))", 3)
+    assert found.value <= found.error < 1e-6
+
+
 @pytest.mark.parametrize(
     "text",
     [

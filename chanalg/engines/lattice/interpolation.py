@@ -20,7 +20,8 @@ from chanalg.engines.lattice.nodes import cardinal, chebyshev_points
 from chanalg.memo import Memo
 
 _ROUNDING_DEPTH = 37  # e^−37 is lost beside 1
-_tables = Memo(2**26, lambda table: table.nbytes + 2**16)
+_WEAK_SPAN = 0.4
+_tables = Memo(2**26, lambda table: max(table.nbytes, 2**21))  # at most 32 tables, and 64 MiB
 
 
 class Factor(NamedTuple):
@@ -34,6 +35,11 @@ class Factor(NamedTuple):
     def size(self) -> int:
         return 1 + (self.degree + 1 if self.span else 0) + len(self.exact)
 
+    @property
+    def weak(self) -> bool:
+        """If so, the second term is s·t itself, and the later ones are of second order."""
+        return 0 < self.span < _WEAK_SPAN and not self.exact
+
     def basis(self, logs: Array) -> Array:
         """An array (view, term, row), from log-ratios as an array (view, row)."""
         values = np.empty((len(logs), self.size, logs.shape[1]))
@@ -42,6 +48,8 @@ class Factor(NamedTuple):
         if self.span:
             inside = np.where(logs < -self.span, 0, logs) if self.exact else logs
             values[:, 1 : self.degree + 2] = inside * cardinal(self.degree, inside / -self.span)
+        if self.weak:
+            values[:, 1:2] = logs
         return values
 
     def table(self, resolution: Resolution, faces: Faces) -> Array:
@@ -50,7 +58,9 @@ class Factor(NamedTuple):
         def tabulate() -> Array:
             exponents = resolution.exponent(faces.size, faces.numerators)[:, :, None]
             nodes = -self.span * chebyshev_points(self.degree)[1:] if self.span else np.zeros(0)
-            slopes = [exponents, np.expm1(exponents * nodes) / nodes] if self.span else []
+            slopes = (
+                [exponents, np.expm1(exponents * nodes) / nodes - self.weak * exponents] if self.span else []
+            )
             return np.concatenate(
                 [np.ones_like(exponents), *slopes, np.expm1(exponents * self.exact)], axis=2
             )

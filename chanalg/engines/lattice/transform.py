@@ -44,11 +44,13 @@ class _Block(NamedTuple):
     left: Array
     right: Array
     own: Array
+    cancelled: Array  # the moments that are counted in `own`
 
     def moments(self, weights: Array) -> Array:
         chosen = weights.take(self.points)
         moments = (chosen * self.left) @ self.right
         moments[:, :1, :1] = chosen @ self.own
+        moments.put(self.cancelled, 0)
         return moments
 
 
@@ -124,7 +126,9 @@ def _parts(faces: Faces, run: slice, resolution: Resolution, posteriors: Array) 
         return [factor(resolution, faces.size, logs) for logs in rows.logs]
 
     def part(rows: _Rows, factors: list[Factor]) -> _Part:
-        return _Part(faces, run, [f.table(resolution, faces) for f in factors], _blocks(rows, factors))
+        return _Part(
+            faces, run, [f.table(resolution, faces) for f in factors], _blocks(rows, factors, faces.symmetric)
+        )
 
     rows = _rows(faces, posteriors)
     whole, count = factors(rows), rows.points.shape[1]
@@ -137,7 +141,10 @@ def _parts(faces: Faces, run: slice, resolution: Resolution, posteriors: Array) 
         yield part(some := rows.run(start, few), factors(some))
 
 
-def _blocks(rows: _Rows, factors: list[Factor]) -> Iterator[_Block]:
+def _blocks(rows: _Rows, factors: list[Factor], symmetric: bool) -> Iterator[_Block]:
+    # Over the permutations a term s·t averages to t/size. Left to the chain, its rounding would drown t².
+    linear = [axis for axis, f in enumerate(factors) if symmetric and f.weak]
+    cancelled = np.array([math.prod(f.size for f in factors[:axis]) for axis in linear], np.intp)
     (views, count), split = rows.points.shape, (len(factors) + 1) // 2
     width = _BLOCK // (views * math.prod(f.size for f in factors[:split])) + 128
     for start in range(0, count, width):
@@ -146,8 +153,10 @@ def _blocks(rows: _Rows, factors: list[Factor]) -> Iterator[_Block]:
         bases = [f.basis(column) for f, column in zip(factors, logs, strict=True)]
         left, right = _products([masses[:, None], *bases[split:]]), _products(bases[:split])
         # Subtract the face's own total, not 1, so that rounding in Σπ cancels.
-        own = masses * np.add.reduce(np.expm1(logs)) / -(len(factors) + 1)
-        yield _Block(points[:, None], left, right.transpose(0, 2, 1), own[:, :, None])
+        excess = np.expm1(logs)
+        excess[linear] -= logs[linear]
+        own = masses * np.add.reduce(excess) / -(len(factors) + 1)
+        yield _Block(points[:, None], left, right.transpose(0, 2, 1), own[:, :, None], cancelled)
 
 
 def _products(bases: list[Array]) -> Array:

@@ -92,5 +92,5 @@ def bounded(logs: Array) -> Array:
     return logs
 
 
-# Images, transforms and measures' values that may be used again: at most 64 pieces, and 128 MiB.
-shared_work = Memo(2**27, lambda piece: max(piece.nbytes, 2**21))
+# Images, transforms and measures' values that may be used again: at most 32 pieces, and 128 MiB.
+shared_work = Memo(2**27, lambda piece: max(piece.nbytes, 2**22))

@@ -17,7 +17,7 @@ import numpy as np
 
 from chanalg import progress
 from chanalg.definitions import Measure
-from chanalg.distributions import Array, Kernel
+from chanalg.distributions import Array, Continuous, Kernel
 from chanalg.engines.population.algebra import PopulationAlgebra
 from chanalg.engines.population.planning import closed_loops
 from chanalg.engines.population.sample import Population, Sampler
@@ -80,9 +80,10 @@ class Replica:
         if levels(state)[0] > _FAINT or levels(self._step(f, state))[0] > _FAINT:
             return state
         vanished = {node for node, follower in self.followers.items() if follower.snapped}
-        sources = {node for node in walk(loop, lambda node: node not in vanished) if node.op == "source"}
+        sources = (node.data for node in walk(loop, lambda node: node not in vanished) if node.op == "source")
+        faint = any(isinstance(s, Continuous) or np.ptp(s.atoms().posteriors, axis=1).any() for s in sources)
         probe = self.algebra.rerun(weak, {})
-        if sources - {build.trivial(loop.q)} and levels(self._step(f, probe))[0] > levels(probe)[0] + 1e-6:
+        if faint and levels(self._step(f, probe))[0] > levels(probe)[0] + 1e-6:
             raise Unsupported("the iteration magnifies a channel that floats cannot tell from Trivial")
         return state
 
