@@ -56,3 +56,18 @@ def test_pe_agrees_with_exact_atoms(q, text, same):
     exact = chanalg.evaluate(f"Pe({same or text})", q=q, engine="atoms")
     assert found.value == pytest.approx(exact.value, abs=found.error + exact.error)
     assert found.error < 1e-3
+
+
+@pytest.mark.parametrize("text", ["Potts(0.4)^★1200", "Potts(0.8)^★Pois(150) ★ EC(0.5)"])
+def test_a_tiny_pe_keeps_its_digits_at_q_3(text):
+    found, exact = (chanalg.evaluate(f"Pe({text})", q=3, engine=name) for name in ("lattice", "atoms"))
+    assert found.value == pytest.approx(exact.value, abs=found.error + exact.error, rel=0)
+    assert found.error < 0.05 * exact.value < 1e-30
+
+
+def test_the_tiny_pe_of_a_limit_is_that_of_its_last_step_from_id():
+    limit = chanalg.evaluate("Pe(fix(BP(0.5, 400)))", q=3)
+    step = chanalg.evaluate("Pe(Potts(0.5)^★400)", q=3, engine="atoms")
+    assert limit.method == "lattice"
+    assert limit.value == pytest.approx(step.value, abs=limit.error, rel=0)
+    assert limit.error < 0.02 * step.value

@@ -62,6 +62,9 @@ class Inversion:
         self.shape = (1 if grid.symmetric else grid.q, *(along.size,) * (grid.q - 1))
         self.factors = [self._factors(faces, along) for faces in grid.faces]
         self.targets = [self._targets(faces) for faces in grid.faces]
+        # The constant's coefficient is F(0) and a cardinal function's F(u) − F(0), which hides its rounding.
+        self.differences = np.eye(along.size)
+        self.differences[1:, 0] = -1
         small = grid.symmetric and grid.q < 4 and grid.count * len(self.nodes.totals) <= _SMALL
         self._matrix = self._dense() if small and len(along.degrees) == 1 else None
 
@@ -72,8 +75,6 @@ class Inversion:
         upward = resolution.exponent(size, np.arange(np.abs(numerators).max() + 1))
         full = _mellin(along, upward, min(period, resolution.depth + 4))[np.abs(numerators)]
         np.conjugate(full, out=full, where=numerators[:, :, None] < 0)
-        # The coefficient of the constant is F(0) and that of a cardinal function F(u) − F(0).
-        full[:, :, 0] -= full[:, :, 1:].sum(axis=2)
         copies = size * len(faces.subsets) / faces.views
         conjugates = np.where(2 * numerators % size, 2, 1)[:, :, None]
         return full, copies / (size * period ** (size - 1)) * conjugates * full
@@ -89,10 +90,18 @@ class Inversion:
             for anchor, subset in views[: faces.views]
         ]
 
+    def _along_axes(self, tensors: Array, matrix: Array) -> Array:
+        """The matrix applied to the axis of each ratio."""
+        shape, count = tensors.shape, math.prod(self.shape[1:])
+        for _ in self.shape[1:]:
+            tensors = tensors.reshape(-1, len(matrix), count // len(matrix)).transpose(0, 2, 1) @ matrix
+        return tensors.reshape(shape)
+
     def dual(self, functions: Array) -> tuple[Array, Array]:
         """The transpose of `weights`: (D, c) with weights(Φ, mass) @ functions = Re(Φ @ D) + mass·c."""
         grid, blocks = self.grid, []
         values = (functions.T * self.nodes.totals)[:, self.nodes.orbit.reshape(self.shape)]
+        values = self._along_axes(values, self.differences.T)
         for faces, (full, last), targets in zip(grid.faces, self.factors, self.targets, strict=True):
             tensors, tables = np.array([values[:, *t] for t in targets]), [last, *[full] * (faces.size - 2)]
             if len(values) == 1:
@@ -135,6 +144,7 @@ class Inversion:
             views = faces.contract(transform[run], *factors).reshape(-1, *self.shape[1 : faces.size])
             for view, target in zip(views, targets, strict=True):
                 masses[target] += view
+        masses = self._along_axes(masses, self.differences)
         return np.bincount(self.nodes.orbit.ravel(), masses.ravel()) * self.nodes.totals
 
 

@@ -22,10 +22,12 @@ from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.rewrites import LAST_STEPS, unrolled
 from chanalg.engines.lattice.skeleton import skeletons
 from chanalg.engines.lattice.values import Spectrum
+from chanalg.graph import build
 from chanalg.graph.node import Node
 
 _FIRST_BAND = {2: 32.0, 3: 19.0, 4: 8.0, 5: 5.0}
 _WIDEST_BAND = 300.0
+_TINY = 1e-4  # for a smaller peak, the usual aim is relative to it
 _USUAL_AIM = {2: 1e-4, 3: 1e-4, 4: 1e-4, 5: 1e-3}
 # The cost allowed until the usual aim is met (past it, sampling is quicker), after that, and with --tol.
 _URGENT, _SPARE, _PATIENT = {2: 1e7, 3: 1e7, 4: 1e7, 5: 3e6}, 5e5, 2e8
@@ -103,7 +105,7 @@ class _Bands:
         # A kernel on finitely many atoms makes gaps of its own. In a long recursion none of them echoes.
         probed = bool(self.seeds) or (self.work.symmetric and not self.work.passages)
         self.echoes = echoes.possible(ladder.channels[-1], probed)
-        self.scales = np.clip(10 * self.peaks, 1e-290, 1)
+        self.scales = np.clip(np.where(self.peaks < _TINY, 1, 10) * self.peaks, 1e-290, 1)
         negligible = (ladder.request.settings.tol or _USUAL_AIM[2] / 10) * self.scales.min() / 100
         self.skeletons = skeletons(list(sizes), tuple(measures), negligible)
 
@@ -131,7 +133,8 @@ class _Bands:
             if (banding + aliasing <= goals).all():
                 break
             self.history.append((following[0], np.fmin(banding / self.scales, 1).max() + 1e-300))
-            following = self._next(following[1], (banding + aliasing).max())
+            worst = np.where(self.peaks < _TINY, banding / self.scales, banding + aliasing).max()
+            following = self._next(following[1], worst)
         return [list(zip(*row, strict=True)) for row in zip(best.tolist(), least.tolist(), strict=True)]
 
     def _order(self) -> float:
@@ -191,7 +194,9 @@ class _Bands:
         simple = algebra.run_each([skeleton.node for skeleton in self.skeletons], {})
         readings = []
         for spectrum, (node, numbers) in zip(spectra, self.skeletons, strict=True):
-            difference = np.exp(spectrum.logs) - np.exp(algebra.spectrum(simple[node]).logs)
+            difference = np.exp(spectrum.logs)
+            if node != build.identity(node.q):  # whose Φ is 0, but for rounding that would drown a tiny one
+                difference -= np.exp(algebra.spectrum(simple[node]).logs)
             rests = [filters.filtered(spectrum.grid, difference, measure) for measure in self.measures]
             echo = echoes.error(spectrum, difference, beyond)
             readings.append(np.add(rests, [(number.value, number.error + echo) for number in numbers]))
