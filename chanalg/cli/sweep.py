@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -69,6 +70,7 @@ def sweep(
         check_format(plot)
     placement = Placement(jobs, scheduler)
     plan = Plan(sources, axes, bindings(let), Settings(**settings), q)
+    gc.set_threshold(2_000)  # start-up put collection off, but a long run must not pile up garbage
     try:
         with run(plan, output, placement) as store:
             statuses = Counter(row["status"].partition(":")[0] for row in store.rows())
