@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from chanalg.engines.lattice.faces import view_count
 from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.interpolation import interpolation_degree, rounded_span
 
@@ -34,10 +34,8 @@ def chain(resolution: Resolution, symmetric: bool, views: int, terms: Sequence[i
     for level, count in enumerate(terms):
         tuples = length**level / (math.factorial(level) if symmetric else 1) * 0.88 ** (level * (level - 1))
         entries = (size // 2 + 1) * length * tuples * math.prod(terms[level + 1 :])
-        work, largest = (
-            work + entries * (4 * count + _MOVE),
-            max(largest, entries, size * length * count / views),
-        )
+        work += entries * (4 * count + _MOVE)
+        largest = max(largest, entries, size * length * count / views)
     return Cost(views * work, 64 * views * largest)
 
 
@@ -62,11 +60,6 @@ def cheapest(
     )
 
 
-def _views(q: int, size: int, symmetric: bool) -> int:
-    return 1 if symmetric else size * math.comb(q, size)
-
-
-@functools.lru_cache(maxsize=1024)
 def transform(
     resolution: Resolution, q: int, symmetric: bool, points: int, spans: tuple[float, float], distinct: float
 ) -> Cost:
@@ -75,7 +68,7 @@ def transform(
     for size in range(2, q + 1):
         degrees = (interpolation_degree(resolution, size, rounded_span(span)) for span in spans)
         first, others = (int(min(degree + 2, distinct + 1)) for degree in degrees)
-        views = _views(q, size, symmetric)
+        views = view_count(q, size, symmetric)
         rows = points * math.comb(q, size) / views
         (work, memory), _ = cheapest(resolution, symmetric, views, [first] + [others] * (size - 2), rows)
         costs.append(Cost(work + 100 * views * rows * first, memory))
@@ -83,8 +76,7 @@ def transform(
     return total([*costs, Cost(_PER_FREQUENCY * count, 600 * count)])
 
 
-@functools.lru_cache(maxsize=1024)
 def inversion(resolution: Resolution, q: int, symmetric: bool, nodes: int) -> Cost:
     """For this many nodes on an axis."""
     sizes = range(2, q + 1)
-    return total(chain(resolution, symmetric, _views(q, s, symmetric), [nodes] * (s - 1)) for s in sizes)
+    return total(chain(resolution, symmetric, view_count(q, s, symmetric), [nodes] * (s - 1)) for s in sizes)

@@ -20,6 +20,11 @@ import numpy as np
 from chanalg.distributions import Array
 
 
+def view_count(q: int, size: int, symmetric: bool) -> int:
+    """The faces of this size, each with each of its inputs as the anchor. One stands for all if symmetric."""
+    return 1 if symmetric else size * math.comb(q, size)
+
+
 class Faces:
     """`numerators[c, i]` is the i-th entry of coset c, and `rows` are the frequencies that are kept.
 
@@ -32,7 +37,7 @@ class Faces:
     def __init__(self, q: int, size: int, symmetric: bool, radius: float) -> None:
         self.size, self.symmetric, self._bound = size, symmetric, 2 * radius**2
         self.subsets = np.array(list(itertools.combinations(range(q), size)))
-        self.views = 1 if symmetric else len(self.subsets) * size
+        self.views = view_count(q, size, symmetric)
         self._half = int(radius * math.sqrt(2 - 2 / size)) // size + 1
         self.numerators = np.arange(size // 2 + 1)[:, None] + size * np.arange(-self._half, self._half)
         self.children: list[Array] = []

@@ -55,11 +55,8 @@ class _WideAlgebra(LatticeAlgebra):
             radii = spectrum.grid.radii[: spectrum.grid.pair_count]
             after = np.exp(spectrum.logs[: len(radii)]) * (self.resolution.unit(2) / (0.25 + radii**2))
             changes = np.abs(after if before is None else after - before)
-            unseen, last, moving = (
-                self.accuracy * np.abs(after).sum(),
-                moving,
-                changes[radii > self.fine].sum(),
-            )
+            unseen = self.accuracy * np.abs(after).sum()
+            last, moving = moving, changes[radii > self.fine].sum()
             # Each step fills a wider band from the last, and once all is filled the changes collapse.
             unsettled = moving / 10 if moving < last / 100 else moving
             # In a limit nothing else is left to do: coarse structure only drifts with this lattice's error.
@@ -191,11 +188,12 @@ class _Bands:
         self.head_start = resolution.period, {node: algebra.refined.get(s, s) for node, s in seeds.items()}
         self.steps = algebra.steps_taken + 1 if algebra.steps_taken else LAST_STEPS
         spectra = [algebra.spectrum(found[graph]) for graph in self.graphs]
-        simple = algebra.run_each([skeleton.node for skeleton in self.skeletons], {})
+        # Id's Φ is 0, and the rounding of its transform would drown a tiny one.
+        simple = algebra.run_each([node for node, _ in self.skeletons if node != build.identity(node.q)], {})
         readings = []
         for spectrum, (node, numbers) in zip(spectra, self.skeletons, strict=True):
             difference = np.exp(spectrum.logs)
-            if node != build.identity(node.q):  # whose Φ is 0, but for rounding that would drown a tiny one
+            if node in simple:
                 difference -= np.exp(algebra.spectrum(simple[node]).logs)
             rests = [filters.filtered(spectrum.grid, difference, measure) for measure in self.measures]
             echo = echoes.error(spectrum, difference, beyond)

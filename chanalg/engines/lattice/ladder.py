@@ -49,10 +49,8 @@ class Ladder:
         """For each channel, each measure and then, if asked, the two `sizes` of its spectrum."""
         solver = registry().get(self.request.settings.solver, Solver)
         carried = tuple(measure for measure in measures if measure.under_star)
-        relative = [measure.under_star == "multiplicative" for measure in measures] + [
-            True,
-            False,
-        ] * with_sizes
+        relative = [measure.under_star == "multiplicative" for measure in measures]
+        relative += [True, False] if with_sizes else []
 
         def run(period: int, coarser: LatticeAlgebra | None) -> None:
             resolution = self.work.resolution(period)

@@ -88,10 +88,8 @@ def _cost(
     """The work that is done once, that of the usual steps, and the memory."""
     once, repeated = Counter[costs.Cost](), Counter[costs.Cost]()
     for (size, atoms, folded), count in sources:
-        points, spans = (
-            atoms * (math.factorial(size) if folded and not symmetric else 1),
-            (_WIDE_SPAN, _WIDE_SPAN / 2),
-        )
+        points = atoms * (math.factorial(size) if folded and not symmetric else 1)
+        spans = _WIDE_SPAN, _WIDE_SPAN / 2
         once[costs.transform(resolution, size, symmetric, points, spans, atoms * size)] += count
     for (before, after, floor, arity, repels), count in passages:
         along, span = axis(resolution, floor), -math.log(floor) if floor else _WIDE_SPAN

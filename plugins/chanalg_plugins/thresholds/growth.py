@@ -79,7 +79,7 @@ class Growth:
             )
             solution = self.solver.function(iteration)
             self._values[logit, x] = self.space.strength(step(solution.point)) / strength - 1
-            # Otherwise it shrank, and is only known to be far off.
+            # A channel that shrank more than rescaling can undo is only known to be far off.
             if self._values[logit, x] > 1 / _MOST_SCALING - 1:
                 self.shapes[logit], self._rate = solution.point, min(max(solution.rate, 0.5), 0.9)
         return self._values[logit, x]
