@@ -1,53 +1,142 @@
-"""The factor by which a map multiplies a very weak channel, read from its graph. For BP it is dλ²."""
+"""The derivative of a map at Trivial: the factor by which it multiplies a very weak channel.
+
+To first order a weak channel is the covariance of its posterior. ★ adds covariances, and a kernel K acts by
+Σ ↦ K·Σ·Kᵀ. The spectral radius of the whole linear map is the Kesten–Stigum ratio. With Potts kernels alone
+every covariance is just scaled, by dλ² for BP, so one number is enough; `covariance` treats the other maps.
+"""
 
 from __future__ import annotations
 
+import math
+import sys
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
+from chanalg.arithmetic import calculate, constant
 from chanalg.definitions import Operator
-from chanalg.distributions import Kernel, Real
+from chanalg.distributions import Atoms, Kernel, Real, Source
+from chanalg.engines import covariance
 from chanalg.engines.program import Algebra
-from chanalg.errors import Unsupported
+from chanalg.errors import LimitError, Unsupported
+from chanalg.graph import build
 from chanalg.graph.node import Node
 from chanalg.laws import Law
+from chanalg.results import Number
+
+_INFORMATIVE = math.inf  # a channel that does not vanish with the weak one, in units of the weak one
+_ROUNDING = 16 * sys.float_info.epsilon  # derived: a float parameter is good to 4 ulps, and λ is squared
 
 
-class _Linearised(Algebra[Real]):
+class _NotScalar(Exception):
+    """The map does more to a covariance than scale it."""
+
+
+class _Scaling(Algebra[Real]):
     """A weak channel's χ², to first order: it adds under ★, and Lemma 19 scales it under ∘."""
 
-    def source(self, data: Any) -> Real:
-        if not (isinstance(data, Kernel) and data.strength == 0):
-            raise Unsupported("Trivial is not a fixed point")
-        return Fraction(0)
+    def __init__(self) -> None:
+        self.operations = 1  # each may add a relative error of _ROUNDING
+
+    def source(self, data: Source) -> Real:
+        if isinstance(data, Kernel) and data.symmetric:
+            return _INFORMATIVE if data.strength else Fraction(0)
+        if not data.symmetric:
+            raise _NotScalar
+        uniform = isinstance(data, Atoms) and (data.posteriors[:, 0] == data.posteriors[:, -1]).all()
+        return Fraction(0) if uniform else _INFORMATIVE
 
     def compose(self, value: Real, kernel: Kernel) -> Real:
         if kernel.strength is None:
-            raise Unsupported("the kernel is asymmetric")
+            raise _NotScalar
+        self.operations += 1
         return value * kernel.strength**2
 
     def star(self, values: Sequence[Real]) -> Real:
-        return sum(values, Fraction(0))
+        self.operations += len(values)
+        return sum(values[1:], values[0])
 
     def power(self, value: Real, law: Law) -> Real:
+        self.operations += 1
         return value * law.mean
 
     def mix(self, weights: Sequence[Real], values: Sequence[Real]) -> Real:
         return self.star([weight * value for weight, value in zip(weights, values, strict=True)])
 
     def operate(self, operator: Operator, values: Sequence[Real], arguments: Sequence[Any]) -> Real:
-        raise Unsupported("an operator does not state its derivative")
+        raise _NotScalar
+
+    def iterate(self, step: Callable[[Real], Real], start: Real, count: int) -> Real:
+        slope, offset = self._affine(step)
+        self.operations *= count
+        gain = calculate("^", slope, Fraction(count))
+        return gain * start + offset * (count if slope == 1 else (gain - 1) / (slope - 1))
 
     def fix(self, step: Callable[[Real], Real], start: Real, node: Node) -> Real:
-        raise Unsupported("an inner limit has no derivative")
+        slope, offset = self._affine(step)
+        if slope >= 1 or start == _INFORMATIVE:
+            raise Unsupported("an inner limit need not be weak")
+        self.operations = math.ceil(self.operations / (1 - slope))
+        return offset / (1 - slope)
+
+    def _affine(self, step: Callable[[Real], Real]) -> tuple[Real, Real]:
+        """An inner map is x ↦ slope·x + offset, where the offset comes from the outer variable."""
+        offset = step(Fraction(0))
+        if offset == _INFORMATIVE:
+            raise Unsupported("an inner map has a survey")
+        slope = step(Fraction(1)) - offset
+        if offset and isinstance(slope, float):  # the subtraction cancels
+            self.operations = math.ceil(self.operations * (1 + offset))
+        return slope, offset
+
+
+def _scaling(f: Node) -> tuple[Real, int]:
+    """The factor by which a map of Potts kernels scales χ², and how many roundings it may have met."""
+    algebra = _Scaling()
+    ratio = algebra.function(f)(Fraction(1))
+    if not ratio < _INFORMATIVE:
+        raise Unsupported("Trivial is not a fixed point")
+    return ratio, algebra.operations
 
 
 def weak_growth(f: Node) -> float | None:
-    """The ratio, if the graph tells it."""
+    """The Kesten–Stigum ratio. None if Trivial is not fixed, or if f has no derivative there."""
     if f.free:
         return None
     try:
-        return float(_Linearised().function(f)(Fraction(1)))
-    except Unsupported:
+        try:
+            return float(_scaling(f)[0])
+        except _NotScalar:
+            return covariance.spectral_radius(f)
+    except (Unsupported, LimitError, OverflowError):
         return None
+
+
+def kesten_stigum_ratio(f: Node) -> Number | None:
+    """`weak_growth` with its error. It is `exact` where the parameters and the ratio are rational."""
+    if f.free:
+        return None
+    try:
+        try:
+            ratio, operations = _scaling(f)
+        except _NotScalar:
+            ratio, error = covariance.spectral_radius_with_error(f)
+        else:
+            error = operations * _ROUNDING * ratio
+    except (Unsupported, LimitError, OverflowError):
+        return None
+    return constant(ratio, f.q) if isinstance(ratio, Fraction) else Number(ratio, error, "exact", f.q)
+
+
+def fixes_trivial(f: Node) -> bool:
+    """Whether f has no survey, even where its graph does not show that, as in check(M, M)."""
+    if build.keeps_trivial(f):
+        return True
+    try:
+        try:
+            _scaling(f)
+        except _NotScalar:
+            return covariance.is_trivial(build.apply(f, build.trivial(f.q)))
+    except (Unsupported, LimitError, OverflowError):
+        return False
+    return True

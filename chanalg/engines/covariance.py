@@ -1,0 +1,322 @@
+"""The derivative at Trivial of a map with any kernels and operators, as a linear map of covariances.
+
+Inside a map a channel need not be weak: in check(M, W) or (M ★ W) ∘ K it is a blurred copy of what it would
+be at M = Trivial. So a value is a list of atoms, each blurred by a small covariance. Every operation sends a
+posterior π to posteriors π′, and the blur follows by congruence with the Jacobian ∂π′/∂π. The map fixes
+Trivial if its result has the uniform atom alone, and that atom's blur is then the derivative.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import sys
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chanalg.arithmetic import simplest_between
+from chanalg.definitions import Operator
+from chanalg.distributions import Array, Kernel, Real, Source
+from chanalg.engines.program import Algebra
+from chanalg.errors import Unsupported
+from chanalg.graph.node import Node
+from chanalg.laws import Count, Law
+
+_ROUNDING = 64 * sys.float_info.epsilon  # budget: posteriors this close, relatively, differ by rounding
+_STEP = Fraction(1, 2**17)  # derived: central differences err least at a step of about ε^(1/3)
+_KINK = math.sqrt(_STEP)  # derived: one-sided slopes differ by about _STEP if smooth, and by about 1 if not
+_QUADRATURE = 1e-12  # budget: the accuracy asked of a continuous channel
+_SAFETY = 16  # budget: an error is this many times the change that a perturbation of its size made
+_MAX_ENTRIES = 1 << 23  # budget: 64 MB of covariances in one value
+_MAX_STEPS = 1000  # budget: of an inner iteration, or looks at an informative channel
+_MAX_UNFOLDED_Q = 7  # budget: 5,040 permutations of an atom
+_MAX_DENSE_Q = 20  # budget: a matrix of 190 rows; beyond it Arnoldi's method is quicker
+_MAX_EXACT_Q = 6  # budget: elimination in fractions on 15 rows
+
+
+class Blurred(NamedTuple):
+    """Atoms, where `spreads[a, k]` is weights[a] times atom a's covariance, for the k-th weak channel."""
+
+    weights: Array
+    posteriors: Array
+    spreads: Array
+
+    @property
+    def trivial(self) -> bool:
+        return len(self.weights) == 1 and bool(_uniform(self.posteriors)[0])
+
+
+def _uniform(posteriors: Array) -> Array:
+    least, most = posteriors.min(axis=1), posteriors.max(axis=1)
+    return np.asarray(least == most if posteriors.dtype == object else most - least <= _ROUNDING * most)
+
+
+def _merged(*parts: Blurred) -> Blurred:
+    """All these atoms, with equal posteriors joined."""
+    weights, posteriors, spreads = map(np.concatenate, zip(*parts, strict=True))
+    groups: dict[tuple[Real, ...], list[int]] = {}
+    for atom, uniform in enumerate(_uniform(posteriors)):
+        if weights[atom]:
+            groups.setdefault(() if uniform else tuple(posteriors[atom]), []).append(atom)
+    return Blurred(
+        np.array([weights[group].sum() for group in groups.values()]),
+        posteriors[[group[0] for group in groups.values()]],
+        np.array([spreads[group].sum(axis=0) for group in groups.values()]),
+    )
+
+
+def _image(operands: Sequence[Blurred], images: Array, jacobians: Sequence[Array]) -> Blurred:
+    """The result of an operation, row by row of its operands.
+
+    images[a] is the new posterior times the factor on the weight, and jacobians[i][a] is its derivative with
+    respect to the posterior of operand i.
+    """
+    factors = images.sum(axis=1)
+    divisors = np.where(factors > 0, factors, 1)
+    posteriors = images / divisors[:, None]
+    weights = factors * np.prod([operand.weights for operand in operands], axis=0)
+    spreads: Any = 0
+    for operand, jacobian in zip(operands, jacobians, strict=True):
+        normalised = (jacobian - posteriors[:, :, None] * jacobian.sum(axis=1)[:, None]) / divisors[
+            :, None, None
+        ]
+        congruent = normalised[:, None] @ operand.spreads @ normalised[:, None].swapaxes(2, 3)
+        spreads = spreads + congruent * (weights / operand.weights)[:, None, None, None]
+    return Blurred(weights, posteriors, spreads)
+
+
+class _Blurring(Algebra[Blurred]):
+    """Carries `batch` weak channels at once, in fractions if `exact`. Operators are differenced by `step`."""
+
+    def __init__(self, batch: int, exact: bool = False, step: Fraction = _STEP) -> None:
+        self.batch, self.exact, self.step = batch, exact, step if exact else float(step)
+        self.matrix = functools.cache(lambda kernel: self.numbers(kernel.matrix))
+        self.inexact_by = _ROUNDING
+
+    def numbers(self, values: Any) -> Array:
+        if not self.exact:
+            return np.asarray(values, float)
+        array = np.asarray(values, object)
+        if any(isinstance(value, float) for value in array.flat):
+            raise Unsupported("its numbers are not fractions")
+        return np.asarray(array * Fraction(1))
+
+    def weak(self, covariances: Array) -> Blurred:
+        q = covariances.shape[-1]
+        return Blurred(
+            self.numbers([1]), self.numbers([[Fraction(1, q)] * q]), self.numbers(covariances[None])
+        )
+
+    def _reserve(self, atoms: int, q: int) -> None:
+        if atoms * max(self.batch, 1) * q * q > _MAX_ENTRIES:
+            raise Unsupported("it has too many atoms at Trivial")
+
+    def source(self, data: Source) -> Blurred:
+        q = data.q
+        if isinstance(data, Kernel):
+            if data.strength == 0:
+                return self.weak(np.zeros((self.batch, q, q), int))
+            self._reserve(data.outputs, q)
+            columns = self.matrix(data).T / q
+        else:
+            atoms = data.atoms(_QUADRATURE)
+            self.inexact_by = max(self.inexact_by, 0 if atoms is data else _QUADRATURE)
+            columns = self.numbers(atoms.weights[:, None] * atoms.posteriors)
+            if atoms.symmetric and not _uniform(columns).all():
+                if q > _MAX_UNFOLDED_Q:
+                    raise Unsupported("it has too many atoms at Trivial")
+                columns = columns[:, list(itertools.permutations(range(q)))].reshape(-1, q) / math.factorial(
+                    q
+                )
+        columns = columns[columns.sum(axis=1) > 0]
+        self._reserve(len(columns), q)
+        weights, sharp = columns.sum(axis=1), np.zeros((len(columns), self.batch, q, q), columns.dtype)
+        return _merged(Blurred(weights, columns / weights[:, None], sharp))
+
+    def compose(self, value: Blurred, kernel: Kernel) -> Blurred:
+        self._reserve(len(value.weights), max(kernel.q, kernel.outputs))
+        linear = self.matrix(kernel) * kernel.outputs / kernel.q
+        return _merged(_image([value], value.posteriors @ linear.T, [linear[None]]))
+
+    def star(self, values: Sequence[Blurred]) -> Blurred:
+        return functools.reduce(self._times, values)
+
+    def _times(self, first: Blurred, second: Blurred) -> Blurred:
+        if first.trivial and second.trivial:
+            return first._replace(spreads=first.spreads + second.spreads)
+        first, second = self._combinations([first, second])
+        q = first.posteriors.shape[1]
+        jacobians = [q * other.posteriors[:, None] * np.eye(q, dtype=int) for other in (second, first)]
+        return _merged(_image([first, second], q * first.posteriors * second.posteriors, jacobians))
+
+    def _combinations(self, values: Sequence[Blurred]) -> list[Blurred]:
+        """The operands, repeated so that their rows run through every choice of one atom from each."""
+        sizes = [len(value.weights) for value in values]
+        self._reserve(math.prod(sizes), values[0].posteriors.shape[1])
+        picks = np.indices(sizes).reshape(len(values), -1)
+        return [Blurred(*(part[pick] for part in value)) for value, pick in zip(values, picks, strict=True)]
+
+    def power(self, value: Blurred, law: Law) -> Blurred:
+        if value.trivial:
+            return value._replace(spreads=value.spreads * self.numbers(law.mean))
+        if not isinstance(law, Count) or law.count > _MAX_STEPS:
+            raise Unsupported("it has too many atoms at Trivial")
+        return self.star([value] * law.count)
+
+    def mix(self, weights: Sequence[Real], values: Sequence[Blurred]) -> Blurred:
+        terms = zip(self.numbers(weights), values, strict=True)
+        return _merged(
+            *(Blurred(w * value.weights, value.posteriors, w * value.spreads) for w, value in terms)
+        )
+
+    def operate(self, operator: Operator, values: Sequence[Blurred], arguments: Sequence[Any]) -> Blurred:
+        operands = self._combinations(values)
+        points = [operand.posteriors for operand in operands]
+
+        def images(position: int, rows: Array) -> Array:
+            """The operator with other rows in one position, extended to be homogeneous of degree 1."""
+            totals = rows.sum(axis=1, keepdims=True)
+            inputs = [*points[:position], rows / totals, *points[position + 1 :]]
+            try:
+                factors, posteriors = map(self.numbers, operator.function(*inputs, *arguments))
+            except TypeError:
+                if self.exact:  # NumPy's transcendental functions refuse Fractions
+                    raise Unsupported("its numbers are not fractions") from None
+                raise
+            return np.asarray((totals * factors)[..., None] * posteriors)
+
+        centre = images(0, points[0])
+        _, branches, size = centre.shape
+        self._reserve(len(centre) * branches, max(size, points[0].shape[1]))
+        jacobians = [
+            self._jacobian(functools.partial(images, position), rows, centre).reshape(-1, size, rows.shape[1])
+            for position, rows in enumerate(points)
+        ]
+        repeated = [Blurred(*(np.repeat(part, branches, axis=0) for part in operand)) for operand in operands]
+        self.inexact_by = max(self.inexact_by, float(_STEP) ** 2)
+        return _merged(_image(repeated, centre.reshape(-1, size), jacobians))
+
+    def _jacobian(self, images: Callable[[Array], Array], rows: Array, centre: Array) -> Array:
+        """Central differences. Each entry moves in proportion to itself, so that a zero stays a zero."""
+        if not self.batch:
+            return np.zeros((*centre.shape, rows.shape[1]), centre.dtype)
+        slopes, impossible = [], centre.sum(axis=2) == 0
+        for entry, direction in enumerate(np.eye(rows.shape[1], dtype=int)):
+            ahead = (images(rows * (1 + self.step * direction)) - centre) / self.step
+            behind = (centre - images(rows * (1 - self.step * direction))) / self.step
+            # In fractions the operator must be linear, as one that processes outputs is.
+            if (abs(ahead - behind) > (0 if self.exact else _KINK)).any() or ahead[impossible].any():
+                raise Unsupported("an operator has no derivative at Trivial")
+            slopes.append(
+                (ahead + behind) / 2 / np.where(rows[:, entry] > 0, rows[:, entry], 1)[:, None, None]
+            )
+        return np.stack(slopes, axis=-1)
+
+    def iterate(self, step: Callable[[Blurred], Blurred], start: Blurred, count: int) -> Blurred:
+        if count > _MAX_STEPS:
+            raise Unsupported("an inner iteration is too long")
+        self.inexact_by *= count
+        return functools.reduce(lambda value, _: step(value), range(count), start)
+
+    def fix(self, step: Callable[[Blurred], Blurred], start: Blurred, node: Node) -> Blurred:
+        raise Unsupported("an inner limit need not be weak")
+
+    def derivative(self, f: Node) -> Callable[[Array], Array]:
+        """The linear map, on a batch of covariances."""
+        function = self.function(f)
+
+        def apply(covariances: Array) -> Array:
+            image = function(self.weak(covariances))
+            if not image.trivial:
+                raise Unsupported("Trivial is not a fixed point")
+            return np.asarray(image.spreads[0])
+
+        return apply
+
+
+def _matrix(f: Node, exact: bool = False, step: Fraction = _STEP) -> tuple[Array, float]:
+    """The derivative and its relative error. Rows of a covariance sum to 0, so its last row is left out."""
+    first, second = np.triu_indices(f.q - 1)
+    contrasts = np.eye(f.q, dtype=int)[:-1] - np.eye(f.q, dtype=int)[-1]
+    products = contrasts[first, :, None] * contrasts[second, None, :]
+    basis = products + (first != second)[:, None, None] * products.swapaxes(1, 2)
+    algebra = _Blurring(len(basis), exact, step)
+    with np.errstate(over="ignore", invalid="ignore"):
+        matrix = algebra.derivative(f)(basis)[:, first, second]
+    if not exact and not np.isfinite(matrix).all():
+        raise Unsupported("its derivative overflows")
+    return matrix, algebra.inexact_by
+
+
+def _arnoldi(f: Node, seed: int) -> float:
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
+
+    q, derivative = f.q, _Blurring(1).derivative(f)
+
+    def apply(vector: Array) -> Array:
+        square = vector.reshape(q, q) - vector.reshape(q, q).mean(axis=0)
+        return derivative((square - square.mean(axis=1, keepdims=True))[None]).ravel()
+
+    root = np.random.default_rng(seed).normal(size=(q, q))
+    start = apply(root @ root.T)  # positive definite, so it has a part along the leading eigenvector
+    if not start.any():
+        return 0.0
+    try:
+        operator = LinearOperator((q * q, q * q), apply, dtype=float)
+        return float(abs(eigs(operator, 1, v0=start, maxiter=_MAX_STEPS, return_eigenvectors=False)[0]))
+    except ArpackError:
+        raise Unsupported("its leading eigenvalue was not found") from None
+
+
+def _radius(matrix: Array) -> float:
+    return float(abs(np.linalg.eigvals(matrix)).max())
+
+
+def spectral_radius(f: Node) -> float:
+    return _radius(_matrix(f)[0]) if f.q <= _MAX_DENSE_Q else _arnoldi(f, 0)
+
+
+def spectral_radius_with_error(f: Node) -> tuple[Real, float]:
+    """A repeated eigenvalue moves as a root of what disturbs it, so the error is found by disturbing it."""
+    if f.q > _MAX_DENSE_Q:
+        radius, again = _arnoldi(f, 0), _arnoldi(f, 1)
+        return radius, _SAFETY * abs(again - radius) + float(_STEP) ** 2 * max(radius, 1)
+    matrix, inexact_by = _matrix(f)
+    radius, size = _radius(matrix), inexact_by * max(abs(matrix).max(), _ROUNDING)
+    noises = size * np.random.default_rng(0).normal(size=(2, *matrix.shape))
+    others = [_matrix(f, step=2 * _STEP)[0], *(matrix + noises), *(matrix - noises)]
+    error = _SAFETY * max(abs(_radius(other) - radius) for other in others) + size
+    rational = _rational_radius(f, matrix, radius, error) if f.q <= _MAX_EXACT_Q else None
+    return (radius, error) if rational is None else (rational, 0)
+
+
+def _rational_radius(f: Node, matrix: Array, radius: float, error: float) -> Fraction | None:
+    """The simplest fraction within the error, if it accounts for every eigenvalue that lies so near."""
+    try:
+        exact = _matrix(f, exact=True)[0]
+    except Unsupported:
+        return None
+    if len(exact) == 1:
+        return Fraction(exact[0, 0])
+    candidate = simplest_between(Fraction(radius - error), Fraction(radius + error))
+    near = int((abs(np.linalg.eigvals(matrix) - radius) <= error).sum())
+    shifted = exact - candidate * np.eye(len(exact), dtype=int)
+    return candidate if near and _nullity(np.linalg.matrix_power(shifted, near)) == near else None
+
+
+def _nullity(matrix: Array) -> int:
+    """By Gaussian elimination, in fractions."""
+    for column in range(len(matrix)):
+        if len(pivots := np.flatnonzero(matrix[:, column])):
+            pivot, matrix = matrix[pivots[0]], np.delete(matrix, pivots[0], axis=0)
+            matrix = matrix - np.outer(matrix[:, column] / pivot[column], pivot)
+    return len(matrix)
+
+
+def is_trivial(channel: Node) -> bool:
+    """Whether a closed channel tells nothing. May raise Unsupported."""
+    return _Blurring(0).run(channel).trivial
