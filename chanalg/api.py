@@ -17,7 +17,7 @@ from chanalg.engines.protocol import (
     Steered,
     Steering,
 )
-from chanalg.engines.weak import weak_growth
+from chanalg.engines.weak import fixes_trivial, kesten_stigum_ratio, weak_growth
 from chanalg.engines.zeros import has_zeros
 from chanalg.errors import (
     ArgumentError,
@@ -30,7 +30,28 @@ from chanalg.errors import (
 )
 from chanalg.evaluator import Evaluator
 from chanalg.graph import build
-from chanalg.graph.node import Family, Node, walk
+from chanalg.graph.groups import Group
+from chanalg.graph.node import (
+    Arithmetic,
+    Compare,
+    Compose,
+    Constant,
+    Family,
+    Fix,
+    Iterate,
+    Map,
+    Measured,
+    Mix,
+    Node,
+    Operate,
+    Power,
+    Primitive,
+    Question,
+    Recursion,
+    Star,
+    Variable,
+    walk,
+)
 from chanalg.laws import Count, Law, log1p
 from chanalg.registry import register, registry
 from chanalg.results import Channel, Distribution, Limits, Number, Result, Table, Verdict

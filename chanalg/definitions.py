@@ -29,6 +29,15 @@ _SIGNATURE = re.compile(r"(\w+)(?:\((.*)\))?(?: -> (\w+))?")
 _PARAMETER = re.compile(r"(\*?)(\w+): (\w+)(?: = (.+))?")
 
 
+_namesakes: dict[str, dict[Any, str]] = {}
+
+
+def namesake(name: str, thing: Any) -> str:
+    """A suffix that tells things of one name apart. The first has none, so keys agree between processes."""
+    seen = _namesakes.setdefault(name, {})
+    return seen.setdefault(thing, f"#{id(thing):x}" if seen else "")  # `seen` keeps the id from being reused
+
+
 class Parameter(NamedTuple):
     name: str
     type: str
@@ -75,8 +84,12 @@ class Definition:
         ]
         return f"{self.name}({', '.join(shown)})"
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return self.name
+
+    def __repr__(self) -> str:
+        """Equal only for the same definition, so that two of one name never share a cached result."""
+        return self.name + namesake(self.name, self)
 
 
 def _parameters(text: str) -> tuple[Parameter, ...]:

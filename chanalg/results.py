@@ -130,6 +130,8 @@ class Channel(Result):
     atoms: Atoms | None
     find_distribution: Callable[[], Distribution]
     settings: Any = None
+    variants: Any = None  # the graphs with each measured parameter moved by its error
+    origin: Any = None  # the term that it came from, if that has a measured parameter
 
     @property
     def q(self) -> int:  # type: ignore[override]
@@ -174,6 +176,8 @@ class Limits(Result):
     weak_start: str
     agree: Verdict
     q: int
+    variants: Any = None  # as for a Channel
+    origin: Any = None
 
     def parts(self) -> Iterator[Result]:
         return _nested(self, (self.from_id, self.from_weak, self.agree))

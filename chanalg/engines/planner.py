@@ -13,7 +13,7 @@ from chanalg.definitions import Measure
 from chanalg.engines import blas
 from chanalg.engines.protocol import Backend, Engine, Request
 from chanalg.errors import ComputeError, Unsupported
-from chanalg.graph.node import Node
+from chanalg.graph.node import Iterate, Node
 from chanalg.registry import registry
 from chanalg.results import Number
 
@@ -92,13 +92,13 @@ def measure(request: Request) -> list[Number]:
 
 def measure_iterates(request: Request, channels: Sequence[Node]) -> list[list[Number]]:
     """The measures of `iterate` nodes of rising depth, the last being the request's, in one pass."""
-    if any(channel.op != "iterate" for channel in channels):
+    depths = [channel.count for channel in channels if isinstance(channel, Iterate)]
+    if len(depths) < len(channels):
         raise Unsupported("these are not plain iterates")
     rows = [_infinite(channel, request.measures) for channel in channels]
     finite = request._replace(
         measures=tuple(m for m in request.measures if not all(m in row for row in rows))
     )
-    depths = [channel.args[2] for channel in channels]
     found = delegate(lambda backend: backend.measure_iterates(finite, depths), "", request.settings.engine)
     rows = [
         dict(zip(finite.measures, numbers, strict=True)) | row

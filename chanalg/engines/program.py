@@ -9,7 +9,21 @@ from typing import Any, Generic, TypeVar
 from chanalg import progress
 from chanalg.definitions import Operator
 from chanalg.distributions import Kernel, Real, Source
-from chanalg.graph.node import Node, postorder, walk
+from chanalg.graph.node import (
+    Compose,
+    Iterate,
+    Map,
+    Mix,
+    Node,
+    Operate,
+    Power,
+    Primitive,
+    Recursion,
+    Star,
+    Variable,
+    postorder,
+    walk,
+)
 from chanalg.laws import Law
 
 V = TypeVar("V")
@@ -17,11 +31,10 @@ V = TypeVar("V")
 
 def _inputs(node: Node) -> Sequence[Node]:
     """What must be known first. A map's constants count, so a chain of limits needs no deep recursion."""
-    if node.op not in ("fix", "iterate"):
+    if not isinstance(node, Recursion):
         return node.children
-    f, start = node.children
-    parts = walk(f.args[1], lambda part: bool(part.free) and part.op != "map")
-    return [*(part for part in parts if not part.free and part.op != "map"), start]
+    parts = walk(node.map.body, lambda part: bool(part.free) and not isinstance(part, Map))
+    return [*(part for part in parts if not part.free and not isinstance(part, Map)), *node.starts]
 
 
 class Algebra(ABC, Generic[V]):
@@ -56,9 +69,20 @@ class Algebra(ABC, Generic[V]):
             value = step(value)
         return value
 
+    def recursion(self, node: Recursion, step: Callable[[V], V], start: V) -> V:
+        """Every `fix` and `iterate` passes through here. Override it to treat one as the other."""
+        if isinstance(node, Iterate):
+            return self.iterate(step, start, node.count)
+        return self.fix(step, start, node)
+
+    def program(self, root: Node, known: Container[Node]) -> Callable[[Mapping[Node, V]], V]:
+        """`run`, scheduled once, for a graph that is run many times with values for the same nodes."""
+        schedule = self._schedule(root, known)
+        return lambda bound: self._evaluate(schedule, dict(bound))
+
     def run(self, root: Node, bound: Mapping[Node, V] | None = None) -> V:
         """The value of a channel graph, given the values of its free variables."""
-        return self._evaluate(self._schedule(root, bound or {}), dict(bound or {}))
+        return self.program(root, bound or {})(bound or {})
 
     def run_each(self, channels: Sequence[Node], bound: Mapping[Node, V]) -> dict[Node, V]:
         """The values of channels that may each be built on those before it."""
@@ -69,10 +93,11 @@ class Algebra(ABC, Generic[V]):
 
     def function(self, f: Node, bound: Mapping[Node, V] | None = None) -> Callable[[V], V]:
         """A map as a function on values. What does not depend on its variable is computed once."""
-        parameter, body = f.args
+        assert isinstance(f, Map)
+        parameter, body = f.variable, f.body
         known = {node: value for node, value in (bound or {}).items() if node != parameter}
-        for node in walk(body, lambda node: parameter in node.free and node.op != "map"):
-            if parameter not in node.free and node.op != "map" and node not in known:
+        for node in walk(body, lambda node: parameter in node.free and not isinstance(node, Map)):
+            if parameter not in node.free and not isinstance(node, Map) and node not in known:
                 known[node] = self.run(node, known)
         schedule = self._schedule(body, {parameter, *known})
         return lambda value: self._evaluate(schedule, {**known, parameter: value})
@@ -86,7 +111,7 @@ class Algebra(ABC, Generic[V]):
         last_use = {child: index for index, node in enumerate(nodes) for child in inputs.get(node, ())}
         schedule: list[tuple[Node, list[Node]]] = [(node, []) for node in nodes]
         for child, index in last_use.items():
-            if child.op != "variable":
+            if not isinstance(child, Variable):
                 schedule[index][1].append(child)
         return schedule
 
@@ -99,20 +124,18 @@ class Algebra(ABC, Generic[V]):
         return values[schedule[-1][0]]
 
     def _operation(self, node: Node, values: Mapping[Node, V]) -> V:
-        args = node.args
-        match node.op:
-            case "source":
+        match node:
+            case Compose():
+                return self.compose(values[node.channel], node.kernel)
+            case Power():
+                return self.power(values[node.channel], node.law)
+            case Primitive():
                 return self.source(node.data)
-            case "compose":
-                return self.compose(values[args[0]], args[1])
-            case "power":
-                return self.power(values[args[0]], args[1])
-            case "fix":
-                return self.fix(self.function(args[0], values), values[args[1]], node)
-            case "iterate":
-                return self.iterate(self.function(args[0], values), values[args[1]], args[2])
-            case "star":
-                return self.star([values[child] for child in args])
-            case "mix":
-                return self.mix(args[0], [values[child] for child in args[1:]])
-        return self.operate(node.data, [values[child] for child in node.children], args[len(node.children) :])
+            case Star():
+                return self.star([values[channel] for channel in node.channels])
+            case Mix():
+                return self.mix(node.weights, [values[channel] for channel in node.channels])
+            case Recursion():
+                return self.recursion(node, self.function(node.map, values), values[node.start])
+        assert isinstance(node, Operate)
+        return self.operate(node.operator, [values[channel] for channel in node.channels], node.arguments)

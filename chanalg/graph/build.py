@@ -12,9 +12,26 @@ from typing import Any
 from attrs import evolve
 
 from chanalg.definitions import ChannelFamily, Definition, Macro, Measure, Operator, Query
-from chanalg.distributions import Kernel, LabelledAtoms, Real, Source
+from chanalg.distributions import Kernel, Real, Source
 from chanalg.errors import ArgumentError, InputError, LimitError, Span
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import (
+    Arithmetic,
+    Compare,
+    Compose,
+    Fix,
+    Iterate,
+    Map,
+    Measured,
+    Mix,
+    Node,
+    Operate,
+    Power,
+    Primitive,
+    Question,
+    Star,
+    Variable,
+    walk,
+)
 from chanalg.laws import Count, Law
 from chanalg.settings import MAX_MEAN_OFFSPRING, MAX_NESTING, MAX_Q
 
@@ -48,40 +65,41 @@ def check_q(q: int) -> None:
         raise InputError(f"q must be at least 2, not {q}")
 
 
-def source(data: Source, label: str = "channel") -> Node:
+def source(data: Source, label: str = "channel") -> Primitive:
     check_q(data.q)
     if isinstance(data, Kernel) and not data.symmetric:
         from chanalg.graph.symmetry import recognise
 
         data = recognise(data)
-    return Node("source", "channel", data.q, (label,), data)
+    return Primitive(data, label)
 
 
-def potts(q: int, strength: Real) -> Node:
+def potts(q: int, strength: Real) -> Primitive:
     label = "Id" if strength == 1 else "Trivial" if strength == 0 else f"Potts({spell(strength)})"
     return source(Kernel(q, strength), label)
 
 
 @functools.cache
-def identity(q: int) -> Node:
+def identity(q: int) -> Primitive:
     return potts(q, Fraction(1))
 
 
 @functools.cache
-def trivial(q: int) -> Node:
+def trivial(q: int) -> Primitive:
     return potts(q, Fraction(0))
 
 
 def is_kernel(node: Node) -> bool:
-    return isinstance(node.data, Kernel | LabelledAtoms)
+    return isinstance(node, Primitive) and node.kernel is not None
 
 
 def kernel_of(node: Node) -> Kernel:
-    return node.data.kernel if isinstance(node.data, LabelledAtoms) else node.data
+    assert isinstance(node, Primitive) and node.kernel
+    return node.kernel
 
 
-def variable(q: int, name: str = "M") -> Node:
-    return Node("variable", "channel", q, (name,))
+def variable(q: int, name: str = "M") -> Variable:
+    return Variable(q, name)
 
 
 def common_q(channels: Sequence[Node]) -> int:
@@ -95,11 +113,11 @@ def common_q(channels: Sequence[Node]) -> int:
 
 def compose(channel: Node, kernel: Node) -> Node:
     """channel ∘ kernel: the kernel acts first."""
-    if not is_kernel(kernel):
+    if not (isinstance(kernel, Primitive) and kernel.kernel):
         raise ArgumentError(
             "the right side of ∘ acts first, so it must be a kernel, with labelled outputs", 1
         )
-    first = kernel_of(kernel)
+    first = kernel.kernel
     if first.outputs != channel.q:
         raise AlphabetError(
             f"this kernel has {first.outputs} outputs, but the left side has q = {channel.q}", 1
@@ -108,13 +126,13 @@ def compose(channel: Node, kernel: Node) -> Node:
         return channel
     if first.strength == 0 or channel == trivial(channel.q):
         return trivial(first.q)
-    if is_kernel(channel):
-        product = _shortened(kernel_of(channel).after(first))
-        label = f"({channel.args[0]} ∘ {kernel.args[0]})"
+    if isinstance(channel, Primitive) and channel.kernel:
+        product = _shortened(channel.kernel.after(first))
+        label = f"({channel.label} ∘ {kernel.label})"
         return source(product, label[-200:]) if product.strength is None else potts(first.q, product.strength)
-    if channel.op == "compose":
-        return compose(channel.args[0], compose(channel.data, kernel))
-    return Node("compose", "channel", first.q, (channel, first), kernel)
+    if isinstance(channel, Compose):
+        return compose(channel.channel, compose(channel.right, kernel))
+    return Compose(channel, kernel)
 
 
 def _shortened(kernel: Kernel) -> Kernel:
@@ -135,7 +153,7 @@ def star(*channels: Node) -> Node:
         return identity(q)
     if len(informative) < 2:
         return informative[0] if informative else trivial(q)
-    return Node("star", "channel", q, informative)
+    return Star(informative)
 
 
 def power(channel: Node, law: Law) -> Node:
@@ -145,12 +163,12 @@ def power(channel: Node, law: Law) -> Node:
         return trivial(channel.q)
     if isinstance(law, Count) and (law.count == 1 or channel == identity(channel.q)):
         return channel
-    return Node("power", "channel", channel.q, (channel, law))
+    return Power(channel, law)
 
 
 def mix(weights: Sequence[Real], channels: Sequence[Node]) -> Node:
     """The mixture whose branch is revealed."""
-    q = common_q(channels)
+    common_q(channels)
     for position, weight in enumerate(weights):
         if not 0 <= weight <= 1:
             raise ArgumentError(f"a weight must lie between 0 and 1, not {spell(weight)}", position)
@@ -163,7 +181,7 @@ def mix(weights: Sequence[Real], channels: Sequence[Node]) -> Node:
             merged[channel] = merged.get(channel, 0) + weight
     if len(merged) == 1:
         return next(iter(merged))
-    return Node("mix", "channel", q, (tuple(merged.values()), *merged))
+    return Mix(tuple(merged.values()), tuple(merged))
 
 
 def operate(operator: Operator, *args: Any) -> Node:
@@ -172,30 +190,37 @@ def operate(operator: Operator, *args: Any) -> Node:
     if operator.symmetric_only and not all(channel.symmetric for channel in channels):
         raise ArgumentError(f"{operator.name} has no single meaning for an asymmetric channel")
     result_q = operator.alphabet(q, *args[len(channels) :]) if operator.alphabet else q
-    return Node("operate", "channel", result_q, args, operator)
+    return Operate(operator, tuple(channels), args[len(channels) :], result_q)
 
 
-def bind(parameter: Node, body: Node) -> Node:
+def bind(parameter: Node, body: Node) -> Map:
     """The map parameter ↦ body. Its variable is renamed after its height, so no substitution captures it."""
     common_q([parameter, body])
-    inner = (node for node in walk(body, lambda node: node.op != "map") if node.op == "map")
-    height = 1 + max((node.args[0].args[0].count("′") for node in inner), default=0)
+    inner = (node for node in walk(body, lambda node: not isinstance(node, Map)) if isinstance(node, Map))
+    height = 1 + max((node.variable.name.count("′") for node in inner), default=0)
     if height > MAX_NESTING:
         raise LimitError(f"the nesting of solvers is over the limit of {MAX_NESTING}")
     bound = variable(parameter.q, "M" + "′" * height)
-    return Node("map", "map", body.q, (bound, substitute(body, parameter, bound)))
+    return Map((bound,), (substitute(body, parameter, bound),))
 
 
-def map_of(q: int, function: Callable[[Node], Node]) -> Node:
+def map_of(q: int, function: Callable[[Node], Node]) -> Map:
     """The map that a function on channel nodes describes."""
     parameter = variable(q, f"#{next(_temporaries)}")
     return bind(parameter, function(parameter))
 
 
+def as_map(f: Node) -> Map:
+    """A node of kind "map", as the type checker should see it."""
+    assert isinstance(f, Map)
+    return f
+
+
 def apply(f: Node, channel: Node) -> Node:
     """f(channel)."""
+    f = as_map(f)
     common_q([f, channel])
-    return substitute(f.args[1], f.args[0], channel)
+    return substitute(f.body, f.variable, channel)
 
 
 def keeps_trivial(f: Node) -> bool:
@@ -205,24 +230,25 @@ def keeps_trivial(f: Node) -> bool:
 
 def fix(f: Node, start: Node) -> Node:
     """The limit of plain iteration of f from start."""
+    f = as_map(f)
     common_q([f, start])
-    parameter, body = f.args
-    if parameter not in body.free:
-        return body
+    if f.variable not in f.body.free:
+        return f.body
     # Trivial and Id are often fixed exactly, but Id seldom is after a random count, which may be 0.
-    random = any(n.op == "power" and not isinstance(n.args[1], Count) for n in (body, *body.children))
+    random = any(isinstance(n, Power) and not isinstance(n.law, Count) for n in (f.body, *f.body.children))
     simple = start == trivial(f.q) or (start == identity(f.q) and not random)
-    if body == parameter or (simple and apply(f, start) == start):
+    if f.body == f.variable or (simple and apply(f, start) == start):
         return start
-    return _lumped(f, start, fix) or Node("fix", "channel", f.q, (f, start))
+    return _lumped(f, start, fix) or Fix(f, (start,))
 
 
 def iterate(f: Node, start: Node, count: int) -> Node:
+    f = as_map(f)
     common_q([f, start])
-    if count < 2 or f.args[0] not in f.args[1].free:
+    if count < 2 or f.variable not in f.body.free:
         return apply(f, start) if count else start
     lumped = _lumped(f, start, lambda f, start: iterate(f, start, count))
-    return lumped or Node("iterate", "channel", f.q, (f, start, count))
+    return lumped or Iterate(f, (start,), count)
 
 
 def _lumped(f: Node, start: Node, recursion: Callable[[Node, Node], Node]) -> Node | None:
@@ -236,7 +262,7 @@ def _lumped(f: Node, start: Node, recursion: Callable[[Node, Node], Node]) -> No
 def measure(definition: Measure, channel: Node) -> Node:
     if definition.symmetric_only and not channel.symmetric and channel.q > 2:
         raise ArgumentError(f"{definition.name} has no single meaning for an asymmetric channel")
-    return Node("measure", "number", channel.q, (channel,), definition)
+    return Measured(definition, channel)
 
 
 def call(definition: Definition, q: int | None, *args: Any) -> Node:
@@ -256,7 +282,7 @@ def call(definition: Definition, q: int | None, *args: Any) -> Node:
         case Macro():
             return definition.function(q, *args)
     assert isinstance(definition, Query)
-    return Node("query", definition.returns, q or 0, args, definition)
+    return Question(definition, args, definition.returns, q or 0)
 
 
 def at(node: Node, span: Span | None) -> Node:
@@ -264,18 +290,41 @@ def at(node: Node, span: Span | None) -> Node:
     return node if span is None else evolve(node, span=span)
 
 
+def with_children(node: Node, children: Sequence[Node]) -> Node:
+    """A node like this one on other children, rewritten afresh."""
+    match node:
+        case Compose():
+            return compose(children[0], node.right)
+        case Star():
+            return star(*children)
+        case Power():
+            return power(children[0], node.law)
+        case Mix():
+            return mix(node.weights, children)
+        case Operate():
+            return operate(node.operator, *children, *node.arguments)
+        case Map():
+            return Map(node.variables, tuple(children[len(node.variables) :]))
+        case Fix():
+            return fix(*children)
+        case Iterate():
+            f, start = children
+            return iterate(f, start, node.count)
+        case Measured():
+            return measure(node.measure, children[0])
+        case Arithmetic():
+            return evolve(node, operands=tuple(children))
+        case Compare():
+            return evolve(node, left=children[0], right=children[1])
+        case Question():
+            fresh = iter(children)
+            arguments = (next(fresh) if isinstance(old, Node) else old for old in node.arguments)
+            return evolve(node, arguments=tuple(arguments))
+    return node
+
+
 def rebuild(node: Node, args: Sequence[Any]) -> Node:
-    """A node like this one on other arguments, rewritten afresh."""
-    match node.op:
-        case "compose":
-            return compose(args[0], node.data)
-        case "mix":
-            return mix(args[0], args[1:])
-        case "operate" | "measure":
-            return call(node.data, node.q, *args)
-        case op if op in _CONSTRUCTORS:
-            return _CONSTRUCTORS[op](*args)
-    return evolve(node, args=tuple(args))
+    return with_children(node, [arg for arg in args if isinstance(arg, Node)])
 
 
 def substitute(root: Node, parameter: Node, value: Node) -> Node:
@@ -283,14 +332,5 @@ def substitute(root: Node, parameter: Node, value: Node) -> Node:
     replaced = {parameter: value}
     for node in walk(root, lambda node: parameter in node.free):
         if parameter in node.free and node != parameter:
-            args = [replaced.get(arg, arg) if isinstance(arg, Node) else arg for arg in node.args]
-            replaced[node] = rebuild(node, args)
+            replaced[node] = with_children(node, [replaced.get(child, child) for child in node.children])
     return replaced.get(root, root)
-
-
-_CONSTRUCTORS: dict[str, Callable[..., Node]] = {
-    "star": star,
-    "power": power,
-    "fix": fix,
-    "iterate": iterate,
-}

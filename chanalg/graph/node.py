@@ -1,78 +1,71 @@
-"""Nodes of the operator graph, and walks over it that do not recurse.
+"""The nodes of the operator graph, one frozen class for each kind, and walks that do not recurse.
 
-op          kind      args                            data
-source      channel   (label,)                        Atoms, Kernel or Continuous
-variable    channel   (name,)
-compose     channel   (channel, Kernel)               the kernel's source node
-star        channel   channels
-power       channel   (channel, Law)
-mix         channel   (weights, *channels)
-operate     channel   (*channels, *arguments)         Operator
-fix         channel   (map, start)
-iterate     channel   (map, start, count)
-map         map       (variable, body)
-constant    number    (Real,)
-arithmetic  number    (symbol, *numbers)              symbols: + - * / ^ neg log exp sqrt
-measure     number    (channel,)                      Measure
-compare     verdict   (symbol, number, number)        symbols: ≤ ≥ ≡ ≈ < >
-query       any       arguments                       Query
-law         law       (Law,)
-result      any       (token,)                        a result that is already known
+Make nodes with `build`, which checks their arguments and applies the exact rewrites.
 """
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from hashlib import blake2b
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from attrs import field, frozen
+from attrs import field, fields, frozen
 
-from chanalg.distributions import Kernel, Real
+from chanalg.definitions import Measure, Operator, Query, namesake
+from chanalg.distributions import Continuous, Kernel, LabelledAtoms, Real, Source
 from chanalg.errors import Span
+from chanalg.graph import bridge
+from chanalg.graph.groups import Group
+from chanalg.laws import Count, Law
 
 T = TypeVar("T")
-_NONE: frozenset[Any] = frozenset()
+_CLOSED: frozenset[Any] = frozenset()
+_assign = object.__setattr__
 
 
 @frozen(eq=False, repr=False)
-class Node:
+class Node(bridge.Positional):
     """Nodes are equal when their structure is, so any dict keyed by nodes shares sub-expressions.
 
-    `q` is 0 where there is no alphabet. `symmetric` says that nothing below breaks the permutation symmetry
-    of the inputs. An argument that is not a node is identified by its repr.
+    `kind` is the type in the language, such as "channel" or "map", and `q` is 0 where there is no alphabet.
+    `free` holds the variables that no map below binds. The node keeps every relabelling in `group`, provided
+    that the values of those variables do. `key` is the same in every process, and sweeps record it.
     """
 
-    op: str
-    kind: str
-    q: int
-    args: tuple[Any, ...]
-    data: Any = None
-    span: Span | None = None
+    tag: ClassVar[str]  # the name of the class in keys and in files
+    span: Span | None = field(default=None, kw_only=True)
+    kind: str = field(init=False)
+    q: int = field(init=False)
     children: tuple[Node, ...] = field(init=False)
-    symmetric: bool = field(init=False)
-    free: frozenset[Node] = field(init=False)
+    group: Group = field(init=False)
+    free: frozenset[Variable] = field(init=False)
     key: bytes = field(init=False)
 
-    def __attrs_post_init__(self) -> None:
-        children = tuple([arg for arg in self.args if isinstance(arg, Node)])
-        symmetric, free = self.op != "compose" or self.args[1].symmetric, _NONE
+    def _derive(
+        self, kind: str, q: int, parts: tuple[Any, ...], definition: str = "", group: Group = Group.FULL
+    ) -> None:
+        """Fill in the fields above, from all that tells this node from others of its class."""
+        children, free = tuple([part for part in parts if isinstance(part, Node)]), _CLOSED
         for child in children:
-            symmetric, free = symmetric and child.symmetric, free | child.free
-        if self.op == "source":
-            symmetric, content = self.data.symmetric, self.data.fingerprint()
-        else:
-            name = getattr(self.data, "name", "")
-            content = f"{self.op} {self.q} {name} {list(map(_identity, self.args))}"
-        assign = object.__setattr__
-        assign(self, "key", blake2b(content.encode(errors="replace"), digest_size=16).digest())
-        assign(self, "children", children)
-        assign(self, "symmetric", symmetric)
-        if self.op in ("variable", "map"):
-            free = frozenset([self]) if self.op == "variable" else free - {self.args[0]}
-        assign(self, "free", free)
+            group, free = min(group, child.group), free | child.free
+        _assign(self, "kind", kind)
+        _assign(self, "q", q)
+        _assign(self, "children", children)
+        _assign(self, "group", group)
+        _assign(self, "free", free)
+        text = self._text(parts, definition)
+        _assign(self, "key", blake2b(text.encode(errors="replace"), digest_size=16).digest())
+
+    def _text(self, parts: tuple[Any, ...], definition: str) -> str:
+        return f"{self.tag} {self.q} {definition} {list(map(_identity, parts))}"
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether it keeps every permutation of the inputs, which is each engine's fast case."""
+        return self.group is Group.FULL
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Node) and self.key == other.key
@@ -81,22 +74,273 @@ class Node:
         return hash(self.key)
 
     def __repr__(self) -> str:
-        return f"<{self.op} {self.kind} at q={self.q}: {self.key.hex()}>"
+        return f"<{self.tag} {self.kind} at q={self.q}: {self.key.hex()}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        given = {part.name: getattr(self, part.name) for part in fields(type(self)) if part.init}
+        return functools.partial(type(self), **given), ()
+
+
+@frozen(eq=False, repr=False)
+class Primitive(Node):
+    """A channel given by its atoms, its matrix or its continuous law. The label is only for people."""
+
+    tag = "source"
+    data: Source
+    label: str
+
+    def __attrs_post_init__(self) -> None:
+        self._derive("channel", self.data.q, (), group=Group.FULL if self.data.symmetric else Group.TRIVIAL)
+
+    def _text(self, parts: tuple[Any, ...], definition: str) -> str:
+        text = self.data.fingerprint()
+        return text + _class_mark(self.data, self.label) if isinstance(self.data, Continuous) else text
+
+    @property
+    def kernel(self) -> Kernel | None:
+        """Its matrix, if its outputs are labelled, so that it may stand on the right of ∘."""
+        if isinstance(self.data, LabelledAtoms):
+            return self.data.kernel
+        return self.data if isinstance(self.data, Kernel) else None
+
+
+@frozen(eq=False, repr=False)
+class Variable(Node):
+    """The channel that a map is applied to."""
+
+    tag = "variable"
+    q: int
+    name: str
+
+    def __attrs_post_init__(self) -> None:
+        self._derive("channel", self.q, (self.name,))
+        _assign(self, "free", frozenset([self]))
+
+
+@frozen(eq=False, repr=False)
+class Compose(Node):
+    """channel ∘ right. The right side acts first, and `kernel` is its matrix."""
+
+    tag = "compose"
+    channel: Node
+    right: Primitive
+    kernel: Kernel = field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        _assign(self, "kernel", self.right.kernel)
+        group = Group.FULL if self.kernel.symmetric else Group.TRIVIAL
+        self._derive("channel", self.kernel.q, (self.channel, self.kernel), group=group)
+
+
+@frozen(eq=False, repr=False)
+class Star(Node):
+    """One independent look through each channel."""
+
+    tag = "star"
+    channels: tuple[Node, ...]
+
+    def __attrs_post_init__(self) -> None:
+        self._derive("channel", self.channels[0].q, self.channels)
+
+
+@frozen(eq=False, repr=False)
+class Power(Node):
+    """channel^★law: a random number of independent looks."""
+
+    tag = "power"
+    channel: Node
+    law: Law
+
+    def __attrs_post_init__(self) -> None:
+        self._derive("channel", self.channel.q, (self.channel, self.law))
+
+
+@frozen(eq=False, repr=False)
+class Mix(Node):
+    """The mixture whose branch is revealed."""
+
+    tag = "mix"
+    weights: tuple[Real, ...]
+    channels: tuple[Node, ...]
+
+    def __attrs_post_init__(self) -> None:
+        self._derive("channel", self.channels[0].q, (self.weights, *self.channels))
+
+
+@frozen(eq=False, repr=False)
+class Operate(Node):
+    """operator(*channels, *arguments). It gives fully symmetric channels an image with the group `keeps`."""
+
+    tag = "operate"
+    operator: Operator
+    channels: tuple[Node, ...]
+    arguments: tuple[Any, ...]
+    q: int
+    keeps: Group = Group.FULL
+
+    def __attrs_post_init__(self) -> None:
+        self._derive("channel", self.q, (*self.channels, *self.arguments), repr(self.operator), self.keeps)
+
+
+@frozen(eq=False, repr=False)
+class Map(Node):
+    """variables ↦ bodies, with a body for each. A map of one channel has a `variable` and a `body`."""
+
+    tag = "map"
+    variables: tuple[Variable, ...]
+    bodies: tuple[Node, ...]
+
+    def __attrs_post_init__(self) -> None:
+        self._derive("map", self.bodies[0].q, (*self.variables, *self.bodies))
+        _assign(self, "free", self.free.difference(self.variables))
+
+    @property
+    def variable(self) -> Variable:
+        (only,) = self.variables
+        return only
+
+    @property
+    def body(self) -> Node:
+        (only,) = self.bodies
+        return only
+
+
+@frozen(eq=False, repr=False)
+class Recursion(Node):
+    """One `member` of the tuple that a map makes of `starts`, when it is applied again and again."""
+
+    map: Map
+    starts: tuple[Node, ...]
+    member: int = field(default=0, kw_only=True)
+
+    @property
+    def start(self) -> Node:
+        """The start of a recursion on one channel."""
+        (only,) = self.starts
+        return only
+
+    def _derive_member(self, *parts: Any) -> None:
+        member = str(self.member) if len(self.starts) > 1 else ""
+        self._derive("channel", self.starts[self.member].q, (self.map, *self.starts, *parts), member)
+
+
+@frozen(eq=False, repr=False)
+class Fix(Recursion):
+    """The limit of plain iteration."""
+
+    tag = "fix"
+
+    def __attrs_post_init__(self) -> None:
+        self._derive_member()
+
+
+@frozen(eq=False, repr=False)
+class Iterate(Recursion):
+    """The result of `count` steps."""
+
+    tag = "iterate"
+    count: int
+
+    def __attrs_post_init__(self) -> None:
+        self._derive_member(self.count)
+
+
+@frozen(eq=False, repr=False)
+class Constant(Node):
+    """A number or an offspring law."""
+
+    tag = "constant"
+    value: Any
+
+    def __attrs_post_init__(self) -> None:
+        self._derive("law" if isinstance(self.value, Law) else "number", 0, (self.value,))
+
+
+@frozen(eq=False, repr=False)
+class Arithmetic(Node):
+    """One of + - * / ^ neg log exp sqrt, on numbers."""
+
+    tag = "arithmetic"
+    symbol: str
+    operands: tuple[Node, ...]
+
+    def __attrs_post_init__(self) -> None:
+        self._derive("number", max(operand.q for operand in self.operands), (self.symbol, *self.operands))
+
+
+@frozen(eq=False, repr=False)
+class Compare(Node):
+    """One of ≤ ≥ ≡ ≈ < >, on numbers."""
+
+    tag = "compare"
+    symbol: str
+    left: Node
+    right: Node
+
+    def __attrs_post_init__(self) -> None:
+        self._derive("verdict", max(self.left.q, self.right.q), (self.symbol, self.left, self.right))
+
+
+@frozen(eq=False, repr=False)
+class Measured(Node):
+    """The average of a measure over a channel's posteriors."""
+
+    tag = "measure"
+    measure: Measure
+    channel: Node
+
+    def __attrs_post_init__(self) -> None:
+        self._derive("number", self.channel.q, (self.channel,), repr(self.measure))
+
+
+@frozen(eq=False, repr=False)
+class Question(Node):
+    """query(*arguments), which a plugin answers. An argument that is not a node is identified by its repr."""
+
+    tag = "query"
+    query: Query
+    arguments: tuple[Any, ...]
+    kind: str
+    q: int
+
+    def __attrs_post_init__(self) -> None:
+        self._derive(self.kind, self.q, self.arguments, repr(self.query))
+
+
+@frozen(eq=False, repr=False)
+class Known(Node):
+    """A number or a verdict that has already been computed. Equal results have equal tokens."""
+
+    tag = "result"
+    result: Any
+    kind: str
+    token: tuple[Any, ...]
+
+    def __attrs_post_init__(self) -> None:
+        self._derive(self.kind, self.result.q, self.token)
 
 
 Family = Callable[[Real], Node]  # what a parameter of type `function` receives
 
 
-def _identity(arg: Any) -> Any:
-    if isinstance(arg, Node):
-        return arg.key
-    if isinstance(arg, Fraction):  # hex, because Python refuses to print a very long decimal integer
-        return f"{arg.numerator:x}/{arg.denominator:x}"
-    if isinstance(arg, Kernel):
-        return arg.fingerprint()
-    if isinstance(arg, tuple):
-        return [_identity(item) for item in arg]
-    return arg.tolist() if isinstance(arg, np.ndarray) else arg
+def _identity(value: Any) -> Any:
+    """Something whose repr is equal only for equal values."""
+    if isinstance(value, Node):
+        return value.key
+    if isinstance(value, tuple):
+        return [_identity(item) for item in value]
+    if isinstance(value, Fraction):  # hex, because Python refuses to print a very long decimal integer
+        return f"{value.numerator:x}/{value.denominator:x}"
+    if isinstance(value, Kernel):
+        return value.fingerprint()
+    if isinstance(value, Law) and not isinstance(value, Count) and (mark := _class_mark(value, repr(value))):
+        return value, mark
+    return value.tolist() if isinstance(value, np.ndarray) else value
+
+
+def _class_mark(value: Law | Continuous, call: str) -> str:
+    """Two plugins may spell different laws or channels alike, but their classes differ."""
+    return namesake(f"the class of {call.partition('(')[0]}", type(value))
 
 
 def postorder(root: T, below: Callable[[T], Sequence[T]]) -> Iterator[T]:
