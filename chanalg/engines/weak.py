@@ -26,6 +26,10 @@ from chanalg.results import Number
 
 _INFORMATIVE = math.inf  # a channel that does not vanish with the weak one, in units of the weak one
 _ROUNDING = 16 * sys.float_info.epsilon  # derived: a float parameter is good to 4 ulps, and λ is squared
+_STRONGEST_START = 3  # budget: a weak start is Potts(10⁻ᵏ), with k at least this
+_LEAST_RANGE = 1e-200  # budget: far from underflow
+_LINEAR_SHARE = 0.1  # budget: the share of a weak start's growth or decay that may come from second order
+_CRITICAL_MARGIN = 1e-3  # budget: stands for |ratio − 1| where that is 0 or unknown
 
 
 class _NotScalar(Exception):
@@ -90,6 +94,39 @@ class _Scaling(Algebra[Real]):
         return slope, offset
 
 
+class _Magnification(_Scaling):
+    """How large a weak channel gets anywhere inside a map. What is not a Potts kernel is taken to keep it."""
+
+    peak = 1.0
+
+    def source(self, data: Source) -> Real:
+        return 0.0
+
+    def compose(self, value: Real, kernel: Kernel) -> Real:
+        return super().compose(value, kernel) if kernel.symmetric else value
+
+    def star(self, values: Sequence[Real]) -> Real:
+        return self._seen(super().star(values))
+
+    def power(self, value: Real, law: Law) -> Real:
+        self._seen(value * (1 + law.excess().mean))  # a look has this many companions, itself included
+        return super().power(value, law)
+
+    def operate(self, operator: Operator, values: Sequence[Real], arguments: Sequence[Any]) -> Real:
+        return self.star(values)
+
+    def iterate(self, step: Callable[[Real], Real], start: Real, count: int) -> Real:
+        step(start)  # the steps are monotone, so the first or the last has the peak
+        return step(super().iterate(step, start, count - 1))
+
+    def fix(self, step: Callable[[Real], Real], start: Real, node: Node) -> Real:
+        return step(start)
+
+    def _seen(self, value: Real) -> Real:
+        self.peak = max(self.peak, float(value))
+        return value
+
+
 def _scaling(f: Node) -> tuple[Real, int]:
     """The factor by which a map of Potts kernels scales χ², and how many roundings it may have met."""
     algebra = _Scaling()
@@ -128,6 +165,16 @@ def kesten_stigum_ratio(f: Node) -> Number | None:
     return constant(ratio, f.q) if isinstance(ratio, Fraction) else Number(ratio, error, "exact", f.q)
 
 
+def kesten_stigum_excess(f: Node) -> Real | None:
+    """The ratio less 1. None if there is no ratio, or if its error hides the sign."""
+    ratio = kesten_stigum_ratio(f)
+    if ratio is None:
+        return None
+    if ratio.exact is not None:
+        return ratio.exact - 1
+    return ratio.value - 1 if abs(ratio.value - 1) > ratio.error else None
+
+
 def fixes_trivial(f: Node) -> bool:
     """Whether f has no survey, even where its graph does not show that, as in check(M, M)."""
     if build.keeps_trivial(f):
@@ -140,3 +187,26 @@ def fixes_trivial(f: Node) -> bool:
     except (Unsupported, LimitError, OverflowError):
         return False
     return True
+
+
+def linear_range(f: Node) -> float:
+    """The χ², as a share of Id's, below which the derivative alone decides whether a channel grows.
+
+    A step multiplies a channel of size t by the Kesten–Stigum ratio, plus about q·t times the most that it is
+    magnified on the way (Lemma 20). Below this size that term cannot turn growth into decay, or back.
+    """
+    magnification = _Magnification()
+    try:
+        magnification.function(f)(1.0)
+    except LimitError:
+        return _LEAST_RANGE
+    margin = abs(kesten_stigum_excess(f) or _CRITICAL_MARGIN)
+    return max(_LINEAR_SHARE * float(min(margin, 1)) / f.q / magnification.peak, _LEAST_RANGE)
+
+
+def weak_start(f: Node) -> Node:
+    """Trivial if f has a survey; else a Potts channel so weak that every weaker one shares its fate."""
+    if not fixes_trivial(f):
+        return build.trivial(f.q)
+    digits = math.ceil(-math.log10(linear_range(f)) / 2)  # Potts(η) has the size η²
+    return build.potts(f.q, Fraction(1, 10 ** max(digits, _STRONGEST_START)))
