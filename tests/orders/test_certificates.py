@@ -8,7 +8,7 @@ import pytest
 from chanalg_plugins.orders import checker, forms
 from chanalg_plugins.orders.distances import simulation_error
 from chanalg_plugins.orders.finite import decide
-from chanalg_plugins.orders.program import squared_distance
+from chanalg_plugins.orders.program import squared_distances
 from scipy.optimize import LinearConstraint, milp
 
 from chanalg.api import Atoms, Measure, registry
@@ -181,7 +181,8 @@ def test_squared_distance_is_the_best_assignment(q):
     rng = np.random.default_rng(q)
     first, second = (Atoms(np.full(60, 1 / 60), rng.dirichlet(np.full(q, k), 60)) for k in (0.5, 2))
     costs = ((first.posteriors[:, None] - second.posteriors) ** 2).sum(axis=2)
-    assert squared_distance(first, second) == pytest.approx([costs[linear_sum_assignment(costs)].mean()] * 2)
+    *_, bounds = squared_distances(first, second)
+    assert bounds == pytest.approx([costs[linear_sum_assignment(costs)].mean()] * 2)
 
 
 @pytest.mark.parametrize("symmetric", [True, False])

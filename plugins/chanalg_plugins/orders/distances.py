@@ -4,31 +4,63 @@ from __future__ import annotations
 
 import contextlib
 import math
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 import numpy as np
 from attrs import evolve
 
-from chanalg.api import Atoms, Evaluator, Node, Number, Real, Unsupported, Verdict
+from chanalg.api import (
+    Atoms,
+    ComputeError,
+    Evaluator,
+    Node,
+    Number,
+    Real,
+    Unsupported,
+    Verdict,
+    least_certain,
+)
 from chanalg_plugins.orders import binary, checker, forms, simplex
 from chanalg_plugins.orders.degradation import brackets, by_structure
 from chanalg_plugins.orders.forms import rounded
-from chanalg_plugins.orders.program import Simulation, squared_distance
+from chanalg_plugins.orders.program import Plan, Simulation, squared_distances
 
 Interval = tuple[Real, Real]
 
-_ROUNDING = 2e-12  # of a sum over atoms, a truncated tail included
-_EXACT_OPERATIONS = 5e4
-_FEW_PAIRS = 100_000
-_ROUGH = 1e-3  # the error aimed at where a channel is known only through bounds
+_ROUNDING = 2e-12  # derived: a sum over atoms, with a truncated tail of weight 1e-12 on each side
+_RATIONAL_ROUNDING = 1e-14  # derived: some tens of roundings in a sum of at most 2, and no tail
+_WIDEST_EXACT = 1e-9  # a budget: a tenth of the least default tolerance
+_EXACT_OPERATIONS = 5e4  # a budget for the simplex method in rationals: about a tenth of a second
+_FEW_PAIRS = 100_000  # a budget: ≈ solves no larger program
+_ROUGH = 1e-3  # a budget: the error aimed at where a channel is known only through bounds
 
 
-def _number(evaluator: Evaluator, q: int, low: Real, high: Real, method: str) -> Number:
+def _number(evaluator: Evaluator, q: int, low: Real, high: Real, listed: bool = False) -> Number:
+    """The middle of an enclosure. It is exact if it comes from `listed` atoms and has closed to rounding."""
+    error = abs(float(high - low)) / 2
+    method = "exact" if listed and error <= _WIDEST_EXACT else "enclosure"
     exact = low if low == high and isinstance(low, Fraction) else None
-    number = Number((low + high) / 2, abs(float(high - low)) / 2, method, q, exact=exact)
+    number = Number((low + high) / 2, error, method, q, exact=exact)
     if evaluator.settings.bounds:
         return evolve(number, lower=max(math.nextafter(low, -1), 0), upper=math.nextafter(high, 2))
     return number
+
+
+def _narrowest(enclosures: Iterable[tuple[float, float]], width: float) -> tuple[float, float]:
+    """What the enclosures of a number ≥ 0 have in common. None is drawn once that is within `width`."""
+    low, high = 0.0, math.inf
+    for below, above in enclosures:
+        low, high = max(low, below), min(high, above)
+        if high - low <= width:
+            break
+    if high == math.inf:
+        raise ComputeError("the solver failed on the linear program that couples the two channels")
+    return min(low, high), high
+
+
+def _squared_distance(first: Atoms, second: Atoms) -> tuple[float, float]:
+    return _narrowest(squared_distances(rounded(first), rounded(second)), _RATIONAL_ROUNDING)
 
 
 def _both_listed(evaluator: Evaluator, first: Node, second: Node) -> tuple[Atoms, Atoms] | None:
@@ -48,38 +80,46 @@ def simulation_error(target: Atoms, source: Atoms) -> Interval:
             return (error := max(-advantage, Fraction(0))), error
         return max(-advantage - _ROUNDING, 0.0), max(-advantage, 0.0) + _ROUNDING
     first, second = rounded(target), rounded(source)
-    program, plan = Simulation(first, second, worst_input=True), None
-    for plan in program.rounds():
-        if plan.cost < _ROUNDING:
-            break
-    if plan is None:
-        return 0.0, 1.0
-    if exact and target.symmetric and (optimum := simplex.solve(target, source, plan, _EXACT_OPERATIONS)):
+    latest = None
+
+    def enclosures() -> Iterator[tuple[float, float]]:
+        nonlocal latest
+        for latest in Simulation(first, second, worst_input=True).rounds():
+            yield _payoff_gap(first, second, latest), _plan_error(first, second, latest)
+
+    low, high = _narrowest(enclosures(), _ROUNDING)
+    if exact and target.symmetric and (optimum := simplex.solve(target, source, latest, _EXACT_OPERATIONS)):
         return optimum.shortfall, optimum.shortfall
-    # Upper: the error of the plan, once no atom of Q is overdrawn. Lower: what the dual's payoffs lose.
-    drawn = np.bincount(plan.columns, plan.masses, len(second)) / second.weights
-    missing = first.weights[:, None] * program.demand
-    masses = plan.masses / drawn.clip(1)[plan.columns]
-    np.subtract.at(missing, plan.rows, masses[:, None] * program.supply[plan.columns])
-    missing, prices = missing.clip(0), plan.prices
-    if target.symmetric:
-        high, payoffs = missing.max(axis=1).sum(), plan.payoffs(True)
-    else:
-        high, payoffs = target.q * missing.sum(axis=0).max(), prices / max(prices.max(axis=0).mean(), 1e-300)
-    low = checker.expectation(first, payoffs) - checker.expectation(second, payoffs)
     return max(low - _ROUNDING, 0.0), high + _ROUNDING
+
+
+def _plan_error(target: Atoms, source: Atoms, plan: Plan) -> float:
+    """An upper bound on the deficiency: the error of the plan, once no atom of Q is overdrawn."""
+    drawn = np.bincount(plan.columns, plan.masses, len(source)) / source.weights
+    masses = plan.masses / drawn.clip(1)[plan.columns]
+    missing = target.weights[:, None] * checker.features(target)
+    np.subtract.at(missing, plan.rows, masses[:, None] * checker.features(source)[plan.columns])
+    missing = missing.clip(0)
+    return missing.max(axis=1).sum() if target.symmetric else target.q * missing.sum(axis=0).max()
+
+
+def _payoff_gap(target: Atoms, source: Atoms, plan: Plan) -> float:
+    """A lower bound on the deficiency: what Q loses to P in the dual's decision problem (Le Cam)."""
+    mean_range = plan.prices.max(axis=0).mean() or 1  # of the payoffs at one input, which Le Cam needs ≤ 1
+    payoffs = plan.payoffs(True) if target.symmetric else plan.prices / mean_range
+    return float(checker.expectation(target, payoffs) - checker.expectation(source, payoffs))
 
 
 def deficiency(evaluator: Evaluator, target: Node, source: Node) -> Number:
     if by_structure(evaluator, target, source) is not None:
-        return _number(evaluator, target.q, Fraction(0), Fraction(0), "exact")
+        return _number(evaluator, target.q, Fraction(0), Fraction(0), listed=True)
     if listed := _both_listed(evaluator, target, source):
-        return _number(evaluator, target.q, *simulation_error(*listed), "exact")
-    for (least, most), (worst, best) in brackets(evaluator, target, source):
-        low, high = simulation_error(least, best)[0], simulation_error(most, worst)[1]
-        if high - low <= 2 * (evaluator.settings.tol or evaluator.settings.tolerance(target.q)):
-            break
-    return _number(evaluator, target.q, low, high, "lattice")
+        return _number(evaluator, target.q, *simulation_error(*listed), listed=True)
+    enclosures = (
+        (float(simulation_error(least, best)[0]), float(simulation_error(most, worst)[1]))
+        for (least, most), (worst, best) in brackets(evaluator, target, source)
+    )
+    return _number(evaluator, target.q, *_narrowest(enclosures, 2 * evaluator.settings.tolerance(target.q)))
 
 
 def _range(number: Number) -> tuple[float, float]:
@@ -97,18 +137,19 @@ def wasserstein_from_spreads(evaluator: Evaluator, first: Number, second: Number
     (a, b), (c, d) = ([max(end, 0) / q for end in _range(number)] for number in numbers)
     low = max(math.sqrt(a) - math.sqrt(d), math.sqrt(c) - math.sqrt(b), 0)
     high = math.sqrt(max(b - c, d - a)) if ordered else math.sqrt(b) + math.sqrt(d)
-    methods = [number.method for number in numbers]
-    return _number(evaluator, q, low, high, "population" if "population" in methods else "lattice")
+    number = _number(evaluator, q, low, high)
+    estimated = least_certain([first.method, second.method])
+    return number if estimated == "exact" else evolve(number, method=estimated)
 
 
 def wasserstein(evaluator: Evaluator, first: Node, second: Node) -> Number:
     q = first.q
     if first == second:
-        return _number(evaluator, q, Fraction(0), Fraction(0), "exact")
+        return _number(evaluator, q, Fraction(0), Fraction(0), listed=True)
     if listed := _both_listed(evaluator, first, second):
-        low, high = squared_distance(*map(rounded, listed))
-        doubt = 1e-14 if listed[0].exact and listed[1].exact else _ROUNDING
-        return _number(evaluator, q, math.sqrt(max(low - doubt, 0)), math.sqrt(high + doubt), "exact")
+        low, high = _squared_distance(*listed)
+        doubt = _RATIONAL_ROUNDING if listed[0].exact and listed[1].exact else _ROUNDING
+        return _number(evaluator, q, math.sqrt(max(low - doubt, 0)), math.sqrt(high + doubt), listed=True)
     ordered = any(by_structure(evaluator, *pair) is not None for pair in ((first, second), (second, first)))
     left, right = evaluator.measure("chi2", first), evaluator.measure("chi2", second)
     number = wasserstein_from_spreads(evaluator, left, right, ordered)
@@ -117,17 +158,17 @@ def wasserstein(evaluator: Evaluator, first: Node, second: Node) -> Number:
         return number
     # W₂² = E‖π‖² + E‖ρ‖² − 2·max E⟨π, ρ⟩, and that maximum grows when either channel is upgraded.
     ranges = _range(left), _range(right)
-    with contextlib.suppress(Unsupported):
+    with contextlib.suppress(ComputeError):  # the enclosure so far still holds
         for pair in brackets(evaluator, first, second):
             worse, better = (forms.aligned(*side) for side in zip(*pair, strict=True))
             if worse[0].symmetric != better[0].symmetric:
                 break
             least, most = (sum(ends) / q for ends in zip(*ranges, strict=True))
-            low = squared_distance(*map(rounded, better))[0] + least - sum(map(_spread, better))
-            high = squared_distance(*map(rounded, worse))[1] + most - sum(map(_spread, worse))
+            low = _squared_distance(*better)[0] + least - sum(map(_spread, better))
+            high = _squared_distance(*worse)[1] + most - sum(map(_spread, worse))
             low = max(math.sqrt(max(low - _ROUNDING, 0)), number.value - number.error)
             high = min(math.sqrt(max(high, 0) + _ROUNDING), number.value + number.error)
-            number = _number(evaluator, q, low, high, number.method)
+            number = evolve(_number(evaluator, q, low, high), method=number.method)
             if number.error <= wanted:
                 break
     return number

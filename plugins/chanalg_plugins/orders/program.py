@@ -5,7 +5,9 @@ Nothing here is trusted: what it finds goes to the checker.
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import highspy
@@ -14,10 +16,14 @@ import numpy as np
 from chanalg.api import Array, Atoms, progress
 from chanalg_plugins.orders.checker import features, payoffs
 
-_MAX_ROUNDS = 200
-_MAX_WORK = 3e9  # pivots times rows: about three minutes
-_TOLERANCE = 1e-10
-_PENALTY = 1e4
+_MAX_ROUNDS = 200  # a budget: the largest programs allowed take some tens
+_MAX_WORK = 3e9  # a budget, in pivots times rows: about three minutes
+_MAX_PIVOTS_A_ROW = 500  # a budget, which only a program that cycles reaches
+_TOLERANCE = 1e-10  # the least that HiGHS accepts
+_SMALLEST_ENTRY = 1e-12  # likewise; HiGHS reads a smaller one as 0
+_PENALTY = 1e4  # the cost of a shortfall when room is sought; it sets no verdict, since plans are checked
+_NEIGHBOURS, _NEW_PAIRS = 4, 2  # budgets: pairs for each atom at the start, and in each round
+_DIAMETER_SQUARED = 2  # of the simplex of posteriors
 
 
 class Plan(NamedTuple):
@@ -36,7 +42,7 @@ class Plan(NamedTuple):
         return rows / rows.max(axis=1, keepdims=True).clip(1)
 
 
-class Transport:
+class Transport(ABC):
     """Send the weights r of Q to the atoms of P, whose weights are p, on a growing set of pairs:
 
         Σ_b γ_ab·supply_bk ≥ p_a·demand_ak,      Σ_a γ_ab ≤ r_b,      γ ≥ 0.
@@ -49,7 +55,8 @@ class Transport:
         self.scale = float(max(len(p), len(r)))
         self.held = np.zeros((len(p), len(r)), bool)
         self.pairs = np.empty((3, 0), int)  # atom of P, atom of Q, column of the program
-        self.pivots_left = int(min(_MAX_WORK / (demand.size + len(r)), 500 * (demand.size + len(r))))
+        height = demand.size + len(r)
+        self.pivots_left = int(min(_MAX_WORK / height, _MAX_PIVOTS_A_ROW * height))
         self.highs = highspy.Highs()
         self.highs.silent()
         options: dict[str, float | str] = {
@@ -59,7 +66,7 @@ class Transport:
             "simplex_scale_strategy": 0,
             "primal_feasibility_tolerance": _TOLERANCE,
             "dual_feasibility_tolerance": _TOLERANCE,
-            "small_matrix_value": 1e-12,
+            "small_matrix_value": _SMALLEST_ENTRY,
         }
         for option, value in options.items():
             self.highs.setOptionValue(option, value)
@@ -90,28 +97,65 @@ class Transport:
         self.pairs = np.hstack([self.pairs, [a, b, self.add_columns(costs, rows, entries)]])
         return len(a)
 
+    def solve(self) -> bool:
+        """Whether HiGHS found the optimum on the pairs held.
+
+        HiGHS fixes its number of threads at a thread's first solve, and fails any later one that asks for
+        another. On a thread of its own, our solve neither meets the caller's choice nor makes it for them.
+        """
+        self.highs.setOptionValue("simplex_iteration_limit", max(self.pivots_left, 0))
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(self.highs.run).result()
+        self.pivots_left -= self.highs.getInfo().simplex_iteration_count
+        return self.highs.getModelStatus() == highspy.HighsModelStatus.kOptimal
+
     def rounds(self) -> Iterator[Plan]:
         """Better and better plans, up to the best one. A failure of the solver ends them early."""
         for _ in range(_MAX_ROUNDS):
             progress.report("coupling the channels")
-            self.highs.setOptionValue("simplex_iteration_limit", max(self.pivots_left, 0))
-            self.highs.run()
-            self.pivots_left -= self.highs.getInfo().simplex_iteration_count
-            solution = self.highs.getSolution()
-            if self.highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            if not self.solve():
                 return
-            values, duals = np.array(solution.col_value), np.array(solution.row_dual) / self.scale
-            prices = duals[: self.demand.size].reshape(self.demand.shape) / self.p[:, None]
+            solution = self.highs.getSolution()
+            values, duals = np.array(solution.col_value), np.array(solution.row_dual)
             a, b, column = self.pairs[:, values[self.pairs[2]] > 0]
             masses = values[column] * np.minimum(self.p[a], self.r[b])
-            yield Plan(a, b, masses, prices.clip(0), self.highs.getObjectiveValue() / self.scale, values[0])
-            scores = prices @ self.supply.T
-            scores += duals[self.demand.size :][: len(self.r)] / self.r
-            if self.gain is not None:
-                scores += self.gain
-            scores[self.held] = 0
-            if not self.add_pairs(*best_pairs(scores, 2, _TOLERANCE)):
+            cost = self.highs.getObjectiveValue() / self.scale
+            prices, rents = self.prices(duals), self.rents(duals)
+            yield Plan(a, b, masses, self.mended(prices.clip(0), rents), cost, values[0])
+            scores = self.offers(prices) - rents
+            # HiGHS would leave out a pair whose reduced cost is within its tolerance, as light ones' are.
+            reduced = scores * np.minimum.outer(self.scale * self.p, self.scale * self.r)
+            scores[self.held | (reduced <= _TOLERANCE)] = 0
+            if not self.add_pairs(*best_pairs(scores, _NEW_PAIRS, _TOLERANCE)):
                 return
+
+    def prices(self, duals: Array) -> Array:
+        """What each atom of P pays for a unit of each feature."""
+        return duals[: self.demand.size].reshape(self.demand.shape) / (self.scale * self.p[:, None])
+
+    def rents(self, duals: Array) -> Array:
+        """What a unit of each atom of Q earns. At the optimum it is the best offer for that atom."""
+        return -duals[self.demand.size :][: len(self.r)] / (self.scale * self.r)
+
+    def offers(self, prices: Array) -> Array:
+        """What each atom of P would pay for a unit of each atom of Q."""
+        offers = prices @ self.supply.T
+        return offers if self.gain is None else offers + self.gain
+
+    def mended(self, prices: Array, rents: Array) -> Array:
+        """Prices whose offers exceed no rent, at a cost to the dual bound of about the solver's tolerance.
+
+        The solver holds offer_ab ≤ rent_b only to its tolerance over min(p_a, r_b), so a light atom's price
+        may be anything, and would then raise the rents of heavy atoms. Here the lighter of each pair gives
+        way: an atom of Q raises its rent, and an atom of P lowers its prices.
+        """
+        heavier = self.p[:, None] >= self.r
+        best_offers = self.offers(prices).max(axis=0, where=heavier, initial=0)
+        return self.lowered(prices, np.maximum(rents, best_offers))
+
+    @abstractmethod
+    def lowered(self, prices: Array, rents: Array) -> Array:
+        """The prices, each atom's changed just enough that none of its offers exceeds a rent."""
 
 
 def monotone_pairs(first: Array, second: Array) -> tuple[Array, Array, Array]:
@@ -161,13 +205,27 @@ class Simulation(Transport):
         rows = cells.reshape(-1, q if target.symmetric else 1)  # the rows that share one shortfall
         self.balanced = rows[:, -1]
         costs = self.scale * self.p[rows[:, 0] // q]
+        self.inputs: Array | None = None  # a row for each input's error, if the worst one is paid for
         if worst_input and not target.symmetric:
-            inputs = self.add_rows(np.full(q, -np.inf), np.zeros(q))
+            self.inputs = inputs = self.add_rows(np.full(q, -np.inf), np.zeros(q))
             self.add_columns(np.ones(1), inputs[None], np.full((1, q), -1 / q))
             self.add_columns(0 * costs, np.c_[cells, inputs[cells % q]], np.c_[np.ones(len(cells)), costs])
         else:
             self.shortfalls = self.add_columns(costs, rows, np.ones(rows.shape))
-        self.add_pairs(*neighbours(target, source, 4))
+        self.add_pairs(*neighbours(target, source, _NEIGHBOURS))
+
+    def prices(self, duals: Array) -> Array:
+        prices = super().prices(duals)
+        if self.inputs is None:
+            return prices
+        return np.minimum(prices, (-duals[self.inputs]).clip(0))  # no more than a shortfall at that input
+
+    def lowered(self, prices: Array, rents: Array) -> Array:
+        """Scale each row down, which keeps it a row of payoffs between 0 and 1."""
+        offers = prices @ self.supply.T
+        excessive = offers > rents + _TOLERANCE
+        shares = np.divide(rents, offers, out=np.ones_like(offers), where=excessive)
+        return prices * shares.min(axis=1, keepdims=True)
 
     def widen(self, extra: Array, reserve: Array) -> Iterator[Plan]:
         count = len(self.shortfalls)
@@ -181,22 +239,33 @@ class Simulation(Transport):
         return self.rounds()
 
 
-def squared_distance(first: Atoms, second: Atoms) -> tuple[float, float]:
-    """Bounds on the least mean of ‖π − ρ‖² over couplings, from the dual and the primal solution."""
+class Matching(Transport):
+    """Move Q's weights onto P's at the least cost. Each pair gains by being matched, so all mass moves."""
+
+    def __init__(self, first: Atoms, second: Atoms, costs: Array) -> None:
+        demand, supply = (-np.ones((len(atoms), 1)) for atoms in (first, second))  # Σ_b γ_ab ≤ p_a
+        super().__init__(first.weights, demand, second.weights, supply, _DIAMETER_SQUARED + 1 - costs)
+        self.add_pairs(*neighbours(first, second, _NEIGHBOURS))
+
+    def lowered(self, prices: Array, rents: Array) -> Array:
+        """Supply is −1, so a higher price is a lower offer."""
+        return prices + (self.offers(prices) - rents).max(axis=1, keepdims=True)
+
+
+def squared_distances(first: Atoms, second: Atoms) -> Iterator[tuple[float, float]]:
+    """Bounds on the least mean of ‖π − ρ‖² over couplings, from each dual and primal solution."""
     x, y = first.posteriors, second.posteriors
     if first.q == 2:
         left, right = np.argsort(x[:, 0]), np.argsort(y[:, 0])
         rows, columns, masses = monotone_pairs(first.weights[left], second.weights[right])
         least = float(masses @ ((x[left[rows]] - y[right[columns]]) ** 2).sum(axis=1))
-        return least, least
+        yield least, least
+        return
     costs = np.zeros((len(x), len(y)))
     for i in range(first.q):
         costs += np.subtract.outer(x[:, i], y[:, i]) ** 2
-    ones = [-np.ones((len(atoms), 1)) for atoms in (first, second)]
-    program = Transport(first.weights, ones[0], second.weights, ones[1], 3 - costs)  # every gain is positive
-    program.add_pairs(*neighbours(first, second, 4))
-    low, high = 0.0, 2.0
-    for plan in program.rounds():
-        high = plan.masses @ costs[plan.rows, plan.columns] + 2 * abs(1 - plan.masses.sum())
+    for plan in Matching(first, second, costs).rounds():
         low = second.weights @ (costs + plan.prices).min(axis=0) - first.weights @ plan.prices[:, 0]
-    return min(low, high), high
+        misplaced = abs(first.weights - np.bincount(plan.rows, plan.masses, len(x))).sum()
+        misplaced += abs(second.weights - np.bincount(plan.columns, plan.masses, len(y))).sum()
+        yield low, plan.masses @ costs[plan.rows, plan.columns] + _DIAMETER_SQUARED * misplaced
