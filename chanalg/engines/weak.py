@@ -72,12 +72,16 @@ class _Scaling(Algebra[Real]):
 
     def iterate(self, step: Callable[[Real], Real], start: Real, count: int) -> Real:
         slope, offset = self._affine(step)
+        if not (start or offset):
+            return start
         self.operations *= count
         gain = calculate("^", slope, Fraction(count))
         return gain * start + offset * (count if slope == 1 else (gain - 1) / (slope - 1))
 
     def fix(self, step: Callable[[Real], Real], start: Real, node: Node) -> Real:
         slope, offset = self._affine(step)
+        if not (start or offset):
+            return start
         if slope >= 1 or start == _INFORMATIVE:
             raise Unsupported("an inner limit need not be weak")
         self.operations = math.ceil(self.operations / (1 - slope))
@@ -181,12 +185,11 @@ def fixes_trivial(f: Node) -> bool:
         return True
     try:
         try:
-            _scaling(f)
+            return _Scaling().function(f)(Fraction(0)) == 0
         except _NotScalar:
             return covariance.is_trivial(build.apply(f, build.trivial(f.q)))
     except (Unsupported, LimitError, OverflowError):
         return False
-    return True
 
 
 def linear_range(f: Node) -> float:

@@ -165,7 +165,8 @@ def test_a_model_is_read_however_it_is_written(f, snr):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("KS((M^★2) ∘ Potts(0.5))", "not a belief-propagation map"),
+        ("cH((M^★2) ∘ Potts(0.5))", "not a belief-propagation map"),
+        ("KS((M ★ EC(0.5))^★2)", "Trivial is not a fixed point"),
         ("KS(BP(0.5, 4, Id))", "always gives Id"),
         ("CL(-0.6)", "between -1/2 and 1"),
         ("cH(BP(0.3, 4))", "dλ² > 1"),

@@ -7,10 +7,10 @@ from chanalg.api import Evaluator, Family, Node, Number, Query, Real, Table, Ver
 
 @Query.define("KS(f: map) -> number")
 def kesten_stigum(evaluator: Evaluator, q: int, f: Node) -> Number:
-    """The Kesten–Stigum ratio dλ² of a belief-propagation map. The threshold is at 1."""
-    from chanalg_plugins.theorems.model import Model, known
+    """The Kesten–Stigum ratio: the spectral radius of f's derivative at Trivial. For BP it is dλ²."""
+    from chanalg_plugins.theorems.model import signal_to_noise
 
-    return known(Model.of(f).snr, f.q)
+    return signal_to_noise(f)
 
 
 @Query.define("CL(λ: number) -> number")

@@ -6,7 +6,25 @@ import math
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from chanalg.api import ArgumentError, Count, Law, Node, Number, Real, build, least_certain
+from chanalg.api import (
+    ArgumentError,
+    Compose,
+    ComputeError,
+    Count,
+    Law,
+    Node,
+    Number,
+    Power,
+    Real,
+    Star,
+    build,
+    fixes_trivial,
+    kesten_stigum_ratio,
+    least_certain,
+)
+
+_FORMULA_ULPS = 1000  # budget: the rounding of a closed formula
+_SUM_ROUNDING = 1e-15  # derived: a few ulps, for a product and a short sum
 
 
 class Model(NamedTuple):
@@ -19,37 +37,29 @@ class Model(NamedTuple):
 
     @classmethod
     def find(cls, f: Node) -> Model | None:
-        parameter, body = f.args
-        moving: list[Node] = []
-        fixed, pending = [build.trivial(f.q)], [body]
-        while pending:
-            node = pending.pop()
-            if node.op == "star":
-                pending += node.children
-            else:
-                (moving if parameter in node.free else fixed).append(node)
-        survey = build.star(*fixed)
+        variable = build.as_map(f).variable
+        moving, survey = split_survey(f)
         if not moving:  # λ = 0 or d = 0; or else the survey is Id, and the graph keeps no trace of the tree
             return None if survey == build.identity(f.q) else cls(f.q, Fraction(0), Count(0), survey)
         if len(set(moving)) > 1:
             return None
-        edge, law = moving[0].args if moving[0].op == "power" else (moving[0], Count(1))
+        looks = moving[0]
+        edge, law = (looks.channel, looks.law) if isinstance(looks, Power) else (looks, Count(1))
         if len(moving) > 1:
             if not isinstance(law, Count):
                 return None
             law = Count(len(moving) * law.count)
-        if edge == parameter:
+        if edge == variable:
             return cls(f.q, Fraction(1), law, survey)
-        if edge.op == "compose" and edge.args[0] == parameter and edge.args[1].symmetric:
-            return cls(f.q, edge.args[1].strength, law, survey)
+        if isinstance(edge, Compose) and edge.channel == variable and edge.kernel.strength is not None:
+            return cls(f.q, edge.kernel.strength, law, survey)
         return None
 
     @classmethod
     def of(cls, f: Node) -> Model:
         if model := cls.find(f):
             return model
-        if f.args[1] == build.identity(f.q):
-            raise ArgumentError("this map always gives Id, so it has no λ or offspring law to read")
+        _refuse_identity(f)
         raise ArgumentError(
             "this is not a belief-propagation map of the Potts model",
             hint="write (M ∘ Potts(λ))^★offspring ★ survey, or BP(λ, offspring, survey)",
@@ -84,16 +94,49 @@ class Model(NamedTuple):
         return self.majority_constant() * (self.snr - 1) / (self.offspring.mean - (self.tree == "regular"))
 
 
+def _refuse_identity(f: Node) -> None:
+    if build.as_map(f).body == build.identity(f.q):
+        raise ArgumentError("this map always gives Id, so it has no λ or offspring law to read")
+
+
+def split_survey(f: Node) -> tuple[list[Node], Node]:
+    """The factors of f's outermost ★ that depend on its variable, and the ★ of the others."""
+    f = build.as_map(f)
+    moving: list[Node] = []
+    fixed, pending = [build.trivial(f.q)], [f.body]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Star):
+            pending += node.children
+        else:
+            (moving if f.variable in node.free else fixed).append(node)
+    return moving, build.star(*fixed)
+
+
+def signal_to_noise(f: Node) -> Number:
+    """The Kesten–Stigum ratio of f, without its survey if it has one."""
+    _refuse_identity(f)
+    bare = build.bind(build.as_map(f).variable, build.star(build.trivial(f.q), *split_survey(f)[0]))
+    if ratio := kesten_stigum_ratio(bare):
+        return ratio
+    if fixes_trivial(bare):
+        raise ComputeError("the derivative of this map at Trivial does not exist, or is too large to find")
+    raise ArgumentError(
+        "Trivial is not a fixed point of this map, even without the factors that do not depend on M",
+        hint="leave out the survey",
+    )
+
+
 def known(value: Real, q: int, **details: Any) -> Number:
     """A number from a closed formula: a Fraction, or a float good to about thirteen digits."""
     if isinstance(value, Fraction):
         return Number(value, 0, "exact", q, exact=value, details=details)
-    return Number(value, 1000 * math.ulp(value), "exact", q, details=details)
+    return Number(value, _FORMULA_ULPS * math.ulp(value), "exact", q, details=details)
 
 
 def weighted_sum(terms: list[tuple[float, Number]]) -> Number:
     """Σ factor·number, for values of one measure."""
     method = least_certain(number.method for _, number in terms)
     value = sum(factor * number.value for factor, number in terms)
-    error = sum(abs(factor) * (number.error + 1e-15 * abs(number.value)) for factor, number in terms)
+    error = sum(abs(factor) * (number.error + _SUM_ROUNDING * abs(number.value)) for factor, number in terms)
     return Number(value, error, method, terms[0][1].q, terms[0][1].unit)
