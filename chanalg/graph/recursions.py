@@ -1,0 +1,66 @@
+"""Recursions that have a simpler form, exactly. Each of these would be slow to iterate as it is written."""
+
+from __future__ import annotations
+
+from chanalg.graph import build
+from chanalg.graph.node import Compose, Map, Mix, Node, Operate, Star, walk
+from chanalg.laws import Count
+from chanalg.settings import MAX_MEAN_OFFSPRING
+
+_LARGEST_SQUARED_KERNEL = 32  # a budget: a product of exact matrices costs q³ operations on fractions
+
+
+def is_monotone(f: Map) -> bool:
+    """Whether f preserves degradation, as ∘, ★ and mixtures do."""
+    moving = (node for node in walk(f.body, lambda node: bool(node.free)) if node.free)
+    return all(node.operator.monotone for node in moving if isinstance(node, Operate))
+
+
+def undamped(f: Map) -> Map:
+    """g, if f is w·M + (1 − w)·g(M), and otherwise f. The two have the same fixed points."""
+    if not (isinstance(f.body, Mix) and f.variable in f.body.channels):
+        return f
+    others = {c: w for w, c in zip(f.body.weights, f.body.channels, strict=True) if c != f.variable}
+    total = sum(others.values())
+    body = build.mix([weight / total for weight in others.values()], list(others))
+    return undamped(build.as_map(build.bind(f.variable, body)))
+
+
+def simpler_limit(f: Map, start: Node) -> Node | None:
+    """fix(f, start) in a simpler form, if it has one."""
+    if _repeated_kernel(f) and isinstance(f.body, Compose):
+        strength = f.body.kernel.strength
+        return build.trivial(f.q) if strength is not None and abs(strength) < 1 else None
+    bare = undamped(f)
+    if bare == f:
+        return None
+    # From an end of the order, a monotone map and its damped form both go to the nearest fixed point.
+    from_an_end = start in (build.identity(f.q), build.trivial(f.q)) and is_monotone(bare)
+    return build.fix(bare, start) if from_an_end or bare.variable not in bare.body.free else None
+
+
+def simpler_iterate(f: Map, start: Node, count: int) -> Node | None:
+    """iterate(f, count, start) in a simpler form, if it has one."""
+    body = f.body
+    if _repeated_kernel(f) and isinstance(body, Compose):
+        if body.kernel.symmetric or f.q <= _LARGEST_SQUARED_KERNEL:
+            return build.compose(start, _kernel_power(body.right, count))
+    elif isinstance(body, Star) and count <= MAX_MEAN_OFFSPRING:
+        moving = [channel for channel in body.channels if f.variable in channel.free]
+        if moving == [f.variable]:
+            look = build.star(*(channel for channel in body.channels if channel != f.variable))
+            return build.star(start, build.power(look, Count(count)))
+    return None
+
+
+def _repeated_kernel(f: Map) -> bool:
+    return isinstance(f.body, Compose) and f.body.channel == f.variable
+
+
+def _kernel_power(kernel: Node, count: int) -> Node:
+    """By repeated squaring."""
+    product = kernel
+    for bit in f"{count:b}"[1:]:
+        product = build.compose(product, product)
+        product = build.compose(product, kernel) if bit == "1" else product
+    return product
