@@ -15,6 +15,7 @@ import numpy as np
 from chanalg.api import Array, Atoms, Real
 
 ROUNDING = 1e-10  # the relative error allowed in each weight and posterior that is held as a float
+_CLEAR_LOSS = 1e-12  # derived: above the rounding of ⟨c, π⟩ for any q up to 1024, relative to the largest c
 
 Coupling = list[tuple[int, int, Fraction]]  # (atom of P, atom of Q, mass)
 Term = tuple[Fraction, tuple[list[int], int]]  # a mass times a vector of numerators over a denominator
@@ -85,7 +86,7 @@ def expectation(atoms: Atoms, payoffs: Array) -> Real:
     best = values.max(axis=1)
     if not atoms.exact:
         return float(atoms.weights @ best)
-    contenders = values >= best[:, None] - 1e-12 * np.abs(rows).max()  # floats only rule out clear losers
+    contenders = values >= best[:, None] - _CLEAR_LOSS * np.abs(rows).max()  # floats only rule out losers
     return sum(
         weight * max(payoffs[near] @ posterior)
         for weight, posterior, near in zip(atoms.weights, atoms.posteriors, contenders, strict=True)

@@ -9,28 +9,34 @@ from attrs import evolve
 
 from chanalg.api import (
     Atoms,
+    Compose,
     ComputeError,
     Continuous,
     Evaluator,
-    Measure,
+    Fix,
+    Iterate,
+    Law,
     Node,
+    Power,
+    Primitive,
     Unsupported,
     Verdict,
     build,
     has_zeros,
-    registry,
     walk,
 )
 from chanalg_plugins.orders.finite import decide
 from chanalg_plugins.orders.structure import Prover
 
-_QUICK_PAIRS = 2500  # up to here a coupling comes before an argument from structure
-_LOG_UNDERFLOW = 600
+_QUICK_PAIRS = 2500  # a budget: up to here a coupling comes before an argument from structure
+_LOG_UNDERFLOW = 600  # derived: floats underflow near exp(−708), and a weight takes the rest
+# Budgets: the atoms of ever finer bounds. At q = 2 a comparison is one sweep, and above it a linear program.
+_BINARY_SIZES, _SIZES = (200, 3000, 20_000), (60, 400, 1500)
 
 
 def brackets(evaluator: Evaluator, first: Node, second: Node) -> Iterator[list[tuple[Atoms, Atoms]]]:
     """A degradation and an upgrade of each channel, finer each time; the finest only if --tol insists."""
-    sizes = (200, 3000, 20_000) if first.q == 2 else (60, 400, 1500)
+    sizes = _BINARY_SIZES if first.q == 2 else _SIZES
     listed = [(node, evaluator.exact_atoms(node)) for node in (first, second)]
     for size in sizes if evaluator.settings.tol else sizes[:2]:
         yield [
@@ -41,11 +47,22 @@ def brackets(evaluator: Evaluator, first: Node, second: Node) -> Iterator[list[t
 def _endless(channel: Node) -> bool:
     """Whether the channel may have infinitely many outputs."""
     return any(
-        node.op == "fix"
-        or isinstance(node.data, Continuous)
-        or (node.op == "power" and node.args[1].maximum is None)
+        isinstance(node, Fix)
+        or (isinstance(node, Primitive) and isinstance(node.data, Continuous))
+        or (isinstance(node, Power) and node.law.maximum is None)
         for node in walk(channel)
     )
+
+
+def _log_spread(atoms: Atoms) -> float:
+    """−log of the least entry of a posterior that is not 0."""
+    least = float(atoms.posteriors[atoms.posteriors > 0].min())
+    return -math.log(least) if least else math.inf
+
+
+def _most_looks(law: Law) -> float:
+    """Where the list of a law's counts ends, roughly: a Poisson tail from 5·mean + 20 on is below 1e-16."""
+    return law.maximum or 5 * float(law.mean) + 20
 
 
 def _may_underflow(channel: Node) -> bool:
@@ -53,13 +70,14 @@ def _may_underflow(channel: Node) -> bool:
     spreads: dict[Node, float] = {}
     for node in walk(channel):
         spread = sum(spreads[child] for child in node.children)
-        if node.op in ("source", "compose"):
-            data = node.data if node.op == "source" else node.args[1]
-            entries = data.atoms().posteriors
-            spread -= math.log(max(float(entries[entries > 0].min()), 1e-300))
-        elif node.op == "power":
-            spread *= node.args[1].maximum or 5 * float(node.args[1].mean) + 20
-        spreads[node] = math.inf if node.op == "iterate" else spread
+        match node:
+            case Primitive(data=data) | Compose(kernel=data):
+                spread += _log_spread(data.atoms())
+            case Power(law=law):
+                spread *= _most_looks(law)
+            case Iterate():
+                spread = math.inf
+        spreads[node] = spread
     return spreads[channel] > _LOG_UNDERFLOW
 
 
@@ -123,8 +141,9 @@ def _by_bounds(evaluator: Evaluator, low: Node, high: Node) -> Iterator[Verdict]
 def _suspicion(evaluator: Evaluator, low: Node, high: Node) -> str:
     """What the estimates suggest, where nothing is proved."""
     left, right = evaluator.measures(low), evaluator.measures(high)
-    for name in (name for name in left if name in right):
-        excess = registry().get(name, Measure).direction * (left[name].value - right[name].value)
+    for measure in (measure for measure in evaluator.request(low).measures if measure.name in right):
+        name = measure.name
+        excess = measure.direction * (left[name].value - right[name].value)
         if excess > left[name].error + right[name].error:
             return f"; {name} (about {left[name].value:.4g} and {right[name].value:.4g}) suggests false"
     return ""

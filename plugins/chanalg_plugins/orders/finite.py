@@ -12,15 +12,27 @@ from chanalg_plugins.orders.forms import rounded
 from chanalg_plugins.orders.program import Plan, Simulation
 from chanalg_plugins.orders.repair import Majorizing, Martingale
 
-_FEW_PAIRS = 100  # up to here the exact optimum is cheap, and its fractions are short
-_SOME_PAIRS = 1000  # up to here the margin is the best one; above, the first one proved
-_EXACT_OPERATIONS = 2e6
-_MANY_ATOMS = 80  # on each side; from here the interior-point method goes first
-_NOISE = 1e-11
+# Every verdict is checked, so these constants decide only the effort, and how near a tie stays undecided.
+_FEW_PAIRS = 100  # a budget: up to here the exact optimum is cheap, and its fractions are short
+_SOME_PAIRS = 1000  # a budget: up to here the margin is the best one; above, the first one proved
+_EXACT_OPERATIONS = 2e6  # a budget for the simplex method in rationals: some seconds
+_FLOAT_TIE_OPERATIONS = 1e5  # a budget: a tie between floats stays a tie, so it earns less effort
+_MANY_ATOMS = 80  # a budget, on each side: from here the interior-point method goes first
+_ROOMS = (1e-3, 1e-6)  # the room that it asks for: ample first, then the least that it can resolve
+_SMALL_SHARE = 1e-4  # a shortfall of this share of the room is left to the repair
+_AMPLE_ROOM = 1e-4  # a plan with this much room is repaired at once, before the best is found
+_NOISE = 1e-11  # derived: a tenth of the solver's tolerance. A smaller cost, gap or weight counts as 0
+_NEAR_TIE = 1e-9  # derived: well above the rounding of a sweep in floats, which is then repeated exactly
+_SAME_MEAN = 1e-14  # derived: some tens of roundings
+_SHORT_ROWS, _SHORT_DENOMINATOR = 10, 1000  # a witness this small is given in fractions that one can read
+_SHORT_ERROR = 1e-6  # the share of the gap by which those may move a payoff
+_GAP_BITS, _FLOAT_BITS = 24, 50  # any other is rounded this far below its gap, within a float's digits
 _TOO_TIGHT = "the case is tight, or nearly so, and too large to settle in rationals"
-_TIGHT_IN_FLOATS = "the case is tight to within rounding, and the channels are not rational"
+_TIGHT_IN_FLOATS = (
+    "the channels are not rational, and the case is tight to within rounding or rests on their rarest outputs"
+)
 
-_short = np.frompyfunc(lambda x: Fraction(x).limit_denominator(1000), 1, 1)
+_short = np.frompyfunc(lambda x: Fraction(x).limit_denominator(_SHORT_DENOMINATOR), 1, 1)
 
 
 def decide(
@@ -86,7 +98,7 @@ def _by_guessing(target: Atoms, source: Atoms) -> Verdict | None:
 def _by_sweep(target: Atoms, source: Atoms, given: tuple[Atoms, Atoms]) -> Verdict | None:
     exact = target.exact and source.exact
     advantage, payoffs = binary.tightest(rounded(target), rounded(source))
-    if exact and (abs(float(advantage)) < 1e-9 or len(target) + len(source) < _FEW_PAIRS):
+    if exact and (abs(float(advantage)) < _NEAR_TIE or len(target) + len(source) < _FEW_PAIRS):
         advantage, payoffs = binary.tightest(target, source)
     if advantage < 0:
         return _disproof(*given, payoffs, float(advantage))
@@ -106,7 +118,7 @@ class _Search:
 
     def verdict(self) -> Verdict | None:
         large = min(len(self.target), len(self.source)) >= _MANY_ATOMS
-        even = min(atoms.weights.min() for atoms in self.floats) > 1e-11  # it overlooks lighter atoms
+        even = min(atoms.weights.min() for atoms in self.floats) > _NOISE  # it overlooks lighter atoms
         verdict = self.by_interior_point() if large and even else None
         return self.by_simplex() if verdict is None else verdict
 
@@ -118,14 +130,14 @@ class _Search:
     def by_interior_point(self) -> Verdict | None:
         from chanalg_plugins.orders import interior
 
-        for room in (1e-3, 1e-6) if self.exact else (0,):
+        for room in _ROOMS if self.exact else (0,):
             for plan in interior.plans(*self.floats, self.repair.extra, self.repair.reserve, room):
                 verdict = self.witnessed(plan)
-                if verdict is None and room and plan.cost < 1e-4 * room:
+                if verdict is None and room and plan.cost < _SMALL_SHARE * room:
                     verdict = self.repaired(plan)
                 if verdict is not None:
                     return verdict
-                if plan.cost < max(1e-4 * room, _NOISE):
+                if plan.cost < max(_SMALL_SHARE * room, _NOISE):
                     break
         return None
 
@@ -144,7 +156,7 @@ class _Search:
         if feasible:
             widest = None
             for widest in program.widen(self.repair.extra, self.repair.reserve):
-                roomy = not best and widest.room > 1e-4 and widest.cost < 0
+                roomy = not best and widest.room > _AMPLE_ROOM and widest.cost < 0
                 if roomy and (verdict := self.repaired(widest)) is not None:
                     return verdict
             if widest and widest.room > _NOISE:
@@ -159,15 +171,14 @@ class _Search:
         gap = checker.expectation(target, payoffs) - checker.expectation(source, payoffs)
         if not gap > _NOISE:
             return None
-        if len(payoffs) <= 10 and abs(_short(payoffs) - payoffs).max() < 1e-6 * gap:
+        if len(payoffs) <= _SHORT_ROWS and abs(_short(payoffs) - payoffs).max() < _SHORT_ERROR * gap:
             return _disproof(*self.given, _distinct(_short(payoffs)))
-        grid = 2 ** min(50, 24 - int(np.log2(float(gap))))
+        grid = 2 ** min(_FLOAT_BITS, _GAP_BITS - int(np.log2(float(gap))))
         counts = np.unique(np.rint(payoffs * grid).astype(np.int64), axis=0)
         return _disproof(*self.given, counts.astype(object) * Fraction(1, grid))
 
     def in_rationals(self, plan: Plan | None, room: float) -> Verdict | None:
-        # A tie between floats stays a tie, so it earns less effort.
-        budget = _EXACT_OPERATIONS / (1 if self.given == (self.target, self.source) else 20)
+        budget = _EXACT_OPERATIONS if self.given == (self.target, self.source) else _FLOAT_TIE_OPERATIONS
         optimum = simplex.solve(self.target, self.source, plan, budget)
         if optimum is None:
             return None
@@ -182,7 +193,7 @@ def _by_program(target: Atoms, source: Atoms, given: tuple[Atoms, Atoms]) -> Ver
 
 def _same_mean(target: Atoms, source: Atoms) -> bool:
     left, right = (atoms.weights @ atoms.posteriors for atoms in (target, source))
-    return bool(abs(left - right).max() < 1e-14)
+    return bool(abs(left - right).max() < _SAME_MEAN)
 
 
 def _distinct(rows: Array) -> Array:

@@ -12,8 +12,14 @@ import numpy as np
 from chanalg.api import Array, Atoms, Unsupported
 from chanalg_plugins.orders.checker import ROUNDING
 
-_MAX_PAIRS = 25_000_000  # the linear programs price every pair of atoms at once
-_MAX_UNFOLDED = 200_000  # entries
+_MAX_PAIRS = 25_000_000  # a budget of 200 MB a table: the linear programs price every pair at once
+_MAX_UNFOLDED = 200_000  # a budget, in entries
+_LEAST_WEIGHT = 1e-200  # derived: far below every error, yet a price divided by it does not overflow
+_TWIN_ERROR = 1e-13  # derived: some hundreds of roundings
+# An enclosure is true for any values of these three. They are about the least that HiGHS resolves.
+_REVEALED_WEIGHT, _REVEALED_ENTRY, _ERASED_WEIGHT = 1e-10, 1e-6, 1e-12
+_BLUR_MARGIN = 8  # derived: P's and Q's errors, in weight and in posterior, each with a factor of 2 to spare
+_MAX_BLUR = 8e-4  # a budget: a channel that needs more is too near singular to enclose
 _exactly: Callable[..., Array] = np.frompyfunc(Fraction, 1, 1)
 
 
@@ -72,7 +78,7 @@ def aligned(first: Atoms, second: Atoms) -> tuple[Atoms, Atoms]:
 
 def rounded(atoms: Atoms) -> Atoms:
     """The same atoms in floats, with none lost to underflow."""
-    return Atoms(atoms.weights.astype(float).clip(1e-200), atoms.posteriors, atoms.symmetric)
+    return Atoms(atoms.weights.astype(float).clip(_LEAST_WEIGHT), atoms.posteriors, atoms.symmetric)
 
 
 def twins(first: Atoms, second: Atoms) -> Array | None:
@@ -81,7 +87,7 @@ def twins(first: Atoms, second: Atoms) -> Array | None:
         return None
     tables = [np.column_stack([atoms.weights, atoms.posteriors]).astype(float) for atoms in (first, second)]
     left, right = (np.argsort(table @ np.sqrt(np.arange(2, first.q + 3))) for table in tables)
-    alike = np.allclose(tables[0][left], tables[1][right], rtol=1e-13, atol=0)
+    alike = np.allclose(tables[0][left], tables[1][right], rtol=_TWIN_ERROR, atol=0)
     return right[np.argsort(left)] if alike else None
 
 
@@ -110,7 +116,7 @@ def _upgraded(atoms: Atoms, tail: bool, snap: bool) -> Atoms | None:
     q, small = atoms.q, atoms.posteriors * (1 - 2 * ROUNDING)
     weights = atoms.weights * (1 + 2 * ROUNDING)
     # If Q can reveal its input, what is too light or too sharp for the solver is best rounded up to that.
-    revealed = ((weights < 1e-10) | (small[:, 1] < 1e-6)) & snap
+    revealed = ((weights < _REVEALED_WEIGHT) | (small[:, 1] < _REVEALED_ENTRY)) & snap
     extra = weights[revealed].sum() * (1 + ROUNDING) + tail * ROUNDING
     atoms = Atoms(np.r_[weights[~revealed], extra], np.vstack([small[~revealed], np.eye(1, q)]))
     hub = int(np.argmax(atoms.weights * atoms.posteriors[:, -1]))
@@ -126,7 +132,7 @@ def _upgraded(atoms: Atoms, tail: bool, snap: bool) -> Atoms | None:
 
 def _degraded(atoms: Atoms, zeros: bool) -> Atoms:
     """Round weights down, erasing the rest, and flatten each posterior until every partial sum has fallen."""
-    atoms = Atoms(np.where(atoms.weights > 1e-12, atoms.weights, 0), atoms.posteriors)
+    atoms = Atoms(np.where(atoms.weights > _ERASED_WEIGHT, atoms.weights, 0), atoms.posteriors)
     support = (atoms.posteriors > 0) | (not zeros)
     sizes = support.sum(axis=1, keepdims=True)
     lead = np.cumsum(atoms.posteriors - support / sizes, axis=1)
@@ -157,7 +163,9 @@ def _blurred(target: Atoms, source: Atoms) -> tuple[Atoms, Atoms] | None:
     both = np.vstack([target.posteriors, source.posteriors]).astype(float)
     distinct = np.unique(both, axis=1)[len(target) :]  # inputs that neither channel tells apart count once
     least = np.linalg.eigvalsh(distinct.T * source.weights.astype(float) @ distinct)[0]
-    if least < 1e4 * ROUNDING * source.q:
+    error = _BLUR_MARGIN * ROUNDING * source.q
+    if error > _MAX_BLUR * least:
         return None
-    blur, source = Fraction(1, 2 ** int(math.log2(least / (8 * ROUNDING * source.q)))), _balanced(source)
+    blur = Fraction(1, 2 ** int(math.log2(least / error)))  # σ: the power of 2 just above error / least
+    source = _balanced(source)
     return _balanced(target), Atoms(source.weights, (1 - blur) * source.posteriors + blur / source.q, False)

@@ -16,9 +16,15 @@ from chanalg.api import Array, Atoms, progress
 from chanalg_plugins.orders.checker import features
 from chanalg_plugins.orders.program import Plan, best_pairs, neighbours
 
-_MAX_ROUNDS, _MAX_STEPS = 8, 45
-_NEIGHBOURS, _STRANGERS, _NEW_PAIRS = 8, 6, 5  # pairs for each atom
-_ZERO = 1e-12
+# Every plan is checked, so these constants decide only the speed, and when the simplex method takes over.
+_MAX_ROUNDS, _MAX_STEPS = 8, 45  # budgets
+_NEIGHBOURS, _STRANGERS, _NEW_PAIRS = 8, 6, 5  # budgets: near, random and generated pairs for each atom
+_ZERO = 1e-12  # a cost or a score below this is rounding
+_FEASIBLE = 1e-9  # the largest residual of a row in a plan
+_CLEAR_GAP = 0.02  # a duality gap within this share of the cost shows that the cost is not 0
+_START = 0.2  # each variable's first value: the share that each of a few pairs gives to an atom
+_STEP = 0.995  # the customary share of the way to the boundary
+_BLOCK_RIDGE, _SCHUR_RIDGE = 1e-14, 1e-13  # derived: just above rounding, to keep the systems definite
 
 
 def plans(target: Atoms, source: Atoms, extra: Array, reserve: Array, room: float) -> Iterator[Plan]:
@@ -58,10 +64,10 @@ def _normal_solver(matrix: sparse.csr_array, scaling: Array, n: int, q: int) -> 
     top, bottom = matrix[: n * q], matrix[n * q :]
     weighted = top * scaling
     blocks = sparse.bsr_array(weighted @ top.T, blocksize=(q, q))
-    blocks.data = np.linalg.inv(blocks.data * (1 + 1e-14 * np.eye(q)))
+    blocks.data = np.linalg.inv(blocks.data * (1 + _BLOCK_RIDGE * np.eye(q)))
     inverse, across = blocks.tocsr(), (weighted @ bottom.T).tocsr()
     schur = -(across.T @ (inverse @ across)).toarray()
-    schur[np.diag_indices_from(schur)] += (bottom * bottom) @ scaling * (1 + 1e-13)
+    schur[np.diag_indices_from(schur)] += (bottom * bottom) @ scaling * (1 + _SCHUR_RIDGE)
     factor = scipy.linalg.cho_factor(schur.T, overwrite_a=True, check_finite=False)
 
     def solve(v: Array) -> Array:
@@ -80,11 +86,12 @@ def _reach(values: Array, change: Array) -> float:
 def _minimize(matrix: sparse.csr_array, right: Array, costs: Array, n: int, q: int) -> tuple[Array, Array]:
     """Mehrotra's method for min c·x with A·x = b, x ≥ 0. It stops once the minimum is clearly not 0."""
     matrix = sparse.csr_array(matrix)
-    x, z, y = np.full(len(costs), 0.2), np.ones(len(costs)), np.zeros(len(right))
+    x, z, y = np.full(len(costs), _START), np.ones(len(costs)), np.zeros(len(right))
     for _ in range(_MAX_STEPS):
         progress.report("coupling the channels")
         primal, dual = right - matrix @ x, costs - matrix.T @ y - z
-        if abs(primal).max() < 1e-9 and (costs @ x < n * _ZERO or x @ z < 0.02 * (costs @ x)):
+        cost, gap = costs @ x, x @ z
+        if abs(primal).max() < _FEASIBLE and (cost < n * _ZERO or gap < _CLEAR_GAP * cost):
             break
         try:
             solve = _normal_solver(matrix, x / z, n, q)
@@ -96,7 +103,8 @@ def _minimize(matrix: sparse.csr_array, right: Array, costs: Array, n: int, q: i
             dz = dual - matrix.T @ dy
             dx = (aim - x * dz) / z
             forward, backward = _reach(x, dx), _reach(z, dz)
-            centring = ((x + forward * dx) @ (z + backward * dz) / (x @ z)) ** 3
-            aim = centring * (x @ z) / len(x) - x * z - dx * dz
-        x, y, z = x + 0.995 * forward * dx, y + 0.995 * backward * dy, z + 0.995 * backward * dz
+            gap_after = (x + forward * dx) @ (z + backward * dz)
+            centring = (gap_after / gap) ** 3  # Mehrotra's rule
+            aim = centring * gap / len(x) - x * z - dx * dz
+        x, y, z = x + _STEP * forward * dx, y + _STEP * backward * dy, z + _STEP * backward * dz
     return x, y

@@ -6,9 +6,9 @@ Nothing here is trusted: what it finds goes to the checker.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import highspy
 import numpy as np
@@ -24,6 +24,23 @@ _SMALLEST_ENTRY = 1e-12  # likewise; HiGHS reads a smaller one as 0
 _PENALTY = 1e4  # the cost of a shortfall when room is sought; it sets no verdict, since plans are checked
 _NEIGHBOURS, _NEW_PAIRS = 4, 2  # budgets: pairs for each atom at the start, and in each round
 _DIAMETER_SQUARED = 2  # of the simplex of posteriors
+
+_USUAL = {
+    "threads": 1,
+    "solver": "simplex",
+    "presolve": "off",
+    "simplex_strategy": 4,  # primal, since new columns leave the basis feasible
+    "simplex_scale_strategy": 0,
+    "primal_feasibility_tolerance": _TOLERANCE,
+    "dual_feasibility_tolerance": _TOLERANCE,
+    "small_matrix_value": _SMALLEST_ENTRY,
+}
+# Light atoms can leave a basis too near singular to go on from. Each of these then starts afresh.
+_RESCUES = (
+    {"simplex_strategy": 1},  # dual
+    {"simplex_strategy": 1, "simplex_scale_strategy": 2},  # dual, with HiGHS's own scaling
+    {"solver": "ipm"},
+)
 
 
 class Plan(NamedTuple):
@@ -59,17 +76,7 @@ class Transport(ABC):
         self.pivots_left = int(min(_MAX_WORK / height, _MAX_PIVOTS_A_ROW * height))
         self.highs = highspy.Highs()
         self.highs.silent()
-        options: dict[str, float | str] = {
-            "threads": 1,
-            "presolve": "off",
-            "simplex_strategy": 4,  # primal, since new columns leave the basis feasible
-            "simplex_scale_strategy": 0,
-            "primal_feasibility_tolerance": _TOLERANCE,
-            "dual_feasibility_tolerance": _TOLERANCE,
-            "small_matrix_value": _SMALLEST_ENTRY,
-        }
-        for option, value in options.items():
-            self.highs.setOptionValue(option, value)
+        self.configure(_USUAL)
         self.add_rows(demand.ravel(), np.full(demand.size, np.inf))
         self.add_rows(np.full(len(r), -np.inf), np.ones(len(r)))
 
@@ -97,8 +104,24 @@ class Transport(ABC):
         self.pairs = np.hstack([self.pairs, [a, b, self.add_columns(costs, rows, entries)]])
         return len(a)
 
+    def configure(self, options: Mapping[str, Any]) -> None:
+        for option, value in options.items():
+            self.highs.setOptionValue(option, value)
+
     def solve(self) -> bool:
-        """Whether HiGHS found the optimum on the pairs held.
+        """Whether the optimum on the pairs held was found, by any method."""
+        solved = self.run()
+        for rescue in _RESCUES:
+            if solved or self.pivots_left <= 0:
+                break
+            self.highs.clearSolver()
+            self.configure(rescue)
+            solved = self.run()
+            self.configure(_USUAL)
+        return solved
+
+    def run(self) -> bool:
+        """Whether one run of HiGHS reaches the optimum.
 
         HiGHS fixes its number of threads at a thread's first solve, and fails any later one that asks for
         another. On a thread of its own, our solve neither meets the caller's choice nor makes it for them.

@@ -15,7 +15,8 @@ from chanalg.api import Array, Atoms
 from chanalg_plugins.orders.checker import Coupling, features
 from chanalg_plugins.orders.program import Plan
 
-_GRID = 2**48
+_GRID = 2**48  # derived: shares are multiples of its inverse, which keeps all but five bits of a float
+_DEPENDENT = 1e-20  # derived: the square of the solver's tolerance. A row left this short is spanned
 
 
 def _shares(groups: Array, masses: Array) -> list[Fraction]:
@@ -114,7 +115,7 @@ class Martingale:
 
 def _independent(rows: Array) -> list[int]:
     """Long, linearly independent rows that span the rest: Gram–Schmidt with pivoting."""
-    chosen, floor = [], 1e-20 * (rows**2).sum(axis=1).max()
+    chosen, floor = [], _DEPENDENT * (rows**2).sum(axis=1).max()
     while (lengths := (rows**2).sum(axis=1)).max() > floor:
         chosen.append(best := int(lengths.argmax()))
         rows = rows - np.outer(rows @ rows[best] / lengths[best], rows[best])

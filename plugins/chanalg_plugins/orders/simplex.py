@@ -10,10 +10,18 @@ import numpy as np
 
 from chanalg.api import Array, Atoms
 from chanalg_plugins.orders.checker import Coupling, features
+from chanalg_plugins.orders.forms import rounded
 from chanalg_plugins.orders.program import Plan
 
 Sparse = dict[int, Fraction]
 ONE = Fraction(1)
+
+_ARTIFICIAL_COST = 2**200  # any will do: an optimum that still holds that column is discarded
+_IN_USE = 1e-9  # derived: ten times the tolerance of a plan in floats. A smaller share counts as 0
+_MAY_GAIN = -1e-12  # derived: a gain that floats put below this is negative, whatever their rounding
+# A budget is counted in operations on short fractions. These rough rates put other work in that unit.
+_SHORT_BITS = 500  # past this length the cost of a fraction grows as its square
+_ROWS_AN_OPERATION, _PAIRS_AN_OPERATION = 8, 20  # rows that are skipped, and pairs priced in floats
 
 
 class Column(NamedTuple):
@@ -56,13 +64,14 @@ class _Basis:
                 self.spend(len(terms))
                 if total := sum(terms[1:], terms[0]):
                     found[i] = total
-        self.spend(len(self.inverse) / 8)
+        self.spend(len(self.inverse) / _ROWS_AN_OPERATION)
         return found
 
     def pivot(self, column: Column, direction: Sparse, leaving: int) -> None:
         pivot = direction[leaving]
         row = {j: entry / pivot for j, entry in self.inverse[leaving].items()}
-        self.spend(len(direction) * len(row) * (1 + (pivot.denominator.bit_length() / 500) ** 2))
+        each = 1 + (pivot.denominator.bit_length() / _SHORT_BITS) ** 2
+        self.spend(len(direction) * len(row) * each)
         value = self.values[leaving] / pivot
         for i, factor in direction.items():
             if i != leaving:
@@ -83,7 +92,11 @@ class _Basis:
                 if free := [i for i in direction if self.columns[i].name not in names]:
                     self.pivot(column, direction, min(free, key=lambda i: len(self.inverse[i])))
         if negative := {i: -ONE for i, value in enumerate(self.values) if value < 0}:
-            self.pivot(Column("artificial", 2**200, {}), negative, min(negative, key=self.values.__getitem__))
+            self.pivot(
+                Column("artificial", _ARTIFICIAL_COST, {}),
+                negative,
+                min(negative, key=self.values.__getitem__),
+            )
 
     def enter(self, column: Column) -> None:
         direction = self.direction(column)
@@ -125,29 +138,33 @@ def solve(target: Atoms, source: Atoms, plan: Plan | None, budget: float) -> Opt
         size = max(abs(duals))
         gains = (prices / size).astype(float) @ supply.astype(float).T + (rents / size).astype(float)
         gains[~prices.any(axis=1).astype(bool)] = -1
-        for index in np.argsort(-gains, axis=None)[: np.count_nonzero(gains > -1e-12)].tolist():
+        for index in np.argsort(-gains, axis=None)[: np.count_nonzero(gains > _MAY_GAIN)].tolist():
             a, b = divmod(index, len(source))
             basis.spend(q)
             if prices[a] @ supply[b] + rents[b] > 0:
                 yield pair(a, b)
 
+    def support(plan: Plan) -> list[Column]:
+        """The pairs, shortfalls and slacks that the plan uses."""
+        p, r = rounded(target).weights, rounded(source).weights
+        used = plan.masses > _IN_USE * np.minimum(p[plan.rows], r[plan.columns])
+        surplus = -demand.astype(float)
+        np.add.at(surplus, plan.rows, plan.masses[:, None] * supply[plan.columns].astype(float))
+        relative = (surplus / p[:, None]).reshape(len(groups), -1)
+        missing = (-relative.min(axis=1)).clip(0)
+        return [
+            *map(pair, plan.rows[used].tolist(), plan.columns[used].tolist()),
+            *(shortfalls[i] for i in np.flatnonzero(missing > _IN_USE)),
+            *(slacks[i] for i in np.flatnonzero(relative + missing[:, None] > _IN_USE)),
+        ]
+
     basis = _Basis(slacks, [*demand.flat, *source.weights], budget)
     prices: Array = np.zeros(demand.shape, object)
     try:
-        wanted = []
-        if plan:
-            used = plan.masses > 1e-9 * np.minimum(target.weights[plan.rows], source.weights[plan.columns])
-            wanted = list(map(pair, plan.rows[used].tolist(), plan.columns[used].tolist()))
-            surplus = -demand.astype(float)
-            np.add.at(surplus, plan.rows, plan.masses[:, None] * supply[plan.columns].astype(float))
-            relative = (surplus / target.weights[:, None].astype(float).clip(1e-200)).reshape(len(groups), -1)
-            missing = (-relative.min(axis=1)).clip(0)
-            wanted += [shortfalls[i] for i in np.flatnonzero(missing > 1e-9)]
-            wanted += [slacks[i] for i in np.flatnonzero(relative + missing[:, None] > 1e-9)]
-        basis.crash(wanted)
+        basis.crash(support(plan) if plan else [])
         while basis.cost:
             duals = basis.duals()
-            basis.spend(3 * cells + len(target) * len(source) / 20)
+            basis.spend(3 * cells + len(target) * len(source) / _PAIRS_AN_OPERATION)
             column = next(improving(duals), None)
             if column is None:
                 prices = duals[:cells].reshape(-1, q)

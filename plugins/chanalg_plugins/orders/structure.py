@@ -6,13 +6,31 @@ import itertools
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 
-from chanalg.api import Count, Law, Node, Real, build
+from chanalg.api import (
+    Compose,
+    Count,
+    Fix,
+    Iterate,
+    Law,
+    Mix,
+    Node,
+    Operate,
+    Power,
+    Primitive,
+    Real,
+    Recursion,
+    Star,
+    Variable,
+    build,
+)
 
+# Budgets of the search. Past one, a proof may be missed, but no false one is found.
 _MAX_GOALS = 3000
 _MAX_DEPTH = 60
 _MAX_UNFOLDINGS = 2
 _MAX_FACTORS = 8
-_RECURSIONS = ("fix", "iterate")
+_MAX_COUNTS = 1000  # the terms of two laws that are compared one by one
+_FLOAT_MARGIN = 1e-9  # derived: well above the rounding of a sum of that many probabilities
 
 Proof = list[str]  # the rules used, outermost first
 Goal = tuple[Node, Node]
@@ -29,35 +47,51 @@ def fewer(first: Law, second: Law) -> bool:
         return True
     if (
         first.maximum is None
-        or first.maximum > 1000
+        or first.maximum > _MAX_COUNTS
         or second.maximum is None
         or second.maximum < first.maximum
     ):
         return False
     gaps = itertools.accumulate(first.probability(b) - second.probability(b) for b in range(first.maximum))
-    return all(gap >= (0 if isinstance(gap, Fraction) else 1e-9) for gap in gaps)
+    return all(gap >= (0 if isinstance(gap, Fraction) else _FLOAT_MARGIN) for gap in gaps)
 
 
 def _factors(node: Node) -> list[Node]:
-    if node.op == "star":
-        return [factor for child in node.children for factor in _factors(child)]
-    if node.op == "power" and isinstance(node.args[1], Count) and node.args[1].count <= _MAX_FACTORS:
-        return [node.args[0]] * node.args[1].count
+    match node:
+        case Star(channels=channels):
+            return [factor for channel in channels for factor in _factors(channel)]
+        case Power(channel=channel, law=Count(count=count)) if count <= _MAX_FACTORS:
+            return [channel] * count
     return [node]
 
 
 def _noise(node: Node) -> tuple[Node, Node, Real | None] | None:
     """A channel as A ∘ kernel, with λ if the kernel is Potts(λ)."""
-    if node.op == "compose":
-        return node.args[0], node.data, node.args[1].strength
-    strength = build.kernel_of(node).strength if build.is_kernel(node) else None
-    return None if strength is None else (build.identity(node.q), node, strength)
+    if isinstance(node, Compose):
+        return node.channel, node.right, node.kernel.strength
+    if isinstance(node, Primitive) and node.kernel and node.kernel.strength is not None:
+        return build.identity(node.q), node, node.kernel.strength
+    return None
 
 
-def _unfolded(node: Node) -> Node:
+def _after(node: Iterate, steps: int) -> Node:
+    """The same recursion, stopped after this many steps."""
+    return build.iterate(node.map, node.start, steps)
+
+
+def _unfolded(node: Recursion) -> Node:
     """A recursion with its last step written out."""
-    f, start = node.args[:2]
-    return build.apply(f, node if node.op == "fix" else build.iterate(f, start, node.args[2] - 1))
+    return build.apply(node.map, _after(node, node.count - 1) if isinstance(node, Iterate) else node)
+
+
+def _same_monotone_operation(low: Node, high: Node) -> str | None:
+    """The name of the operation that makes both, if it keeps the order of each of its channels."""
+    if isinstance(low, Mix) and isinstance(high, Mix) and low.weights == high.weights:
+        return "mixing"
+    if isinstance(low, Operate) and isinstance(high, Operate) and low.operator is high.operator:
+        alike = low.arguments == high.arguments and low.channels[0].q == high.channels[0].q
+        return low.operator.name if alike and low.operator.monotone else None
+    return None
 
 
 class Prover:
@@ -96,41 +130,40 @@ class Prover:
 
     def _unfoldings(self, low: Node, high: Node, used: int) -> Iterator[tuple[str, list[Goal], int]]:
         rule = "a limit is a fixed point, and an iterate is the image of the one before"
-        if low.op in _RECURSIONS and used <= _MAX_UNFOLDINGS:
+        if isinstance(low, Recursion) and used <= _MAX_UNFOLDINGS:
             yield rule, [(_unfolded(low), high)], used
-        if high.op in _RECURSIONS and used <= _MAX_UNFOLDINGS:
+        if isinstance(high, Recursion) and used <= _MAX_UNFOLDINGS:
             yield rule, [(low, _unfolded(high))], used
 
     def _rules(self, low: Node, high: Node, unfoldings: int, depth: int) -> Iterator[tuple[str, list[Goal]]]:
         """Each rule that fits, with the goals that it leaves."""
         for below, above in list(self.assumed):
-            if low == below and low.op == "variable":
+            if low == below and isinstance(low, Variable):
                 yield "", [(above, high)]
-            if high == above and high.op == "variable":
+            if high == above and isinstance(high, Variable):
                 yield "", [(low, below)]
         yield from self._noise_rules(low, high)
-        if low.op == high.op == "power" and fewer(low.args[1], high.args[1]):
-            yield "a ★-power grows with its channel and its count", [(low.args[0], high.args[0])]
-        if high.op == "power" and fewer(Count(1), high.args[1]):
-            yield "A ≤ A ★ B", [(low, high.args[0])]
-        if high.op == "star":
-            yield from (("A ≤ A ★ B", [(low, factor)]) for factor in high.children)
-        splits = [(list(low.children), list(high.children))] if low.op == high.op == "star" else []
+        if isinstance(high, Power):
+            if isinstance(low, Power) and fewer(low.law, high.law):
+                yield "a ★-power grows with its channel and its count", [(low.channel, high.channel)]
+            if fewer(Count(1), high.law):
+                yield "A ≤ A ★ B", [(low, high.channel)]
+        splits = []
+        if isinstance(high, Star):
+            yield from (("A ≤ A ★ B", [(low, factor)]) for factor in high.channels)
+            if isinstance(low, Star):
+                splits.append((list(low.channels), list(high.channels)))
         for lows, highs in [*splits, (_factors(low), _factors(high))]:
             if 1 < len(lows) <= len(highs) <= 2 * _MAX_FACTORS:
                 fits = [[self.prove(a, b, unfoldings, depth + 1) is not None for b in highs] for a in lows]
                 if chosen := _matching(fits):
                     yield "★ keeps the order, and A ≤ A ★ B", [(lows[a], highs[b]) for b, a in chosen.items()]
-        if low.op == high.op and low.op in ("mix", "operate"):
-            plain = [[arg for arg in node.args if not isinstance(arg, Node)] for node in (low, high)]
-            alike = plain[0] == plain[1] and low.data is high.data and low.children[0].q == high.children[0].q
-            if alike and (low.op == "mix" or low.data.monotone):
-                name = "mixing" if low.op == "mix" else low.data.name
-                yield f"{name} keeps the order", list(zip(low.children, high.children, strict=True))
-        if low.op == "mix":
-            yield "mixing keeps the order", [(branch, high) for branch in low.children]
-        if high.op == "mix":
-            yield "mixing keeps the order", [(low, branch) for branch in high.children]
+        if name := _same_monotone_operation(low, high):
+            yield f"{name} keeps the order", list(zip(low.children, high.children, strict=True))
+        if isinstance(low, Mix):
+            yield "mixing keeps the order", [(branch, high) for branch in low.channels]
+        if isinstance(high, Mix):
+            yield "mixing keeps the order", [(low, branch) for branch in high.channels]
         yield from self._inductions(low, high)
 
     def _noise_rules(self, low: Node, high: Node) -> Iterator[tuple[str, list[Goal]]]:
@@ -145,7 +178,7 @@ class Prover:
                 strength is not None and other and least <= Fraction(strength) / Fraction(other) <= 1
             ):
                 yield "∘ keeps the order, and more noise degrades", [(inner, right[0])]
-        if low.op == "compose" and strength is not None and strength >= least:
+        if isinstance(low, Compose) and strength is not None and strength >= least:
             yield "A ∘ Potts(λ) ≤ A", [(inner, high)]
 
     def _inductions(self, low: Node, high: Node) -> Iterator[tuple[str, list[Goal]]]:
@@ -154,23 +187,24 @@ class Prover:
         def fresh() -> Node:
             return build.variable(low.q, f"induction {next(self.goals)}")
 
-        if low.op in _RECURSIONS and high.op in _RECURSIONS:
-            (f, first, *m), (g, second, *n) = low.args, high.args
-            if m and n:
-                shared = min(m + n)
-                first, second = (
-                    build.iterate(f, first, m[0] - shared),
-                    build.iterate(g, second, n[0] - shared),
-                )
-            if low.op == high.op:
-                self.assumed.append((x := fresh(), y := fresh()))
-                yield rule, [(first, second), (build.apply(f, x), build.apply(g, y))]
-        if low.op in _RECURSIONS:
+        def in_step(left: Recursion, right: Recursion, starts: Goal) -> list[Goal]:
+            self.assumed.append((x := fresh(), y := fresh()))
+            return [starts, (build.apply(left.map, x), build.apply(right.map, y))]
+
+        if isinstance(low, Fix) and isinstance(high, Fix):
+            yield rule, in_step(low, high, (low.start, high.start))
+        if isinstance(low, Iterate) and isinstance(high, Iterate):
+            shared = min(low.count, high.count)
+            yield (
+                rule,
+                in_step(low, high, (_after(low, low.count - shared), _after(high, high.count - shared))),
+            )
+        if isinstance(low, Recursion):
             self.assumed.append((x := fresh(), high))
-            yield rule, [(low.args[1], high), (build.apply(low.args[0], x), high)]
-        if high.op in _RECURSIONS:
+            yield rule, [(low.start, high), (build.apply(low.map, x), high)]
+        if isinstance(high, Recursion):
             self.assumed.append((low, y := fresh()))
-            yield rule, [(low, high.args[1]), (low, build.apply(high.args[0], y))]
+            yield rule, [(low, high.start), (low, build.apply(high.map, y))]
 
 
 def _matching(fits: list[list[bool]]) -> dict[int, int] | None:
