@@ -11,8 +11,21 @@ Every name of the language, a plugin's too, can be imported from here.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from chanalg import presenters
+
 if TYPE_CHECKING:
     from chanalg.declarations import *  # noqa: F403
+
+presenters.provide(
+    text="chanalg.views.text:render",
+    digits="chanalg.views.digits:estimate",
+    html="chanalg.views.html:render",
+    json="chanalg.views.json:render",
+    latex="chanalg.storage.latex:render",
+    export="chanalg.storage.exports:export",
+    save="chanalg.storage.exports:save",
+    plot="chanalg.plots:plot",
+)
 
 _HOMES = {
     "session": "evaluate Session Statement",
@@ -29,8 +42,8 @@ _BUILT_IN = ("M", "log", "exp", "sqrt")
 
 
 def _language() -> dict[str, str]:
-    definitions = import_module("chanalg.registry").registry().definitions.values()
-    return {d.name: f"{d.usage}\n\n{d.help}" for d in definitions if d.in_language}
+    known = import_module("chanalg.registry").registry()
+    return {d.name: f"{d.usage}\n\n{d.help}" for d in map(known.lookup, known.definitions) if d}
 
 
 def __getattr__(name: str) -> Any:

@@ -17,7 +17,13 @@ from chanalg.engines.protocol import (
     Steered,
     Steering,
 )
-from chanalg.engines.weak import fixes_trivial, kesten_stigum_ratio, weak_growth
+from chanalg.engines.weak import (
+    fixes_trivial,
+    kesten_stigum_excess,
+    kesten_stigum_ratio,
+    linear_range,
+    weak_growth,
+)
 from chanalg.engines.zeros import has_zeros
 from chanalg.errors import (
     ArgumentError,
@@ -53,6 +59,7 @@ from chanalg.graph.node import (
     walk,
 )
 from chanalg.laws import Count, Law, log1p
+from chanalg.memo import cached
 from chanalg.registry import register, registry
 from chanalg.results import Channel, Distribution, Limits, Number, Result, Table, Verdict
 from chanalg.settings import Settings

@@ -15,9 +15,11 @@ A function refuses a value by raising ArgumentError with the argument's position
 
 from __future__ import annotations
 
+import copy
 import inspect
 import re
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any, ClassVar, NamedTuple, Self
 
 from chanalg.errors import PluginError
@@ -51,6 +53,7 @@ class Definition:
     category: ClassVar[str]
     in_language: ClassVar[bool] = True
     returns: str = ""
+    symbol: str | None = None  # a symbol of the language that also calls it
 
     def __init__(self, signature: str, function: Callable[..., Any], **traits: Any) -> None:
         whole = _SIGNATURE.fullmatch(signature)
@@ -62,11 +65,22 @@ class Definition:
         if self.in_language and self.returns not in RESULT_TYPES:
             raise PluginError(f"{self.name} must end in -> and one of {', '.join(RESULT_TYPES)}")
         self.function = function
+        self.original: Definition = self  # what was defined, where this is a variant of it
         self.help = inspect.cleandoc(function.__doc__ or "")
         for trait, value in traits.items():
             if not hasattr(type(self), trait):
                 raise PluginError(f"{self.name}: a {self.category} has no trait {trait!r}")
             setattr(self, trait, value)
+        self._check_signature(self.parameters or ())
+
+    def _check_signature(self, parameters: tuple[Parameter, ...]) -> None:
+        """Raise PluginError unless this category of definition can take these parameters."""
+
+    def variant(self, **changes: Any) -> Self:
+        """A copy with some attributes changed."""
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
 
     @classmethod
     def define(cls, signature: str, **traits: Any) -> Callable[[Callable[..., Any]], Self]:
@@ -89,7 +103,7 @@ class Definition:
 
     def __repr__(self) -> str:
         """Equal only for the same definition, so that two of one name never share a cached result."""
-        return self.name + namesake(self.name, self)
+        return self.name + namesake(self.name, self.original)
 
 
 def _parameters(text: str) -> tuple[Parameter, ...]:
@@ -136,9 +150,19 @@ class Operator(Definition):
     monotone: bool = False  # it preserves degradation, so bounds pass through it
     symmetric_only: bool = False  # it has no single meaning for an asymmetric channel
 
+    def _check_signature(self, parameters: tuple[Parameter, ...]) -> None:
+        types = [parameter.type for parameter in parameters]
+        channels = types.count("channel")
+        if not channels or "map" in types or types[:channels] != ["channel"] * channels:
+            raise PluginError(f"the operator {self.name} must take its channels first, and no map")
+
 
 class Measure(Definition):
-    """function(π) of an array of shape (n, q); the measure is its average over the channel's posteriors."""
+    """function(π, *arguments) of an array of shape (n, q); the measure is its average over the posteriors.
+
+    Numbers arrive as floats, unless π holds Fractions. A trait that depends on the arguments may be a
+    function of them.
+    """
 
     category, returns = "measure", "number"
     direction: int = 0  # +1 if convex (degrading lowers it), −1 if concave, 0 if neither
@@ -150,6 +174,39 @@ class Measure(Definition):
     infinite_at_zeros: bool = False  # it is +∞ as soon as a posterior of positive weight has a zero
     symmetric_only: bool = False  # it has no single meaning for an asymmetric channel with q > 2
     reported: bool = False  # it is shown in every report of a channel
+
+    def _check_signature(self, parameters: tuple[Parameter, ...]) -> None:
+        carriers = [parameter for parameter in parameters if parameter.type in ("channel", "map")]
+        if [(parameter.type, parameter.variadic) for parameter in carriers] != [("channel", False)]:
+            raise PluginError(f"the measure {self.name} must take exactly one channel")
+        if self.reported and len(parameters) > 1:
+            raise PluginError(f"{self.name} cannot be in every report, since it needs an argument")
+
+    def given(self, *arguments: Any) -> Measure:
+        """The measure at these arguments, whose function takes π alone. Engines see only such measures."""
+        if not arguments:
+            return self
+        floats = _as_floats(arguments)
+
+        def of_posteriors(function: Callable[..., Any]) -> Callable[[Any], Any]:
+            return lambda rows: function(rows, *(arguments if rows.dtype == object else floats))
+
+        traits = {name: getattr(self, name) for name in _TRAITS_OF_ARGUMENTS}
+        return self.variant(
+            function=of_posteriors(self.function),
+            complement=self.complement and of_posteriors(self.complement),
+            **{name: trait(*arguments) for name, trait in traits.items() if callable(trait)},
+        )
+
+
+_TRAITS_OF_ARGUMENTS = ("direction", "smooth", "rational", "under_star", "unit", "infinite_at_zeros")
+
+
+def _as_floats(value: Any) -> Any:
+    """One Fraction would turn a whole array of floats into objects, which NumPy's functions refuse."""
+    if isinstance(value, tuple):
+        return tuple(map(_as_floats, value))
+    return float(value) if isinstance(value, Fraction) else value
 
 
 class Macro(Definition):
@@ -168,7 +225,6 @@ class Order(Query):
     """A comparison of two channels. Its `symbol`, one of ≤ ≥ ≡ ≈, also calls it."""
 
     category, returns = "order", "verdict"
-    symbol: str | None = None
 
 
 class Solver(Definition):

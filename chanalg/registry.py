@@ -1,4 +1,8 @@
-"""The one registry of definitions, fed by the entry points of the group `chanalg.plugins`."""
+"""The one registry of definitions, fed by the entry points of the group `chanalg.plugins`.
+
+A name may be defined at three levels, and the language reads the highest. The lower ones stay, since built-in
+definitions call one another.
+"""
 
 from __future__ import annotations
 
@@ -6,58 +10,123 @@ import functools
 import threading
 import warnings
 from collections.abc import Iterable
-from typing import TypeVar
+from enum import IntEnum
+from typing import NamedTuple, TypeVar
 
-from chanalg.definitions import Definition
+from chanalg import memo
+from chanalg.definitions import Definition, Measure
 from chanalg.errors import InputError, PluginError
 
 D = TypeVar("D", bound=Definition)
 _lock = threading.RLock()
 RESERVED = frozenset({"M", "R", "q", "log", "exp", "sqrt"})
+UNPACKAGED = "this program"
+
+
+class Level(IntEnum):
+    BUILT_IN = 0
+    PACKAGE = 1
+    PROGRAM = 2
+
+
+class Entry(NamedTuple):
+    definition: Definition
+    origin: str
+    level: Level
 
 
 class Registry:
     """Definitions by name, with the plugin that gave each, and the plugins that failed to load."""
 
     def __init__(self) -> None:
-        self.definitions: dict[str, Definition] = {}
-        self.origins: dict[str, str] = {}
+        self.definitions: dict[str, Definition] = {}  # the highest of each name
         self.failures: dict[str, str] = {}
+        self._entries: dict[str, list[Entry]] = {}  # lowest first
 
-    def add(self, definitions: Iterable[Definition], origin: str) -> None:
+    def add(self, definitions: Iterable[Definition], origin: str, level: Level = Level.PROGRAM) -> None:
+        """A program may define a name again, but two packages may not share one."""
         for definition in definitions:
+            if not isinstance(definition, Definition):
+                hint = "make one with a decorator, such as @Measure.define(…)"
+                raise PluginError(f"a {type(definition).__name__} is not a definition", hint=hint)
             name = definition.name
-            if self.definitions.get(name) is definition:
-                continue
-            if name in self.definitions or name in RESERVED:
-                owner = self.origins.get(name, "the language")
-                raise PluginError(
-                    f"{name} is defined by both {owner} and {origin}", hint="rename or remove one"
-                )
-            self.definitions[name], self.origins[name] = definition, origin
+            if name in RESERVED:
+                raise PluginError(f"{name} is reserved by the language", hint="choose another name")
+            entries = self._entries.get(name, [])
+            if entries and entries[-1].level == level != Level.PROGRAM and not self.origin(definition):
+                message = f"{name} is defined by both {entries[-1].origin} and {origin}"
+                raise PluginError(message, hint="rename or remove one")
+            if level == Level.PROGRAM:
+                entries = [entry for entry in entries if entry.level != level]
+            if not any(entry.definition is definition for entry in entries):
+                entries = [*entries, Entry(definition, origin, level)]
+            self._entries[name], self.definitions[name] = entries, entries[-1].definition
 
     def discover(self) -> None:
         """Add every Definition at the top level of each entry point's module."""
         from importlib.metadata import entry_points
 
-        for entry in sorted(entry_points(group="chanalg.plugins"), key=lambda entry: entry.value):
+        points = entry_points(group="chanalg.plugins")
+        ours = {dist for dist in {point.dist for point in points} if dist and dist.name == "chanalg"}
+        for point in sorted(points, key=lambda point: (point.dist not in ours, point.value)):
             try:
-                found = [value for value in [*vars(entry.load()).values()] if isinstance(value, Definition)]
+                found = [value for value in [*vars(point.load()).values()] if isinstance(value, Definition)]
             except Exception as error:
-                self.failures[entry.value] = reason = f"{type(error).__name__}: {error}"
-                warnings.warn(f"the plugin {entry.value} was not loaded: {reason}", stacklevel=2)
+                self.failures[point.value] = reason = f"{type(error).__name__}: {error}"
+                warnings.warn(f"the plugin {point.value} was not loaded: {reason}", stacklevel=2)
             else:
-                self.add(found, entry.value)
+                self.add(found, point.value, Level.BUILT_IN if point.dist in ours else Level.PACKAGE)
+
+    def entries(self, name: str) -> list[Entry]:
+        """Every definition of a name, lowest first."""
+        return self._entries.get(name, [])
 
     def all(self, category: type[D]) -> list[D]:
-        return [definition for definition in self.definitions.values() if isinstance(definition, category)]
+        """Every definition of a category. Those that hide others come later."""
+        entries = sorted((e for same in self._entries.values() for e in same), key=lambda entry: entry.level)
+        return [entry.definition for entry in entries if isinstance(entry.definition, category)]
 
     def get(self, name: str, category: type[D]) -> D:
-        definition = self.definitions.get(name)
-        if not isinstance(definition, category):
-            known = ", ".join(other.name for other in self.all(category))
+        """The definition that code means by a name: the built-in one, if there is one.
+
+        A solver or an engine is named by the user's settings, so for those it is the highest.
+        """
+        found = [entry.definition for entry in self.entries(name) if isinstance(entry.definition, category)]
+        if not found:
+            known = ", ".join(dict.fromkeys(other.name for other in self.all(category)))
             raise InputError(f"there is no {category.category} named {name}", hint=f"choose from {known}")
-        return definition
+        return found[0 if category.in_language else -1]
+
+    def lookup(self, name: str, asker: Definition | None = None) -> Definition | None:
+        """What a name means in the language. In a default of `asker`, nothing above `asker` hides it."""
+        found = [entry for entry in self.entries(name) if entry.definition.in_language]
+        if asker and (own := self._entry(asker)):
+            found = [entry for entry in found if entry.level <= own.level] or found
+        return found[-1].definition if found else None
+
+    def with_symbol(self, symbol: str) -> Definition | None:
+        """The definition that a symbol of the language calls, such as ≤ or ^R."""
+        return {definition.symbol: definition for definition in self.all(Definition)}.get(symbol)
+
+    def reported(self) -> list[Measure]:
+        """The measures of a report."""
+        return list({measure.name: measure for measure in self.all(Measure) if measure.reported}.values())
+
+    def origin(self, definition: Definition) -> str | None:
+        """The plugin that gave a definition, if it is registered."""
+        entry = self._entry(definition)
+        return entry.origin if entry else None
+
+    def unpackaged(self) -> list[Definition]:
+        """What this program has registered."""
+        return [same[-1].definition for same in self._entries.values() if same[-1].level == Level.PROGRAM]
+
+    @property
+    def origins(self) -> dict[str, str]:
+        return {name: same[-1].origin for name, same in self._entries.items()}
+
+    def _entry(self, definition: Definition) -> Entry | None:
+        return next((e for e in self.entries(definition.name) if e.definition is definition.original), None)
 
 
 @functools.cache
@@ -74,5 +143,7 @@ def registry() -> Registry:
 
 
 def register(*definitions: Definition) -> None:
-    """Add definitions from a script or notebook, without packaging them."""
-    registry().add(definitions, "this program")
+    """Add definitions from a script or notebook. Each replaces or hides any other of its name."""
+    with _lock:
+        registry().add(definitions, UNPACKAGED)
+    memo.forget_all()  # a result may depend on a definition that was looked up by name, as a solver is

@@ -1,4 +1,4 @@
-"""What an evaluation gives. How results are shown is in `chanalg.views`."""
+"""What an evaluation gives."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from attrs import field, frozen
 from chanalg.distributions import Array, Atoms
 from chanalg.errors import ComputeError
 from chanalg.graph.node import Node
+from chanalg.presenters import presenter
 
 
 class Result:
@@ -25,36 +26,24 @@ class Result:
         yield self
 
     def __repr__(self) -> str:
-        from chanalg.views.text import render
-
-        return render(self)
+        return presenter("text")(self)
 
     def _repr_html_(self) -> str:
-        from chanalg.views.html import render
-
-        return render(self)
+        return presenter("html")(self)
 
     def to_json(self) -> dict[str, Any]:
-        from chanalg.views.json import render
-
-        return render(self)
+        return presenter("json")(self)
 
     def plot(self, path: str | None = None) -> Any:
         """Draw this result, and return the matplotlib figure. With a path, also save it."""
-        from chanalg.plots import plot
-
-        return plot(self, path)
+        return presenter("plot")(self, path)
 
     def export(self, path: str | PathLike[str]) -> None:
         """Write this result for other programs, as the suffix says: .npz, .csv or .tex."""
-        from chanalg.storage.exports import export
-
-        export(self, path)
+        presenter("export")(self, path)
 
     def to_latex(self) -> str:
-        from chanalg.storage.latex import render
-
-        return render(self)
+        return presenter("latex")(self)
 
 
 def _nested(result: Result, values: Any) -> Iterator[Result]:
@@ -88,9 +77,7 @@ class Number(Result):
     @property
     def text(self) -> str:
         """The value and its error, with no digit beyond the error."""
-        from chanalg.views.digits import estimate
-
-        return estimate(self)
+        return presenter("digits")(self)
 
 
 @frozen(repr=False)
@@ -158,9 +145,7 @@ class Channel(Result):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write this channel for `load`, all at once or not at all. A .csv or .tex path exports it."""
-        from chanalg.storage.exports import save
-
-        save(self, path)
+        presenter("save")(self, path)
 
     def parts(self) -> Iterator[Result]:
         return _nested(self, self.measures.values())

@@ -22,11 +22,10 @@ _POOR = 1e-4  # an error that sampling may well beat
 
 
 def _engines(only: str | None) -> list[Engine]:
-    return (
-        [registry().get(only, Engine)]
-        if only
-        else sorted(registry().all(Engine), key=lambda engine: engine.rank)
-    )
+    if only:
+        return [registry().get(only, Engine)]
+    by_name = {engine.name: engine for engine in registry().all(Engine)}
+    return sorted(by_name.values(), key=lambda engine: engine.rank)
 
 
 def delegate(work: Callable[[Backend], T], what: str, only: str | None = None) -> T:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 from attrs import evolve
 
 from chanalg.definitions import ChannelFamily, Definition, Macro, Measure, Operator, Query
@@ -28,15 +29,21 @@ from chanalg.graph.node import (
     Power,
     Primitive,
     Question,
+    Recursion,
     Star,
     Variable,
+    identity_of,
     walk,
 )
 from chanalg.laws import Count, Law
+from chanalg.memo import Memo
 from chanalg.settings import MAX_MEAN_OFFSPRING, MAX_NESTING, MAX_Q
 
 MAX_EXACT_BITS = 4000  # a parameter with a longer denominator becomes a float
+# Each gives an equal and better form of a recursion, or None. They build nodes, so the package lists them.
+RECURSION_REWRITES: list[Callable[[Recursion], Node | None]] = []
 _temporaries = itertools.count()
+_at_arguments = Memo()  # one object for a measure and its arguments, since results are cached by identity
 
 
 class AlphabetError(ArgumentError):
@@ -239,7 +246,7 @@ def fix(f: Node, start: Node) -> Node:
     simple = start == trivial(f.q) or (start == identity(f.q) and not random)
     if f.body == f.variable or (simple and apply(f, start) == start):
         return start
-    return _lumped(f, start, fix) or Fix(f, (start,))
+    return _rewritten(Fix(f, (start,)))
 
 
 def iterate(f: Node, start: Node, count: int) -> Node:
@@ -247,22 +254,29 @@ def iterate(f: Node, start: Node, count: int) -> Node:
     common_q([f, start])
     if count < 2 or f.variable not in f.body.free:
         return apply(f, start) if count else start
-    lumped = _lumped(f, start, lambda f, start: iterate(f, start, count))
-    return lumped or Iterate(f, (start,), count)
+    return _rewritten(Iterate(f, (start,), count))
 
 
-def _lumped(f: Node, start: Node, recursion: Callable[[Node, Node], Node]) -> Node | None:
-    if f.symmetric and start.symmetric:
-        return None
-    from chanalg.graph.lumping import lump
+def _rewritten(recursion: Recursion) -> Node:
+    for rewrite in RECURSION_REWRITES:
+        if simpler := rewrite(recursion):
+            return simpler
+    return recursion
 
-    return lump(f, start, recursion)
 
-
-def measure(definition: Measure, channel: Node) -> Node:
+def measure(definition: Measure, *args: Any) -> Node:
+    """The measure of the one channel among its arguments."""
+    ((position, channel),) = [(index, arg) for index, arg in enumerate(args) if isinstance(arg, Node)]
     if definition.symmetric_only and not channel.symmetric and channel.q > 2:
-        raise ArgumentError(f"{definition.name} has no single meaning for an asymmetric channel")
-    return Measured(definition, channel)
+        raise ArgumentError(f"{definition.name} has no single meaning for an asymmetric channel", position)
+    arguments = args[:position] + args[position + 1 :]
+    if arguments:
+        definition = _at_arguments.recall(
+            (definition, repr(identity_of(arguments))), lambda: definition.given(*arguments)
+        )
+        with np.errstate(all="ignore"):  # so that an argument is refused where it was written
+            definition.function(np.full((1, channel.q), 1 / channel.q))
+    return Measured(definition, channel, arguments)
 
 
 def call(definition: Definition, q: int | None, *args: Any) -> Node:
@@ -311,7 +325,7 @@ def with_children(node: Node, children: Sequence[Node]) -> Node:
             f, start = children
             return iterate(f, start, node.count)
         case Measured():
-            return measure(node.measure, children[0])
+            return evolve(node, channel=children[0])
         case Arithmetic():
             return evolve(node, operands=tuple(children))
         case Compare():

@@ -29,6 +29,11 @@ class Factored(NamedTuple):
     classes: Classes
 
 
+def lumped(node):
+    if not node.symmetric:
+        return lump(node.map, node.start, lambda f, start: build.with_children(node, [f, start]))
+
+
 def lump(f: Node, start: Node, recursion: Callable[[Node, Node], Node]) -> Node | None:
     """recursion(f, start) on the coarsest classes that start has and f keeps. None if all inputs differ."""
     parameter, body = f.args

@@ -60,7 +60,7 @@ class Node(bridge.Positional):
         _assign(self, "key", blake2b(text.encode(errors="replace"), digest_size=16).digest())
 
     def _text(self, parts: tuple[Any, ...], definition: str) -> str:
-        return f"{self.tag} {self.q} {definition} {list(map(_identity, parts))}"
+        return f"{self.tag} {self.q} {definition} {list(map(identity_of, parts))}"
 
     @property
     def symmetric(self) -> bool:
@@ -286,11 +286,12 @@ class Measured(Node):
     """The average of a measure over a channel's posteriors."""
 
     tag = "measure"
-    measure: Measure
+    measure: Measure  # already given its arguments
     channel: Node
+    arguments: tuple[Any, ...] = ()
 
     def __attrs_post_init__(self) -> None:
-        self._derive("number", self.channel.q, (self.channel,), repr(self.measure))
+        self._derive("number", self.channel.q, (self.channel, *self.arguments), repr(self.measure))
 
 
 @frozen(eq=False, repr=False)
@@ -323,12 +324,12 @@ class Known(Node):
 Family = Callable[[Real], Node]  # what a parameter of type `function` receives
 
 
-def _identity(value: Any) -> Any:
+def identity_of(value: Any) -> Any:
     """Something whose repr is equal only for equal values."""
     if isinstance(value, Node):
         return value.key
     if isinstance(value, tuple):
-        return [_identity(item) for item in value]
+        return [identity_of(item) for item in value]
     if isinstance(value, Fraction):  # hex, because Python refuses to print a very long decimal integer
         return f"{value.numerator:x}/{value.denominator:x}"
     if isinstance(value, Kernel):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from chanalg.graph import build
-from chanalg.graph.node import Compose, Map, Mix, Node, Operate, Star, walk
+from chanalg.graph.node import Compose, Iterate, Map, Mix, Node, Operate, Recursion, Star, walk
 from chanalg.laws import Count
 from chanalg.settings import MAX_MEAN_OFFSPRING
 
@@ -24,6 +24,13 @@ def undamped(f: Map) -> Map:
     total = sum(others.values())
     body = build.mix([weight / total for weight in others.values()], list(others))
     return undamped(build.as_map(build.bind(f.variable, body)))
+
+
+def simplified(node: Recursion) -> Node | None:
+    """An equal channel that is easier to compute, if there is one."""
+    if isinstance(node, Iterate):
+        return simpler_iterate(node.map, node.start, node.count)
+    return simpler_limit(node.map, node.start)
 
 
 def simpler_limit(f: Map, start: Node) -> Node | None:

@@ -6,7 +6,7 @@ import pytest
 
 from chanalg.api import Measure
 from chanalg.errors import PluginError
-from chanalg.registry import Registry
+from chanalg.registry import Level, Registry
 
 
 def run_with_plugin(folder, source, *arguments):
@@ -36,10 +36,16 @@ def test_a_broken_plugin_is_reported_and_the_rest_load(tmp_path):
     assert "extra" in done.stderr and "no licence" in done.stderr and "Traceback" not in done.stderr
 
 
-def test_a_clash_of_names_is_an_error(tmp_path):
-    done = run_with_plugin(tmp_path, measure("Pe"), "eval", "1")
-    assert done.returncode == 2
-    assert "Pe is defined by both chanalg_plugins.measures and extra" in done.stderr
+def test_an_installed_plugin_hides_a_built_in_name(tmp_path):
+    done = run_with_plugin(tmp_path, measure("Pe"), "eval", "--json", "Pe(Potts(1/2))")
+    assert '"value": 0.66666' in done.stdout  # the chance of being right, not wrong
+
+
+def test_two_packages_may_not_share_a_name():
+    known = Registry()
+    known.add([Measure("F(A: channel)", max)], "first", Level.PACKAGE)
+    with pytest.raises(PluginError, match="F is defined by both first and second"):
+        known.add([Measure("F(A: channel)", max)], "second", Level.PACKAGE)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ def _restricted_alphabet(q: int, size: int) -> int:
 
 @Operator.define(
     "restrict(A: channel, size: integer = 2)",
+    symbol="^R",
     alphabet=_restricted_alphabet,
     blocks=lambda q, size: (size, q - size),
     commutes_with_star=True,
