@@ -22,6 +22,8 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from chanalg.errors import PluginError
 
 PARAMETER_TYPES = ("number", "integer", "numbers", "text", "data", "law", "channel", "map", "function")
@@ -181,6 +183,12 @@ class Measure(Definition):
             raise PluginError(f"the measure {self.name} must take exactly one channel")
         if self.reported and len(parameters) > 1:
             raise PluginError(f"{self.name} cannot be in every report, since it needs an argument")
+
+    def extremes(self, q: int) -> tuple[float, float]:
+        """Its values at Trivial and at Id. The second may be infinite or undefined."""
+        with np.errstate(all="ignore"):
+            at_trivial, at_id = self.function(np.array([np.full(q, 1 / q), np.eye(1, q)[0]]))
+        return float(at_trivial), float(at_id)
 
     def given(self, *arguments: Any) -> Measure:
         """The measure at these arguments, whose function takes π alone. Engines see only such measures."""

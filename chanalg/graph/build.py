@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
 from attrs import evolve
 
 from chanalg.definitions import ChannelFamily, Definition, Macro, Measure, Operator, Query
@@ -274,8 +273,7 @@ def measure(definition: Measure, *args: Any) -> Node:
         definition = _at_arguments.recall(
             (definition, repr(identity_of(arguments))), lambda: definition.given(*arguments)
         )
-        with np.errstate(all="ignore"):  # so that an argument is refused where it was written
-            definition.function(np.full((1, channel.q), 1 / channel.q))
+        definition.extremes(channel.q)  # so that an argument is refused where it was written
     return Measured(definition, channel, arguments)
 
 
