@@ -31,7 +31,7 @@ _HOMES = {
     "session": "evaluate Session Statement",
     "expressions": "Expression parse equivalent close",
     "settings": "Settings",
-    "registry": "register",
+    "registry": "register unregister",
     "sweeps": "sweep",
     "results": "Result Number Verdict Channel Limits Table",
     "errors": "ChanalgError InputError ArgumentError LimitError PluginError "

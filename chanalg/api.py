@@ -61,7 +61,7 @@ from chanalg.graph.node import (
 from chanalg.laws import Count, Law, log1p
 from chanalg.memo import cached
 from chanalg.permutations import unfolded
-from chanalg.registry import register, registry
+from chanalg.registry import register, registry, unregister
 from chanalg.results import Channel, Distribution, Limits, Number, Result, Table, Verdict
 from chanalg.settings import Settings
 from chanalg.storage import load_graph

@@ -13,6 +13,7 @@ from chanalg.expressions import close as close
 from chanalg.expressions import equivalent as equivalent
 from chanalg.expressions import parse as parse
 from chanalg.registry import register as register
+from chanalg.registry import unregister as unregister
 from chanalg.results import Channel as Channel
 from chanalg.results import Limits as Limits
 from chanalg.results import Number as Number

@@ -62,6 +62,15 @@ class Registry:
                 entries = [*entries, Entry(definition, origin, level)]
             self._entries[name], self.definitions[name] = entries, entries[-1].definition
 
+    def remove(self, name: str) -> None:
+        """Take away what the program gave a name, which uncovers any plugin's definition."""
+        self._entries[name] = entries = [e for e in self.entries(name) if e.level != Level.PROGRAM]
+        if entries:
+            self.definitions[name] = entries[-1].definition
+        else:
+            del self._entries[name]
+            self.definitions.pop(name, None)
+
     def discover(self) -> None:
         """Add every Definition at the top level of each entry point's module."""
         from importlib.metadata import entry_points
@@ -147,3 +156,11 @@ def register(*definitions: Definition) -> None:
     with _lock:
         registry().add(definitions, UNPACKAGED)
     memo.forget_all()  # a result may depend on a definition that was looked up by name, as a solver is
+
+
+def unregister(*definitions: Definition | str) -> None:
+    """Undo `register` for these definitions or names."""
+    with _lock:
+        for definition in definitions:
+            registry().remove(str(definition))
+    memo.forget_all()
