@@ -16,8 +16,9 @@ from typing import TypeVar
 import networkx
 import numpy as np
 from chanalg_plugins import sbm
-from chanalg_plugins.sbm import files, labels, output
+from chanalg_plugins.sbm import labels, output
 from chanalg_plugins.sbm.graph import Graph, as_graph
+from chanalg_plugins.sbm.nodes import read_nodes
 from harness import Target, report, timed
 from scipy import io, sparse
 from scipy.cluster.vq import kmeans2
@@ -145,8 +146,8 @@ def reading(folder: Path, n: int) -> Iterator[Target]:
     def gml_by_columns(path: Path) -> Graph:
         return as_graph(np.loadtxt(path, int, skiprows=n + 1, usecols=(3, 5), max_rows=len(source)))
 
-    read_nodes, csv = (
-        partial(files.read_nodes, graph=graph, q=Q),
+    read_side, csv = (
+        partial(read_nodes, graph=graph, q=Q),
         partial(np.loadtxt, delimiter=",", skiprows=1),
     )
     for name, ours, peer, theirs in [
@@ -154,8 +155,8 @@ def reading(folder: Path, n: int) -> Iterator[Target]:
         ("names.csv", sbm.read_graph, "loadtxt and unique", lambda path: as_graph(csv(path, "S12"))),
         ("graph.gml", sbm.read_graph, "loadtxt of its edges", gml_by_columns),
         ("graph.mtx", sbm.read_graph, "mmread", lambda path: as_graph(io.mmread(path, spmatrix=False))),
-        ("labels.txt", read_nodes, "loadtxt", partial(np.loadtxt, dtype=int)),
-        ("side.csv", read_nodes, "loadtxt", csv),
+        ("labels.txt", read_side, "loadtxt", partial(np.loadtxt, dtype=int)),
+        ("side.csv", read_side, "loadtxt", csv),
     ]:
         seconds, fair = (fastest(partial(read, folder / name))[1] for read in (ours, theirs))
         yield Target(f"reading {name}, n={n:.0e}, d={D}", f"3 × {peer}", seconds, 3 * fair)

@@ -16,10 +16,10 @@ def node(text, **bindings):
     return chanalg.evaluate(text, **bindings).node
 
 
-def from_file(tmp_path, content):
+def from_file(tmp_path, content, name="Matrix"):
     path = tmp_path / "channel.csv"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return node(f'Matrix("{path}")')
+    return node(f'{name}("{path}")')
 
 
 @pytest.mark.parametrize(
@@ -126,3 +126,68 @@ def test_a_wide_file_gives_the_array(tmp_path, spell):
     rows = np.random.default_rng(0).multinomial(8192, np.full(3000, 1 / 3000), 2) / 8192
     text = "".join(f"input {x},{','.join(map(spell, row))}\n" for x, row in enumerate(rows.tolist()))
     assert from_file(tmp_path, text).data.matrix.tolist() == rows.tolist()
+
+
+@pytest.mark.filterwarnings("ignore:.*taken as")
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("Matrix", '"0" "1"\n"0" 0.9 0.1\n"1" 0.2 0.8\n'),  # R's write.table
+        ("Matrix", "true,0,1\n0,0.9,0.1\n1,0.2,0.8\nAll,0.55,0.45\n"),  # pandas' crosstab
+        ("Matrix", "pet,cat,dog,Total\ncat,0.9,0.1,1\ndog,0.2,0.8,1\n"),
+        ("Matrix", ",3,7\n3,0.9,0.1\n7,0.2,0.8\n"),
+        (
+            "Matrix",
+            "8.999999761581420898e-01,1.000000014901161194e-01\n.2000000029802322388,.8000000119209289551",
+        ),
+        ("Counts", "90 10\n4 16\n"),
+        ("Counts", ",cat,dog\ncat,90,10\ndog,20,80\n"),
+        ("Counts", "pet,0,1,All\n0,9,1,10\n1,2,8,10\nAll,11,9,20\n"),
+        ("Counts", ";a;b;Summe\na;9;1;10\nb;2;8;10\nSumme;11;9;20\n"),
+        ("Counts", '"","V1","V2"\n"1",9,1\n"2",2,8\n'),
+    ],
+)
+def test_labels_and_totals_are_not_entries(tmp_path, name, content):
+    assert from_file(tmp_path, content, name) == node("Matrix([[0.9, 0.1], [0.2, 0.8]])")
+
+
+def test_an_empty_cell_is_zero_if_the_row_sums_to_one(tmp_path):
+    expected = node("Matrix([[0, 0.5, 0.5], [0.8, 0.2, 0], [0, 0, 1]])")
+    assert from_file(tmp_path, ",0.5,0.5\n0.8,0.2,\n,,1\n") == expected
+    assert from_file(tmp_path, "from,a,b,c\na,,0.5,0.5\nb,0.8,0.2,\nc,,,1\n") == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("Matrix", "from,a,b\na,,\nb,0.1,0.9\nc,0.5,0.5\n", "line 2, column 2 is empty"),
+        ("Matrix", "a,,\nb,0.1,0.9\nc,0.5,0.5\n", "'a' has no numbers"),
+        ("Matrix", "a,0.1,0.9\nb,0.5,0.5\nc,,\n", "'c' has no numbers"),
+        ("Matrix", "a,0.1,0.9\nb,0.5,0.5\nAll,1,0\n", "neither the sum nor a mean"),
+        ("Matrix", "90,10\n20,80\n", "use Counts"),
+        ("Counts", "9,1,10\n2,8,10\n11,9,20\n", "could be totals"),
+        ("Counts", "0,90,10\n1,20,80\n", "could number the rows"),
+        ("Counts", "0,1\n90,10\n20,80\n", "a header or a row"),
+        ("Counts", "9;1.500\n2;8\n", "thousands"),
+        ("Counts", ",a,b\na,9,\nb,0,8\n", "column 3 is empty"),
+        ("Counts", "9,1\n0,0\n", "row 2 .* has no counts"),
+        ("Counts", "Var1,Var2,Freq\n0,0,9\n0,1,1\n1,0,2\n1,1,8\n", "one column of counts"),
+    ],
+)
+def test_a_doubtful_table_is_refused(tmp_path, name, content, cause):
+    with pytest.raises(InputError, match=cause):
+        from_file(tmp_path, content, name)
+
+
+def test_counts_are_divided_by_their_row():
+    assert node("Counts([[7, 2, 1], [1, 1, 2]])") == node(f"Matrix({ROWS})")
+    assert node("Counts(W)", W=np.array([[70, 20, 10], [3, 3, 6]])) == node(f"Matrix({ROWS})")
+    huge = chanalg.evaluate("C(Counts(W))", W=np.array([[1e308, 1e308], [np.pi, 0]]))
+    assert huge.value == pytest.approx(brute.measures(np.array([[0.5, 0.5], [1, 0]]))["C"])
+
+
+def test_negative_rounding_noise_is_zero():
+    noisy = np.array([[0.9, 0.1, 1 - 0.9 - 0.1], [0.5, 0.5, -2e-17]])
+    assert node("Matrix(W)", W=noisy) == node("Matrix([[0.9, 0.1, 0], [0.5, 0.5, 0]])")
+    with pytest.raises(InputError, match="no probability"):
+        node("Matrix([[1, -1e-9], [0, 1]])")

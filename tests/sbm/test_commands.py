@@ -3,6 +3,7 @@ import json
 import shlex
 from pathlib import Path
 
+import networkx
 import pytest
 from chanalg_plugins import sbm
 from click.testing import CliRunner
@@ -80,3 +81,30 @@ def test_bad_input_exits_with_2_and_loses_nothing(command, cause):
     assert cause in run(command, status=2)
     assert [path.name for path in Path().iterdir()] == ["triangles.csv"]
     assert Path("triangles.csv").read_text() == TRIANGLES
+
+
+def test_a_stray_name_does_not_become_a_node():
+    Path("side.txt").write_text("Bo left\nEd right\nBob left\n")
+    result = CliRunner().invoke(main, shlex.split("sbm detect triangles.csv -q 2 --side side.txt --json"))
+    assert json.loads(result.stdout)["nodes"] == 6
+    assert "no such node: Bob" in result.stderr
+
+
+def test_side_information_restores_the_isolated_nodes_of_a_sparse_sample():
+    run("generate -n 3000 -q 2 -d 0.5 --lambda 0.5 -o e.txt --survey Potts(0.5) --side s.csv")
+    assert json.loads(run("detect e.txt -q 2 -d 0.5 --lambda 0.5 --side s.csv --json"))["nodes"] == 3000
+
+
+def test_the_report_says_what_it_ignored_and_the_truth_may_be_an_attribute(monkeypatch, tmp_path):
+    networkx.write_graphml(networkx.karate_club_graph().to_directed(), "club.graphml")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    report = run("detect ~/club.graphml -q 2 --truth club")
+    assert "weights, directions" in report and "0.9706 on 34 nodes" in report
+    Path("path.txt").write_text("1 2\n2 3\n")
+    assert "ignored" not in run("detect path.txt -q 2")
+
+
+def test_likelihoods_keep_the_names_of_their_groups():
+    Path("side.csv").write_text("node,p_2,p_1\nBo,0,1\nEd,1,0\n")
+    run("detect triangles.csv -q 2 --side side.csv -o out.csv")
+    assert {row["node"]: row["label"] for row in table("out.csv")}.items() >= {("Bo", "1"), ("Ed", "2")}

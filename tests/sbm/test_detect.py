@@ -169,7 +169,8 @@ def test_one_known_label_a_group_names_the_groups(given):
 
 
 def test_side_information_pins_the_labels_that_it_names():
-    found = sbm.detect(TRIANGLES, 2, 2, 0.9, side={0: "x", 1: "x", 4: "y", 5: "y", 9: "y"})
+    with pytest.warns(UserWarning, match="added as isolated nodes: 9"):
+        found = sbm.detect(TRIANGLES, 2, 2, 0.9, side={0: "x", 1: "x", 4: "y", 5: "y", 9: "y"})
     assert dict(zip(found.nodes, found.labels, strict=True)) == dict(
         zip([*range(6), 9], "xxxyyyy", strict=True)
     )

@@ -14,33 +14,65 @@ import numpy as np
 from chanalg.api import ArgumentError, Array, Kernel, Real, build, real_array
 
 MAX_EXACT_ENTRIES = 4096  # a larger matrix is held in floats
-_MAX_SLACK = 0.02
+MAX_SLACK = 0.02  # the most that a row may miss 1 by: four entries, each rounded to two places
+_NOISE = 1e-15  # the rounding of a few sums of probabilities, at 1.1e-16 each
+_DOUBLE_SLACK = 1e-12  # that of thousands of them
+_SINGLE_SLACK = 2e-7  # that of a few sums in single precision, at 6e-8 each
 _EXAMPLE = "write one row for each input: Matrix([[0.9, 0.1], [0.3, 0.7]])"
 
 
-def kernel_from(data: Any) -> Kernel:
-    """The kernel in a CSV file, in rows of numbers or in an array."""
+def kernel_from(data: Any, counts: bool = False) -> Kernel:
+    """The kernel in a CSV file, in rows of numbers or in an array. Rows of counts may have any sum."""
     names, where = None, ""
     if isinstance(data, str):
-        from chanalg_plugins.channels.sheets import read_rows
+        from chanalg_plugins.channels.sheets import read_rows  # most programs name no file
 
-        lines = read_rows(data)
+        lines = read_rows(data, counts)
         names = [f"row {index} (line {line})" for index, line in enumerate(lines, 1)]
         data, where = list(lines.values()), f"in {data}, "
-    matrix = _rectangle(data)
+    matrix = _without_negative_noise(_rectangle(data))
     names = names or [f"row {index + 1}" for index in range(len(matrix))]
     for row, column in np.argwhere(~((matrix >= 0) & (matrix < math.inf)))[:1]:
-        entry = build.spell(matrix[row, column])
-        raise ArgumentError(f"{where}{names[row]}, column {column + 1} is {entry}, which is no probability")
+        entry, kind = build.spell(matrix[row, column]), "count" if counts else "probability"
+        raise ArgumentError(f"{where}{names[row]}, column {column + 1} is {entry}, which is no {kind}")
+    if counts:
+        matrix = matrix if matrix.dtype == object else _scaled_to_one(matrix)
+    elif _was_single_precision(matrix):
+        matrix = _rectangle(matrix.astype(float).astype(np.float32))
     for name, row in zip(names, matrix, strict=True):
-        if not _sums_to_one(row):
-            by_columns = all(map(_sums_to_one, matrix.T))
-            hint = "the columns do sum to 1, so transpose it: inputs are rows" if by_columns else None
+        if counts and not row.any():
+            raise ArgumentError(f"{where}{name} has no counts, so nothing is known of that input")
+        if not counts and not _sums_to_one(row):
             total = _total(row)
             shown = build.spell(total) if isinstance(total, Fraction) else f"{total:.12g}"
-            raise ArgumentError(f"{where}{name} sums to {shown}, not 1", hint=hint)
+            raise ArgumentError(f"{where}{name} sums to {shown}, not 1", hint=_hint_for_sums(matrix))
     # Adding 0 turns a −0.0 into 0.
     return Kernel.from_matrix(matrix / np.array([[_total(row)] for row in matrix], matrix.dtype) + 0)
+
+
+def _hint_for_sums(matrix: Array) -> str:
+    if all(map(_sums_to_one, matrix.T)):
+        return "the columns do sum to 1, so transpose it: inputs are rows"
+    return "for counts, such as a confusion matrix, use Counts: it divides each row by its sum"
+
+
+def _without_negative_noise(matrix: Array) -> Array:
+    """In floats, 1 − 0.9 − 0.1 is −2.8e-17, and stands for 0."""
+    noise = (matrix < 0) & (matrix >= -_NOISE)
+    return _rectangle(np.where(noise, 0, matrix)) if noise.any() else matrix
+
+
+def _scaled_to_one(matrix: Array) -> Array:
+    """Each row over a power of two near its largest entry, so that no sum overflows."""
+    return np.ldexp(matrix, -np.frexp(matrix.max(axis=1, keepdims=True))[1])
+
+
+def _was_single_precision(matrix: Array) -> bool:
+    """Whether the rows miss 1 because they are float32 values, printed or widened to more digits."""
+    if matrix.max() > 1 or all(map(_sums_to_one, matrix)):
+        return False
+    floats = matrix.astype(float)
+    return bool((floats.astype(np.float32) == floats).all())
 
 
 def _rectangle(data: Any) -> Array:
@@ -90,7 +122,7 @@ def _sums_to_one(row: Array) -> bool:
     if row.max() > 2:
         return False
     miss = abs(float(_total(row) - 1))
-    if miss <= 1e-12:
+    if miss <= _DOUBLE_SLACK:
         return True
     typed = [Decimal(repr(float(entry))) for entry in row if entry]
     shapes = [entry.normalize().as_tuple() for entry in typed]
@@ -100,5 +132,5 @@ def _sums_to_one(row: Array) -> bool:
     place = min(-2, *(int(shape.exponent) for shape in shapes))
     # The row was rounded either to a number of places or to a number of significant digits.
     slack = math.fsum(10.0 ** max(place, entry.adjusted() + 1 - digits) for entry in typed) / 2
-    single = 2e-7 if digits in (7, 8, 9) else 0  # it was summed in single precision
-    return miss < min(max(slack, single), _MAX_SLACK) * (1 - 1e-9)
+    single = _SINGLE_SLACK if digits in (7, 8, 9) else 0  # it was summed in single precision
+    return miss < min(max(slack, single), MAX_SLACK) * (1 - 1e-9)

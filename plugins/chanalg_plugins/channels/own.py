@@ -8,14 +8,24 @@ from chanalg.api import ChannelFamily, Evaluator, Node, Number, Query, Verdict, 
 @ChannelFamily.define("Matrix(rows: data)", fixes_q=True)
 def matrix(_: None, rows: Any) -> Node:
     """A stochastic matrix with inputs as rows: Matrix([[0.9, 0.1], [0.3, 0.7]]) or Matrix("file.csv")."""
+    return _channel("Matrix", rows, counts=False)
+
+
+@ChannelFamily.define("Counts(rows: data)", fixes_q=True)
+def counts(_: None, rows: Any) -> Node:
+    """Matrix, with each row divided by its sum: Counts([[90, 10], [20, 80]]) or Counts("confusion.csv")."""
+    return _channel("Counts", rows, counts=True)
+
+
+def _channel(name: str, rows: Any, counts: bool) -> Node:
     from chanalg_plugins.channels.matrices import kernel_from
 
-    kernel = kernel_from(rows)
+    kernel = kernel_from(rows, counts)
     if kernel.strength is not None:
         return build.potts(kernel.q, kernel.strength)
     short = isinstance(rows, str) or kernel.matrix.size <= 24
     shown = build.spell(rows if isinstance(rows, str) else kernel.matrix.tolist()) if short else None
-    return build.source(kernel, f"Matrix({shown or f'{kernel.q} × {kernel.outputs}'})")
+    return build.source(kernel, f"{name}({shown or f'{kernel.q} × {kernel.outputs}'})")
 
 
 @ChannelFamily.define("load(file: text)", fixes_q=True)

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,19 @@ import click
 import numpy as np
 
 from chanalg.api import InputError, Settings, progress
-from chanalg_plugins.sbm.output import suffix, write
+from chanalg_plugins.sbm.formats import FORMATS, SUFFIXES
+from chanalg_plugins.sbm.output import write
+from chanalg_plugins.tables.text import expand, suffix
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
+
+class _File(click.Path):
+    """A shell leaves the ~ of --truth=~/t.txt as it is."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(expand(value), param, ctx)
+
+
+_FILE = _File(dir_okay=False, path_type=Path)
 
 
 def _number(text: str) -> float:
@@ -73,7 +84,7 @@ def generate(output: Path, labels: Path | None, side: Path | None, **model: Any)
 
     if (side is None) != (model["survey"] is None):
         raise InputError("--survey and --side go together: a channel, and the file for what it shows")
-    if suffix(output) in (".gml", ".mtx"):
+    if suffix(output) in SUFFIXES:
         raise InputError(f"{output}: the edges are written as a list", hint="name it .txt, .csv or .tsv")
     _check_outputs([output, labels, side], [])
     progress.report("drawing the graph")
@@ -94,45 +105,68 @@ def generate(output: Path, labels: Path | None, side: Path | None, **model: Any)
 @sbm.command()
 @click.argument("edges", type=_FILE)
 @_model_options
+@click.option("--columns", metavar="A,B[,W]", help="The ends of an edge, and its weight, by number or name.")
+@click.option("--header/--no-header", default=None, help="Whether the graph's first row is a header.")
+@click.option(
+    "--format", type=click.Choice(FORMATS), help="The graph's format, if the file does not show it."
+)
 @click.option("--side", type=_FILE, help="Known labels (node label), or q likelihoods for each node.")
 @click.option("--start", type=_FILE, help="Labels (node label) to refine, in place of the spectral start.")
-@click.option("--truth", type=_FILE, help="True labels (node label), used only to measure the accuracy.")
+@click.option(
+    "--truth", type=_FILE, help="True labels, or an attribute of the nodes, to measure the accuracy."
+)
+@click.option("--side-columns", metavar="NODE,…", help="The columns of --side: a node, then its values.")
+@click.option("--start-columns", metavar="NODE,LABEL", help="The columns of --start.")
+@click.option("--truth-columns", metavar="NODE,LABEL", help="The columns of --truth.")
+@click.option("--match", type=click.Choice(["id", "label"]), help="What those three files call a node by.")
 @click.option("-o", "--output", type=_FILE, help="Write each node's label and posterior here, as CSV.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
 def detect(
     edges: Path,
+    columns: str | None,
+    header: bool | None,
+    format: str | None,
     side: Path | None,
     start: Path | None,
     truth: Path | None,
+    side_columns: str | None,
+    start_columns: str | None,
+    truth_columns: str | None,
+    match: str | None,
     output: Path | None,
     as_json: bool,
     **model: Any,
 ) -> None:
-    """Find the communities of an edge list, CSV, GML or Matrix Market file, which may be gzipped.
+    """Find the communities of a graph.
 
+    EDGES is an edge list, an adjacency table or list, or a GML, GraphML, GEXF, Pajek or Matrix Market file,
+    and may be gzipped.
     Without --lambda, or -a and -b, the model is learned from the graph.
     """
-    from chanalg_plugins.sbm import detection, files, labels, report
+    from chanalg_plugins.sbm import detection, files, labels, matching, nodes, report
 
     _check_outputs([output], [edges, side, start, truth])
     progress.report("reading the graph")
-    graph = files.read_graph(edges, memory=model["memory"])
-    true_labels = files.read_nodes(truth, graph) if truth else None
-    if true_labels is not None:
-        labels.locate(true_labels, graph, "the truth")
-    found = detection.detect(
-        graph,
-        side=side and files.read_nodes(side, graph, model["q"]),
-        start=start and files.read_nodes(start, graph),
-        **model,
-    )
+    graph = files.read_graph(edges, columns=columns, header=header, format=format, memory=model["memory"])
+    read = partial(nodes.read_nodes, graph=graph, match=match)
+    true_labels = known = initial = None
+    if truth:
+        true_labels = read(truth, columns=truth_columns, option="--truth")
+        labels.locate(true_labels, graph, "the truth")  # so that a mismatch costs no run
+    if side:
+        known = read(side, q=model["q"], columns=side_columns, option="--side")
+        labels.locate(known, graph, "the side information")
+        known = matching.without_strays(side, known, graph)
+    if start:
+        initial = read(start, columns=start_columns, option="--start")
+    found = detection.detect(graph, side=known, start=initial, **model)
     if output:
         progress.report("writing the labels")
-        columns = {"node": found.nodes, "label": found.labels}
-        columns |= {f"p_{group}": p for group, p in zip(found.groups, found.posteriors.T, strict=True)}
+        table = {"node": found.nodes, "label": found.labels}
+        table |= {f"p_{group}": p for group, p in zip(found.groups, found.posteriors.T, strict=True)}
         if found.graph.names:
-            columns["name"] = np.array(found.graph.names, object)
-        write(output, columns, separator=",")
+            table["name"] = np.array(found.graph.names, object)
+        write(output, table, separator=",")
     progress.report("predicting the accuracy")
     prediction, predicted = report.prediction(found)
     fields = report.findings(found, true_labels) | prediction

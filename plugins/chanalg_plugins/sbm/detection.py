@@ -18,6 +18,7 @@ from chanalg_plugins.sbm.labels import (
     is_symmetric,
     locate,
     side_likelihoods,
+    warn_of_strangers,
 )
 from chanalg_plugins.sbm.model import Model
 from chanalg_plugins.sbm.parameters import check_memory, degree_and_strength
@@ -142,9 +143,10 @@ def detect(
     side, start = by_id(side), by_id(start)
     arrays = (known for known in (side, start) if isinstance(known, np.ndarray | list | tuple))
     graph = as_graph(graph, n, likely_n=next(map(len, arrays), None))
+    warn_of_strangers(side, graph, "the side information", "are added as isolated nodes")
     if isinstance(side, ById):
-        locate(side, graph, "the side information")
         graph = graph.including(side.ids)
+    warn_of_strangers(start, graph, "the initial labelling", "are left out")
     size, edges = len(graph.nodes), graph.edge_count
     if q > size:
         raise InputError(f"q is {q}, but the graph has only {size} nodes")

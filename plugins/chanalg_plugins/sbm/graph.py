@@ -3,7 +3,7 @@
 import collections
 import itertools
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import attrs
 import numpy as np
@@ -21,6 +21,27 @@ class Merged(NamedTuple):
     reversed: int
 
 
+NodesFrom = Literal["edges", "list", "rows"]
+
+
+@attrs.frozen
+class Origin:
+    """What the input had that a simple graph does not show. `zeros` counts the rows of weight 0.
+
+    Its nodes were only the ends of its "edges", or it had a "list" of them, or they are a matrix's "rows".
+    """
+
+    nodes_from: NodesFrom = "edges"
+    weighted: bool = False
+    directed: bool = False
+    zeros: int = 0
+
+    @classmethod
+    def of_weights(cls, nodes_from: NodesFrom, weights: np.ndarray, directed: bool) -> "Origin":
+        zero = weights == 0
+        return cls(nodes_from, bool((~zero & (weights != 1)).any()), directed, int(zero.sum()))
+
+
 @attrs.frozen(eq=False, slots=False)
 class Graph:
     """Every node's id, and the adjacency lists of the `linked` nodes (those with an edge) among themselves.
@@ -34,7 +55,9 @@ class Graph:
     neighbours: np.ndarray
     slots: np.ndarray
     merged: Merged
+    origin: Origin
     names: list[str] | None = None  # where the file has a name beside each id
+    attributes: dict[str, list[str]] = attrs.Factory(dict)  # the text of each node's, or ""
 
     @property
     def edge_count(self) -> int:
@@ -55,8 +78,26 @@ class Graph:
         return float(self.degrees.var() / self.degrees.mean())
 
     @cached_property
-    def _position(self) -> dict[Any, int]:
+    def position(self) -> dict[Any, int]:
         return dict(zip(self.nodes.tolist(), itertools.count()))
+
+    @cached_property
+    def position_by_name(self) -> dict[str, int]:
+        return dict(zip(self.names or [], itertools.count()))
+
+    @property
+    def ignored(self) -> list[str]:
+        """A list that has some pairs in both orders, but not all, is of a directed graph."""
+        one_way = 0 < self.merged.reversed < self.edge_count
+        return ["weights"] * self.origin.weighted + ["directions"] * (self.origin.directed or one_way)
+
+    def with_attributes(self, attributes: dict[str, list[str]]) -> "Graph":
+        """A node's name is its `label`, or its `name` as in igraph's files, unless that repeats its id."""
+        for key in filter(attributes.__contains__, ("label", "name", "Label", "Name")):
+            pairs = zip(self.nodes.tolist(), attributes[key], strict=True)
+            if any(name and name != str(node) for node, name in pairs):
+                return attrs.evolve(self, names=attributes[key], attributes=attributes)
+        return attrs.evolve(self, attributes=attributes)
 
     def places(self, ids: np.ndarray) -> np.ndarray:
         """The position of each of these among the nodes, or −1."""
@@ -64,7 +105,7 @@ class Graph:
             order = np.argsort(self.nodes, kind="stable")
             found = order.take(np.searchsorted(self.nodes[order], ids), mode="clip")
             return np.where(self.nodes[found] == ids, found, -1)
-        return np.fromiter(map(self._position.get, ids.tolist(), itertools.repeat(-1)), np.intp)
+        return np.fromiter(map(self.position.get, ids.tolist(), itertools.repeat(-1)), np.intp)
 
     def adjacency(self) -> Any:
         """A SciPy sparse matrix over all the nodes."""
@@ -89,9 +130,9 @@ def as_graph(source: Any, n: int | None = None, likely_n: int | None = None) -> 
     if isinstance(source, Graph):
         return source
     if hasattr(source, "tocoo"):
-        return from_pairs(*matrix_pairs(source))
+        return from_matrix(source)
     if hasattr(source, "adj"):
-        return from_pairs(*_networkx_pairs(source))
+        return from_networkx(source)
     if isinstance(source, Sample):
         source, n = source.edges, len(source.labels)
     try:
@@ -119,18 +160,24 @@ def as_graph(source: Any, n: int | None = None, likely_n: int | None = None) -> 
     return from_pairs(*factorise(edges))
 
 
-def matrix_pairs(matrix: Any) -> tuple[np.ndarray, np.ndarray]:
+def from_matrix(matrix: Any, halved: bool = False) -> Graph:
+    """From a SciPy sparse matrix, which is `halved` if it is one triangle of a symmetric one."""
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"an adjacency matrix must be square, but this one has shape {matrix.shape}")
     check_size(matrix.shape[0], matrix.nnz)
     entries = matrix.tocoo()
-    return np.arange(matrix.shape[0]), np.column_stack([entries.row, entries.col])[entries.data != 0]
+    pairs = np.column_stack([entries.row, entries.col])[entries.data != 0]
+    graph = from_pairs(np.arange(matrix.shape[0]), pairs)
+    directed = not halved and graph.merged.reversed < graph.edge_count
+    return attrs.evolve(graph, origin=Origin.of_weights("rows", entries.data, directed))
 
 
-def _networkx_pairs(graph: Any) -> tuple[np.ndarray, np.ndarray]:
+def from_networkx(graph: Any) -> Graph:
     position = {node: index for index, node in enumerate(graph)}
-    ends = np.fromiter((position[end] for edge in graph.edges() for end in edge), np.int32)
-    return np.fromiter(position, object), ends.reshape(-1, 2)
+    ends = np.fromiter((position[end] for edge in graph.edges() for end in edge), np.int32).reshape(-1, 2)
+    weights = np.fromiter((weight for *_, weight in graph.edges(data="weight", default=1)), object)
+    origin = Origin.of_weights("list", weights, graph.is_directed())
+    return from_pairs(np.fromiter(position, object), ends[weights != 0], origin)
 
 
 def id_array(values: list[Any]) -> np.ndarray:
@@ -157,7 +204,7 @@ def factorise(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return distinct, inverse.reshape(ids.shape)
 
 
-def from_pairs(nodes: np.ndarray, pairs: np.ndarray) -> Graph:
+def from_pairs(nodes: np.ndarray, pairs: np.ndarray, origin: Origin | None = None) -> Graph:
     """From ids, and edges given as positions among them."""
     check_size(len(nodes), len(pairs))
     keys = _keys(np.ascontiguousarray(pairs, np.int32))
@@ -174,7 +221,7 @@ def from_pairs(nodes: np.ndarray, pairs: np.ndarray) -> Graph:
     neighbours, slots = np.empty(2 * count, np.int32), np.empty(2 * count, np.int32)
     _adjacency(keys[:count], cursors, neighbours, slots)
     merged = Merged(len(pairs) - len(keys), repeats, len(keys) - count - repeats)
-    return Graph(nodes, linked, offsets, neighbours, slots, merged)
+    return Graph(nodes, linked, offsets, neighbours, slots, merged, origin or Origin())
 
 
 @compiled()

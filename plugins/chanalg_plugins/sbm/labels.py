@@ -1,6 +1,8 @@
 """What users know of nodes (side information, initial labels, the truth), as arrays in the graph's order."""
 
 import itertools
+import math
+import warnings
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
@@ -11,13 +13,66 @@ import numpy as np
 from chanalg.api import InputError
 from chanalg_plugins.sbm.graph import Graph, factorise, id_array
 
+_SHOWN = 12  # names in a message
+_SPARSEST = (
+    0.2  # the least share of its nodes that an edge list is taken to show: Poisson degrees of mean 0.22
+)
+_SMALL = 100  # nodes, whose degrees are too few to say how often one is 0
+_UNLIKELY = 1e-6  # the chance of a run of isolated nodes that is too long to believe
+
 
 @attrs.frozen(eq=False)
 class ById:
-    """Node ids[i] has values[i]: a label, None if that is unknown, or a row of likelihoods."""
+    """Node ids[i] has values[i]: a label, None if that is unknown, or a row of likelihoods of `groups`."""
 
     ids: np.ndarray
     values: np.ndarray
+    groups: np.ndarray | None = None  # 0 … q−1, unless they have names
+
+
+def listed(names: Any) -> str:
+    return ", ".join(map(str, names[:_SHOWN])) + (f", … ({len(names)} in all)" if len(names) > _SHOWN else "")
+
+
+def could_be_isolated(graph: Graph, ids: np.ndarray) -> np.ndarray:
+    """Which of these ids fall in the gaps of an edge list's numbering, or as far past it as chance allows."""
+    nodes = graph.nodes
+    if graph.origin.nodes_from != "edges" or nodes.dtype.kind != "i" or nodes.min() < 0:
+        return np.zeros(len(ids), bool)
+    first = min(int(nodes.min()), 1)
+    shown = len(nodes) / (int(nodes.max()) + 1 - first)
+    if shown < _SPARSEST:
+        return np.zeros(len(ids), bool)
+    # A node is isolated about as often as the gaps show, or as a Poisson degree is 0.
+    chance = max(1 - shown, math.exp(-graph.degrees.mean()) if len(nodes) > _SMALL else 0)
+    run = math.log(_UNLIKELY) / math.log(chance) if chance else 0
+    numbers = ids if ids.dtype.kind == "i" else np.array([n if type(n) is int else -1 for n in ids], object)
+    return np.asarray((numbers >= (0 if run else first)) & (numbers <= nodes.max() + run), bool)
+
+
+def _check_most_match(known: ById, places: np.ndarray, graph: Graph, what: str) -> None:
+    """Labels of a part of the graph, or of more than it, are fine. Those of other nodes are a mistake."""
+    matched = np.count_nonzero(places >= 0)
+    if 2 * matched >= len(places) or 2 * matched > len(graph.nodes):
+        return
+    strangers = known.ids[places < 0]
+    like = f"whose ids are like {graph.nodes[:1].tolist()[0]!r}, not {strangers[:1].tolist()[0]!r}"
+    if not matched:
+        raise InputError(f"{what} names no node of the graph, {like}")
+    sparse = graph.edge_count < len(graph.nodes)
+    if not (sparse and could_be_isolated(graph, strangers).all()):
+        raise InputError(
+            f"only {matched} of the {len(places)} nodes that {what} names are in the graph, {like}"
+        )
+
+
+def warn_of_strangers(known: Any, graph: Graph, what: str, fate: str) -> None:
+    if isinstance(known, ById):
+        locate(known, graph, what)
+        if len(strangers := known.ids[graph.places(known.ids) < 0]):
+            warnings.warn(
+                f"{what} names nodes that the graph lacks, which {fate}: {listed(strangers)}", stacklevel=3
+            )
 
 
 def by_id(known: Any) -> Any:
@@ -34,10 +89,9 @@ def locate(known: Any, graph: Graph, what: str) -> tuple[np.ndarray, np.ndarray]
     """
     if isinstance(known := by_id(known), ById):
         places, values = graph.places(known.ids), known.values
-        if not (places >= 0).any():
-            raise InputError(
-                f"{what} names no node of the graph, whose ids are like {graph.nodes[:1].tolist()[0]!r}"
-            )
+        if not len(places):
+            raise InputError(f"{what} names no node of the graph")
+        _check_most_match(known, places, graph, what)
     else:
         values = np.asarray(known)
         if values.shape[:1] != graph.nodes.shape:
@@ -58,8 +112,7 @@ def encode(values: np.ndarray, q: int, what: str) -> tuple[np.ndarray, np.ndarra
     distinct, codes = factorise(values)
     names = [int(name) if isinstance(name, Integral | float) and name % 1 == 0 else name for name in distinct]
     if len(names) > q:
-        shown = ", ".join(map(str, names[:12])) + (", …" if len(names) > 12 else "")
-        raise InputError(f"{what} has {len(names)} labels ({shown}), but q is {q}")
+        raise InputError(f"{what} has {len(names)} labels ({listed(names)}), but q is {q}")
     spare = (number for number in itertools.count() if number not in names)
     groups = sorted(
         [*names, *itertools.islice(spare, q - len(names))], key=lambda name: (len(str(name)), str(name))
@@ -91,7 +144,8 @@ def side_likelihoods(side: Any, graph: Graph, q: int) -> tuple[np.ndarray, np.nd
             f"node {node} has the likelihoods {row}: they must be finite, 0 or more, and not all 0"
         )
     likelihoods[places] = rows / largest
-    return np.arange(q), likelihoods
+    named = side.groups if isinstance(side, ById) else None
+    return np.arange(q) if named is None else named, likelihoods
 
 
 def is_symmetric(likelihoods: np.ndarray) -> bool:

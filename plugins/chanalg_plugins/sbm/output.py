@@ -9,17 +9,10 @@ from typing import Any
 import numpy as np
 
 from chanalg.api import replacing
+from chanalg_plugins.tables.text import is_gzipped, suffix
 
 FORMULA = tuple("=+-@\t\r")  # a spreadsheet runs text that starts so, unless a quote comes first
 _CELLS = 1 << 16  # formatted in one call
-
-
-def suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
 
 
 def write(path: Path, columns: Mapping[str, np.ndarray], separator: str = "") -> None:

@@ -17,6 +17,8 @@ def findings(found: Detection, truth: ById | None) -> dict[str, Any]:
         "edges": graph.edge_count,
         "isolated": len(graph.nodes) - len(graph.linked),
         **graph.merged._asdict(),
+        "zero_weights": graph.origin.zeros,
+        "ignored": graph.ignored,
         "d": found.d,
         "lambda": found.lam,
         "family": model.family,
@@ -54,6 +56,9 @@ def prediction(found: Detection) -> tuple[dict[str, Any], str]:
 def lines(fields: dict[str, Any], learned: bool, predicted: str) -> Iterator[tuple[str, str]]:
     yield "graph", "{nodes} nodes ({isolated} isolated), {edges} edges".format_map(fields)
     yield "merged", "loops {loops}, repeats {repeats}, reverse edges {reversed}".format_map(fields)
+    zeros = [f"{fields['zero_weights']} pairs of weight 0"] if fields["zero_weights"] else []
+    if fields["ignored"] or zeros:
+        yield "ignored", ", ".join(fields["ignored"] + zeros)
     source = f"learned, {fields['family']}" if learned else "given"
     yield "model", "q = {q}, d = {d:.4g}, λ = {lambda:.4g}".format_map(fields) + f" ({source})"
     yield "BP", f"{'converged' if fields['converged'] else 'did not converge'} in {fields['sweeps']} sweeps"
