@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
+from chanalg import balls
+from chanalg.balls import Ball
 from chanalg.distributions import Real
 from chanalg.errors import ComputeError, InputError, LimitError
 from chanalg.results import Number, Verdict
 
-_MAX_BITS = 20_000  # a longer rational becomes a float
+_MAX_BITS = 20_000  # a budget: a longer rational becomes a Ball
 _METHODS = ("exact", "lattice", "population")
 _OPERATIONS: dict[str, Callable[..., Real]] = {
     "+": operator.add,
@@ -33,14 +35,19 @@ def _bits(value: Fraction) -> int:
 
 
 def calculate(symbol: str, *values: Real) -> Real:
-    """One operation on plain numbers, exact where the result is a rational of modest length."""
+    """One operation on plain numbers: exact where the result is a rational of modest length, else a Ball.
+
+    A plain float among the operands makes the result one too.
+    """
     try:
         fractions = [value for value in values if isinstance(value, Fraction)]
         result: Real | None = _rational(symbol, *fractions) if len(fractions) == len(values) else None
-        if result is None:
-            result = _OPERATIONS[symbol](*values)
-        if isinstance(result, Fraction) and _bits(result) > _MAX_BITS:
-            result = float(result)
+        if result is None and not all(isinstance(value, Fraction | Ball) for value in values):
+            result = _OPERATIONS[symbol](*map(float, values))
+        elif result is None:
+            result = balls.calculate(symbol, *map(Ball.of, values))
+        elif isinstance(result, Fraction) and _bits(result) > _MAX_BITS:
+            result = Ball.of(result)
         if result in (math.inf, -math.inf) and all(map(math.isfinite, values)):
             raise OverflowError
     except ZeroDivisionError:
@@ -58,6 +65,8 @@ def calculate(symbol: str, *values: Real) -> Real:
 
 def _rational(symbol: str, *values: Fraction) -> Fraction | None:  # type: ignore[return]
     match symbol, values:
+        case "+" | "-" | "*" | "/" | "neg", _:
+            return Fraction(_OPERATIONS[symbol](*values))
         case "^", (base, exponent) if exponent.denominator == 1 and abs(exponent) * _bits(base) < _MAX_BITS:
             return base**exponent.numerator
         case "sqrt", (square,) if square >= 0:
@@ -89,6 +98,8 @@ def constant(value: Real, q: int = 0, unit: str | None = None) -> Number:
     """A number that is exact if it is a Fraction, and otherwise known to rounding."""
     if isinstance(value, Fraction):
         return Number(calculate("+", 0.0, value), 0, "exact", q, unit, exact=value)
+    if isinstance(value, Ball):
+        return Number(value, value.error, "exact", q, unit)
     return Number(value, 4 * math.ulp(value) if math.isfinite(value) else 0, "exact", q, unit)
 
 
@@ -100,7 +111,7 @@ def combine(symbol: str, numbers: Sequence[Number]) -> Number:
         symbol, *(number.value if number.exact is None else number.exact for number in numbers)
     )
     method = least_certain(number.method for number in numbers)
-    if isinstance(centre, Fraction):
+    if isinstance(centre, Fraction | Ball):
         return constant(centre, q, unit)
     low, high = _image(symbol, [_interval(number) for number in numbers])
     if math.isinf(centre) and low == high:
@@ -120,7 +131,9 @@ def combine(symbol: str, numbers: Sequence[Number]) -> Number:
 def _interval(number: Number) -> tuple[float, float]:
     """A fraction that no float holds is rounded, which log(1.001) magnifies a thousand times."""
     error = number.error if number.exact in (None, number.value) else math.ulp(number.value)
-    return number.value - error, number.value + error
+    low, high = number.value - error, number.value + error
+    # An error under one rounding would be lost in these sums.
+    return (math.nextafter(low, -math.inf), math.nextafter(high, math.inf)) if error else (low, high)
 
 
 def proved_interval(number: Number) -> tuple[float, float]:

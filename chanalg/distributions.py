@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-Real: TypeAlias = Fraction | float  # a Fraction is exact; a float is known to rounding only
+from chanalg.balls import Ball, digest
+
+Real: TypeAlias = Fraction | float  # a Fraction is exact; a float, or a Ball, is known to rounding only
 Array: TypeAlias = np.ndarray[Any, Any]
 
 
@@ -20,9 +23,23 @@ def real_array(values: Any) -> Array:
         return values.astype(float, copy=False)
     array = np.array(values, dtype=object)
     if any(isinstance(value, float) for value in array.flat):
-        return array.astype(float)
+        return _floats(array)
     array.flat[:] = [value if isinstance(value, Fraction) else Fraction(value) for value in array.flat]
     return array
+
+
+def _floats(array: Array) -> Array:
+    """What is possible stays possible, even where it is too small for a float."""
+    floats = array.astype(float)
+    if array.dtype == object and not floats.all():
+        vanished = floats == 0
+        floats[vanished] = np.where(array[vanished] > 0, math.ulp(0), 0)
+    return floats
+
+
+def multiply(first: Real, second: Real) -> Real:
+    """The product. A Fraction on the left of a Ball would round itself to a float first."""
+    return second * first if isinstance(second, Ball) else first * second
 
 
 def length(vector: Array) -> float:
@@ -34,7 +51,18 @@ def _fingerprint(array: Array) -> str:
     return str(array.tolist()) if array.dtype == object else f"{array.shape}{array.tobytes().hex()}"
 
 
-class Atoms:
+class _Identified:
+    """`origin` tells apart channels whose parameters differ by less than their floats can show."""
+
+    origin = ""
+
+    def made_from(self, origin: str) -> Self:
+        marked = copy.copy(self)
+        marked.origin = digest(origin)
+        return marked
+
+
+class Atoms(_Identified):
     """A finite π-distribution under the uniform prior: `posteriors[a]` has probability `weights[a]`.
 
     If `symmetric`, a row stands for all its permutations, equally likely, and is kept in decreasing order.
@@ -45,7 +73,7 @@ class Atoms:
         weights, posteriors = real_array(weights), real_array(posteriors)
         self.exact = weights.dtype == object and posteriors.dtype == object
         if not self.exact:
-            weights, posteriors = np.asarray(weights, float), np.asarray(posteriors, float)
+            weights, posteriors = (a if a.dtype == float else _floats(a) for a in (weights, posteriors))
         present = weights != 0
         self.weights: Array = weights[present]
         self.posteriors: Array = np.sort(posteriors[present])[:, ::-1] if symmetric else posteriors[present]
@@ -62,18 +90,20 @@ class Atoms:
         return self
 
     def floats(self) -> Atoms:
-        return Atoms(self.weights.astype(float), self.posteriors, self.symmetric) if self.exact else self
+        return Atoms(_floats(self.weights), self.posteriors, self.symmetric) if self.exact else self
 
     def fingerprint(self) -> str:
-        return f"{self.symmetric}{_fingerprint(self.weights)}{_fingerprint(self.posteriors)}"
+        return f"{self.symmetric}{_fingerprint(self.weights)}{_fingerprint(self.posteriors)}{self.origin}"
 
 
-class Kernel:
+class Kernel(_Identified):
     """A channel with labelled outputs: a stochastic matrix with inputs as rows.
 
     The kernels that commute with every permutation are exactly the Potts channels, so a symmetric kernel is
     held as its `strength` λ alone. Any other has `strength` None and is made by `from_matrix`.
     """
+
+    rounding = 0.0  # the relative error of its entries that products in floats have added
 
     def __init__(self, q: int, strength: Real | None, outputs: int | None = None) -> None:
         self.q, self.strength, self.outputs = q, strength, outputs or q
@@ -84,7 +114,10 @@ class Kernel:
         matrix = real_array(rows)
         q, outputs = matrix.shape
         if q == outputs > 1 and (matrix == np.where(np.eye(q, dtype=bool), matrix[0, 0], matrix[0, 1])).all():
-            return cls(q, matrix[0, 0] - matrix[0, 1])
+            # In floats the difference would lose a small entry, and the row may miss 1 by rounding.
+            on, off = Fraction(matrix[0, 0]), Fraction(matrix[0, 1])
+            strength = (on - off) / (on + (q - 1) * off)
+            return cls(q, strength if matrix.dtype == object else Ball.of(strength))
         kernel = cls(q, None, outputs)
         kernel.__dict__["matrix"] = matrix
         return kernel
@@ -98,7 +131,8 @@ class Kernel:
         """A Potts kernel's entry on the diagonal, and off it."""
         assert self.strength is not None
         off = (1 - self.strength) / self.q
-        return max(self.strength + off, 0 * off), off
+        on = (1 + (self.q - 1) * self.strength) / self.q
+        return max(on, 0 * off), off
 
     @cached_property
     def matrix(self) -> Array:
@@ -122,8 +156,14 @@ class Kernel:
     def after(self, first: Kernel) -> Kernel:
         """self ∘ first."""
         if self.strength is not None and first.strength is not None:
-            return Kernel(self.q, self.strength * first.strength)
-        return Kernel.from_matrix(first.pull_back(self.matrix.T).T)
+            return Kernel(self.q, multiply(self.strength, first.strength))
+        matrix = first.pull_back(self.matrix.T).T
+        if matrix.dtype == object:
+            return Kernel.from_matrix(matrix)
+        # Each squaring would double the rounding in a row's sum. Sorting makes permuted rows round alike.
+        product = Kernel.from_matrix(matrix / np.sort(matrix).sum(axis=1, keepdims=True))
+        product.rounding = self.rounding + first.rounding + (self.q + self.outputs + 16) * math.ulp(1)
+        return product.made_from(self.fingerprint() + first.fingerprint())
 
     def atoms(self, accuracy: float = 0) -> Atoms:
         if self.symmetric:
@@ -134,7 +174,8 @@ class Kernel:
         return Atoms(totals / self.q, columns / totals[:, None], symmetric=False)
 
     def fingerprint(self) -> str:
-        return f"kernel {self.q} {repr(self.strength) if self.symmetric else _fingerprint(self.matrix)}"
+        entries = repr(self.strength) if self.symmetric else _fingerprint(self.matrix)
+        return f"kernel {self.q} {entries}{self.origin}"
 
 
 class LabelledAtoms(Atoms):
@@ -147,12 +188,18 @@ class LabelledAtoms(Atoms):
     def fingerprint(self) -> str:
         return self.kernel.fingerprint()
 
+    def made_from(self, origin: str) -> Self:
+        marked = copy.copy(self)
+        marked.kernel = self.kernel.made_from(origin)
+        return marked
+
 
 class Continuous(ABC):
     """A channel with a continuum of outputs, given by a quadrature and a sampler. No posterior has a zero."""
 
     q: int
     symmetric: bool = True
+    call: tuple[str, tuple[Any, ...]] | None = None  # its name and arguments, to save in place of its label
 
     @abstractmethod
     def atoms(self, accuracy: float = 0) -> Atoms:
@@ -168,6 +215,13 @@ class Continuous(ABC):
 
     def log_transform(self, exponents: Array) -> Array | None:
         """log ∫ Π_x W(y|x)^s_x dy for each row s of complex exponents with sum 1, if it has a closed form."""
+        return None
+
+    def sample_ties(self, generator: np.random.Generator, count: int) -> Array | None:
+        """Posteriors of outputs y drawn in proportion to √(W(y|1)·W(y|2)), if that can be done.
+
+        With `log_transform`, it lets a strong symmetric channel's rare errors be sampled.
+        """
         return None
 
 

@@ -5,25 +5,27 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from fractions import Fraction
 from typing import Any
 
 from attrs import evolve
 
 from chanalg import arithmetic
+from chanalg.agreement import agreement
 from chanalg.definitions import Measure, Solver
 from chanalg.distributions import Atoms
-from chanalg.engines import blas, planner
+from chanalg.engines import blas, planner, weak
 from chanalg.engines.protocol import Discretization, Engine, Request, Steered, Steering
 from chanalg.errors import Unsupported, located
 from chanalg.graph import build
-from chanalg.graph.node import Node, walk
-from chanalg.memo import Memo
+from chanalg.graph.node import Arithmetic, Compare, Constant, Known, Measured, Node, Primitive, Question, walk
+from chanalg.memo import Memo, keep_within
 from chanalg.registry import registry
 from chanalg.results import Channel, Distribution, Limits, Number, Result, Verdict
 from chanalg.settings import Settings
+from chanalg.units import Quantity, Units
 
-WEAK_STRENGTH = Fraction(1, 1000)
+# Budgets for asking again: aim at this share of the tolerance, and at most this much more tightly.
+_SAFETY, _MOST_TIGHTENING = 0.3, 1e-6
 
 
 class Evaluator:
@@ -31,6 +33,7 @@ class Evaluator:
 
     def __init__(self, settings: Settings | None = None, memo: Memo | None = None) -> None:
         self.settings, self.memo = settings or Settings(), memo or Memo()
+        self._units = Units(self.settings.bits)
         registry().get(self.settings.solver, Solver)
         if self.settings.engine:
             registry().get(self.settings.engine, Engine)
@@ -40,6 +43,7 @@ class Evaluator:
         return Evaluator(evolve(self.settings, **changes), self.memo)
 
     def evaluate(self, node: Node) -> Result:
+        keep_within(self.settings.memory_bytes)
         with located(node.span), blas.one_thread():
             match node.kind:
                 case "channel":
@@ -47,23 +51,20 @@ class Evaluator:
                 case "map":
                     return self._limits(node)
                 case "number":
-                    return self._number(node)
-            if node.op == "compare":
-                symbol, left, right = node.args
-                tolerance = self.settings.tolerance(left.q or right.q)
-                return arithmetic.compare(symbol, self._number(left), self._number(right), tolerance)
-            return self._leaf(node, 1)
+                    return self._units.number(self._quantity(node))
+            return self._compare(node) if isinstance(node, Compare) else self._leaf(node, 1)
 
     def measures(
-        self, channel: Node, names: Sequence[str] | None = None, tolerance: float | None = None
+        self, channel: Node, names: Sequence[str | Measure] | None = None, tolerance: float | None = None
     ) -> dict[str, Number]:
         """The named measures of a channel; by default, those of a report."""
         request = self.request(channel, names, tolerance)
         numbers = self.memo.recall(("measures", request), lambda: self._measure(request))
         return {measure.name: number for measure, number in zip(request.measures, numbers, strict=True)}
 
-    def measure(self, name: str, channel: Node, tolerance: float | None = None) -> Number:
-        return self.measures(channel, [name], tolerance)[name]
+    def measure(self, name: str | Measure, channel: Node, tolerance: float | None = None) -> Number:
+        (number,) = self.measures(channel, [name], tolerance).values()
+        return number
 
     def iterates(self, f: Node, start: Node, depths: Sequence[int]) -> list[dict[str, Number]]:
         """The measures of a report at each of these rising depths, in the units of a report.
@@ -82,18 +83,16 @@ class Evaluator:
                 together = False
             rows.append(self._measure(request._replace(channel=channel)))
         names = [measure.name for measure in request.measures]
-        return [dict(zip(names, map(self._in_units, row), strict=True)) for row in rows]
+        return [dict(zip(names, map(self._units.convert, row), strict=True)) for row in rows]
 
     def request(
-        self, channel: Node, names: Sequence[str] | None = None, tolerance: float | None = None
+        self, channel: Node, names: Sequence[str | Measure] | None = None, tolerance: float | None = None
     ) -> Request:
         if names is None:
             meaningful = channel.symmetric or channel.q == 2
-            chosen = [
-                m for m in registry().all(Measure) if m.reported and (meaningful or not m.symmetric_only)
-            ]
+            chosen = [m for m in registry().reported() if meaningful or not m.symmetric_only]
         else:
-            chosen = [registry().get(name, Measure) for name in names]
+            chosen = [name if isinstance(name, Measure) else registry().get(name, Measure) for name in names]
         return Request(channel, tuple(chosen), tolerance or self.settings.tolerance(channel.q), self.settings)
 
     def distribution(self, channel: Node, engine: str | None = None) -> Distribution:
@@ -138,26 +137,22 @@ class Evaluator:
 
     def weak_start(self, f: Node) -> Node:
         """Trivial, or a weak Potts channel if f leaves Trivial fixed."""
-        return build.potts(f.q, WEAK_STRENGTH) if build.keeps_trivial(f) else build.trivial(f.q)
+        return weak.weak_start(f)
 
     def agreement(self, first: Node, second: Node, smooth_only: bool = False) -> Verdict:
         """Whether two channels agree within the tolerance, on every finite measure of a report."""
-        tolerance = self.settings.tolerance(first.q)
-        left, right = (
-            self.measures(node, [m.name for m in self.request(node).measures if m.smooth or not smooth_only])
-            for node in (first, second)
-        )
-        names = [n for n in left if n in right and math.isfinite(left[n].value + right[n].value)]
-        verdicts = {name: arithmetic.compare("≈", left[name], right[name], tolerance) for name in names}
-        gaps = {name: arithmetic.combine("-", [left[name], right[name]]) for name in names}
-        apart = [name for name in names if verdicts[name].value is False]
-        close = [name for name in names if verdicts[name].value]
-        name = max(apart or close or names, key=lambda name: abs(gaps[name].value))
-        value = False if apart else True if close else None
-        reason = f"{', '.join(close)} agree" if value else f"in {name}, {verdicts[name].reason}"
-        if value:
-            reason += f" within the tolerance {tolerance:g} and their errors"
-        return Verdict(value, reason, first.q, verdicts[name].margin, {"tolerance": tolerance, "gaps": gaps})
+
+        def measures(channel: Node, tolerance: float) -> dict[str, Number]:
+            chosen = [m for m in self.request(channel).measures if m.smooth or not smooth_only]
+            return self.measures(channel, chosen, tolerance)
+
+        return agreement(first, second, measures, self.settings.tolerance(first.q))
+
+    def _compare(self, node: Compare) -> Verdict:
+        sides = self._units.aligned([self._quantity(node.left), self._quantity(node.right)], summed=True)
+        left, right = map(self._units.number, sides)
+        tolerance = self.settings.tolerance(node.left.q or node.right.q)
+        return arithmetic.compare(node.symbol, left, right, tolerance)
 
     def _measure(self, request: Request) -> list[Number]:
         numbers = planner.measure(request)
@@ -173,13 +168,6 @@ class Evaluator:
                 intervals[position] = interval
         return [_enclosed(number, *interval) for number, interval in zip(numbers, intervals, strict=True)]
 
-    def _in_units(self, number: Number) -> Number:
-        if not self.settings.bits or number.unit != "nats":
-            return number
-        converted = arithmetic.combine("/", [number, arithmetic.constant(math.log(2))])
-        details = {k: self._in_units(v) if isinstance(v, Number) else v for k, v in number.details.items()}
-        return evolve(converted, unit="bits", details=details)
-
     def _report_tolerance(self, q: int) -> float:
         return (math.log(2) if self.settings.bits and self.settings.tol else 1) * self.settings.tolerance(q)
 
@@ -188,51 +176,55 @@ class Evaluator:
         exact = all(number.method == "exact" for number in measures.values())
         return Channel(
             node,
-            {name: self._in_units(number) for name, number in measures.items()},
+            {name: self._units.convert(number) for name, number in measures.items()},
             self.exact_atoms(node) if exact else None,
             lambda: self.distribution(node),
             self.settings,
         )
 
     def _limits(self, f: Node) -> Limits:
-        weak = self.weak_start(f)
-        top, bottom = build.fix(f, build.identity(f.q)), build.fix(f, weak)
+        start = self.weak_start(f)
+        assert isinstance(start, Primitive)
+        top, bottom = build.fix(f, build.identity(f.q)), build.fix(f, start)
         return Limits(
-            f, self._channel(top), self._channel(bottom), weak.args[0], self.agreement(top, bottom), f.q
+            f, self._channel(top), self._channel(bottom), start.label, self.agreement(top, bottom), f.q
         )
 
-    def _number(self, root: Node) -> Number:
+    def _quantity(self, root: Node) -> Quantity:
         """Arithmetic can magnify errors, so its inputs are asked for again, more tightly, if it has."""
-        number = self._arithmetic(root, 1)
+        quantity = self._arithmetic(root, 1)
+        number = self._units.number(quantity)
         wanted = self.settings.tolerance(root.q or number.q)
-        magnified = root.op == "arithmetic" or number.unit == "bits"
+        magnified = isinstance(root, Arithmetic) or number.unit == "bits"
         if magnified and self.settings.tol and number.error > wanted and number.method != "exact":
-            tighter = self._arithmetic(root, max(0.3 * wanted / number.error, 1e-6))
-            return min(number, tighter, key=lambda candidate: candidate.error)
-        return number
+            tighter = self._arithmetic(root, max(_SAFETY * wanted / number.error, _MOST_TIGHTENING))
+            return min(quantity, tighter, key=lambda candidate: self._units.number(candidate).error)
+        return quantity
 
-    def _arithmetic(self, root: Node, tightening: float) -> Number:
-        numbers: dict[Node, Number] = {}
-        for node in walk(root, lambda node: node.op == "arithmetic"):
+    def _arithmetic(self, root: Node, tightening: float) -> Quantity:
+        found: dict[Node, Quantity] = {}
+        for node in walk(root, lambda node: isinstance(node, Arithmetic)):
             with located(node.span):
-                if node.op == "arithmetic":
-                    numbers[node] = arithmetic.combine(node.args[0], [numbers[n] for n in node.children])
+                if isinstance(node, Arithmetic):
+                    found[node] = self._units.calculate(node.symbol, [found[n] for n in node.operands])
                 else:
-                    numbers[node] = self._in_units(self._leaf(node, tightening))
-        return numbers[root]
+                    found[node] = self._units.quantity(self._leaf(node, tightening))
+        return found[root]
 
     def _leaf(self, node: Node, tightening: float) -> Any:
-        match node.op:
-            case "constant":
-                return arithmetic.constant(node.args[0])
-            case "result":
-                return node.data
-            case "measure":
-                return self.measure(
-                    node.data.name, node.args[0], tightening * self.settings.tolerance(node.q)
-                )
-        asked = self if tightening == 1 else self.using(tol=tightening * self.settings.tolerance(node.q))
-        return self.memo.recall((node, asked.settings), lambda: node.data.function(asked, node.q, *node.args))
+        tolerance = tightening * self.settings.tolerance(node.q)
+        match node:
+            case Constant():
+                return node.value
+            case Known():
+                return node.result
+            case Measured():
+                return self.measure(node.measure, node.channel, tolerance)
+        assert isinstance(node, Question)
+        asked = self if tightening == 1 else self.using(tol=tolerance)
+        return self.memo.recall(
+            (node, asked.settings), lambda: node.query.function(asked, node.q, *node.arguments)
+        )
 
 
 def _enclosed(number: Number, lower: float, upper: float) -> Number:

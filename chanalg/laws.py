@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -27,10 +28,16 @@ def log1p(z: Array) -> Array:
 
 
 class Law(ABC):
-    """A law of a count b = 0, 1, 2, … Its repr is its spelling in the language, and identifies it."""
+    """A law of a count b = 0, 1, 2, … Its repr is its spelling in the language, and identifies it.
+
+    `call` is the name and the arguments that make it, which are saved in place of the repr if they are given.
+    """
 
     mean: Real
     maximum: int | None = None  # the largest possible count, if there is one
+    poisson = False  # whether it is the Poisson law of that mean
+    binomial = False  # whether it is the binomial law of that mean in `maximum` tries, as a fixed count is
+    call: tuple[str, tuple[Any, ...]] | None = None
 
     @abstractmethod
     def __repr__(self) -> str: ...
@@ -61,6 +68,8 @@ class Law(ABC):
 
 class Count(Law):
     """Always the same number of looks."""
+
+    binomial = True
 
     def __init__(self, count: int) -> None:
         self.count = self.maximum = count

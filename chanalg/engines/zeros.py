@@ -5,22 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from chanalg.definitions import Operator
+from chanalg.definitions import Measure, Operator
 from chanalg.distributions import Continuous, Kernel, Real, Source
 from chanalg.engines.program import Algebra
 from chanalg.graph.node import Node
 from chanalg.laws import Law
+from chanalg.results import Number
 
 Answer = bool | None
 
 
-def has_zeros(channel: Node) -> bool:
-    """Whether an output of positive probability rules out an input. Raises ComputeError if it cannot tell."""
+def has_zeros(channel: Node, measuring: Callable[[Measure, Node], Number] | None = None) -> bool:
+    """Whether an output of positive probability rules out an input. Raises ComputeError if it cannot tell.
+
+    Soft evidence may harden in a limit. That can be told only with `measuring`, which averages a measure.
+    """
     answer = _AtAGlance().run(channel)
     if answer is None:
         from chanalg.engines.atoms.supports import rules_out
 
-        return rules_out(channel)
+        return rules_out(channel, measuring)
     return answer
 
 

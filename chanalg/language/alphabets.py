@@ -6,7 +6,7 @@ import enum
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from chanalg.definitions import Operator
 from chanalg.distributions import Real
@@ -15,8 +15,8 @@ from chanalg.graph.node import Node
 from chanalg.language.terms import Term
 from chanalg.language.tree import Steps, drive
 from chanalg.language.values import arguments
-from chanalg.results import Number
 from chanalg.settings import DEFAULT_Q
+from chanalg.variants import Variants
 
 CARRIERS = ("channel", "map", "family")
 
@@ -32,6 +32,16 @@ def fixes_q(term: Term) -> bool:
     return term.op == "call" and getattr(term.data.definition, "fixes_q", False)
 
 
+class Measuring(Protocol):
+    """What numerics must find before an expression can be lowered."""
+
+    def __call__(self, term: Term, root: Node) -> Real:
+        """The value of a measured parameter."""
+
+    def choose(self, variants: Variants) -> Node:
+        """One graph of a channel whose parameters were measured earlier."""
+
+
 class Alphabets(ABC):
     """`stated` is the q of -q or q = …, and `values` has those of the variables.
 
@@ -41,7 +51,7 @@ class Alphabets(ABC):
     def __init__(
         self,
         stated: int | None,
-        measure: Callable[[Term, Node], Real] | None = None,
+        measure: Measuring | None = None,
         values: Mapping[Term, Any] | None = None,
     ) -> None:
         self.stated, self.measure, self.values = stated, measure, values or {}
@@ -51,6 +61,10 @@ class Alphabets(ABC):
     def lower(self, term: Term, q: int) -> Any:
         """The value of a term where what it is combined with has the alphabet q."""
 
+    @abstractmethod
+    def lower_once(self, term: Term, q: int) -> Any:
+        """The same, before any choice among its variants."""
+
     def given(self, variable: Term, value: Any) -> Self:
         return type(self)(self.stated, self.measure, {**self.values, variable: value})
 
@@ -59,7 +73,7 @@ class Alphabets(ABC):
         if not term.free:
             return q, self.stated, self.measure
         values = (self.values.get(variable) for variable in term.free)
-        return q, self.stated, self.measure, *((v.value,) if isinstance(v, Number) else v for v in values)
+        return q, self.stated, self.measure, *(repr(v) if isinstance(v, float) else v for v in values)
 
     def alphabet(self, term: Term) -> Steps[int | None] | int | None:
         """The q that a term has whatever it is combined with, if there is one."""
@@ -111,7 +125,7 @@ class Alphabets(ABC):
         return (yield pinned.alphabet(term.args[0])) or pinned.default
 
     def _fixed(self, term: Term) -> Steps[int]:
-        made = yield self.lower(term, self.default)
+        made = yield self.lower_once(term, self.default)
         return made if made is PENDING else made.q
 
     def _family(self, term: Term) -> Steps[int | None]:

@@ -88,7 +88,11 @@ class Checker:
             case "function":
                 return (yield from self._closure(tree, scope))
             case "restrict":
-                return (yield from self._invoke(registry().get(op, Definition), tree, tree.args, scope))
+                if not (restriction := registry().with_symbol("^R")):
+                    raise fail(
+                        "no plugin defines ^R", tree, "`chanalg plugins` lists those that failed to load"
+                    )
+                return (yield from self._invoke(restriction, tree, tree.args, scope))
             case "binding":
                 raise fail("a keyword cannot stand here", tree, f"remove {tree.value}=")
             case "∘":
@@ -121,7 +125,7 @@ class Checker:
         name = tree.value
         if found := self._bound(name, tree, scope):
             return found
-        if (definition := defined(name)) and definition.parameters is None:
+        if (definition := defined(name, scope.default_of)) and definition.parameters is None:
             return self._invoke(definition, tree, (), scope)
         if definition or name in FUNCTIONS:
             return Term("definition", "function", tree, (), definition or name)
@@ -172,7 +176,9 @@ class Checker:
         name = callee.bare.value if callee.bare.op == "name" else ""
         bound = scope.local.get(name) or scope.bindings.get(name)
         applicable = bound and (bound.kind == "function" or (bound.kind == "channel" and bound.free))
-        definition = None if applicable else defined(name)  # C = EC(0.5) does not hide the measure in C(C)
+        definition = (
+            None if applicable else defined(name, scope.default_of)
+        )  # C = EC(0.5) does not hide the measure in C(C)
         if definition and (definition.parameters is not None or definition.returns != "map"):
             return (yield from self._invoke(definition, tree, arguments, scope))
         if bound and bound.kind == "function":
@@ -262,11 +268,13 @@ class Checker:
                 terms.append(Term("constant", "nothing", tree))
             else:
                 default = parse_expression(parameter.default or "")
-                terms.append((yield from self._argument(parameter, default, Scope({}, {"M": scope.m}, True))))
+                terms.append(
+                    (yield from self._argument(parameter, default, Scope({}, {"M": scope.m}, definition)))
+                )
             types.append("*" + parameter.type if parameter.variadic else parameter.type)
             places.append(argument or tree)
         kind = "channel" if definition.returns == "map" else definition.returns
-        call = Call(definition, tuple(types), scope.in_default)
+        call = Call(definition, tuple(types), bool(scope.default_of))
         return Term("call", kind, tree, tuple(terms), call, tuple(places))
 
     def _argument(self, parameter: Parameter, tree: Tree, scope: Scope) -> Steps[Term]:

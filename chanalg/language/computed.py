@@ -10,23 +10,33 @@ import itertools
 import math
 from collections.abc import Hashable, Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from attrs import evolve
 
 from chanalg.arithmetic import calculate, constant, least_certain
+from chanalg.balls import Ball
 from chanalg.definitions import Query
 from chanalg.distributions import Real
 from chanalg.errors import ComputeError, InputError
 from chanalg.evaluator import Evaluator
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import Arithmetic, Constant, Node, Question, walk
 from chanalg.language.lowering import Lowering
 from chanalg.language.printer import quote
 from chanalg.language.terms import Term
 from chanalg.results import Channel, Limits, Number, Result, Table, Verdict
+from chanalg.variants import Variants
 
-ORIGINS: WeakKeyDictionary[Channel, Term] = WeakKeyDictionary()  # so that binding a result keeps this error
+# Budgets for asking again: aim at this share of the tolerance, and at most this much more tightly.
+_SAFETY, _MOST_TIGHTENING = 0.3, 1e-4
+ORIGINS: dict[Any, Any] = {}
 _serials = itertools.count()
+
+
+def _as_parameter(number: Number) -> Real:
+    """A Ball, where it is not exact, so that a tiny measure survives in 1 − x."""
+    if number.exact is not None:
+        return number.exact
+    return Ball.of(number.value) if math.isfinite(number.value) else number.value
 
 
 class _Parameters:
@@ -39,21 +49,33 @@ class _Parameters:
 
     def __call__(self, term: Term, root: Node) -> Real:
         found: dict[Node, Real] = {}
-        for index, node in enumerate(walk(root, lambda node: node.op == "arithmetic")):
-            if node.op == "arithmetic":
-                found[node] = calculate(node.args[0], *(found[child] for child in node.children))
+        for index, node in enumerate(walk(root, lambda node: isinstance(node, Arithmetic))):
+            if isinstance(node, Arithmetic):
+                found[node] = calculate(node.symbol, *(found[child] for child in node.children))
+                continue
+            if isinstance(node, Constant):
+                found[node] = node.value
                 continue
             number = self.evaluator.evaluate(node)
             assert isinstance(number, Number)
-            found[node] = number.value if number.exact is None else number.exact
+            found[node] = _as_parameter(number)
             if number.error:
                 # Under a function, the node varies with its argument.
                 key = (term, index) if term.free else node
                 self.uncertain[key] = number.method
-                found[node] += self.sign * number.error * (key == self.moved)
+                if key == self.moved:
+                    found[node] = calculate("+", found[node], Ball.of(self.sign * number.error))
         if not math.isfinite(float(constant(found[root]))):
             raise InputError("a parameter must be finite, but this is infinite")
         return found[root]
+
+    def choose(self, variants: Variants) -> Node:
+        chosen = variants.centre
+        for index, ends in enumerate(variants.ends):
+            self.uncertain[variants, index] = variants.method
+            if self.moved == (variants, index):
+                chosen = ends[0 if self.sign < 0 else -1]
+        return chosen
 
     def __repr__(self) -> str:
         return f"parameters {self._serial}"
@@ -75,7 +97,9 @@ def _answer(evaluator: Evaluator, _: int, question: _Question) -> Result:
     result, wanted = _widened(evaluator, question), evaluator.settings.tol
     errors = [part.error for part in result.parts() if isinstance(part, Number) and part.method != "exact"]
     if wanted and max(errors, default=0) > wanted:
-        return _widened(evaluator.using(tol=wanted * max(0.3 * wanted / max(errors), 1e-4)), question)
+        return _widened(
+            evaluator.using(tol=wanted * max(_SAFETY * wanted / max(errors), _MOST_TIGHTENING)), question
+        )
     return result
 
 
@@ -100,7 +124,9 @@ def _widened(evaluator: Evaluator, question: _Question) -> Result:
         method = least_certain(central.uncertain.values())
         result = _widen(result, groups, method)
         if isinstance(result, Channel):
-            ORIGINS[result] = Term("pinned", "channel", question.term.tree, (question.term,), question.stated)
+            # Binding the result measures its parameters afresh, to the tolerance that is then asked.
+            origin = Term("pinned", "channel", question.term.tree, (question.term,), question.stated)
+            result = evolve(result, origin=origin)
     return result
 
 
@@ -109,6 +135,9 @@ def _widen(centre: Any, groups: Sequence[Sequence[Any]], method: str) -> Any:
 
     def part(pick: Any) -> Any:
         return _widen(pick(centre), [[pick(end) for end in ends] for ends in groups], method)
+
+    def variants() -> Variants:
+        return Variants(centre.node, tuple(tuple(end.node for end in ends) for ends in groups), method)
 
     match centre:
         case Number():
@@ -132,10 +161,16 @@ def _widen(centre: Any, groups: Sequence[Sequence[Any]], method: str) -> Any:
             return evolve(centre, value=None, reason="it changes within the error of a measured parameter")
         case Channel():
             measures = {name: part(lambda channel, name=name: channel[name]) for name in centre.measures}
-            return evolve(centre, measures=measures, atoms=centre.atoms if method == "exact" else None)
+            widened = evolve(centre, measures=measures, variants=variants())
+            if method == "exact":
+                return widened
+            return evolve(
+                widened, atoms=None, find_distribution=lambda: centre.distribution._replace(exact=False)
+            )
         case Limits():
             names = ("from_id", "from_weak", "agree")
-            return evolve(centre, **{n: part(lambda limits, n=n: getattr(limits, n)) for n in names})
+            parts = {n: part(lambda limits, n=n: getattr(limits, n)) for n in names}
+            return evolve(centre, variants=variants(), **parts)
         case Table() if all(len(end.rows) == len(centre.rows) for ends in groups for end in ends):
             rows = tuple(
                 tuple(part(lambda table, i=i, j=j: table.rows[i][j]) for j in range(len(row)))
@@ -153,4 +188,4 @@ _COMPUTED = Query("computed(expression: text) -> table", _answer)
 def deferred(term: Term, stated: int | None, q: int) -> Node:
     """A node that measures the term's parameters when it is evaluated."""
     kind = term.kind if term.kind in ("number", "verdict", "table") else "computed"
-    return Node("query", kind, q, (_Question(term, stated),), _COMPUTED, term.tree.span)
+    return Question(_COMPUTED, (_Question(term, stated),), kind, q, span=term.tree.span)

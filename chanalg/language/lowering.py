@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from chanalg import arithmetic
+from chanalg.balls import Ball
 from chanalg.distributions import Real
-from chanalg.errors import ArgumentError, ChanalgError
+from chanalg.errors import ArgumentError, ChanalgError, LimitError
 from chanalg.graph import build
 from chanalg.graph.node import Node
 from chanalg.language import values
@@ -18,9 +19,7 @@ from chanalg.language.alphabets import CARRIERS, PENDING, Alphabets, fixes_q
 from chanalg.language.printer import place, quote
 from chanalg.language.terms import Term, fail, walk
 from chanalg.language.tree import Steps, drive
-from chanalg.results import Number
-
-_ROUNDING = 1e-14  # an irrational parameter with a larger relative error is treated as a measured one
+from chanalg.variants import Variants
 
 
 class Lowering(Alphabets):
@@ -31,10 +30,23 @@ class Lowering(Alphabets):
         return values.number_node(value) if term.kind == "number" and value is not PENDING else value
 
     def lower(self, term: Term, q: int) -> Any:
+        return self._chosen(term, q) if _may_vary(term) else self.lower_once(term, q)
+
+    def _chosen(self, term: Term, q: int) -> Steps[Any]:
+        made = term.data if term.op == "node" else (yield self.lower_once(term, q))
+        if not isinstance(made, Variants):
+            return made
+        argument = (yield self.lower(term.args[0], q)) if made.kind == "map" else None
+        if not self.measure or argument is PENDING:
+            return PENDING
+        chosen = self.measure.choose(made)
+        return build.apply(chosen, argument) if argument else chosen
+
+    def lower_once(self, term: Term, q: int) -> Any:
         match term.op:
             case "constant" | "zero":
                 return term.data
-            case "real" if term.args[0].op == "constant" and term.args[0].data.denominator < 1e30:
+            case "real" if term.args[0].op == "constant" and _is_short(term.args[0].data):
                 return term.args[0].data
             case "variable" if term in self.values:
                 return self.values[term]
@@ -81,6 +93,8 @@ class Lowering(Alphabets):
                             parts.append(
                                 PENDING if inner.waits else inner.free or (yield self.lower(inner, q))
                             )
+                        elif _may_vary(inner) and not inner.free:
+                            parts.append((yield self.lower(inner, q)))
                 return parts
         parts = []
         for arg in term.args:
@@ -121,12 +135,17 @@ class Lowering(Alphabets):
                 return parts[0]
         return build.apply(term.data, *parts) if parts else term.data
 
-    def _real(self, term: Term, value: Fraction | Number | Node) -> Real:
+    def _real(self, term: Term, value: Real | values.Logarithmic | Node) -> Real:
+        value = value.value if isinstance(value, values.Logarithmic) else value
         if isinstance(value, Fraction):
             arithmetic.constant(value)  # refuses one that no float can hold
-            return value if value.denominator.bit_length() <= build.MAX_EXACT_BITS else float(value)
-        if isinstance(value, Number) and (term.free or value.error <= _ROUNDING * max(1, abs(value.value))):
-            return value.value
+            return value if value.denominator.bit_length() <= build.MAX_EXACT_BITS else Ball.of(value)
+        if isinstance(value, Ball):
+            if not value.sharp:
+                raise LimitError(
+                    "this parameter cancels to less than the 100 digits that are kept of its terms"
+                )
+            return value
         return self.measure(term, values.number_node(value)) if self.measure else PENDING
 
     def _place(self, error: ChanalgError, term: Term) -> None:
@@ -143,7 +162,7 @@ class Lowering(Alphabets):
         digest = blake2b(repr(self.stated).encode(), digest_size=16)
         for term in walk(root):
             data = self.values.get(term) if term.op == "variable" else term.memo.get((), term.data)
-            if isinstance(data, Fraction | Number):
+            if isinstance(data, Fraction | Ball):
                 data = values.number_node(data)
             data = data.tolist() if isinstance(data, np.ndarray) else data
             digest.update(ascii((term.op, data, [index[arg] for arg in term.args])).encode())
@@ -161,7 +180,7 @@ class Family:
 
     def __call__(self, value: Real | int) -> Node:
         variable, body = self._term.args
-        number = arithmetic.constant(float(value)) if isinstance(value, float) else Fraction(value)
+        number = Ball.of(value) if isinstance(value, float) else Fraction(value)
         return self._lowering.given(variable, number).node(body, self._q)
 
     def __str__(self) -> str:
@@ -169,6 +188,16 @@ class Family:
 
     def __repr__(self) -> str:
         return f"<function {self._identity}>"
+
+
+def _may_vary(term: Term) -> bool:
+    """Variants come in a result that is bound again, or from a file."""
+    return isinstance(term.data, Variants) or (fixes_q(term) and "text" in term.data.types)
+
+
+def _is_short(value: Real) -> bool:
+    """Whether a constant needs no check to be a parameter, as nearly all do."""
+    return isinstance(value, Fraction) and value.denominator.bit_length() <= build.MAX_EXACT_BITS
 
 
 def _check_closed(call: Term) -> None:

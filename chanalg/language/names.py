@@ -11,11 +11,9 @@ from chanalg.language.tree import Tree
 from chanalg.registry import registry
 
 
-def defined(name: str) -> Definition | None:
-    """The definition that a name calls, if no binding hides it."""
-    definitions = registry().definitions
-    definition = definitions.get(name) or definitions.get(WORDS.get(name, ""))
-    return definition if definition and definition.in_language else None
+def defined(name: str, asker: Definition | None = None) -> Definition | None:
+    """The definition that a name calls, if no binding hides it. `asker` is one in whose default it stands."""
+    return registry().lookup(name, asker) or registry().lookup(WORDS.get(name, ""), asker)
 
 
 def subscripted(tree: Tree) -> Tree | None:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any
 
-from chanalg import arithmetic
+from chanalg.balls import Ball
 from chanalg.distributions import Real
 from chanalg.errors import InputError
 from chanalg.graph.node import Node
@@ -19,7 +18,6 @@ from chanalg.language.scope import Scope
 from chanalg.language.statements import printed
 from chanalg.language.terms import Term, walk
 from chanalg.language.tree import Tree, drive
-from chanalg.results import Number
 
 
 class Native:
@@ -44,12 +42,12 @@ class Native:
             return settled(drive(Checker().term(self.read(float(value)), Scope({}, {"M": m}))))
         return Term("native", "number", tree, (argument,), self, (tree,))
 
-    def number(self, value: Real) -> Fraction | Number:
+    def number(self, value: Real) -> Real:
         tree = self.read(float(value))
         if tree.op != "number":
             hint = "write it with chanalg's own operators, or make it the whole argument of the solver"
             raise InputError(f"the Python function {self.label} must give a number here", hint=hint)
-        return tree.value if tree.value.denominator < 10**6 else arithmetic.constant(float(tree.value))
+        return tree.value if tree.value.denominator < 10**6 else Ball.of(float(tree.value))
 
     def family(self, stated: int | None) -> Any:
         return _Family(self, stated)

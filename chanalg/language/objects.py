@@ -71,8 +71,6 @@ class Embedded:
             self.kind, self.label = "channel", f"{value.node.kind} at q={value.q}"
 
     def term(self, tree: Tree, m: Term) -> Term:
-        from chanalg.language.computed import ORIGINS
-
         value = self.value
         if isinstance(value, np.ndarray):
             return Term("constant", "list", tree, (), value)
@@ -81,5 +79,5 @@ class Embedded:
         if isinstance(value, Number | Verdict):
             return Term("node", self.kind, tree, (), known(value))
         if isinstance(value, Limits):
-            return Term("node", "channel", tree, (m,), value.node, (tree,))
-        return ORIGINS.get(value) or Term("node", "channel", tree, (), value.node)
+            return Term("node", "channel", tree, (m,), value.variants or value.node, (tree,))
+        return value.origin or Term("node", "channel", tree, (), value.variants or value.node)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from chanalg.errors import Span
 from chanalg.graph.build import spell
 from chanalg.language.names import defined, subscripted
-from chanalg.language.spelling import LATEX_SYMBOLS
+from chanalg.language.spelling import LATEX_SYMBOLS, PASTED
 from chanalg.language.tree import COMPARISONS, FUNCTIONS, POWERS, PRODUCTS, SUMS, Steps, Tree, drive
 from chanalg.settings import MAX_NESTING, MAX_SOURCE_BYTES
 
+_NAMES = {plain: spelled for spelled, plain in PASTED.items() if re.fullmatch(r"\\\w+\^\d", spelled)}
 _COMMANDS = {symbol: name for name, symbol in reversed(LATEX_SYMBOLS.items())} | {"ε": r"\varepsilon"}
 _ESCAPES = {c: rf"\{c}" for c in "_#$%&{}"} | dict.fromkeys("\\^~", "?")
 
@@ -168,8 +169,8 @@ class _Unicode:
 
 class _Latex(_Unicode):
     def name(self, name: str) -> str:
-        if name == "chi2":
-            return r"\chi^2"
+        if name in _NAMES:
+            return _NAMES[name]
         text = "".join(_ESCAPES.get(c) or (_COMMANDS[c] + " " if c in _COMMANDS else c) for c in name)
         return text.strip() if len(name) == 1 else rf"\mathrm{{{text}}}"
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from chanalg.definitions import Definition
 from chanalg.errors import InputError
 from chanalg.language.names import defined, nearest
 from chanalg.language.spelling import LATEX_SYMBOLS
@@ -18,10 +19,12 @@ class Scope:
     `known` holds the terms of the names and trees that have been read in this scope.
     """
 
-    __slots__ = ("bindings", "in_default", "known", "local")
+    __slots__ = ("bindings", "default_of", "known", "local")
 
-    def __init__(self, bindings: Mapping[str, Term], local: dict[str, Term], in_default: bool = False):
-        self.bindings, self.local, self.in_default = bindings, local, in_default
+    def __init__(
+        self, bindings: Mapping[str, Term], local: dict[str, Term], default_of: Definition | None = None
+    ):
+        self.bindings, self.local, self.default_of = bindings, local, default_of
         self.known: dict[Tree | str, Term] = {}
 
     @property
@@ -29,7 +32,7 @@ class Scope:
         return self.local["M"]
 
     def with_m(self, channel: Term) -> Scope:
-        return Scope(self.bindings, self.local | {"M": channel}, self.in_default)
+        return Scope(self.bindings, self.local | {"M": channel}, self.default_of)
 
     def knowing(self, terms: Mapping[Tree, Term]) -> Scope:
         scope = self.with_m(self.m)

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from chanalg import arithmetic
 from chanalg.errors import InputError, LimitError, located
 from chanalg.graph import build
-from chanalg.graph.node import Node
+from chanalg.graph.node import Constant, Node
 from chanalg.language.alphabets import PENDING
 from chanalg.language.checker import Checker
+from chanalg.language.computed import deferred
 from chanalg.language.kinds import as_channel, as_number, mismatch, settled
 from chanalg.language.lowering import Lowering
 from chanalg.language.printer import place, quote
@@ -25,11 +26,11 @@ def _scope(terms: Mapping[str, Term]) -> Scope:
 def alphabet(tree: Tree, checker: Checker, terms: Mapping[str, Term], q: int | None) -> int:
     """The value of q = tree."""
     node = Lowering(q).node(as_number(drive(checker.term(tree, _scope(terms))), tree))
-    if node is PENDING or node.op != "constant" or node.args[0] % 1:
+    if not isinstance(node, Constant) or node.value % 1:
         raise fail("q must be a whole number", tree, "write, for example, q = 3")
     with located(place(tree)):
-        build.check_q(int(arithmetic.constant(node.args[0]).value))
-    return int(node.args[0])
+        build.check_q(int(arithmetic.constant(node.value).value))
+    return int(node.value)
 
 
 def binding(statement: Tree, checker: Checker, terms: Mapping[str, Term], q: int | None) -> Term:
@@ -61,8 +62,6 @@ def printed(tree: Tree, checker: Checker, terms: Mapping[str, Term], q: int | No
     term, lowering = _printable(tree, checker, _scope(terms)), Lowering(q)
     node = lowering.node(term)
     if node is PENDING:
-        from chanalg.language.computed import deferred
-
         own = drive(lowering.alphabet(term))
         value = term
         if term.op == "map":
@@ -71,10 +70,10 @@ def printed(tree: Tree, checker: Checker, terms: Mapping[str, Term], q: int | No
         return node, Term("pinned", value.kind, tree, (value,), q)
     if node.kind == "map":
         return node, Term("node", "channel", tree, (FREE_M,), node, (tree,))
-    if node.op == "constant":
+    if isinstance(node, Constant):
         with located(tree.span):
-            arithmetic.constant(node.args[0])  # refuses one that no float can hold
-        return node, Term("constant", "number", tree, (), node.args[0])
+            arithmetic.constant(node.value)  # refuses one that no float can hold
+        return node, Term("constant", "number", tree, (), node.value)
     return node, Term("node", node.kind, tree, (), node)
 
 

@@ -1,6 +1,6 @@
 """Nodes from the values of a term's arguments, with the checks that only the language can make.
 
-A number is a Fraction, or a Number if it is irrational, or a Node if it must be measured.
+A number is a Fraction, a Ball if it is irrational, a Logarithmic, or a Node if it must be measured.
 """
 
 from __future__ import annotations
@@ -8,16 +8,17 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from chanalg import arithmetic
-from chanalg.definitions import OffspringFamily
-from chanalg.distributions import Real
+from chanalg.balls import Ball
+from chanalg.definitions import ChannelFamily, OffspringFamily
+from chanalg.distributions import Atoms, Kernel, Real
 from chanalg.errors import ArgumentError, InputError, LimitError
 from chanalg.graph import build
-from chanalg.graph.node import Node
+from chanalg.graph.node import Arithmetic, Compare, Constant, Known, Node, Primitive, Variable
 from chanalg.language.printer import quote
 from chanalg.language.signatures import IMPLICIT_M
 from chanalg.language.terms import Term, fail
@@ -26,6 +27,13 @@ from chanalg.results import Number, Verdict
 from chanalg.settings import MAX_MEAN_OFFSPRING
 
 _KERNELS = "the kernels are Potts, Coloring, BSC, Id, Trivial, Matrix and their compositions"
+
+
+class Logarithmic(NamedTuple):
+    """A constant with a logarithm in it. Its `formula` is kept, since in bits the base depends on its use."""
+
+    value: Real
+    formula: Node
 
 
 def rounded(values: Sequence[Any]) -> tuple[Any, ...]:
@@ -68,8 +76,32 @@ def call(term: Term, q: int, values: Sequence[Any]) -> Any:
         return build.apply(made if made.kind == "map" else build.bind(build.variable(q), made), given[-1])
     made = build.call(definition, q, *given)
     if term.kind == "channel":
-        return made
-    return _limited(made.args[0]) if term.kind == "law" else build.at(made, term.tree.span)
+        return _with_origin(made, definition.name, given) if isinstance(definition, ChannelFamily) else made
+    if isinstance(made, Constant) and term.kind == "law":
+        return _limited(made.value)
+    return build.at(made, term.tree.span)
+
+
+def _with_origin(channel: Node, name: str, arguments: Sequence[Any]) -> Node:
+    """Arrays of floats forget their parameters' further digits, which must still tell channels apart."""
+    if not (isinstance(channel, Primitive) and _holds_ball(arguments)):
+        return channel
+    data = channel.data
+    if not isinstance(data, Atoms | Kernel) or data.exact:
+        return channel
+    if isinstance(data, Kernel) and any(data.strength is given for given in arguments):
+        return channel
+    return build.source(data.made_from(f"{name} {_identities(arguments)}"), channel.label)
+
+
+def _identities(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return [_identities(item) for item in value]
+    return Ball.of(value) if isinstance(value, Fraction) else value  # a very long integer has no repr
+
+
+def _holds_ball(value: Any) -> bool:
+    return any(map(_holds_ball, value)) if isinstance(value, tuple | list) else isinstance(value, Ball)
 
 
 def _limited(law: Law) -> Law:
@@ -92,7 +124,7 @@ def compose(term: Term, channel: Node, kernel: Node) -> Node:
     if build.is_kernel(kernel) and term.args[1].op not in ("star", "power", "mix"):
         return build.compose(channel, kernel)
     f, g, inner = quote(first, True), quote(second, True), quote(second)
-    if kernel.free and not build.is_kernel(channel) and (channel.free or kernel.op != "variable"):
+    if kernel.free and not build.is_kernel(channel) and (channel.free or not isinstance(kernel, Variable)):
         use = f"apply one map to the other with {f}({inner})" if channel.free else f"write {g}(A)"
         message = "a kernel is needed on the right of ∘, but this is a map: M is free in it"
         raise fail(message, second, f"{use}, or take its limit with fix({inner})")
@@ -132,27 +164,29 @@ def _weight_hint(term: Term, weights: Sequence[Real]) -> str:
 def known(result: Number | Verdict) -> Node:
     """The node of a result that has been computed."""
     if isinstance(result, Verdict):
-        return Node("result", "verdict", result.q, (ascii((result.value, result.reason)),), result)
+        return Known(result, "verdict", (ascii((result.value, result.reason)),))
     token = ascii((result.value, result.error, result.method, result.unit, result.lower, result.upper))
-    return Node("result", "number", result.q, (token, result.exact), result)
+    return Known(result, "number", (token, result.exact))
 
 
-def number_node(value: Fraction | Number | Node) -> Node:
-    if isinstance(value, Fraction):
-        return Node("constant", "number", 0, (value,))
-    return known(value) if isinstance(value, Number) else value
+def number_node(value: Real | Logarithmic | Node) -> Node:
+    if isinstance(value, Logarithmic):
+        return value.formula
+    return value if isinstance(value, Node) else Constant(value)
 
 
-def calculate(term: Term, values: Sequence[Any]) -> Fraction | Number | Node:
+def calculate(term: Term, values: Sequence[Any]) -> Real | Logarithmic | Node:
     """Arithmetic, done now unless it needs a measure, or a comparison of numbers."""
-    if term.op == "compare" or any(isinstance(value, Node) for value in values):
-        nodes = [number_node(value) for value in values]
-        return Node(
-            term.op, term.kind, max(node.q for node in nodes), (term.data, *nodes), None, term.tree.span
-        )
-    if all(isinstance(value, Fraction) for value in values):
-        exact = arithmetic.calculate(term.data, *values)
-        if isinstance(exact, Fraction):
-            return exact
-    numbers = [value if isinstance(value, Number) else arithmetic.constant(value) for value in values]
-    return arithmetic.combine(term.data, numbers)
+    if term.op == "compare":
+        left, right = map(number_node, values)
+        return Compare(term.data, left, right, span=term.tree.span)
+
+    def formula() -> Node:
+        return Arithmetic(term.data, tuple(map(number_node, values)), span=term.tree.span)
+
+    if any(isinstance(value, Node) for value in values):
+        return formula()
+    constants = [value.value if isinstance(value, Logarithmic) else value for value in values]
+    result = arithmetic.calculate(term.data, *constants)
+    logarithmic = term.data == "log" or any(isinstance(value, Logarithmic) for value in values)
+    return Logarithmic(result, formula()) if logarithmic else result

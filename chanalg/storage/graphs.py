@@ -9,25 +9,37 @@ from __future__ import annotations
 import ast
 import contextlib
 import math
+import re
 from collections.abc import Sequence
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any, TypeVar
 
 import numpy as np
 
+from chanalg.balls import Ball
 from chanalg.definitions import ChannelFamily, Definition, OffspringFamily, Operator
-from chanalg.distributions import Array, Atoms, Kernel, real_array
+from chanalg.distributions import Array, Atoms, Continuous, Kernel, real_array
 from chanalg.errors import ChanalgError, InputError, PluginError
 from chanalg.graph import build
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import (
+    Compose,
+    Iterate,
+    Mix,
+    Node,
+    Operate,
+    Power,
+    Primitive,
+    Variable,
+    walk,
+)
 from chanalg.laws import Count, Law
 from chanalg.registry import registry
 
 D = TypeVar("D", bound=Definition)
 Entry = dict[str, Any]
 
-_TIGHT = ("source", "variable", "map", "fix", "iterate", "operate")  # these need no brackets, in or around
-_MAX_SPELLING = 2000
+_SLACK = 1e-9  # probabilities that miss their sum by more than this were not written by `encode`
 
 
 def encode(root: Node) -> list[Entry]:
@@ -36,8 +48,10 @@ def encode(root: Node) -> list[Entry]:
 
     def add(node: Node) -> int:
         if node not in positions:
-            kernel = {"kernel": add(node.data)} if node.op == "compose" else {}
-            entries.append(_source(node) if node.op == "source" else _operation(node, positions) | kernel)
+            kernel = {"kernel": add(node.right)} if isinstance(node, Compose) else {}
+            entries.append(
+                _source(node) if isinstance(node, Primitive) else _operation(node, positions) | kernel
+            )
             positions[node] = len(entries) - 1
         return positions[node]
 
@@ -46,59 +60,33 @@ def encode(root: Node) -> list[Entry]:
     return entries
 
 
-def spell(root: Node) -> str:
-    """The channel as an expression, for people to read. A very long one is cut."""
-    texts: dict[Node, str] = {}
-    for node in walk(root):
-        parts = [
-            texts[child] if child.op in _TIGHT or node.op in _TIGHT else f"({texts[child]})"
-            for child in node.children
-        ]
-        match node.op:
-            case "source" | "variable":
-                text = node.args[0]
-            case "compose":
-                text = f"{parts[0]} ∘ {node.data.args[0]}"
-            case "power":
-                text = f"{parts[0]}^★{node.args[1]}"
-            case "mix":
-                text = " + ".join(f"{build.spell(w)}·{p}" for w, p in zip(node.args[0], parts, strict=True))
-            case "star" | "map":
-                text = (" ★ " if node.op == "star" else " ↦ ").join(parts)
-            case "fix" | "iterate":
-                text = f"{node.op}({', '.join([parts[0], *map(str, node.args[2:])])}, start={parts[1]})"
-            case _:
-                text = f"{node.data.name}({', '.join([*parts, *map(build.spell, node.args[len(parts) :])])})"
-        texts[node] = text if len(text) <= _MAX_SPELLING else text[:_MAX_SPELLING] + "…"
-    return texts[root]
-
-
 def _operation(node: Node, positions: dict[Node, int]) -> Entry:
-    entry: Entry = {"op": node.op, "of": [positions[child] for child in node.children]}
-    match node.op, node.args:
-        case "variable", (name,):
-            return {"op": "variable", "q": node.q, "name": name}
-        case "power", (_, law):
-            return entry | {"law": _plain(law)}
-        case "mix", (weights, *_):
-            return entry | {"weights": _plain(weights)}
-        case "iterate", (*_, count):
-            return entry | {"count": count}
-        case "operate", arguments:
-            return entry | _call(node.data.name, arguments[len(node.children) :])
+    entry: Entry = {"op": node.tag, "of": [positions[child] for child in node.children]}
+    match node:
+        case Variable():
+            return {"op": "variable", "q": node.q, "name": node.name}
+        case Power():
+            return entry | {"law": _plain(node.law)}
+        case Mix():
+            return entry | {"weights": _plain(node.weights)}
+        case Iterate():
+            return entry | {"count": node.count}
+        case Operate():
+            return entry | _call(node.operator, node.arguments)
     return entry
 
 
-def _source(node: Node) -> Entry:
-    data, entry = node.data, {"q": node.q, "label": node.args[0]}
-    if build.is_kernel(node):
-        kernel = build.kernel_of(node)
-        if kernel.symmetric:
-            return {"op": "potts", **entry, "strength": _plain(kernel.strength)}
-        return {"op": "matrix", **entry, "rows": _plain(kernel.matrix)}
-    if isinstance(data, Atoms):
-        return {"op": "atoms", **entry, **encode_atoms(data)}
-    return {"op": "channel", **entry, **_spelled(node.args[0])}
+def _source(node: Primitive) -> Entry:
+    data, entry = node.data, {"q": node.q, "label": node.label}
+    if isinstance(data, Continuous):
+        return {"op": "channel", **entry, **_made_by(data, node.label)}
+    if origin := (node.kernel or data).origin:
+        entry["origin"] = origin
+    if node.kernel is None:
+        return {"op": "atoms", **entry, **encode_atoms(data.atoms())}
+    if node.kernel.symmetric:
+        return {"op": "potts", **entry, "strength": _plain(node.kernel.strength)}
+    return {"op": "matrix", **entry, "rows": _plain(node.kernel.matrix)}
 
 
 def encode_atoms(atoms: Atoms) -> Entry:
@@ -115,12 +103,14 @@ def _plain(value: Any) -> Any:
         case Fraction():
             parts = value.as_integer_ratio()[: 1 if value.denominator == 1 else 2]
             return "/".join(str(n) if n.bit_length() < 2000 else hex(n) for n in parts)
+        case Ball():
+            return {"low": str(value.low), "high": str(value.high), "origin": value.origin}
         case str():
             return {"text": value}
         case Count():
             return {"count": value.count}
         case Law():
-            return _spelled(repr(value))
+            return _made_by(value, repr(value))
         case np.ndarray():
             return value.tolist() if value.dtype != object else _plain(value.tolist())
         case tuple() | list():
@@ -128,8 +118,24 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _call(name: str, arguments: Sequence[Any]) -> Entry:
-    return {"name": name, "plugin": registry().origins.get(name), "arguments": _plain(tuple(arguments))}
+def _call(definition: Definition, arguments: Sequence[Any]) -> Entry:
+    plugin = registry().origin(definition)
+    return {"name": definition.name, "plugin": plugin, "arguments": _plain(tuple(arguments))}
+
+
+def _made_by(made: Law | Continuous, text: str) -> Entry:
+    """The call that gives a law or a continuous channel. Its class tells whose a hidden name is."""
+    call = {"name": made.call[0], "arguments": _plain(made.call[1])} if made.call else _spelled(text)
+    category = OffspringFamily if isinstance(made, Law) else ChannelFamily
+    entries = [e for e in registry().entries(call["name"]) if isinstance(e.definition, category)]
+    own = [entry for entry in entries if entry.definition.function.__module__ == type(made).__module__]
+    if not entries:
+        raise _unsavable(text)
+    return call | {"plugin": (own or entries)[-1].origin}
+
+
+def _unsavable(text: str) -> InputError:
+    return InputError(f"{text} cannot be saved: it is not a call of a name that a plugin defines")
 
 
 def _spelled(text: str) -> Entry:
@@ -138,9 +144,9 @@ def _spelled(text: str) -> Entry:
     def read(tree: ast.expr) -> Any:
         match tree:
             case ast.Call(func=ast.Name(id=name), args=arguments):
-                return _call(name, ()) | {"arguments": [read(argument) for argument in arguments]}
+                return {"name": name, "arguments": [read(argument) for argument in arguments]}
             case ast.Name(id=name):
-                return _call(name, ())
+                return {"name": name, "arguments": []}
             case ast.List(elts=items):
                 return [read(item) for item in items]
             case ast.Constant(value=str(value)):
@@ -152,11 +158,12 @@ def _spelled(text: str) -> Entry:
             return float(written)
         return _plain(Fraction(written))
 
+    floats = re.sub(r"(?<=\d)~\w+", "", text)  # a Ball's repr is its float, and then its origin
     with contextlib.suppress(SyntaxError, ValueError):
-        call = read(ast.parse(text, mode="eval").body)
-        if isinstance(call, dict) and call.get("plugin"):
+        call = read(ast.parse(floats, mode="eval").body)
+        if isinstance(call, dict) and "name" in call:
             return call
-    raise InputError(f"{text} cannot be saved: it is not a call of a name that a plugin defines")
+    raise _unsavable(text)
 
 
 def decode(entries: Sequence[Entry]) -> Node:
@@ -185,7 +192,9 @@ def _node(entry: Entry, nodes: dict[int, Node]) -> Node:
             family = _defined(entry, ChannelFamily)
             return build.call(family, entry["q"], *_arguments(entry, family))
         case "potts" | "matrix" | "atoms", []:
-            return build.source(_data(entry), str(entry["label"]))
+            data = _data(entry)
+            data.origin = str(entry.get("origin", ""))
+            return build.source(data, str(entry["label"]))
         case "compose", [channel]:
             return build.compose(channel, nodes[entry["kernel"]])
         case "star", [_, _, *_]:
@@ -197,7 +206,7 @@ def _node(entry: Entry, nodes: dict[int, Node]) -> Node:
         case "operate", [_, *_]:
             operator = _defined(entry, Operator)
             return build.operate(operator, *children, *_value(entry["arguments"]))
-        case "map", [variable, body] if variable.op == "variable":
+        case "map", [variable, body] if isinstance(variable, Variable):
             return build.bind(variable, body)
         case "fix", [f, start]:
             return build.fix(f, start)
@@ -218,14 +227,14 @@ def _data(entry: Entry) -> Kernel | Atoms:
     atoms = Atoms(
         _stochastic([entry["weights"]])[0], _stochastic(entry["posteriors"]), bool(entry["symmetric"])
     )
-    if not atoms.symmetric and np.abs(q * atoms.weights @ atoms.posteriors - 1).max() > 1e-9:
+    if not atoms.symmetric and np.abs(q * atoms.weights @ atoms.posteriors - 1).max() > _SLACK:
         raise ValueError("its posteriors do not average to the uniform prior")
     return atoms
 
 
 def _stochastic(rows: Any) -> Array:
     matrix = real_array(_value(rows))
-    if matrix.ndim != 2 or not ((matrix >= 0).all() and np.abs(matrix.sum(axis=1) - 1).max() < 1e-9):
+    if matrix.ndim != 2 or not ((matrix >= 0).all() and np.abs(matrix.sum(axis=1) - 1).max() < _SLACK):
         raise ValueError("some of its probabilities do not sum to 1")
     return matrix
 
@@ -244,6 +253,8 @@ def _value(plain: Any) -> Any:
             return tuple(map(_value, plain))
         case {"text": str(text)}:
             return text
+        case {"low": str(low), "high": str(high), "origin": str(origin)} if Decimal(low) <= Decimal(high):
+            return Ball(Decimal(low), Decimal(high), origin)
         case dict():
             return _law(plain)
     if not math.isfinite(plain):
@@ -269,6 +280,10 @@ def _arguments(call: Entry, definition: Definition) -> list[Any]:
 
 
 def _defined(call: Entry, category: type[D]) -> D:
+    """The definition that the file meant, even if a later one hides its name."""
+    for definition, origin, _ in registry().entries(call["name"]):
+        if origin == call.get("plugin") and isinstance(definition, category):
+            return definition
     try:
         return registry().get(call["name"], category)
     except ChanalgError:

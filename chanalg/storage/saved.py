@@ -9,19 +9,21 @@ import contextlib
 import importlib.metadata
 import io
 import json
+import os
 import zipfile
 import zlib
-from pathlib import Path
 from typing import Any
 
 import attrs
 
 from chanalg.errors import ChanalgError, ComputeError, InputError, PluginError
 from chanalg.graph.node import Node
+from chanalg.graph.printing import spell
 from chanalg.results import Channel
 from chanalg.storage import graphs
+from chanalg.variants import Variants
 
-FORMAT, VERSION = "chanalg channel", 1
+FORMAT, VERSION = "chanalg channel", 2
 ARCHIVE_MEMBER = "channel.json"  # where a .npz export keeps the saved channel
 _HEAD = 4096  # bytes that tell another kind of file, which may be huge, before the rest is read
 _HINT = "load opens what --save wrote; for a CSV matrix use Matrix"
@@ -33,12 +35,15 @@ def dumps(channel: Channel, with_distribution: bool = True) -> str:
         "version": VERSION,
         "written_by": f"chanalg {importlib.metadata.version('chanalg')}",
         "q": channel.q,
-        "expression": graphs.spell(channel.node),
+        "expression": spell(channel.node),
         "settings": channel.settings and attrs.asdict(channel.settings),
         "measures": {name: number.to_json() for name, number in channel.measures.items()},
         "graph": graphs.encode(channel.node),
         "distribution": None,
     }
+    if variants := channel.variants:
+        ends = [[graphs.encode(end) for end in ends] for ends in variants.ends]
+        record["variants"] = {"method": variants.method, "graphs": ends}
     if with_distribution:
         with contextlib.suppress(ComputeError):  # the graph is the channel, even if no engine can list it
             atoms, method, exact = channel.distribution
@@ -56,7 +61,7 @@ def read(path: str) -> Node:
         message = f"{path} is in version {version} of the format, and this chanalg reads up to {VERSION}"
         raise InputError(message, hint="upgrade chanalg")
     try:
-        return graphs.decode(record["graph"])
+        return _channel(record)
     except PluginError as missing:
         raise InputError(f"cannot load {path}: {missing.message}", hint=missing.hint) from None
     except ChanalgError as error:
@@ -67,9 +72,19 @@ def read(path: str) -> Node:
         raise InputError(f"{path} is damaged: {error}") from None
 
 
+def _channel(record: dict[str, Any]) -> Node:
+    centre = graphs.decode(record["graph"])
+    if "variants" not in record:
+        return centre
+    ends = tuple(tuple(map(graphs.decode, ends)) for ends in record["variants"]["graphs"])
+    if not all(pair and all(end.q == centre.q for end in pair) for pair in ends):
+        raise ValueError("its variants do not fit its graph")
+    return Variants(centre, ends, str(record["variants"]["method"]))
+
+
 def _record(path: str) -> dict[str, Any]:
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with open(os.path.expanduser(path), "rb") as file:
             content = file.read(_HEAD)
             content += file.read() if content.startswith(b"PK") or b"{" in content else b""
     except (OSError, ValueError) as error:

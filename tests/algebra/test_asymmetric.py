@@ -56,7 +56,7 @@ def test_lumping_changes_nothing(start, kernel, survey):
 def test_a_recursion_runs_on_the_classes():
     start = build.source(Kernel.from_matrix([[1, 0]] + [[0, 1]] * 39))
     f = build.map_of(40, lambda m: build.power(build.compose(m, build.potts(40, Fraction(3, 5))), Count(4)))
-    assert [node.q for node in walk(build.fix(f, start)) if node.op == "fix"] == [2]
+    assert [node.q for node in walk(build.fix(f, start)) if node.tag == "fix"] == [2]
 
 
 def test_a_start_of_full_rank_reaches_the_limit_from_id():

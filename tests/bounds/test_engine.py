@@ -98,7 +98,7 @@ def test_width_narrows_as_the_square_of_the_step(channel, q, periods):
 )
 def test_bounds_reach_the_tolerance_around_the_estimate(text, q, tol):
     measured, estimate = node(text, q), chanalg.evaluate(text, q=q, tol=tol / 100)
-    ((lower, upper),) = bounds(measured.args[0], [measured.data.name], tol)
+    ((lower, upper),) = bounds(measured.channel, [measured.measure.name], tol)
     assert lower - estimate.error <= estimate.value <= upper + estimate.error
     assert upper - lower <= tol
 

@@ -1,7 +1,6 @@
 import pytest
 
 import chanalg
-from chanalg.registry import registry
 
 
 @pytest.fixture
@@ -18,11 +17,13 @@ def graph():
 
 
 @pytest.fixture
-def define(monkeypatch):
+def define():
     """Registers definitions for one test."""
+    added = []
 
     def add(*definitions):
-        for definition in definitions:
-            monkeypatch.setitem(registry().definitions, definition.name, definition)
+        chanalg.register(*definitions)
+        added.extend(definitions)
 
-    return add
+    yield add
+    chanalg.unregister(*added)

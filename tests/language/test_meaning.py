@@ -71,7 +71,7 @@ def test_alphabets(graph, source, stated, q):
 
 
 def test_a_restricted_channel_keeps_its_own_alphabet(graph):
-    assert graph("Potts(0.5)^R ★ BSC(0.1)").args[0].args[0].q == 3
+    assert graph("Potts(0.5)^R ★ BSC(0.1)").channels[0].channels[0].q == 3
     assert graph("K = Potts(-1/(q - 1)); q = 4; K") == graph("Potts(-1/3)", 4) == graph("Coloring", 4)
 
 
@@ -166,7 +166,7 @@ def test_a_parameter_is_in_nats_and_exact_where_it_can_be():
     [
         ("sqrt(2)^2 - 2", 0),
         ("log(1.001)", math.log1p(0.001)),
-        ("chi2(EC((1 - exp(-1e-12))*5e11))", 1),
+        ("chi2(EC((1 - exp(-1e-12))*5e11))", 1 + 5e-13),
     ],
 )
 def test_rounding_is_counted(source, truth):

@@ -125,7 +125,7 @@ def test_long_and_shared_expressions(graph):
         chain = (chain * B) @ Id
     for _ in range(80):
         shared = 0.5 * shared + 0.5 * (shared * B)
-    assert graph(chain).op == "star" and graph(shared).op == "mix"
+    assert graph(chain).tag == "star" and graph(shared).tag == "mix"
     assert "…" in repr(chain)
 
 

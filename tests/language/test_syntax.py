@@ -158,7 +158,7 @@ def test_long_scripts_need_no_recursion(graph):
     assert chanalg.evaluate("x = 0\n" + "x = x + 1\n" * count + "x").exact == count
     node = graph("b = Potts(0.5); a = M\n" + "a = a ★ b\n" * count + "a(b)")
     for _ in range(count):
-        node = node.args[0]
+        node = node.channels[0]
     assert node == graph("Potts(0.5)")
 
 

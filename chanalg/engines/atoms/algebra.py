@@ -8,17 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from chanalg.balls import Ball
 from chanalg.definitions import Operator
 from chanalg.distributions import Array, Continuous, Kernel, Real, Source
-from chanalg.engines.atoms import powers
+from chanalg.engines.atoms import cycles, powers
 from chanalg.engines.atoms.columns import EPSILON, Columns, merged
 from chanalg.engines.atoms.tables import TOO_MANY, WIDE_EPSILON, arrangements
 from chanalg.engines.program import Algebra
 from chanalg.errors import Unsupported
-from chanalg.graph.node import Node
+from chanalg.graph.node import Fix, Node
+from chanalg.graph.relabelling import relabelling_of
 from chanalg.laws import Law
 
 _BYTES_PER_ENTRY = 96  # at the peak of a merge
+# Budgets: growth by this factor a step is foreseen to last, for up to so many steps.
+_FAST_GROWTH, _FORESIGHT = 2.5, 20
+_MOST_ROUNDING = 1e-3  # errors add up to first order only while they are this small
 
 
 class AtomsAlgebra(Algebra[Columns]):
@@ -53,6 +58,8 @@ class AtomsAlgebra(Algebra[Columns]):
         self.entries += likelihoods.size
         if self.exact and (likelihoods.dtype != object or powers.bits(likelihoods) > self.max_bits):
             raise Unsupported("its numbers are not short fractions")
+        if rounding > _MOST_ROUNDING and not self.exact:
+            raise Unsupported("so many products would magnify rounding beyond all use")
         return merged(likelihoods, symmetric, rounding, tail)
 
     def numbers(self, values: Any) -> Array:
@@ -131,8 +138,12 @@ class AtomsAlgebra(Algebra[Columns]):
     def iterate(self, step: Callable[[Columns], Columns], start: Columns, count: int) -> Columns:
         """Atoms multiply at least as fast as they last did, so most of the budget is kept for later steps."""
         value, growth = start, 1.0
-        for left in reversed(range(count)):
-            share = self.budget / growth ** min(left, 20) if growth > 2.5 else self.budget
+        history = cycles.History()
+        for done in range(count):
+            if self.exact and history.returns_to(value):
+                return history.after(count)
+            ahead = min(count - done - 1, _FORESIGHT)
+            share = self.budget / growth**ahead if growth > _FAST_GROWTH else self.budget
             kept, self.budget, before = self.budget - share, share, value.size
             value = step(value)
             self.budget += kept
@@ -140,7 +151,18 @@ class AtomsAlgebra(Algebra[Columns]):
         return value
 
     def fix(self, step: Callable[[Columns], Columns], start: Columns, node: Node) -> Columns:
-        raise Unsupported("a limit has no finite list of atoms")
+        """Only a limit that is reached, or a cycle, can be told."""
+        assert isinstance(node, Fix)
+        if self.exact:
+            history = cycles.History()
+            while not history.returns_to(start):
+                start = step(start)
+            return history.limit()
+        if relabelling_of(node.map) is None:
+            raise Unsupported("a limit has no finite list of atoms")
+        for _ in range(start.q):  # every input that a relabelling drops is gone by now
+            start = step(start)
+        return cycles.at_rest(start, step(start))
 
     def unfold(self, value: Columns, blocks: tuple[int, ...] | None = None) -> Columns:
         """The same channel with its permutations written out, up to the order inside each block of inputs."""
@@ -176,7 +198,9 @@ def _shuffle_rounding(q: int) -> float:
 
 
 def _kernel_rounding(kernel: Kernel) -> float:
-    """An irrational λ is known to a few ulps, which is a large part of an entry near zero."""
-    if kernel.exact or not kernel.symmetric:
-        return (2 if kernel.exact else 16) * EPSILON
+    """A λ that is a plain float is known to a few ulps, which is a large part of an entry near zero."""
+    if kernel.exact or isinstance(kernel.strength, Ball):
+        return 2 * EPSILON + kernel.rounding
+    if not kernel.symmetric:
+        return 16 * EPSILON + kernel.rounding
     return 8 * EPSILON * (1 + 1 / (kernel.q * float(min(entry for entry in kernel.entries if entry))))

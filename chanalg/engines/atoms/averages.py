@@ -13,11 +13,12 @@ from chanalg.definitions import Measure
 from chanalg.distributions import Array
 from chanalg.engines.atoms.columns import EPSILON, UNDERFLOW, Columns
 from chanalg.errors import Unsupported
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import Mix, Node, Power, Star, walk
 from chanalg.laws import Count, Law
 from chanalg.results import Number
 
-_MAX_SUM_BITS = 4000
+_MAX_SUM_BITS = 4000  # a budget: a longer exact sum is taken in floats
+_UNSEEN = 1e-30  # outputs this rare may go into the tail, where floats cannot hold their measure
 _LOST = UNDERFLOW * 1e10  # the most probability that underflow can have dropped
 
 
@@ -37,7 +38,7 @@ def average(measure: Measure, columns: Columns) -> Number:
         if columns.exact and not np.isnan(values).any() and (columns.likelihoods[~finite] == 0).any():
             return constant(float(values[~finite].sum()), q, measure.unit)
         tail += weights[~finite].sum()
-        if weights[~finite].sum() > 1e-30:
+        if weights[~finite].sum() > _UNSEEN:
             raise Unsupported(f"{measure.name} is not finite on these posteriors, in floats")
         weights, values = weights[finite], values[finite]
     value = math.fsum((weights * values).tolist())
@@ -80,18 +81,22 @@ def by_law(measure: Measure, channel: Node, leaf: Callable[[Node], Number]) -> N
     """A measure that adds or multiplies under ★, from its values below all ★, powers and mixtures."""
     additive = measure.under_star == "additive"
     numbers: dict[Node, Number] = {}
-    for node in walk(channel, lambda node: node.op in ("star", "power", "mix")):
-        if node.op == "power":
-            below, law = numbers[node.args[0]], node.args[1]
-            terms = [combine("*", [constant(law.mean), below]) if additive else _generating(law, below)]
-        elif node.op == "mix":
-            branches = zip(node.args[0], node.children, strict=True)
-            terms = [combine("*", [constant(weight), numbers[child]]) for weight, child in branches]
-        else:
-            terms = [numbers[child] for child in node.children] if node.op == "star" else [leaf(node)]
+    for node in walk(channel, lambda node: isinstance(node, Star | Power | Mix)):
+        match node:
+            case Power(channel=look, law=law) if additive:
+                terms = [combine("*", [constant(law.mean), numbers[look]])]
+            case Power(channel=look, law=law):
+                terms = [_generating(law, numbers[look])]
+            case Mix():
+                branches = zip(node.weights, node.channels, strict=True)
+                terms = [combine("*", [constant(weight), numbers[branch]]) for weight, branch in branches]
+            case Star():
+                terms = [numbers[look] for look in node.channels]
+            case _:
+                terms = [leaf(node)]
         total = terms[0]
         for term in terms[1:]:
-            total = combine("+" if additive or node.op == "mix" else "*", [total, term])
+            total = combine("+" if additive or isinstance(node, Mix) else "*", [total, term])
         numbers[node] = total
     return numbers[channel]
 

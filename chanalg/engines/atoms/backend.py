@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from typing import TYPE_CHECKING
 
 from chanalg.definitions import Measure
 from chanalg.distributions import Atoms, Continuous
 from chanalg.engines.protocol import Backend, Request
 from chanalg.errors import Unsupported
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import Compose, Fix, Iterate, Map, Mix, Node, Power, Primitive, Recursion, walk
+from chanalg.graph.relabelling import targets_of
+from chanalg.laws import Count
+from chanalg.memo import cached
 from chanalg.results import Distribution, Number
 from chanalg.settings import Settings
 
@@ -20,7 +22,10 @@ if TYPE_CHECKING:
 # Budgets, in matrix entries; about ten million take a second in floats, and fifty thousand in Fractions.
 _BRIEF, _PATIENT, _INSISTENT = 3e5, 1e7, 3e8
 _FRACTIONS, _INSISTENT_FRACTIONS = 8e3, 1e5
-_ROUNDING_TAIL = 1e-12
+_ROUNDING_TAIL = 1e-12  # a list that lacks less probability than this counts as the channel itself
+_TAIL_SHARE = 0.01  # of the tolerance, for the outputs that a series leaves out
+# The steps that fit the budgets: with no noise; with noise; with a ★-power too; with an unbounded count.
+_NOISELESS_STEPS, _NOISY_STEPS, _POWER_STEPS, _UNBOUNDED_STEPS = 100, 30, 6, 2
 _GOOD_ENOUGH = 1e-9  # no other engine would do much better than this error, whatever the tolerance
 
 
@@ -68,22 +73,39 @@ class AtomsBackend(Backend):
 def _screen(channel: Node, settings: Settings) -> None:
     """Decline at once what the shape of the graph rules out."""
     for node in walk(channel):
-        if node.op == "fix":
-            raise Unsupported("a limit has no finite list of atoms")
-        if isinstance(node.data, Continuous):
+        if isinstance(node, Primitive) and isinstance(node.data, Continuous):
             raise Unsupported("a continuous channel has no finite list of atoms")
-        if node.op == "iterate" and settings.engine != "atoms" and node.args[2] > _most_steps(node.args[0]):
-            raise Unsupported(f"there would be too many atoms after {node.args[2]:,} steps")
+        if not isinstance(node, Recursion) or _may_cycle(node.map):
+            continue
+        if isinstance(node, Fix):
+            raise Unsupported("a limit has no finite list of atoms")
+        if isinstance(node, Iterate) and settings.engine != "atoms" and node.count > _most_steps(node.map):
+            raise Unsupported(f"there would be too many atoms after {node.count:,} steps")
 
 
-def _most_steps(f: Node) -> int:
+def _moving(f: Map) -> list[Node]:
+    return [node for node in walk(f.body) if f.variable in node.free]
+
+
+def _may_cycle(f: Map) -> bool:
+    """Whether f relabels inputs and adds no randomness, so that its iterates may come round exactly."""
+    moving = _moving(f)
+    kernels = [node.kernel for node in moving if isinstance(node, Compose)]
+    random = any(
+        isinstance(n, Mix) or (isinstance(n, Power) and not isinstance(n.law, Count)) for n in moving
+    )
+    return bool(kernels) and not random and all(targets_of(kernel) is not None for kernel in kernels)
+
+
+def _most_steps(f: Map) -> int:
     """Where noise and ★ alternate, each step raises the number of atoms to a power."""
-    parameter, body = f.args
-    moving = [node for node in walk(body) if parameter in node.free]
-    if all(node.op != "compose" for node in moving):
-        return 100
-    laws = [node.args[1] for node in moving if node.op == "power"]
-    return 2 if any(law.maximum is None for law in laws) else 6 if laws else 30
+    moving = _moving(f)
+    if not any(isinstance(node, Compose) for node in moving):
+        return _NOISELESS_STEPS
+    laws = [node.law for node in moving if isinstance(node, Power)]
+    if any(law.maximum is None for law in laws):
+        return _UNBOUNDED_STEPS
+    return _POWER_STEPS if laws else _NOISY_STEPS
 
 
 def _requested(request: Request, channel: Node) -> Columns:
@@ -92,17 +114,22 @@ def _requested(request: Request, channel: Node) -> Columns:
     return _columns(channel, request.settings, patient, request.tolerance)
 
 
-@functools.lru_cache(maxsize=2)  # a report asks for each measure, and then for the atoms
+@cached(2)  # a report asks for each measure, and then for the atoms
 def _columns(channel: Node, settings: Settings, patient: bool, tolerance: float) -> Columns:
     """Floats go first: they are fast, and tell whether Fractions would be cheap."""
     from chanalg.engines.atoms.algebra import AtomsAlgebra
 
     insistent = settings.engine == "atoms"
     budget = _INSISTENT if insistent else _PATIENT if patient else _BRIEF
-    floats = AtomsAlgebra(False, budget, settings.memory_bytes, tolerance / (100 * channel.q))
-    columns = floats.run(channel)
+    floats = AtomsAlgebra(False, budget, settings.memory_bytes, _TAIL_SHARE * tolerance / channel.q)
     fractions = _INSISTENT_FRACTIONS if insistent else _FRACTIONS
+    exact = AtomsAlgebra(True, 2 * fractions, settings.memory_bytes)
+    if any(isinstance(node, Recursion) and _may_cycle(node.map) for node in walk(channel)):
+        with contextlib.suppress(Unsupported):  # only Fractions can show that an iterate has come round
+            return exact.run(channel)
+        return floats.run(channel)
+    columns = floats.run(channel)
     if floats.entries <= fractions and not columns.tail:
         with contextlib.suppress(Unsupported):
-            return AtomsAlgebra(True, 2 * fractions, settings.memory_bytes).run(channel)
+            return exact.run(channel)
     return columns

@@ -3,37 +3,61 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from chanalg import progress
-from chanalg.distributions import Array, Kernel, Real
+from chanalg.distributions import Array, Kernel, Real, Source
 from chanalg.engines.atoms.columns import EPSILON, Columns
 from chanalg.engines.atoms.tables import TOO_MANY, WIDE, WIDE_EPSILON, factorials, log_factorials, tables
 from chanalg.errors import Unsupported
 from chanalg.laws import Count, Law
 
-if TYPE_CHECKING:
-    from chanalg.engines.atoms.algebra import AtomsAlgebra
-
-_NEGLIGIBLE = 1e-18
+_NEGLIGIBLE = 1e-18  # a probability that is lost beside 1 in floats
+_LOG_UNDERFLOW = -700  # of the smallest normal float, nearly
 _SAMPLED = 120  # atoms, above which a sample is worth its cost
 _MAX_OUTPUTS = 12  # with more, the multinomial theorem lists far more terms than there are atoms
+
+
+class Products(Protocol):
+    """What a power needs of the algebra: its simpler operations, and its budget."""
+
+    exact: bool
+    thorough: bool
+    budget: float
+    cut: float
+    overhead: int
+    entries: int
+    max_bits: int
+
+    @property
+    def room(self) -> float: ...
+
+    def source(self, data: Source) -> Columns: ...
+
+    def times(self, first: Columns, second: Columns) -> Columns: ...
+
+    def mix(self, weights: Sequence[Real], values: Sequence[Columns]) -> Columns: ...
+
+    def unfold(self, value: Columns) -> Columns: ...
+
+    def finish(self, likelihoods: Array, symmetric: bool, rounding: float, tail: float) -> Columns: ...
 
 
 def bits(fractions: Array) -> int:
     return max(entry.denominator.bit_length() for entry in fractions.flat)
 
 
-def power(algebra: AtomsAlgebra, value: Columns, law: Law) -> Columns:
+def power(algebra: Products, value: Columns, law: Law) -> Columns:
     if isinstance(law, Count):
         return _by_outputs(algebra, value, law.count) or _by_products(algebra, value, law.count)
     return _of_erasure(algebra, value, law) or _series(algebra, value, law)
 
 
-def _by_outputs(algebra: AtomsAlgebra, value: Columns, count: int) -> Columns | None:
+def _by_outputs(algebra: Products, value: Columns, count: int) -> Columns | None:
     """With few outputs, one column for each tally of how often each was seen."""
     if value.size > _MAX_OUTPUTS or value.q > 5 or count < 4:
         return None
@@ -53,7 +77,7 @@ def _by_outputs(algebra: AtomsAlgebra, value: Columns, count: int) -> Columns | 
     possible = base.likelihoods > 0
     logs, log_ways = np.log(np.where(possible, base.likelihoods, 1).astype(WIDE)), log_factorials(count)
     exponents = tallies @ logs + (log_ways[count] - log_ways[tallies].sum(axis=1))[:, None]
-    present = (exponents > -700) & (tallies @ ~possible == 0)
+    present = (exponents > _LOG_UNDERFLOW) & (tallies @ ~possible == 0)
     likelihoods = np.zeros(exponents.shape)
     likelihoods[present] = np.exp(exponents[present])
     magnitude = float(log_ways[count] - count * logs.min())
@@ -61,7 +85,7 @@ def _by_outputs(algebra: AtomsAlgebra, value: Columns, count: int) -> Columns | 
     return algebra.finish(likelihoods, value.symmetric, rounding, count * value.tail)
 
 
-def _by_products(algebra: AtomsAlgebra, value: Columns, count: int) -> Columns:
+def _by_products(algebra: Products, value: Columns, count: int) -> Columns:
     """Along the binary digits of the count, doubling by one square or by single looks, whichever is less."""
     # k looks at n log-ratios have k·n sums or more, of which those within 30 deviations do not underflow.
     half = value.size * min(count, 30 * math.sqrt(count)) / 2
@@ -88,7 +112,7 @@ def _by_products(algebra: AtomsAlgebra, value: Columns, count: int) -> Columns:
     return result
 
 
-def _square_size(algebra: AtomsAlgebra, value: Columns) -> float:
+def _square_size(algebra: Products, value: Columns) -> float:
     """About how many atoms value ★ value has, from how their number grows over small samples."""
     samples = (
         value._replace(likelihoods=value.likelihoods[:: value.size // size][:size]) for size in (15, 30)
@@ -102,7 +126,7 @@ def _projected(size: int, ratio: float, growth: float) -> float:
     return size * math.exp(min(max(growth, 0) * math.log(ratio), 100))
 
 
-def _of_erasure(algebra: AtomsAlgebra, value: Columns, law: Law) -> Columns | None:
+def _of_erasure(algebra: Products, value: Columns, law: Law) -> Columns | None:
     """EC(ε)^★law = EC(E ε^b), which needs no series."""
     if algebra.exact or not value.symmetric or value.size > 2 or value.tail:
         return None
@@ -118,10 +142,10 @@ def _of_erasure(algebra: AtomsAlgebra, value: Columns, law: Law) -> Columns | No
     likelihoods[0, 0], likelihoods[1] = -math.expm1(exponent) * value.q, math.exp(exponent)
     # A cumulant is convex and 0 at 0, so it does not magnify the relative error of its argument.
     relative = 2 * value.rounding + 16 * EPSILON
-    return algebra.finish(likelihoods, True, relative * (1 + min(-exponent, 700)), 0)
+    return algebra.finish(likelihoods, True, relative * (1 + min(-exponent, -_LOG_UNDERFLOW)), 0)
 
 
-def _series(algebra: AtomsAlgebra, value: Columns, law: Law) -> Columns:
+def _series(algebra: Products, value: Columns, law: Law) -> Columns:
     """Σ P(b)·value^★b. What is left out goes into the tail."""
     chances, beyond, rounding = _chances(algebra, law)
     needed = next((count for count, rest in enumerate(beyond) if rest <= algebra.cut), len(chances) - 1)
@@ -147,7 +171,7 @@ def _series(algebra: AtomsAlgebra, value: Columns, law: Law) -> Columns:
     return total._replace(rounding=total.rounding + rounding, tail=total.tail + beyond[present[-1]])
 
 
-def _chances(algebra: AtomsAlgebra, law: Law) -> tuple[list[Real], list[float], float]:
+def _chances(algebra: Products, law: Law) -> tuple[list[Real], list[float], float]:
     """P(b) for as long as it matters, bounds on P(more than b), and the relative error of each P(b)."""
     longest = algebra.budget / algebra.overhead
     if law.mean > longest or (algebra.exact and (law.maximum or math.inf) > longest):

@@ -14,36 +14,50 @@ import numpy as np
 
 from chanalg.definitions import Measure
 from chanalg.distributions import Array, Continuous, Source
-from chanalg.engines import planner
 from chanalg.engines.atoms.algebra import AtomsAlgebra
 from chanalg.engines.atoms.columns import Columns
 from chanalg.engines.atoms.tables import log_factorials
-from chanalg.engines.protocol import Request
 from chanalg.errors import ComputeError, Unsupported
 from chanalg.graph import build
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import Fix, Node, walk
 from chanalg.laws import Count, Law
-from chanalg.registry import registry
+from chanalg.memo import Memo, cached
 from chanalg.results import Number
-from chanalg.settings import Settings
 
 Step = Callable[[Columns], Columns]
 
+Measuring = Callable[[Measure, Node], Number]
+
 _FLOOR = 1e-100  # what is possible keeps at least this probability, so that no product underflows
-_VANISHING = 1e-5
+_ON_THE_FLOOR = 1e-60  # a mass under this stands for the floor, as it is after a few products
+_AT_REST = 1e-12  # a change in probability that rounding nearly explains
+_VANISHING = 1e-5  # √_AT_REST and a margin: at a threshold, a dying mass m shrinks by about m² a step
+_RARER, _PROBE_STEPS = 1e-30, 12  # a doubtful support is made this rare, and followed for so many steps
+_DISTINCT = 1e-6  # a margin, beyond their errors, by which two limits' strengths must differ
+# Budgets.
 _MAX_STEPS = 2000
 _MAX_ENTRIES = 2e7
 _MAX_LOOKS = 2**18
+_MANY_LOOKS, _FEW_INPUTS = 1000, 12  # for inclusion and exclusion, whose signs cost 3^q ulps
+
+_answers = Memo(64)
 
 
-def _chi_squared(channel: Node) -> Number:
-    return planner.measure(Request(channel, (registry().get("chi2", Measure),), 1e-3, Settings()))[0]
+@Measure.define("strength(A: channel)", direction=1, rational=True)
+def _strength(posteriors: Array) -> Array:
+    """The χ²-capacity, which an upgrade raises unless it is equivalent."""
+    q = posteriors.shape[1]
+    return ((q * posteriors - 1) ** 2).sum(axis=1) / q
 
 
-@functools.lru_cache(maxsize=64)
-def rules_out(channel: Node) -> bool:
+def rules_out(channel: Node, measuring: Measuring | None = None) -> bool:
+    return _answers.recall(channel, lambda: _rules_out(channel, measuring))
+
+
+def _rules_out(channel: Node, measuring: Measuring | None) -> bool:
     try:
-        supports = SupportAlgebra(any(node.op == "fix" for node in walk(channel))).run(channel)
+        has_limits = any(isinstance(node, Fix) for node in walk(channel))
+        supports = SupportAlgebra(has_limits, measuring).run(channel)
     except Unsupported as reason:
         message = (
             f"cannot tell whether this channel rules out inputs, which makes SKL infinite: {reason.message}"
@@ -59,9 +73,9 @@ def _floored(values: Array) -> Array:
 class SupportAlgebra(AtomsAlgebra):
     """Columns merged by support, in a fixed order. Only limits depend on their probabilities."""
 
-    def __init__(self, has_limits: bool) -> None:
+    def __init__(self, has_limits: bool, measuring: Measuring | None = None) -> None:
         super().__init__(False, math.inf, 2**30)
-        self.has_limits = has_limits
+        self.has_limits, self.measuring = has_limits, measuring
         self.chances: dict[Law, list[float]] = {}
 
     def numbers(self, values: Any) -> Array:
@@ -101,7 +115,7 @@ class SupportAlgebra(AtomsAlgebra):
                 history = _floored(history @ transitions) if digit == "1" else history
                 transitions = _floored(transitions @ transitions)
             return self._from_chain(history, value.symmetric)
-        if value.symmetric and value.q <= 12 and law.mean > 1000:
+        if value.symmetric and value.q <= _FEW_INPUTS and law.mean > _MANY_LOOKS:
             return self._from_chain(_by_inclusion_and_exclusion(transitions[0], law))
         known = self.chances.setdefault(law, [])
         while True:
@@ -141,18 +155,19 @@ class SupportAlgebra(AtomsAlgebra):
 
     def fix(self, step: Step, start: Columns, node: Node) -> Columns:
         """A limit has at least the zeros that last along the way, and at most those of the limit from Id."""
+        assert isinstance(node, Fix)
         own = self._limit(step, start)
         identity = build.identity(node.q)
-        top = own if node.args[1] == identity else self._limit(step, self.source(identity.data))
+        top = own if node.start == identity else self._limit(step, self.source(identity.data))
         if set(_masks(self._like(top, own))) == set(_masks(self._like(own, top))):
             return own
         # Soft evidence may harden in the limit. The supports cannot see that, so compare the limits.
-        if not node.free:
-            found, (weights, posteriors) = _chi_squared(node), top.split()
-            if found.value + found.error + 1e-6 < weights @ (node.q * posteriors**2).sum(axis=1) - 1:
+        if self.measuring and not node.free:
+            found, (weights, posteriors) = self.measuring(_strength, node), top.split()
+            if found.value + found.error + _DISTINCT < weights @ _strength.function(posteriors):
                 return own  # it is weaker than those zeros alone would make it
-            most = _chi_squared(build.fix(node.args[0], identity))
-            if abs(found.value - most.value) <= found.error + most.error + 1e-6:
+            most = self.measuring(_strength, build.fix(node.map, identity))
+            if abs(found.value - most.value) <= found.error + most.error + _DISTINCT:
                 return top
         raise Unsupported("its limit from Id has zeros, and this limit may or may not")
 
@@ -169,7 +184,7 @@ class SupportAlgebra(AtomsAlgebra):
                 continue
             rows = value.likelihoods
             change = (rows - previous.likelihoods)[_partial(value)].ravel()
-            if np.abs(change).max(initial=0) < 1e-12:
+            if np.abs(change).max(initial=0) < _AT_REST:
                 return self._without_vanishing(step, value)
             rate = math.inf if last_change is None else change @ last_change / (last_change @ last_change)
             if 0.3 < rate < 1 and abs(rate - last_rate) < (1 - rate) / 20:
@@ -188,7 +203,7 @@ class SupportAlgebra(AtomsAlgebra):
             now, soon, later = (v.likelihoods.sum(axis=1) for v in (value, image, after))
             # By Aitken's estimate, a mass that will lose less than a tenth has arrived, however small it is.
             arrived = (now - soon) ** 2 <= now * np.abs(now - 2 * soon + later) / 10
-            rare &= ~arrived | (later < 1e-60)
+            rare &= ~arrived | (later < _ON_THE_FLOOR)
         if not rare.any():
             return value
         common = self.finish(rows[~rare], value.symmetric)
@@ -200,12 +215,12 @@ class SupportAlgebra(AtomsAlgebra):
 
         if not doubtful(rows).any():
             return value
-        rarer = rows * np.where(doubtful(rows), 1e-30 / (rows * doubtful(rows)).max(), 1)
+        rarer = rows * np.where(doubtful(rows), _RARER / (rows * doubtful(rows)).max(), 1)
         probe, masses = self.finish(rarer, value.symmetric), []
-        for _ in range(12):
+        for _ in range(_PROBE_STEPS):
             probe = step(probe)
             masses.append((probe.likelihoods * doubtful(probe.likelihoods)).sum())
-        return value if masses[-1] > max(masses[-3] * (1 + 1e-11), 1e-60) else common
+        return value if masses[-1] > max(masses[-3] * (1 + 1e-11), _ON_THE_FLOOR) else common
 
 
 def _masks(rows: Array) -> list[int]:
@@ -238,7 +253,7 @@ def _size_transitions(value: Columns) -> Array:
     return _floored(functools.reduce(np.add, terms)[None])
 
 
-@functools.lru_cache(maxsize=8)
+@cached(8)
 def _overlaps(n: int, kept: int) -> Array:
     """From a wrong inputs to c, when a look keeps `kept` of all n: the hypergeometric law."""
     logs = log_factorials(n).astype(float)

@@ -11,12 +11,13 @@ import numpy as np
 
 from chanalg.distributions import Array
 from chanalg.errors import Unsupported
+from chanalg.memo import cached
 
 WIDE = np.longdouble  # log k! is about k·log k, so doubles would lose that many ulps of a probability
 WIDE_EPSILON = float(np.finfo(WIDE).eps)
 TOO_MANY = "there would be too many atoms"
-_STIRLING_FROM = 128
-_CACHED_ENTRIES = 4096
+_STIRLING_FROM = 128  # where the first term that the series leaves out, 1/(1680·n⁷), is under 1e-17
+_CACHED_ENTRIES = 4096  # a budget for one cached table
 
 
 @functools.cache
@@ -70,7 +71,7 @@ def arrangements(
     return _few_arrangements(blocks, runs, exact) or _arrangements(blocks, runs, exact, limit)
 
 
-@functools.lru_cache(maxsize=4096)
+@cached(4096)
 def _few_arrangements(
     blocks: tuple[int, ...], runs: tuple[int, ...], exact: bool
 ) -> tuple[Array, Array] | None:

@@ -13,7 +13,7 @@ from chanalg.engines.bounds.outputs import Outputs
 from chanalg.engines.bounds.refinement import Refinement
 from chanalg.engines.protocol import Backend, Request
 from chanalg.errors import Unsupported
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import Node, Operate, Primitive, walk
 from chanalg.results import Distribution
 from chanalg.settings import Settings
 
@@ -84,12 +84,10 @@ def _check_alphabets(channel: Node, most: int) -> None:
 def _check(channel: Node) -> None:
     _check_alphabets(channel, MAX_Q)
     for node in walk(channel):
-        if node.op == "operate" and not node.data.monotone:
-            raise Unsupported(f"{node.data.name} does not preserve degradation")
-        if isinstance(node.data, Continuous):
-            raise Unsupported(
-                f"{node.args[0]} is continuous, and its quadrature is neither above nor below it"
-            )
+        if isinstance(node, Operate) and not node.operator.monotone:
+            raise Unsupported(f"{node.operator.name} does not preserve degradation")
+        if isinstance(node, Primitive) and isinstance(node.data, Continuous):
+            raise Unsupported(f"{node.label} is continuous, and its quadrature is neither above nor below it")
 
 
 def _interval(measure: Measure, sides: Sequence[Proving], values: Sequence[Outputs]) -> tuple[float, float]:

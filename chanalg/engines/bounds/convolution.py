@@ -17,8 +17,9 @@ import scipy.fft
 
 from chanalg.distributions import Array
 from chanalg.engines.bounds.kernels import deposit, gather, scatter
-from chanalg.engines.bounds.outputs import Outputs, permutations, row_sums
+from chanalg.engines.bounds.outputs import Outputs, row_sums
 from chanalg.engines.bounds.window import Factor, Lattice, log_moments
+from chanalg.permutations import permutations
 
 EPSILON = float(np.finfo(float).eps)
 _TILTS = np.geomspace(4, 1000, 40)  # over the period

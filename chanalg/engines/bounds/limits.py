@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from chanalg.engines.bounds.algebra import OVERHEAD, OneSided, Step
 from chanalg.engines.bounds.convolution import convolve
 from chanalg.engines.bounds.outputs import Outputs
 from chanalg.engines.bounds.window import Factor, Lattice
-from chanalg.graph.node import Node
+from chanalg.graph.node import Iterate, Node, Recursion
 
 _ATTEMPTS = ((4, 0.1), (16, 0.01))  # (cells, gap) of the certificates to try
 _INNER_SHARE = 1 / 32  # of a loop's allowance, for a loop inside one of its steps
@@ -67,11 +67,11 @@ class Proving(OneSided):
         self.proved[node] = best
         return best
 
-    def _operation(self, node: Node, values: Mapping[Node, Outputs]) -> Outputs:
+    def recursion(self, node: Recursion, step: Step, start: Outputs) -> Outputs:
         """An `iterate` from an extreme lies between its limit and its earlier steps, which may be close."""
-        if node.op != "iterate" or node.free:
-            return super()._operation(node, values)
-        step, start, count = self.function(node.args[0], values), values[node.args[1]], node.args[2]
+        if not isinstance(node, Iterate) or node.free:
+            return super().recursion(node, step, start)
+        count = node.count
         if node not in self._steps_left:
             self._steps_left[node] = count if self._settles_early(step, start, count) else None
         if self.stalled:

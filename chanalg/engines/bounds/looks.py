@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from abc import ABC, abstractmethod
 
@@ -11,9 +10,10 @@ import numpy as np
 from chanalg.distributions import Array
 from chanalg.errors import Unsupported
 from chanalg.laws import Law, log1p
+from chanalg.memo import cached
 
-_MAX_TABLE = 200_000
-_TABLE_TAIL = 1e-12
+_MAX_TABLE = 200_000  # a budget, in counts
+_TABLE_TAIL = 1e-12  # the probability of the counts left out, which an upgrade pays for
 
 
 class Looks(ABC):
@@ -103,16 +103,11 @@ class Table(Looks):
         return np.where(t > 0, rising, self.law.cumulant(np.minimum(t, 0)))
 
 
-@functools.lru_cache(maxsize=64)
+@cached(64)
 def looks_of(law: Law) -> Looks:
-    """Poisson and binomial laws are known by their cumulants, since plugins define them."""
-    mean, t = float(law.mean), -np.geomspace(1e-9, 4, 24) * (1 + 0.5j)
-    if law.maximum == law.mean:
-        return Trials(int(mean))
-    if law.maximum is None:
-        guess: Looks = Poisson(mean)
-        expected = mean * np.expm1(t)
-    else:
-        guess = Trials(law.maximum, mean / law.maximum)
-        expected = law.maximum * log1p(mean / law.maximum * np.expm1(t))
-    return guess if np.allclose(law.cumulant(t), expected, rtol=1e-14, atol=0) else Table(law)
+    mean = float(law.mean)
+    if law.poisson:
+        return Poisson(mean)
+    if law.maximum is not None and (law.binomial or law.maximum == law.mean):
+        return Trials(law.maximum, mean / law.maximum)
+    return Table(law)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,6 +11,7 @@ import numpy as np
 
 from chanalg.definitions import Measure
 from chanalg.distributions import Array, Atoms, Kernel
+from chanalg.permutations import permutations
 
 _FEW = 64  # so few rows are likely Potts or erasure rows, which have few distinct permutations
 
@@ -89,11 +89,6 @@ class Outputs(NamedTuple):
             rows, repeats = np.unique(rows, axis=0, return_counts=True)
             counts = repeats[:, None]
         return Outputs(rows * (counts / math.factorial(self.q)), False)
-
-
-@functools.cache
-def permutations(q: int) -> Array:
-    return np.array(list(itertools.permutations(range(q))))
 
 
 def row_sums(rows: Array) -> Array:

@@ -10,7 +10,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from chanalg import progress
 from chanalg.engines.bounds.limits import Proving
 from chanalg.engines.bounds.outputs import Outputs
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import Mix, Node, Operate, Power, Recursion, Star, walk
 from chanalg.settings import Settings
 
 _FIRST_POINTS = {2: 2**12, 3: 96**2, 4: 32**3, 5: 16**4}
@@ -38,9 +38,9 @@ class Refinement:
         self.channel, self.sides, self.judge = channel, sides, judge
         nodes = list(walk(channel))
         q = max(node.q for node in nodes)
-        self.loops = max(1, sum(node.op in ("fix", "iterate") for node in nodes))
+        self.loops = max(1, sum(isinstance(node, Recursion) for node in nodes))
         self.order = self.observed_order = 2 / (q - 1)  # the width goes as h², so as points^−order
-        held = sum(node.op in ("power", "star", "mix", "operate") for node in nodes)  # results that may wait
+        held = sum(isinstance(node, Power | Star | Mix | Operate) for node in nodes)  # results that may wait
         self.most = min(settings.memory_bytes, _MOST_BYTES) // (_BYTES_A_POINT[q] + 16 * held)
         self.points = min(_FIRST_POINTS[q], self.most)
         self.values: list[Outputs] = []

@@ -37,7 +37,7 @@ def trivial(q: int) -> Kernel:
 def potts(q: int, strength: Real) -> Kernel:
     """Keeps its input with probability λ + (1 − λ)/q, or else changes it uniformly. −1/(q−1) ≤ λ ≤ 1."""
     lowest = Fraction(-1, q - 1)
-    if not lowest <= strength <= 1:
+    if strength < lowest or strength > 1:
         nearest = f"Potts({lowest}), the colouring channel" if strength < 0 else "Potts(1), which is Id"
         raise ArgumentError(
             f"at q = {q}, λ must lie between {lowest} and 1, not {build.spell(strength)}",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
@@ -19,18 +20,20 @@ from chanalg.api import (
     build,
 )
 
-_MAX_ENTRIES = 2e7
-_FAINTEST_NOISE = 0.1
+_MAX_ENTRIES = 2e7  # a budget for one quadrature
+_FAINTEST_NOISE = 0.1  # log-likelihoods reach about 4/σ² within the quadrature, and floats end at 708
+_LEAST_NOISE, _MOST_NOISE = Fraction(1, 10**5), 10**100  # (0.1/σ)² looks stay under the limit of 1e9
 
 
 class OneHotGaussian(Continuous):
     """y = e_x + σ·N(0, I), so log π = y/σ² up to a constant."""
 
-    def __init__(self, q: int, sigma: float) -> None:
-        self.q, self.sigma = q, sigma
+    def __init__(self, q: int, sigma: Real) -> None:
+        self.q, self.sigma, self._given = q, float(sigma), sigma
+        self.call = "Gaussian", (sigma,)
 
     def fingerprint(self) -> str:
-        return f"Gaussian {self.q} {self.sigma!r}"
+        return f"Gaussian {self.q} {self._given!r}"
 
     def log_transform(self, exponents: Array) -> Array:
         return ((exponents**2).sum(axis=-1) - 1) / (2 * self.sigma**2)
@@ -38,6 +41,11 @@ class OneHotGaussian(Continuous):
     def sample(self, generator: np.random.Generator, count: int) -> Array:
         logs = generator.standard_normal((count, self.q)) / self.sigma
         logs[np.arange(count), generator.integers(self.q, size=count)] += self.sigma**-2
+        return _softmax(logs)
+
+    def sample_ties(self, generator: np.random.Generator, count: int) -> Array:
+        logs = generator.standard_normal((count, self.q)) / self.sigma
+        logs[:, :2] += self.sigma**-2 / 2  # the mean of y lies midway between two inputs
         return _softmax(logs)
 
     def atoms(self, accuracy: float = 0) -> Atoms:
@@ -75,10 +83,10 @@ def gaussian(q: int, sigma: Real) -> Continuous | Node:
     """The input as a one-hot vector, plus N(0, σ²) in each entry. At q = 2 it is binary AWGN of √2·σ."""
     if sigma == 0:
         return build.identity(q)
-    if not 1e-5 <= sigma <= 1e100:
+    if sigma < _LEAST_NOISE or sigma > _MOST_NOISE:
         raise ArgumentError(f"σ must be 0 or lie between 1e-5 and 1e100, not {build.spell(sigma)}")
     if sigma < _FAINTEST_NOISE:
         # Its posteriors would underflow. Precisions add under ★, so take several noisier looks.
         scale = 2 ** math.ceil(math.log2(_FAINTEST_NOISE / sigma) + 1e-9)
         return build.power(build.call(gaussian, q, sigma * scale), Count(scale**2))
-    return OneHotGaussian(q, float(sigma))
+    return OneHotGaussian(q, sigma)

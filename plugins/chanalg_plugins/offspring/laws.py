@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -11,22 +12,47 @@ from chanalg.api import ArgumentError, Array, Count, Law, OffspringFamily, Real,
 from chanalg_plugins.channels.elementary import check_probability, check_total
 
 _MAX_EXACT_COUNT = 200  # beyond this, exact probabilities are long and slow
+_LONG = 10**30  # `build.spell` rounds a fraction with longer terms
 
 
 def _log(value: Real) -> float:
     """The logarithm of a positive number, to full relative accuracy near 1 and for any tiny Fraction."""
     if 0.5 < value < 2:
         return math.log1p(value - 1)
+    if value > 1e-300 or isinstance(value, float):
+        return math.log(max(float(value), math.ulp(0)))  # a Ball may be too small for a float
     top, bottom = value.as_integer_ratio()
-    return math.log(value) if value > 1e-300 else math.log(top) - math.log(bottom)
+    return math.log(top) - math.log(bottom)
 
 
-class Poisson(Law):
-    def __init__(self, mean: Real) -> None:
-        self.mean = mean
+def _in_full(argument: Any) -> str:
+    """Text that differs for different arguments, which the 17 digits of a long number need not."""
+    if isinstance(argument, tuple):
+        return f"[{', '.join(map(_in_full, argument))}]"
+    if isinstance(argument, Fraction) and max(argument.as_integer_ratio()) > _LONG:
+        return f"{argument.numerator:#x}/{argument.denominator:#x}"
+    return build.spell(argument) if isinstance(argument, Fraction) else repr(argument)
+
+
+class _Named(Law):
+    """A law that is known by its call."""
+
+    call: tuple[str, tuple[Any, ...]]
 
     def __repr__(self) -> str:
-        return f"Pois({build.spell(self.mean)})"
+        name, arguments = self.call
+        return f"{name}({', '.join(map(_in_full, arguments))})"
+
+    def __str__(self) -> str:
+        name, arguments = self.call
+        return f"{name}({', '.join(map(build.spell, arguments))})"
+
+
+class Poisson(_Named):
+    poisson = True
+
+    def __init__(self, mean: Real) -> None:
+        self.mean, self.call = mean, ("Pois", (mean,))
 
     def cumulant(self, t: Array) -> Array:
         return self.log_generating(np.expm1(t))
@@ -37,7 +63,7 @@ class Poisson(Law):
     def probability(self, count: int) -> Real:
         if self.mean == 0:
             return Fraction(count == 0)
-        return math.exp(count * _log(self.mean) - self.mean - math.lgamma(count + 1))
+        return math.exp(count * _log(self.mean) - float(self.mean) - math.lgamma(count + 1))
 
     def sample(self, generator: np.random.Generator, count: int) -> Array:
         return generator.poisson(float(self.mean), count)
@@ -46,15 +72,15 @@ class Poisson(Law):
         return self
 
 
-class Binomial(Law):
+class Binomial(_Named):
     """Successes in `trials` tries, for 0 < chance < 1."""
+
+    binomial = True
 
     def __init__(self, trials: int, chance: Real) -> None:
         self.trials = self.maximum = trials
         self.chance, self.mean = chance, trials * chance
-
-    def __repr__(self) -> str:
-        return f"Binom({self.trials}, {build.spell(self.chance)})"
+        self.call = "Binom", (trials, chance)
 
     def cumulant(self, t: Array) -> Array:
         change = float(self.chance) * np.expm1(t)
@@ -77,17 +103,16 @@ class Binomial(Law):
         return Binomial(self.trials - 1, self.chance) if self.trials > 1 else Count(0)
 
 
-class NegativeBinomial(Law):
+class NegativeBinomial(_Named):
     """Failures before the given number of successes. One success is Geom; each excess adds another."""
 
     def __init__(self, successes: int, chance: Real) -> None:
         self.successes, self.chance = successes, chance
         self.odds = (1 - chance) / chance
         self.mean = successes * self.odds
-
-    def __repr__(self) -> str:
-        extra = self.successes - 1
-        return "Excess(" * extra + f"Geom({build.spell(self.chance)})" + ")" * extra
+        self.call = (
+            ("Excess", (NegativeBinomial(successes - 1, chance),)) if successes > 1 else ("Geom", (chance,))
+        )
 
     def cumulant(self, t: Array) -> Array:
         return -self.successes * log1p(-float(self.odds) * np.expm1(t))
@@ -104,7 +129,7 @@ class NegativeBinomial(Law):
         return NegativeBinomial(self.successes + 1, self.chance)
 
 
-class Tabulated(Law):
+class Tabulated(_Named):
     """P(b) = chances[b]."""
 
     def __init__(self, chances: tuple[Real, ...]) -> None:
@@ -113,9 +138,7 @@ class Tabulated(Law):
         self.chances = chances[: self.maximum + 1]
         self.mean = sum(count * chances[count] for count in self.counts)
         self._terms = [(count, float(chances[count])) for count in reversed(self.counts)]
-
-    def __repr__(self) -> str:
-        return f"Offspring({build.spell(self.chances)})"
+        self.call = "Offspring", (self.chances,)
 
     def cumulant(self, t: Array) -> Array:
         """By Horner's rule. The least count comes out as a factor, so what is left cannot underflow."""

@@ -1,0 +1,63 @@
+"""Iterates that come round to where they were: at rest if the period is 1, and otherwise with no limit."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from chanalg.engines.atoms.columns import Columns
+from chanalg.errors import NotConverged, Unsupported
+
+_DISTINCT = 1e-9  # a change in a moment of π that rounding and a series' tail cannot explain, besides theirs
+_DIRECTIONS = 4  # along which moments are compared; one would almost surely do
+
+
+class History:
+    """The iterates so far, in Fractions. Floats that repeat may hide a drift."""
+
+    def __init__(self) -> None:
+        self._values: list[Columns] = []
+        self._steps: dict[Hashable, int] = {}
+        self._cycle_start = 0
+
+    def returns_to(self, value: Columns) -> bool:
+        """Record the next iterate, and say whether it has been seen."""
+        key = value.symmetric, frozenset(map(tuple, value.likelihoods))
+        if key in self._steps:
+            self._cycle_start = self._steps[key]
+            return True
+        self._steps[key] = len(self._values)
+        self._values.append(value)
+        return False
+
+    @property
+    def period(self) -> int:
+        return len(self._values) - self._cycle_start
+
+    def after(self, count: int) -> Columns:
+        return self._values[self._cycle_start + (count - self._cycle_start) % self.period]
+
+    def limit(self) -> Columns:
+        if self.period > 1:
+            raise NotConverged(f"there is no limit: the iterates go round a cycle of period {self.period}")
+        return self._values[-1]
+
+
+def at_rest(value: Columns, image: Columns) -> Columns:
+    """The limit of a cycle of relabellings in floats, which exists only if one more changes nothing."""
+    if value.symmetric and image.symmetric:
+        return image
+    change = np.abs(_moments(value) - _moments(image)).max()
+    if change > _DISTINCT + 2 * (image.rounding + image.tail):
+        raise NotConverged("there is no limit: the iterates go round a cycle")
+    if change > 2 * (image.rounding + image.tail):
+        raise Unsupported("rounding hides whether its iterates go round a cycle")
+    return image
+
+
+def _moments(value: Columns) -> np.ndarray:
+    """E exp(−⟨c, π⟩) for a few c with no symmetry, which tell laws of π apart."""
+    weights, posteriors = value.split()
+    directions = np.random.default_rng(0).exponential(value.q, (value.q, _DIRECTIONS))
+    return weights @ np.exp(-posteriors @ directions)
