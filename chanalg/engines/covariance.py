@@ -9,7 +9,6 @@ Trivial if its result has the uniform atom alone, and that atom's blur is then t
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 import sys
 from collections.abc import Callable, Sequence
@@ -25,6 +24,7 @@ from chanalg.engines.program import Algebra
 from chanalg.errors import Unsupported
 from chanalg.graph.node import Node
 from chanalg.laws import Count, Law
+from chanalg.permutations import unfolded
 
 _ROUNDING = 64 * sys.float_info.epsilon  # budget: posteriors this close, relatively, differ by rounding
 _STEP = Fraction(1, 2**17)  # derived: central differences err least at a step of about ε^(1/3)
@@ -125,13 +125,10 @@ class _Blurring(Algebra[Blurred]):
         else:
             atoms = data.atoms(_QUADRATURE)
             self.inexact_by = max(self.inexact_by, 0 if atoms is data else _QUADRATURE)
+            if atoms.symmetric and q > _MAX_UNFOLDED_Q and not _uniform(atoms.posteriors).all():
+                raise Unsupported("it has too many atoms at Trivial")
+            atoms = unfolded(atoms)
             columns = self.numbers(atoms.weights[:, None] * atoms.posteriors)
-            if atoms.symmetric and not _uniform(columns).all():
-                if q > _MAX_UNFOLDED_Q:
-                    raise Unsupported("it has too many atoms at Trivial")
-                columns = columns[:, list(itertools.permutations(range(q)))].reshape(-1, q) / math.factorial(
-                    q
-                )
         columns = columns[columns.sum(axis=1) > 0]
         self._reserve(len(columns), q)
         weights, sharp = columns.sum(axis=1), np.zeros((len(columns), self.batch, q, q), columns.dtype)

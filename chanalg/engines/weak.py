@@ -14,6 +14,7 @@ from fractions import Fraction
 from typing import Any
 
 from chanalg.arithmetic import calculate, constant
+from chanalg.balls import Ball
 from chanalg.definitions import Operator
 from chanalg.distributions import Atoms, Kernel, Real, Source
 from chanalg.engines import covariance
@@ -65,7 +66,7 @@ class _Scaling(Algebra[Real]):
         return value * law.mean
 
     def mix(self, weights: Sequence[Real], values: Sequence[Real]) -> Real:
-        return self.star([weight * value for weight, value in zip(weights, values, strict=True)])
+        return self.star([value * weight for weight, value in zip(weights, values, strict=True)])
 
     def operate(self, operator: Operator, values: Sequence[Real], arguments: Sequence[Any]) -> Real:
         raise _NotScalar
@@ -176,7 +177,15 @@ def kesten_stigum_excess(f: Node) -> Real | None:
         return None
     if ratio.exact is not None:
         return ratio.exact - 1
-    return ratio.value - 1 if abs(ratio.value - 1) > ratio.error else None
+    if abs(ratio.value - 1) > ratio.error:
+        return ratio.value - 1
+    try:  # irrational parameters keep their digits when they meet a Ball
+        precise = _Scaling().function(f)(Ball.of(Fraction(1)))
+    except _NotScalar:
+        return None
+    if isinstance(precise, Ball) and precise.sharp:
+        return Fraction(0) if precise == 1 else float(precise - 1)
+    return None
 
 
 def fixes_trivial(f: Node) -> bool:
@@ -192,19 +201,20 @@ def fixes_trivial(f: Node) -> bool:
         return False
 
 
-def linear_range(f: Node) -> float:
+def linear_range(f: Node, margin: float | None = None) -> float:
     """The χ², as a share of Id's, below which the derivative alone decides whether a channel grows.
 
     A step multiplies a channel of size t by the Kesten–Stigum ratio, plus about q·t times the most that it is
-    magnified on the way (Lemma 20). Below this size that term cannot turn growth into decay, or back.
+    magnified on the way (Lemma 20). Below this size that term cannot turn growth into decay, or back: it is a small
+    share of `margin`, which is |ratio − 1| unless it is given.
     """
     magnification = _Magnification()
     try:
         magnification.function(f)(1.0)
     except LimitError:
         return _LEAST_RANGE
-    margin = abs(kesten_stigum_excess(f) or _CRITICAL_MARGIN)
-    return max(_LINEAR_SHARE * float(min(margin, 1)) / f.q / magnification.peak, _LEAST_RANGE)
+    margin = margin or float(min(abs(kesten_stigum_excess(f) or _CRITICAL_MARGIN), 1))
+    return max(_LINEAR_SHARE * min(margin, 1) / f.q / magnification.peak, _LEAST_RANGE)
 
 
 def weak_start(f: Node) -> Node:

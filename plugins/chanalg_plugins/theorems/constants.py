@@ -18,6 +18,12 @@ from chanalg.api import Kernel, Number, Real, build
 from chanalg_plugins.channels import potts
 from chanalg_plugins.theorems.model import known
 
+_NEAREST_VERTEX = 1e-40  # budget: the least x tried; the best x falls only as a root of λ + 1/(q − 1)
+_SCAN_POINTS = 4000  # budget: neighbouring values of x differ by 2%
+_ZOOM_POINTS, _PASSES = 100, 5  # derived: each zoom narrows 50 times, so x is found to 1e-8
+_TIE = 1e-14  # budget: a ratio this near the midpoint's differs by rounding
+_ROUNDING = 1e-12  # budget: relative, of the ratio's formula
+
 
 def _edge(q: int, strength: Any, x: Any) -> tuple[Any, Any, Any]:
     """The entries of λπ + (1 − λ)/q: the first, the second, and each of the others."""
@@ -57,13 +63,13 @@ def supremum(constant: Constant, q: int, strength: Real) -> tuple[Real, float]:
         return Fraction((q - 1) ** 2), 0.0
     half = Fraction(1, 2)
     middle = constant.ratio(q, half, *_edge(q, strength, half))
-    logs = np.linspace(np.log(1e-40), np.log(0.5), 4000)
-    for _ in range(5):  # each pass zooms in on the best point of the last
+    logs = np.linspace(np.log(_NEAREST_VERTEX), np.log(0.5), _SCAN_POINTS)
+    for _ in range(_PASSES):  # each pass zooms in on the best point of the last
         x = np.exp(logs)
         ratios = constant.ratio(q, x, *_edge(q, strength, x))
         best = int(ratios.argmax())
-        logs = np.linspace(logs[max(best - 1, 0)], logs[min(best + 1, len(logs) - 1)], 100)
-    return (middle, 0.5) if ratios[best] <= middle * (1 + 1e-14) else (float(ratios[best]), float(x[best]))
+        logs = np.linspace(logs[max(best - 1, 0)], logs[min(best + 1, len(logs) - 1)], _ZOOM_POINTS)
+    return (middle, 0.5) if ratios[best] <= middle * (1 + _TIE) else (float(ratios[best]), float(x[best]))
 
 
 def report(constant: Constant, q: int, strength: Real, bounds: bool) -> Number:
@@ -74,4 +80,4 @@ def report(constant: Constant, q: int, strength: Real, bounds: bool) -> Number:
         "found at": f"π = (1 − x, x, 0, …) with x {f'= {x:.5g}' if x else '→ 0'}, by a numerical search",
     }
     number = known(value, q, **details)
-    return evolve(number, lower=number.value * (1 - 1e-12), upper=q**constant.power) if bounds else number
+    return evolve(number, lower=number.value * (1 - _ROUNDING), upper=q**constant.power) if bounds else number

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import NamedTuple
 
 from chanalg.api import ArgumentError, Evaluator, Node, Real, Table, Verdict
@@ -13,7 +14,8 @@ PROVED = "proved with the paper's bounds"
 NUMERICAL = "holds with the numerical constants"
 UNCOVERED = "not covered"
 _NUMBERS = (1, 33, 34, 35, 95, 96)
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # budget: of a margin that is a float
+_THEOREM_1_CONSTANT = 56  # from the theorem's proof
 
 
 class Condition(NamedTuple):
@@ -56,7 +58,7 @@ def obstacle(model: Model) -> str | None:
 
 def listing(evaluator: Evaluator, model: Model) -> list[Condition]:
     q, snr, strength = model.q, model.snr, model.strength
-    low, high = 1 - snr * q**2, snr / (1 + 56 * max(float(strength), 1 / q) * math.log(q)) - 1
+    low, high = 1 - snr * q**2, snr / (1 + _THEOREM_1_CONSTANT * max(float(strength), 1 / q) * math.log(q)) - 1
     found = [
         Condition(1, "Theorem 1, low", "dλ²·q² < 1", low, low),
         Condition(1, "Theorem 1, high", "dλ² > 1 + 56·max(λ, 1/q)·log q", high, high),
@@ -77,7 +79,7 @@ def listing(evaluator: Evaluator, model: Model) -> list[Condition]:
     add(sharper, f"({sharper})", f"(34) with the {model.tree} tree's own factor", sharp)
     if model.surveyed:
         z = evaluator.measure("Z", model.survey)
-        doubt = z.error / max(z.value, 1e-300)
+        doubt = z.error / max(z.value, sys.float_info.min)
         add(35, "(35)", "the left side of (34) times Z(W) < 1", plain * z.value, doubt, survey_only=True)
         statement = f"the left side of ({sharper}) times Z(W) < 1"
         add(sharper, f"({sharper}) with W", statement, sharp * z.value, doubt, survey_only=True)

@@ -79,7 +79,7 @@ class Model(NamedTuple):
         law = self.offspring
         if law.maximum is not None and law.maximum == law.mean:
             return "regular"
-        return "Poisson" if repr(law).startswith("Pois(") else None
+        return "Poisson" if law.poisson else None
 
     def majority_constant(self) -> Real:
         """c^H, equation (32)."""

@@ -12,8 +12,11 @@ from chanalg.api import Array
 
 Integrand = Callable[[float], tuple[float, float]]  # s ↦ h(1 − s²) and its error
 
-_FIRST_DEGREE, _LAST_DEGREE = 8, 32
-_BISECTIONS = 5
+_FIRST_DEGREE, _LAST_DEGREE = 8, 32  # budget: of a panel's Chebyshev series
+_BISECTIONS = 5  # budget: a jump is cornered this many times in one refinement
+_TAIL = 3  # budget: so many coefficients are taken together, since one may be small by chance
+_DECAY = 8  # budget: a series whose coefficients fall by this factor over its second half is converging
+_SMOOTH_SAFETY, _ROUGH_SAFETY = 4, 8  # budget: on the tail, as the error; the first is divided by the degree
 
 
 class Panel(NamedTuple):
@@ -40,12 +43,13 @@ def _panel(h: Integrand, low: float, high: float, degree: int) -> Panel:
     times_x = (moments[1:] + np.r_[moments[1], moments[:-2]]) / 2
     weights = (high - low) / 2 * ((high + low) * moments[:-1] + (high - low) * times_x) @ fit  # dε = 2s·ds
     value, sizes = weights @ values, abs(fit @ values)
-    tail, before = sizes[-3:].max(), sizes[max(degree // 2 - 1, 0) : degree // 2 + 2].max()
-    smooth = degree >= _FIRST_DEGREE and (tail < before / 8 or tail < errors.max())
+    tail, before = sizes[-_TAIL:].max(), sizes[: degree // 2 + 2][-_TAIL:].max()
+    smooth = degree >= _FIRST_DEGREE and (tail < before / _DECAY or tail < errors.max())
     # Where the series converges, the rule is far better than its last terms. Monotonicity caps the error.
     steps = np.diff(s**2)
     staircase = max(abs(value - steps @ values[1:]), abs(value - steps @ values[:-1]))
-    truncation = min(staircase, tail * (high**2 - low**2) * (4 / degree if smooth else 8))
+    safety = _SMOOTH_SAFETY / degree if smooth else _ROUGH_SAFETY
+    truncation = min(staircase, tail * (high**2 - low**2) * safety)
     return Panel(low, high, degree, value, truncation, abs(weights) @ errors, smooth)
 
 
@@ -82,5 +86,6 @@ def _refined(h: Integrand, panel: Panel, alone: bool) -> list[tuple[float, float
         return [(low, left, 2), (left, right, 1), (right, high, _FIRST_DEGREE)]
     if _FIRST_DEGREE <= degree < _LAST_DEGREE and (panel.smooth or (degree == _FIRST_DEGREE and alone)):
         return [(low, high, 2 * degree)]
-    cut = float(nodes(low, high)[3 if low == 0 else 4])
+    middle_node = _FIRST_DEGREE // 2
+    cut = float(nodes(low, high)[middle_node - (low == 0)])  # h varies fastest near s = 0
     return [(low, cut, _FIRST_DEGREE), (cut, high, _FIRST_DEGREE)]
