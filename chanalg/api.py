@@ -32,6 +32,7 @@ from chanalg.errors import (
     InputError,
     LimitError,
     NotConverged,
+    PluginError,
     Unsupported,
 )
 from chanalg.evaluator import Evaluator

@@ -6,9 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from chanalg import progress
 from chanalg.definitions import Operator
-from chanalg.distributions import Kernel, Real, Source
+from chanalg.distributions import Kernel, Real, Source, real_array
+from chanalg.graph.groups import Group
 from chanalg.graph.node import (
     Compose,
     Iterate,
@@ -25,6 +28,7 @@ from chanalg.graph.node import (
     walk,
 )
 from chanalg.laws import Law
+from chanalg.memo import cached
 
 V = TypeVar("V")
 
@@ -56,11 +60,16 @@ class Algebra(ABC, Generic[V]):
     def mix(self, weights: Sequence[Real], values: Sequence[V]) -> V: ...
 
     @abstractmethod
-    def operate(self, operator: Operator, values: Sequence[V], arguments: Sequence[Any]) -> V: ...
+    def operate(self, operator: Operator, values: Sequence[V], arguments: Sequence[Any]) -> V:
+        """The result is symmetric if all the values are. An operator that breaks it gets them unfolded."""
 
     @abstractmethod
     def fix(self, step: Callable[[V], V], start: V, node: Node) -> V:
         """The limit of plain iteration; `node` is the fix node, for what its structure tells."""
+
+    def unfolded(self, value: V, q: int) -> V:
+        """The same channel, held as an asymmetric one."""
+        return self.compose(value, _asymmetric_identity(q))
 
     def iterate(self, step: Callable[[V], V], start: V, count: int) -> V:
         value = start
@@ -138,4 +147,14 @@ class Algebra(ABC, Generic[V]):
             case Recursion():
                 return self.recursion(node, self.function(node.map, values), values[node.start])
         assert isinstance(node, Operate)
-        return self.operate(node.operator, [values[channel] for channel in node.channels], node.arguments)
+        operands = [values[channel] for channel in node.channels]
+        if Group.PERMUTATIONS not in node.keeps:
+            operands = [self.unfolded(operand, node.channels[0].q) for operand in operands]
+        return self.operate(node.operator, operands, node.arguments)
+
+
+@cached(8)
+def _asymmetric_identity(q: int) -> Kernel:
+    kernel = Kernel(q, None)
+    kernel.matrix = real_array(np.eye(q, dtype=int).tolist())
+    return kernel

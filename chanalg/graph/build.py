@@ -7,13 +7,14 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 from attrs import evolve
 
 from chanalg.definitions import ChannelFamily, Definition, Macro, Measure, Operator, Query
 from chanalg.distributions import Kernel, Real, Source
 from chanalg.errors import ArgumentError, InputError, LimitError, Span
+from chanalg.graph.groups import Group
 from chanalg.graph.node import (
     Arithmetic,
     Compare,
@@ -42,7 +43,7 @@ MAX_EXACT_BITS = 4000  # a parameter with a longer denominator becomes a float
 # Each gives an equal and better form of a recursion, or None. They build nodes, so the package lists them.
 RECURSION_REWRITES: list[Callable[[Recursion], Node | None]] = []
 _temporaries = itertools.count()
-_at_arguments = Memo()  # one object for a measure and its arguments, since results are cached by identity
+_uses = Memo()  # one variant of a definition for each use of it, since results are cached by identity
 
 
 class AlphabetError(ArgumentError):
@@ -191,12 +192,25 @@ def mix(weights: Sequence[Real], channels: Sequence[Node]) -> Node:
 
 
 def operate(operator: Operator, *args: Any) -> Node:
-    channels = [arg for arg in args if isinstance(arg, Node)]
-    q = common_q(channels)
+    """operator(*channels, *arguments), with its symmetry and its traits checked."""
+    channels = tuple(arg for arg in args if isinstance(arg, Node))
+    arguments, q = args[len(channels) :], common_q(channels)
+    result_q = operator.alphabet(q, *arguments) if operator.alphabet else q
+    check_q(result_q)
+
+    def check() -> tuple[Operator, Group]:
+        from chanalg.graph.claims import checked
+
+        return checked(cast(Operator, operator.original), arguments, len(channels), q, result_q)
+
+    operator, keeps = _uses.recall((operator.original, len(channels), q, repr(identity_of(arguments))), check)
     if operator.symmetric_only and not all(channel.symmetric for channel in channels):
-        raise ArgumentError(f"{operator.name} has no single meaning for an asymmetric channel")
-    result_q = operator.alphabet(q, *args[len(channels) :]) if operator.alphabet else q
-    return Operate(operator, tuple(channels), args[len(channels) :], result_q)
+        raise _asymmetric(operator)
+    return Operate(operator, channels, arguments, result_q, keeps)
+
+
+def _asymmetric(definition: Definition, position: int = 0) -> ArgumentError:
+    return ArgumentError(f"{definition.name} has no single meaning for an asymmetric channel", position)
 
 
 def bind(parameter: Node, body: Node) -> Map:
@@ -257,6 +271,11 @@ def iterate(f: Node, start: Node, count: int) -> Node:
 
 
 def _rewritten(recursion: Recursion) -> Node:
+    if not recursion.symmetric:  # a variable counts as symmetric, but this one will not be
+        bound = recursion.map.variable
+        for node in walk(recursion.map.body, lambda node: bound in node.free):
+            if isinstance(node, Operate) and node.operator.symmetric_only and bound in node.free:
+                raise _asymmetric(node.operator)
     for rewrite in RECURSION_REWRITES:
         if simpler := rewrite(recursion):
             return simpler
@@ -267,10 +286,10 @@ def measure(definition: Measure, *args: Any) -> Node:
     """The measure of the one channel among its arguments."""
     ((position, channel),) = [(index, arg) for index, arg in enumerate(args) if isinstance(arg, Node)]
     if definition.symmetric_only and not channel.symmetric and channel.q > 2:
-        raise ArgumentError(f"{definition.name} has no single meaning for an asymmetric channel", position)
+        raise _asymmetric(definition, position)
     arguments = args[:position] + args[position + 1 :]
     if arguments:
-        definition = _at_arguments.recall(
+        definition = _uses.recall(
             (definition, repr(identity_of(arguments))), lambda: definition.given(*arguments)
         )
         definition.extremes(channel.q)  # so that an argument is refused where it was written

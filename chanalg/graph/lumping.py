@@ -8,18 +8,32 @@ is nothing left to tell apart.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from chanalg.distributions import Array, Atoms, Kernel
 from chanalg.graph import build
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import (
+    Compose,
+    Iterate,
+    Map,
+    Mix,
+    Node,
+    Operate,
+    Power,
+    Primitive,
+    Recursion,
+    Star,
+    walk,
+)
+from chanalg.graph.probes import Trial
 
 Classes = tuple[int, ...]  # each input's class, numbered in order of first appearance
 
-_TRANSPARENT = ("compose", "star", "power", "mix")
+_LONGEST_CYCLE = 64  # a budget: the steps for which changing classes are followed, and written out
+_EQUAL_ENTRIES = 2.0**-47  # a budget: an operator's rounding may part equal entries by 32 ulps
 
 
 class Factored(NamedTuple):
@@ -29,28 +43,74 @@ class Factored(NamedTuple):
     classes: Classes
 
 
-def lumped(node):
-    if not node.symmetric:
-        return lump(node.map, node.start, lambda f, start: build.with_children(node, [f, start]))
+Known = Mapping[Node, Factored]  # the values of the variables in scope
 
 
-def lump(f: Node, start: Node, recursion: Callable[[Node, Node], Node]) -> Node | None:
-    """recursion(f, start) on the coarsest classes that start has and f keeps. None if all inputs differ."""
-    parameter, body = f.args
-    first = _factor(start, {})
-    classes = first.classes
-    while (count := max(classes) + 1) < f.q:
-        variable = build.variable(count, f"#{f.key.hex()}") if count > 1 else None
-        image = _factor(body, {parameter: Factored(variable, classes)})
+def lumped(node: Recursion) -> Node | None:
+    """The recursion on classes of inputs. None if all inputs differ."""
+    found = None if node.symmetric else _on_classes(node, _factor(node.start, {}), {})
+    return found and _whole(found)
+
+
+def _on_classes(node: Recursion, start: Factored, known: Known) -> Factored | None:
+    if isinstance(node, Iterate) and (cycled := _around_a_cycle(node, start, known)):
+        return cycled
+    return _on_kept_classes(node, start, known)
+
+
+def _on_kept_classes(node: Recursion, start: Factored, known: Known) -> Factored | None:
+    """The recursion on the coarsest classes that the start has and the map keeps."""
+    classes = start.classes
+    while not _all_differ(classes):
+        argument = _unknown(node.map, classes)
+        image = _step(node.map, argument, known)
         finer = _classes(zip(classes, image.classes, strict=True))
         if finer != classes:
             classes = finer
-        elif variable is None:
-            return build.trivial(f.q)
+        elif argument.quotient is None:
+            return argument
         else:
-            limit = recursion(build.bind(variable, _on(classes, image)), _on(classes, first))
-            return _on(tuple(range(f.q)), Factored(limit, classes))
+            g = build.bind(argument.quotient, _on(classes, image))
+            return Factored(build.with_children(node, [g, _on(classes, start)]), classes)
     return None
+
+
+def _around_a_cycle(node: Iterate, start: Factored, known: Known) -> Factored | None:
+    """Where the map moves the classes round a cycle, as a permutation does, whole turns keep them."""
+    f, seen, classes = node.map, [], start.classes
+    while classes not in seen and len(seen) <= min(node.count, _LONGEST_CYCLE):
+        if _all_differ(classes):
+            return None
+        seen.append(classes)
+        classes = _step(f, _unknown(f, classes), known).classes
+    if classes not in seen:
+        return _steps(f, start, node.count, known) if node.count <= _LONGEST_CYCLE else None
+    lead_in = seen.index(classes)
+    period = len(seen) - lead_in
+    if period == 1:
+        return None
+    turns, rest = divmod(node.count - lead_in, period)
+    first = _steps(f, start, lead_in + rest, known)
+    argument = _unknown(f, first.classes)
+    if argument.quotient is None:
+        return first
+    turn = build.bind(argument.quotient, _on(first.classes, _steps(f, argument, period, known)))
+    return Factored(build.iterate(turn, _on(first.classes, first), turns), first.classes)
+
+
+def _unknown(f: Map, classes: Classes) -> Factored:
+    """Any channel with these classes, as an argument of f."""
+    return Factored(build.variable(max(classes) + 1, f"#{f.key.hex()}") if any(classes) else None, classes)
+
+
+def _step(f: Map, argument: Factored, known: Known) -> Factored:
+    return _factor(f.body, {**known, f.variable: argument})
+
+
+def _steps(f: Map, channel: Factored, count: int, known: Known) -> Factored:
+    for _ in range(count):
+        channel = _step(f, channel, known)
+    return channel
 
 
 def _classes(rows: Iterable[Hashable]) -> Classes:
@@ -58,45 +118,68 @@ def _classes(rows: Iterable[Hashable]) -> Classes:
     return tuple(numbers.setdefault(row, len(numbers)) for row in rows)
 
 
+def _all_differ(classes: Classes) -> bool:
+    return classes[-1] == len(classes) - 1
+
+
 def _members(classes: Classes) -> list[int]:
     """One input of each class."""
     return np.unique(classes, return_index=True)[1].tolist()
 
 
+def _sending(targets: Sequence[int], channel: Node) -> Node:
+    """The channel whose input x is the input targets[x] of this one."""
+    if len(targets) == channel.q:
+        return channel
+    rows = np.eye(channel.q, dtype=int)[list(targets)].tolist()
+    return build.compose(channel, build.source(Kernel.from_matrix(rows), "classes"))
+
+
 def _on(finer: Classes, channel: Factored) -> Node:
     """The channel, with the finer classes as its inputs."""
     targets = [channel.classes[member] for member in _members(finer)]
-    if channel.quotient is None:
-        return build.trivial(len(targets))
-    if len(targets) == channel.quotient.q:
-        return channel.quotient
-    rows = np.eye(channel.quotient.q, dtype=int)[targets].tolist()
-    return build.compose(channel.quotient, build.source(Kernel.from_matrix(rows), "classes"))
+    return _sending(targets, channel.quotient) if channel.quotient else build.trivial(len(targets))
 
 
-def _factor(root: Node, known: Mapping[Node, Factored]) -> Factored:
+def _whole(channel: Factored) -> Node:
+    return _on(tuple(range(len(channel.classes))), channel)
+
+
+def _with_equal_rows(channel: Node, classes: Classes) -> Factored:
+    """A channel whose rows are known to be equal within these classes: one row of each is kept."""
+    return Factored(_sending(_members(classes), channel) if any(classes) else None, classes)
+
+
+def _factor(root: Node, known: Known) -> Factored:
+    """The channel with its equal rows merged."""
+
+    def may_have_equal_rows(node: Node) -> bool:
+        opaque = isinstance(node, Recursion | Operate) and node.symmetric and not node.free
+        return not (opaque or isinstance(node, Map))
+
     found = dict(known)
-    for node in walk(root, lambda node: node.op in _TRANSPARENT):
-        if node in found:
+    for node in walk(root, may_have_equal_rows):
+        if node in found or isinstance(node, Map):
             continue
-        if node.op == "compose":
-            found[node] = _composed(found[node.args[0]], node)
-        elif node.op in _TRANSPARENT:
-            classes = _classes(zip(*(found[child].classes for child in node.children), strict=True))
-            args = (_on(classes, found[arg]) if isinstance(arg, Node) else arg for arg in node.args)
-            found[node] = Factored(build.rebuild(node, list(args)) if any(classes) else None, classes)
-        elif node.op == "source":
-            found[node] = _source(node)
-        else:
-            # An operator or an inner recursion may tell any two inputs apart.
-            whole, inputs = node, tuple(range(node.q))
-            for variable in node.free & known.keys():
-                whole = build.substitute(whole, variable, _on(tuple(range(variable.q)), known[variable]))
-            found[node] = Factored(whole, inputs)
+        match node:
+            case Primitive():
+                found[node] = _primitive(node)
+            case Compose():
+                found[node] = _composed(found[node.channel], node)
+            case Star() | Power() | Mix():
+                classes = _classes(zip(*(found[child].classes for child in node.children), strict=True))
+                parts = [_on(classes, found[child]) for child in node.children] if any(classes) else []
+                found[node] = Factored(build.with_children(node, parts) if parts else None, classes)
+            case Operate() if may_have_equal_rows(node):
+                found[node] = _operated(node, [found[channel] for channel in node.channels])
+            case Recursion() if may_have_equal_rows(node):
+                found[node] = _inner(node, found[node.start], known)
+            case _:
+                found[node] = Factored(node, tuple(range(node.q)))
     return found[root]
 
 
-def _source(node: Node) -> Factored:
+def _primitive(node: Primitive) -> Factored:
     data = node.data
     if isinstance(data, Kernel) and not data.symmetric:
         return _matrix(data.matrix, node)
@@ -110,22 +193,21 @@ def _source(node: Node) -> Factored:
     return Factored(None, (0,) * node.q) if useless else Factored(node, tuple(range(node.q)))
 
 
-def _matrix(rows: Array, original: Node) -> Factored:
+def _matrix(rows: Array, original: Primitive) -> Factored:
     classes = _classes(map(tuple, rows.tolist()))
     if not any(classes):
         return Factored(None, classes)
-    return Factored(
-        build.source(Kernel.from_matrix(rows[_members(classes)]), f"lumped {original.args[0]}"), classes
-    )
+    merged = build.source(Kernel.from_matrix(rows[_members(classes)]), f"lumped {original.label}")
+    return Factored(merged, classes)
 
 
-def _composed(channel: Factored, node: Node) -> Factored:
+def _composed(channel: Factored, node: Compose) -> Factored:
     """(A ∘ D) ∘ K is A ∘ (K with the columns of each class summed), and that kernel may have equal rows."""
-    kernel, (quotient, classes) = node.args[1], channel
+    kernel, (quotient, classes) = node.kernel, channel
     if quotient is None:
         return Factored(None, (0,) * node.q)
     if kernel.symmetric and quotient.q == node.q:
-        return Factored(build.compose(quotient, node.data), classes)
+        return Factored(build.compose(quotient, node.right), classes)
     if kernel.symmetric:
         on, off = kernel.entries
         others = np.bincount(classes).astype(object) - np.eye(quotient.q, dtype=int)
@@ -134,5 +216,32 @@ def _composed(channel: Factored, node: Node) -> Factored:
         total = sum if kernel.exact else math.fsum  # whose result does not depend on the order
         blocks = [kernel.matrix[:, np.equal(classes, c)] for c in range(quotient.q)]
         rows = np.array([[total(row) for row in block] for block in blocks], kernel.matrix.dtype).T
-    lumped = _matrix(rows, node.data)
-    return lumped._replace(quotient=lumped.quotient and build.compose(quotient, lumped.quotient))
+    merged = _matrix(rows, node.right)
+    return merged._replace(quotient=merged.quotient and build.compose(quotient, merged.quotient))
+
+
+def _operated(node: Operate, operands: Sequence[Factored]) -> Factored:
+    """Two rows of an operator's result are equal if they are on all samples with the operands' classes."""
+    trial = Trial(node.operator, node.arguments, len(operands), node.channels[0].q, node.q)
+    samples = [
+        rows[:, list(operand.classes)] + np.finfo(float).tiny
+        for rows, operand in zip(trial.operands(), operands, strict=True)
+    ]
+    rows = trial(*samples).reshape(-1, node.q).T
+    rows = rows[:, np.isfinite(rows).all(axis=0)]
+    firsts = np.full(node.q, -1)
+    for index, row in enumerate(rows):
+        if firsts[index] < 0:
+            firsts[(firsts < 0) & (abs(rows - row) <= _EQUAL_ENTRIES * abs(row)).all(axis=1)] = index
+    return _with_equal_rows(build.with_children(node, list(map(_whole, operands))), _classes(firsts.tolist()))
+
+
+def _inner(node: Recursion, start: Factored, known: Known) -> Factored:
+    """A recursion inside another. Its result is an image under its map, so it may have gained equal rows."""
+    if found := _on_classes(node, start, known):
+        return found
+    argument = _unknown(node.map, tuple(range(node.q)))
+    assert argument.quotient
+    image = _step(node.map, argument, known)
+    f = build.bind(argument.quotient, _whole(image))
+    return _with_equal_rows(build.with_children(node, [f, _whole(start)]), image.classes)

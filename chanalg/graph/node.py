@@ -18,7 +18,7 @@ from chanalg.definitions import Measure, Operator, Query, namesake
 from chanalg.distributions import Continuous, Kernel, LabelledAtoms, Real, Source
 from chanalg.errors import Span
 from chanalg.graph import bridge
-from chanalg.graph.groups import Group
+from chanalg.graph.groups import Group, group_of
 from chanalg.laws import Count, Law
 
 T = TypeVar("T")
@@ -41,6 +41,7 @@ class Node(bridge.Positional):
     q: int = field(init=False)
     children: tuple[Node, ...] = field(init=False)
     group: Group = field(init=False)
+    symmetric: bool = field(init=False)  # it keeps every permutation, which is each engine's fast case
     free: frozenset[Variable] = field(init=False)
     key: bytes = field(init=False)
 
@@ -50,22 +51,20 @@ class Node(bridge.Positional):
         """Fill in the fields above, from all that tells this node from others of its class."""
         children, free = tuple([part for part in parts if isinstance(part, Node)]), _CLOSED
         for child in children:
-            group, free = min(group, child.group), free | child.free
+            free |= child.free
+            if child.group is not Group.FULL:
+                group &= child.group
         _assign(self, "kind", kind)
         _assign(self, "q", q)
         _assign(self, "children", children)
         _assign(self, "group", group)
+        _assign(self, "symmetric", group is Group.FULL or Group.PERMUTATIONS in group)
         _assign(self, "free", free)
         text = self._text(parts, definition)
         _assign(self, "key", blake2b(text.encode(errors="replace"), digest_size=16).digest())
 
     def _text(self, parts: tuple[Any, ...], definition: str) -> str:
         return f"{self.tag} {self.q} {definition} {list(map(identity_of, parts))}"
-
-    @property
-    def symmetric(self) -> bool:
-        """Whether it keeps every permutation of the inputs, which is each engine's fast case."""
-        return self.group is Group.FULL
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Node) and self.key == other.key
@@ -90,7 +89,8 @@ class Primitive(Node):
     label: str
 
     def __attrs_post_init__(self) -> None:
-        self._derive("channel", self.data.q, (), group=Group.FULL if self.data.symmetric else Group.TRIVIAL)
+        group = Group.FULL if self.data.symmetric else group_of(self.kernel) if self.kernel else Group.TRIVIAL
+        self._derive("channel", self.data.q, (), group=group)
 
     def _text(self, parts: tuple[Any, ...], definition: str) -> str:
         text = self.data.fingerprint()
@@ -128,8 +128,7 @@ class Compose(Node):
 
     def __attrs_post_init__(self) -> None:
         _assign(self, "kernel", self.right.kernel)
-        group = Group.FULL if self.kernel.symmetric else Group.TRIVIAL
-        self._derive("channel", self.kernel.q, (self.channel, self.kernel), group=group)
+        self._derive("channel", self.kernel.q, (self.channel, self.kernel), group=group_of(self.kernel))
 
 
 @frozen(eq=False, repr=False)
@@ -169,14 +168,14 @@ class Mix(Node):
 
 @frozen(eq=False, repr=False)
 class Operate(Node):
-    """operator(*channels, *arguments). It gives fully symmetric channels an image with the group `keeps`."""
+    """operator(*channels, *arguments). `keeps` holds the symmetries that the operator passes on."""
 
     tag = "operate"
     operator: Operator
     channels: tuple[Node, ...]
     arguments: tuple[Any, ...]
     q: int
-    keeps: Group = Group.FULL
+    keeps: Group
 
     def __attrs_post_init__(self) -> None:
         self._derive("channel", self.q, (*self.channels, *self.arguments), repr(self.operator), self.keeps)

@@ -10,6 +10,7 @@ from chanalg.engines import planner
 from chanalg.errors import Unsupported
 from chanalg.evaluator import Evaluator
 from chanalg.graph import build
+from chanalg.graph.groups import Group
 from chanalg.graph.node import Arithmetic, Compare, Measured, Node, Question, walk
 from chanalg.graph.printing import describe, spell
 from chanalg.views.text import typeset
@@ -41,6 +42,9 @@ def explain(statement: Statement, evaluator: Evaluator) -> Explanation:
             graph.append(
                 f"{names[node]} = {text}" + (f"  (q = {node.q})" if node.q not in (0, root.q) else "")
             )
+    if root.kind in ("channel", "map") and not root.symmetric:
+        kept = "only the shifts of its inputs" if Group.SHIFTS in root.group else "no known symmetry"
+        graph.append(f"{names[root]} keeps {kept}")
     plan = list(_plan(root, names, evaluator)) or ["arithmetic alone"]
     return Explanation(root.q or None, statement.echo, graph, plan)
 
