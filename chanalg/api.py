@@ -2,6 +2,7 @@
 
 from chanalg import progress
 from chanalg.arithmetic import least_certain, settled, simplest_between
+from chanalg.balls import Ball, surely_at_most
 from chanalg.compiled import compiled
 from chanalg.definitions import ChannelFamily, Macro, Measure, OffspringFamily, Operator, Order, Query, Solver
 from chanalg.distributions import Array, Atoms, Continuous, Kernel, Real, length, real_array

@@ -39,6 +39,7 @@ FSC: Expression
 BSC: Expression
 Gaussian: Expression
 Matrix: Expression
+Counts: Expression
 load: Expression
 restrict: Expression
 Pois: Expression

@@ -18,7 +18,8 @@ from chanalg.registry import registry
 from chanalg.results import Number
 
 T = TypeVar("T")
-_POOR = 1e-4  # an error that sampling may well beat
+_POOR = 1e-4  # a budget: an error that sampling may well beat
+_ROUGH = 1e-3  # a budget: enough to tell whether a limit is Trivial or Id
 
 
 def _engines(only: str | None) -> list[Engine]:
@@ -71,18 +72,22 @@ def plan(request: Request) -> str:
     return delegate(lambda backend: backend.plan(request), "evaluate this", request.settings.engine)
 
 
-def _infinite(channel: Node, measures: Sequence[Measure]) -> dict[Measure, Number]:
+def _infinite(channel: Node, request: Request) -> dict[Measure, Number]:
     """Whether a measure is infinite follows from the zeros of π, on no engine's word."""
-    singular = [measure for measure in measures if measure.infinite_at_zeros]
+
+    def roughly(wanted: Measure, node: Node) -> Number:
+        return measure(Request(node, (wanted,), _ROUGH, evolve(request.settings, tol=None, bounds=False)))[0]
+
+    singular = [measure for measure in request.measures if measure.infinite_at_zeros]
     if singular:
         from chanalg.engines.zeros import has_zeros
 
-        singular = singular if has_zeros(channel) else []
+        singular = singular if has_zeros(channel, roughly) else []
     return {measure: Number(math.inf, 0, "exact", channel.q, measure.unit) for measure in singular}
 
 
 def measure(request: Request) -> list[Number]:
-    numbers = _infinite(request.channel, request.measures)
+    numbers = _infinite(request.channel, request)
     finite = request._replace(measures=tuple(m for m in request.measures if m not in numbers))
     if finite.measures:
         numbers.update(_estimates(finite))
@@ -94,7 +99,7 @@ def measure_iterates(request: Request, channels: Sequence[Node]) -> list[list[Nu
     depths = [channel.count for channel in channels if isinstance(channel, Iterate)]
     if len(depths) < len(channels):
         raise Unsupported("these are not plain iterates")
-    rows = [_infinite(channel, request.measures) for channel in channels]
+    rows = [_infinite(channel, request) for channel in channels]
     finite = request._replace(
         measures=tuple(m for m in request.measures if not all(m in row for row in rows))
     )

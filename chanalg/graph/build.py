@@ -11,6 +11,7 @@ from typing import Any, cast
 
 from attrs import evolve
 
+from chanalg.balls import Ball
 from chanalg.definitions import ChannelFamily, Definition, Macro, Measure, Operator, Query
 from chanalg.distributions import Kernel, Real, Source
 from chanalg.errors import ArgumentError, InputError, LimitError, Span
@@ -35,6 +36,7 @@ from chanalg.graph.node import (
     identity_of,
     walk,
 )
+from chanalg.graph.symmetry import recognise
 from chanalg.laws import Count, Law
 from chanalg.memo import Memo
 from chanalg.settings import MAX_MEAN_OFFSPRING, MAX_NESTING, MAX_Q
@@ -59,7 +61,7 @@ def spell(value: Any) -> str:
         if 10**10 % bottom == 0 and abs(top) < 100 * bottom:  # the usual case, without parsing it back
             return f"{top / bottom:.12g}"
         if max(abs(top), bottom) > 10**30:
-            return f"{float(value):.17g}" if abs(value) < 10**300 else "a huge number"
+            return str(Ball.of(value)) if abs(value) < 10**300 else "a huge number"
         decimal = f"{float(value):.12g}"
         return decimal if Fraction(decimal) == value else str(value)
     return f'"{value}"' if isinstance(value, str) else str(value)
@@ -75,8 +77,6 @@ def check_q(q: int) -> None:
 def source(data: Source, label: str = "channel") -> Primitive:
     check_q(data.q)
     if isinstance(data, Kernel) and not data.symmetric:
-        from chanalg.graph.symmetry import recognise
-
         data = recognise(data)
     return Primitive(data, label)
 
@@ -148,8 +148,8 @@ def _shortened(kernel: Kernel) -> Kernel:
         entries: Any = kernel.matrix.flat if kernel.strength is None else [kernel.strength]
         if max(entry.denominator for entry in entries).bit_length() > MAX_EXACT_BITS:
             if kernel.strength is None:
-                return Kernel.from_matrix(kernel.matrix.astype(float))
-            return Kernel(kernel.q, float(kernel.strength))
+                return Kernel.from_matrix(kernel.matrix.astype(float)).made_from(kernel.fingerprint())
+            return Kernel(kernel.q, Ball.of(kernel.strength))
     return kernel
 
 

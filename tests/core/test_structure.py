@@ -1,34 +1,94 @@
-"""Data flows one way: the core knows no plugin, and plugins know only the public API."""
+"""The rules of docs/architecture.md. An import counts wherever it stands, in a function too."""
 
 import ast
+import graphlib
+import subprocess
+import sys
 from pathlib import Path
 
+from chanalg.api import Engine, registry
+
 ROOT = Path(__file__).parents[2]
+PACKAGES = {"chanalg": ROOT, "chanalg_grammar": ROOT / "grammar", "chanalg_plugins": ROOT / "plugins"}
+PATHS = {
+    ".".join(path.relative_to(home).with_suffix("").parts).removesuffix(".__init__"): path
+    for package, home in PACKAGES.items()
+    for path in (home / package).rglob("*.py")
+} | {"chanalg_ldpc": ROOT / "examples/ldpc_plugin/chanalg_ldpc.py"}
+TREES = {module: ast.parse(path.read_text(encoding="utf-8")) for module, path in PATHS.items()}
+PLUGINS = ("chanalg_plugins", "chanalg_ldpc")
 
 
-def imports(*folders):
-    for path in (path for folder in folders for path in ROOT.joinpath(folder).rglob("*.py")):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                yield from ((path.name, alias.name) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield path.name, node.module or ""
+def within(module, *packages):
+    return any(module == package or module.startswith(f"{package}.") for package in packages)
+
+
+def imported(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "imports are absolute"
+            for alias in node.names:
+                submodule = f"{node.module}.{alias.name}"
+                yield submodule if submodule in PATHS else node.module
+
+
+IMPORTS = {module: set(imported(tree)) & PATHS.keys() for module, tree in TREES.items()}
+
+
+def edges(sources, targets):
+    """The imports from the first packages into the second."""
+    return sorted(
+        (module, other)
+        for module, others in IMPORTS.items()
+        for other in others
+        if within(module, *sources) and within(other, *targets)
+    )
+
+
+def texts(*packages):
+    """Each string in the source, but for NumPy's order="C" and kind="stable"."""
+    for module, tree in TREES.items():
+        if within(module, *packages):
+            options = [
+                n.value for n in ast.walk(tree) if isinstance(n, ast.keyword) and n.arg in ("order", "kind")
+            ]
+            for node in ast.walk(tree):
+                if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in options:
+                    yield module, node.value
+
+
+def test_no_imports_form_a_cycle():
+    assert set(graphlib.TopologicalSorter(IMPORTS).static_order()) == set(PATHS)
 
 
 def test_the_core_imports_no_plugin():
-    assert [found for found in imports("chanalg") if found[1].startswith("chanalg_plugins")] == []
+    assert edges(["chanalg"], PLUGINS) == []
 
 
 def test_plugins_import_only_the_public_api():
-    inside = [
-        found for found in imports("plugins", "examples/ldpc_plugin") if found[1].startswith("chanalg.")
-    ]
-    assert {module for _, module in inside} == {"chanalg.api"}
+    assert {other for _, other in edges(PLUGINS, ["chanalg"])} <= {"chanalg", "chanalg.api"}
 
 
-def test_the_graph_knows_no_engine_and_engines_no_language():
-    later = ("chanalg.language", "chanalg.session", "chanalg.cli", "chanalg.views", "chanalg.evaluator")
-    assert [found for found in imports("chanalg/engines") if found[1].startswith(later)] == []
-    assert [
-        found for found in imports("chanalg/graph") if found[1].startswith((*later, "chanalg.engines"))
-    ] == []
+def test_results_know_nothing_of_views():
+    later = ["chanalg.views", "chanalg.plots", "chanalg.storage", "chanalg.cli", "chanalg.language"]
+    assert edges(["chanalg.results", "chanalg.graph", "chanalg.engines"], later) == []
+
+
+def test_the_core_names_no_plugin():
+    # These are also the core's own words, for kinds of node, for the ends of the order and for commands.
+    shared = {"fix", "iterate", "restrict", "load", "Id", "Trivial"}
+    names = {name for name, definition in registry().definitions.items() if definition.in_language} - shared
+    assert [found for found in texts("chanalg") if found[1] in names or "chanalg_plugins" in found[1]] == []
+
+
+def test_plugins_name_no_engine():
+    names = {engine.name for engine in registry().all(Engine)}
+    assert [found for found in texts(*PLUGINS) if found[1] in names] == []
+
+
+def test_start_up_loads_nothing_heavier_than_numpy():
+    script = "import sys, chanalg; chanalg.evaluate('C(fix(BP(0.6, Pois(5))))', q=2); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert {"numba", "scipy", "matplotlib", "highspy", "networkx"} & set(loaded.stdout.split()) == set()
