@@ -77,8 +77,8 @@ def test_results_know_nothing_of_views():
 
 
 def test_the_core_names_no_plugin():
-    # These are also the core's own words, for kinds of node, for the ends of the order and for commands.
-    shared = {"fix", "iterate", "restrict", "load", "Id", "Trivial"}
+    # These are also the core's own words, for kinds of node, for the ends of the order, and in English.
+    shared = {"fix", "iterate", "restrict", "load", "stable", "Id", "Trivial"}
     names = {name for name, definition in registry().definitions.items() if definition.in_language} - shared
     assert [found for found in texts("chanalg") if found[1] in names or "chanalg_plugins" in found[1]] == []
 
