@@ -10,7 +10,14 @@ from typing import Any, BinaryIO
 import click
 
 from chanalg import progress
-from chanalg.cli.options import Destination, TakesExpressions, open_session, read_script, session_options
+from chanalg.cli.options import (
+    Destination,
+    Script,
+    TakesExpressions,
+    open_session,
+    read_script,
+    session_options,
+)
 from chanalg.cli.terminal import complain
 from chanalg.errors import ComputeError, InputError
 from chanalg.graph.node import Node
@@ -22,9 +29,7 @@ _EXPORTS = (".csv", ".npz", ".tex")
 
 @click.command("eval", cls=TakesExpressions)
 @click.argument("expressions", nargs=-1, metavar="EXPR")
-@click.option(
-    "-f", "--file", type=click.File("rb"), metavar="FILE", help="Run a script; - is standard input."
-)
+@click.option("-f", "--file", type=Script(), metavar="FILE", help="Run a script; - is standard input.")
 @session_options
 @click.option("--json", "form", flag_value="json", help="Print one JSON object a line.")
 @click.option("--csv", "form", flag_value="csv", help="Print CSV.")

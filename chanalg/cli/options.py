@@ -51,6 +51,16 @@ class TakesExpressions(click.Command):
         return super().parse_args(ctx, [*options, "--", *expressions])
 
 
+class Script(click.File):
+    """A file to read. No shell expands the ~ in --file=~/a.chan, and on Windows none does at all."""
+
+    def __init__(self) -> None:
+        super().__init__("rb")
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)
+
+
 class Destination(click.Path):
     """A file to write, in a folder that exists."""
 
@@ -58,6 +68,7 @@ class Destination(click.Path):
         super().__init__(dir_okay=False, writable=True, path_type=Path)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        value = os.path.expanduser(value)
         if not Path(value).parent.is_dir():
             self.fail(f"there is no folder {Path(value).parent}", param, ctx)
         if not Path(value).exists() and not os.access(Path(value).parent, os.W_OK):

@@ -21,7 +21,8 @@ def describe(name: str) -> str:
         raise InputError(
             f"no plugin defines {name}", hint=f"did you mean {lowered[near[0]]}?" if near else None
         )
-    found, origin = definitions[name], registry().origins[name]
+    found = definitions[name]
+    origin = ", which hides the one from ".join(entry.origin for entry in reversed(registry().entries(name)))
     return f"{found.usage}  ({found.category}, from {origin})\n{textwrap.indent(found.help, '  ')}"
 
 

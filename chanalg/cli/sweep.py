@@ -13,6 +13,7 @@ import click
 from chanalg import progress
 from chanalg.cli.options import (
     Destination,
+    Script,
     TakesExpressions,
     assignment,
     bindings,
@@ -23,15 +24,15 @@ from chanalg.errors import ComputeError, InputError
 from chanalg.plots import check_format
 from chanalg.settings import Settings
 from chanalg.sweeps import run
+from chanalg.sweeps.placement import Placement
 from chanalg.sweeps.plan import Plan
-from chanalg.sweeps.pools import Placement
 from chanalg.sweeps.store import Store
 from chanalg.views.status import OK
 
 
 @click.command(cls=TakesExpressions)
 @click.argument("expressions", nargs=-1, metavar="EXPR...")
-@click.option("-f", "--file", type=click.File("rb"), metavar="FILE", help="Sweep what a script prints.")
+@click.option("-f", "--file", type=Script(), metavar="FILE", help="Sweep what a script prints.")
 @click.option(
     "--over",
     multiple=True,
@@ -91,7 +92,7 @@ def sweep(
 
 
 def _summary(plan: Plan, store: Store, statuses: Counter[str]) -> str:
-    q, units = plan.q(store), dict.fromkeys(facts["unit"] for facts in store.facts.values())
+    q, units = plan.q(store), dict.fromkeys(facts["unit"] for facts in store.record.facts.values())
     counts = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
     context = ", ".join(filter(None, [f"q = {q}" if q else "", *units]))
     return f"{plan.grid.size} rows{f' ({context})' if context else ''}: {counts}"

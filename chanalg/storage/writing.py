@@ -3,7 +3,7 @@
 import errno
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,7 +14,7 @@ from chanalg.errors import InputError
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A draft that takes the file's place if the block ends well. A pipe or a device is written directly."""
     try:
-        target = Path(path).expanduser()
+        target = Path(os.path.expanduser(path))
         direct = target.exists() and not target.is_file()
         with target.open("wb") if direct else _draft(target.resolve()) as file:
             yield file
@@ -32,10 +32,20 @@ def _draft(target: Path) -> Iterator[BinaryIO]:
     try:
         with draft.open("xb") as file:
             if target.exists():
-                draft.chmod(target.stat().st_mode)
+                with suppress(OSError):  # FAT and many network file systems have no modes to set
+                    draft.chmod(target.stat().st_mode)
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file)
         os.replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _sync(file: BinaryIO) -> None:
+    """Wait for the disk, on any file system that can."""
+    try:
+        os.fsync(file.fileno())
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.EINVAL, errno.ENOTSUP):
+            raise

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import errno
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager, nullcontext
@@ -16,10 +16,13 @@ from attrs import fields_dict
 from chanalg.errors import InputError
 from chanalg.expressions import Expression, named
 from chanalg.settings import Settings
+from chanalg.sweeps.placement import Placement
 from chanalg.sweeps.plan import Plan, Sweep
-from chanalg.sweeps.pools import RESUME, Placement
+from chanalg.sweeps.pools import RESUME
 from chanalg.sweeps.schedule import complete
 from chanalg.sweeps.store import Store
+
+_AFRESH = "The changelog lists the numbers that were wrong; to compute every row afresh, name another output"
 
 Source = str | Expression | Callable[..., Expression]
 
@@ -60,16 +63,18 @@ def sweep(
 def run(plan: Plan, output: str | os.PathLike[str] | None, placement: Placement) -> Iterator[Store]:
     """Compute the rows that the output lacks, and give it open for reading."""
     with TemporaryDirectory() if output is None else nullcontext("") as folder:
-        path = Path(output or Path(folder, "rows.jsonl"))
+        path = Path(os.path.expanduser(output or Path(folder, "rows.jsonl")))
         try:
             with Store(path, plan.grid, plan.columns, plan.identity) as store:
+                for note in store.inherited():
+                    warnings.warn(f"in {path}, {note}, and are kept as they are. {_AFRESH}", stacklevel=4)
                 if missing := plan.grid.size - store.finished():
+                    store.prepare()
                     complete(plan.task, plan.grid, store, placement.open(missing))
                 store.sort()
                 yield store
+        except BrokenPipeError:
+            raise
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise
-            raise InputError(
-                f"cannot write {path}: {error.strerror}", hint=RESUME if output else None
-            ) from None
+            hint = RESUME if output and path.exists() else None
+            raise InputError(f"cannot write {path}: {error.strerror or error}", hint=hint) from None

@@ -5,27 +5,36 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from importlib.metadata import version
 from itertools import islice
 from typing import Any
 
 from attrs import asdict, frozen
 
 from chanalg.errors import ChanalgError, InputError
-from chanalg.expressions import Expression
-from chanalg.results import Number, Table, Verdict
+from chanalg.expressions import Expression, tree_of
+from chanalg.graph.node import postorder
+from chanalg.language import tokenize
+from chanalg.results import Number, Result, Table, Verdict
 from chanalg.session import Session, Statement, plain_name
 from chanalg.settings import Settings
 from chanalg.sweeps.grid import Grid, Point
-from chanalg.sweeps.store import Store
+from chanalg.sweeps.record import Identity
+from chanalg.sweeps.store import COMPUTED_BY, Store
 from chanalg.sweeps.task import Quantity, Task, quantities, title
+from chanalg.views.json import encode
 
-_PROBES = 1000  # a source that is refused at so many points of the grid is taken to be wrong
+_PROBES = 1000  # a budget: a source that is refused at so many points of the grid is taken to be wrong
+_Q_PROBES = 5  # a budget: q is taken to be unused if it changes the graph at none of so many points
+
+_MAY_BE_IRRATIONAL = ("sqrt", "exp", "log", "^")
 
 
 @frozen(repr=False, eq=False)
 class Sweep(Table):
-    """A table whose first columns are `parameters`. If there is one expression, `quantity` is its text."""
+    """A table whose first columns are `parameters`. If there is one expression, `quantity` is its text.
+
+    If another release computed some rows, `notes` says so, and a last column says which.
+    """
 
     parameters: tuple[str, ...] = ()
     quantity: str = "value"
@@ -55,39 +64,63 @@ class Plan:
         self.quantities = [one for source in self.task.quantities for group in source for one in group]
         self.titles = [title(statement) for statement in statements]
         self.columns = self._columns(settings.bounds)
-        self.identity = {
+        fields = {
             "grid": self.grid.axes,
             "expression": [str(source) for source in sources],
             "binding": [[name, str(value)] for name, value in bindings],
             "q": q,
             **{name: value for name, value in asdict(settings).items() if name != "memory"},
-            "version of chanalg": version("chanalg"),
             "input channel": _keys(statements),  # these change with the contents of a file that is read
         }
+        self.identity = Identity(self.task.release, encode(fields), self._difference)
+
+    def _difference(self, recorded: Mapping[str, Any], same_release: bool) -> str | None:
+        """The first field of the identity in which a recorded sweep differs from this one."""
+        ours = dict(self.identity.fields)
+        if not same_release:
+            # Releases differ in their settings, in how they print a result, and in how they round.
+            ours = {name: value for name, value in ours.items() if name in recorded}
+            printed = {name for name, value in self.task.bindings if isinstance(value, Result)}
+            theirs = dict(recorded["binding"])
+            ours["binding"] = [[n, theirs.get(n) if n in printed else text] for n, text in ours["binding"]]
+            if not self._keys_tell_more_than_text():
+                ours.pop("input channel", None)
+        return next((name for name in ours if recorded.get(name) != ours[name]), None)
+
+    def _keys_tell_more_than_text(self) -> bool:
+        """Whether it reads a file or an object, and has no irrational number, whose key varies by release."""
+        parts = [*self.task.sources, *(value for _, value in self.task.bindings)]
+        tokens = [token for part in parts if not isinstance(part, Result) for token in tokenize(str(part))]
+        if any(token.text in _MAY_BE_IRRATIONAL for token in tokens):
+            return False
+        reads_file = any(token.kind == "text" for token in tokens)
+        return reads_file or any(map(_holds_object, parts))
 
     def table(self, store: Store) -> Sweep:
-        axes, names = self.grid.axes, [quantity.name for quantity in self.quantities]
+        axes, notes = self.grid.axes, store.inherited()
+        last = ["status", COMPUTED_BY] if notes else ["status"]
         rows = tuple(
             (
                 *self.grid.point(index),
                 *(self._result(one, row, store) for one in self.quantities),
-                row["status"],
+                *(row[name] for name in last),
             )
             for index, row in enumerate(store.rows())
         )
-        heading, columns = "; ".join(self.titles), (*axes, *names, "status")
-        return Sweep(heading, columns, rows, self.q(store), parameters=tuple(axes), quantity=heading)
+        heading = "; ".join(self.titles)
+        columns = (*axes, *(quantity.name for quantity in self.quantities), *last)
+        return Sweep(heading, columns, rows, self.q(store), notes, parameters=tuple(axes), quantity=heading)
 
     def q(self, store: Store) -> int:
         """The q of every value, or 0 if they have none in common."""
-        found = {facts["q"] for facts in store.facts.values()} - {0}
+        found = {facts["q"] for facts in store.record.facts.values()} - {0}
         return found.pop() if len(found) == 1 and "q" not in self.grid.axes else 0
 
     def _result(self, quantity: Quantity, row: Mapping[str, Any], store: Store) -> Any:
         value = row[quantity.name]
         if value in (None, "") or quantity.kind == "table":
             return value or None
-        facts = store.facts[quantity.name]
+        facts = store.record.facts[quantity.name]
         q = int(row.get("q", facts["q"]))
         if quantity.kind == "verdict":
             return Verdict(value in (True, "true"), "as found by the sweep", q)
@@ -128,7 +161,7 @@ class Plan:
             return
         where = self.task.parameters.index("q")
         for position in range(len(self.task.sources)):
-            for point, _, printed in islice(self._compiled(position), 5):
+            for point, _, printed in islice(self._compiled(position), _Q_PROBES):
                 other = (*point[:where], alphabets[point[where] == alphabets[0]], *point[where + 1 :])
                 try:
                     if _keys(printed) != _keys(self._compile(other, position)[1]):
@@ -154,6 +187,12 @@ class Plan:
                 errors.append(error)
         if len(errors) == len(probes):
             raise errors[0]
+
+
+def _holds_object(part: Any) -> bool:
+    """Whether a source or a bound value holds a result or an array."""
+    trees = [] if isinstance(part, str) else postorder(tree_of(part), lambda tree: tree.args)
+    return any(tree.op == "object" for tree in trees)
 
 
 def _keys(statements: Sequence[Statement]) -> list[str]:

@@ -1,52 +1,26 @@
-"""Where a sweep runs: in this process, in local ones, on a dask cluster, or on any executor."""
+"""Where a sweep runs: in this process, in local ones, or on any executor."""
 
 from __future__ import annotations
 
-import logging
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
-from importlib import import_module
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import active_children, get_context, resource_tracker
 from pathlib import Path
 from typing import Any
 
-from attrs import frozen
-
 from chanalg.engines import blas
-from chanalg.errors import ComputeError, InputError
+from chanalg.sweeps.grid import Point
+from chanalg.sweeps.task import Rows, Task
 
 RESUME = "finished rows are kept in the output file, and the same command finishes the rest"
-_MAX_JOBS = 1024
+_WATCH_SECONDS = 0.5  # a budget: how long a worker may outlive its parent
 _ONE_THREAD = blas.ONE_THREAD | {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
-
-
-@frozen
-class Placement:
-    """Where the user asked for the work to run. With an executor, `jobs` says how many workers it has."""
-
-    jobs: int | None = None
-    scheduler: str | None = None
-    executor: Executor | None = None
-
-    def __attrs_post_init__(self) -> None:
-        if self.jobs is not None and not (isinstance(self.jobs, int) and 1 <= self.jobs <= _MAX_JOBS):
-            raise InputError(f"jobs must be a whole number from 1 to {_MAX_JOBS}, not {self.jobs!r}")
-        if self.scheduler and (self.jobs or self.executor):
-            raise InputError("a scheduler has workers of its own", hint="give either jobs or a scheduler")
-
-    def open(self, points: int) -> Pool:
-        if self.scheduler:
-            return Cluster(self.scheduler)
-        workers = min(self.jobs or import_module("loky").cpu_count(), points)
-        if self.executor:
-            return Pool(self.executor, workers)
-        return Processes(workers) if workers > 1 else ThisProcess()
 
 
 class Pool:
@@ -60,8 +34,8 @@ class Pool:
     def workers(self) -> int:
         return self._workers
 
-    def submit(self, work: Callable[..., Any], *args: Any) -> Future[Any]:
-        return self.executor.submit(work, *args)
+    def submit(self, task: Task, points: list[Point]) -> Future[Rows]:
+        return self.executor.submit(task.rows, points)
 
     def close(self, running: Iterable[Future[Any]] = ()) -> None:
         for future in running:
@@ -72,9 +46,9 @@ class ThisProcess(Pool):
     def __init__(self) -> None:
         super().__init__(Executor(), 1)
 
-    def submit(self, work: Callable[..., Any], *args: Any) -> Future[Any]:
-        future: Future[Any] = Future()
-        future.set_result(work(*args))
+    def submit(self, task: Task, points: list[Point]) -> Future[Rows]:
+        future: Future[Rows] = Future()
+        future.set_result(task.rows(points))
         return future
 
 
@@ -104,13 +78,13 @@ class Processes(Pool):
             self._children = set(active_children()) - others
         return executor
 
-    def submit(self, work: Callable[..., Any], *args: Any) -> Future[Any]:
+    def submit(self, task: Task, points: list[Point]) -> Future[Rows]:
         try:
-            return super().submit(work, *args)
+            return super().submit(task, points)
         except BrokenExecutor:
             self.close()
             self.executor = self._start(self._workers)
-            return self.submit(work, *args)
+            return self.submit(task, points)
 
     def close(self, running: Iterable[Future[Any]] = ()) -> None:
         if not self._forked:
@@ -138,46 +112,18 @@ def _interrupts_held() -> Iterator[None]:
 
 def _serve(parent: int) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
     os.environ.update(_ONE_THREAD)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
 
 
-class Cluster(Pool):
-    """A dask scheduler's workers, which may come and go."""
+def _end_with(parent: int) -> None:
+    """End this process when that one ends. On Windows `os.getppid` would never show it."""
+    time.sleep(_WATCH_SECONDS)  # a short sweep is over before psutil has to load
+    import psutil
 
-    def __init__(self, address: str) -> None:
-        try:
-            from distributed import Client, KilledWorker
-        except ImportError:
-            raise InputError(
-                "a scheduler needs dask", hint='install it: pip install "chanalg[dask]"'
-            ) from None
-        try:
-            self._client = Client(address, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(f"cannot reach a dask scheduler at {address}: {error}") from None
-        self.deaths, self._counted = (KilledWorker,), -float("inf")
-        super().__init__(self._client.get_executor(pure=False), 0)
-
-    def workers(self) -> int:
-        if time.monotonic() > self._counted + 1:
-            try:
-                self._workers, self._counted = sum(self._client.nthreads().values()), time.monotonic()
-            except (OSError, RuntimeError):
-                raise ComputeError("the scheduler was lost", hint=RESUME) from None
-        return self._workers
-
-    def close(self, running: Iterable[Future[Any]] = ()) -> None:
-        log = logging.getLogger("distributed.client")
-        log.disabled = True  # closing without a scheduler logs a traceback
-        try:
-            self._client.close()
-        finally:
-            log.disabled = False
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_WATCH_SECONDS)
+    os._exit(1)

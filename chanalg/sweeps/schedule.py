@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 from chanalg import progress
 from chanalg.errors import ComputeError
+from chanalg.sweeps.failures import LOST
 from chanalg.sweeps.grid import Grid
 from chanalg.sweeps.pools import RESUME, Pool, ThisProcess
-from chanalg.sweeps.store import LOST, Store
+from chanalg.sweeps.store import Store
 from chanalg.sweeps.task import Task
 
-_MAX_BATCH = 64
+_MAX_BATCH = 64  # a budget: enough points to hide the cost of sending them
+_REPORT_SECONDS = 0.5  # a budget: the longest wait between reports of progress
 
 
 class _Batch(NamedTuple):
@@ -37,7 +39,7 @@ def complete(task: Task, grid: Grid, store: Store, pool: Pool) -> None:
     running: dict[Future[Any], _Batch] = {}
 
     def submit(batch: _Batch) -> None:
-        running[pool.submit(task.rows, [grid.point(index) for index in batch.indices])] = batch
+        running[pool.submit(task, [grid.point(index) for index in batch.indices])] = batch
 
     try:
         while done < grid.size:
@@ -57,7 +59,7 @@ def complete(task: Task, grid: Grid, store: Store, pool: Pool) -> None:
                 if indices[size:]:
                     waiting.appendleft(_Batch(indices[size:], deaths))
                 submit(_Batch(indices[:size], deaths))
-            for future in wait(running, 0.5, FIRST_COMPLETED).done:
+            for future in wait(running, _REPORT_SECONDS, FIRST_COMPLETED).done:
                 indices, deaths = running.pop(future)
                 if deaths == 2:
                     suspects.popleft()
@@ -71,6 +73,9 @@ def complete(task: Task, grid: Grid, store: Store, pool: Pool) -> None:
                     rows, facts, deaths = [lost] if deaths else [], {}, 1
                 except (CancelledError, BrokenExecutor):
                     raise ComputeError("the workers were lost", hint=RESUME) from None
+                except ImportError as error:
+                    hint = "install the same chanalg and plugins on every worker"
+                    raise ComputeError(f"a worker cannot run this sweep: {error}", hint=hint) from None
                 store.add(indices, rows, facts)
                 done += len(rows)
                 if rest := indices[len(rows) :]:

@@ -6,19 +6,25 @@ import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import Context
-from functools import cached_property
+from functools import cache, cached_property
+from importlib.metadata import version
 from typing import Any, NamedTuple
 
-from chanalg.errors import ChanalgError
+from attrs import evolve
+
+from chanalg.errors import ComputeError
 from chanalg.expressions import Expression
 from chanalg.results import Channel, Limits, Number, Result, Verdict
 from chanalg.session import Session, Statement
 from chanalg.settings import Settings
+from chanalg.sweeps.failures import failed
 from chanalg.sweeps.grid import Point
 from chanalg.views.layout import methods
 from chanalg.views.status import OK, status
 
-_BATCH_SECONDS = 0.25  # a worker then returns what it has, so that rows reach the file as they finish
+_BATCH_SECONDS = 0.25  # a budget: a worker then returns what it has, so rows reach the file as they finish
+
+Rows = tuple[list[dict[str, Any]], dict[str, Any]]
 
 
 class Quantity(NamedTuple):
@@ -51,6 +57,7 @@ class Task:
         self.sources, self.parameters, self.bindings = sources, parameters, bindings
         self.settings, self._blank = settings, Session(settings, q)
         self.quantities: list[list[list[Quantity]]] = []
+        self.release = _release()
 
     def __reduce__(self) -> tuple[Any, ...]:
         from chanalg.sweeps.shipping import unpack
@@ -75,8 +82,14 @@ class Task:
             session.bind(name, value)
         return session
 
-    def rows(self, points: Sequence[Point]) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    def limit_memory(self, room: float) -> None:
+        """Plan for no more than this many GiB, whatever the settings allow."""
+        self._blank.settings = evolve(self.settings, memory=min(self.settings.memory, room))
+
+    def rows(self, points: Sequence[Point]) -> Rows:
         """The rows of the first points, at least one, and each quantity's q and unit."""
+        if self.release != _release():
+            raise ComputeError(f"a worker has chanalg {_release()}, and this sweep is of {self.release}")
         rows, deadline = [], time.monotonic() + _BATCH_SECONDS
         facts: dict[str, Any] = {}
         for point in points:
@@ -90,7 +103,7 @@ class Task:
         problems, results = [], []
         for quantities, outcome in self._outcomes(point):
             if isinstance(outcome, Exception):
-                problems.append(f"error: {reason(outcome)}")
+                problems.append(failed(outcome))
                 continue
             results.append(outcome)
             problems.append(status(outcome, self.settings.tol))
@@ -98,8 +111,8 @@ class Task:
                 found = quantity.pick(outcome)
                 row |= _cells(quantity, found)
                 facts[quantity.name] = {"q": found.q, "unit": getattr(found, "unit", None)}
-        failed = dict.fromkeys(problem for problem in problems if problem != OK)
-        return row | {"method": methods(results) or None, "status": "; ".join(failed) or OK}
+        faults = dict.fromkeys(problem for problem in problems if problem != OK)
+        return row | {"method": methods(results) or None, "status": "; ".join(faults) or OK}
 
     def _outcomes(self, point: Point) -> Iterator[tuple[list[Quantity], Result | Exception]]:
         """Whatever goes wrong at one point, a plugin's bug included, costs only that value."""
@@ -119,10 +132,9 @@ class Task:
                     yield [], error
 
 
-def reason(error: BaseException) -> str:
-    """The cause, on one line."""
-    text = error.message if isinstance(error, ChanalgError) else f"{type(error).__name__}: {error}"
-    return " ".join(text.split())[:500]
+@cache
+def _release() -> str:
+    return version("chanalg")
 
 
 def _cells(quantity: Quantity, found: Result) -> Mapping[str, Any]:

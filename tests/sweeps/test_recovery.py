@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import chanalg
-from chanalg.api import Number, Query, registry
+from chanalg.api import Number, Query, registry, unregister
 
 SCRIPT = """
 import sys, time, pathlib
@@ -51,10 +51,9 @@ def alive(process):
 
 
 @pytest.fixture
-def register(monkeypatch):
-    for table in ("definitions", "origins"):
-        monkeypatch.setattr(registry(), table, dict(getattr(registry(), table)))
-    return chanalg.register
+def register():
+    yield chanalg.register
+    unregister(*registry().unpackaged())
 
 
 @pytest.mark.parametrize("stop", ["kill", "ctrl-c"])
