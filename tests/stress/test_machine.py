@@ -1,6 +1,7 @@
 """A machine that is short of disk, or takes away a stream or a worker. A cap on file size fills the disk."""
 
 import os
+import resource
 import subprocess
 import sys
 
@@ -79,3 +80,23 @@ print(*(status[:4] for status in chanalg.sweep("risky(x)", {"x": range(6)}, jobs
         [sys.executable, "-c", program], env=alone, capture_output=True, text=True, timeout=120
     )
     assert (done.stdout, done.stderr) == ("ok ok ok lost ok ok\n", "")
+
+
+def test_compiled_code_that_cannot_be_cached_still_runs_and_is_never_stale(tmp_path):
+    source = tmp_path / "kernel.py"
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
+
+    def run(room=resource.RLIM_INFINITY):
+        def cap():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+        return int(subprocess.check_output([sys.executable, source], env=env, preexec_fn=cap))
+
+    program = "from chanalg.api import compiled\n@compiled()\ndef f(x):\n    return x + {}\nprint(f(0))\n"
+    source.write_text(program.format(1))
+    assert run() == 1
+    source.write_text(program.format(200))
+    assert run(room=4096) == run() == 200  # there is room for the index, and none for the code
+    for cached in (tmp_path / "cache").rglob("*.nbc"):
+        cached.write_bytes(cached.read_bytes()[:100])
+    assert run() == 200
