@@ -1,6 +1,5 @@
 """The π-distribution of a channel: a density at q = 2, the triangle at q = 3, marginals above."""
 
-import itertools
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,6 +9,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from chanalg.distributions import Array, Atoms
+from chanalg.permutations import unfolded
 from chanalg.plots.style import COLOUR_MAP, COLOURS, panels
 from chanalg.results import Channel
 
@@ -24,17 +24,9 @@ def draw(channels: Mapping[str, Channel]) -> Figure:
     figure, axes = panels(len(channels), f"Law of the posterior π (q = {q}, {methods})")
     for panel, (name, channel) in zip(axes, channels.items(), strict=True):
         atoms = channel.distribution.atoms.floats()
-        (_triangle if q == 3 else _marginals)(panel, _unfold(atoms) if q <= 3 else atoms)
+        (_triangle if q == 3 else _marginals)(panel, unfolded(atoms) if q <= 3 else atoms)
         panel.set_title(name)
     return figure
-
-
-def _unfold(atoms: Atoms) -> Atoms:
-    """Every permutation of a symmetric channel's rows, as atoms of their own."""
-    if not atoms.symmetric:
-        return atoms
-    copies = [atoms.posteriors[:, order] for order in itertools.permutations(range(atoms.q))]
-    return Atoms(np.tile(atoms.weights / len(copies), len(copies)), np.concatenate(copies), symmetric=False)
 
 
 def _merge(points: Array, weights: Array) -> tuple[Array, Array]:

@@ -2,16 +2,25 @@
 
 import io
 import math
+import os
 import textwrap
+from typing import Any
 
+import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+
+from chanalg.language import LATEX_SYMBOLS
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 COLOUR_MAP = "viridis"
 MISSING = "#DDDDDD"
+_PLAIN_TEXT: Any = {"text.usetex": False, "text.parse_math": True}  # TeX refuses our ★, λ and _
+_TRUE_TYPE: Any = {"pdf.fonttype": 42, "ps.fonttype": 42}  # journals refuse Type 3 fonts
+_NOTEBOOK_DPI = 110
 SETTINGS = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
@@ -21,27 +30,29 @@ SETTINGS = {
     "font.size": 10,
     "legend.fontsize": "small",
     "legend.frameon": False,
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "savefig.dpi": 200,
+    **_PLAIN_TEXT,
 }
-_SYMBOLS = {
-    "chi2": "χ²",
-    "lam": "λ",
-    "lambda": "λ",
-    "eps": "ε",
-    "epsilon": "ε",
-    "mu": "μ",
-    "delta": "δ",
-    "sigma": "σ",
-}
+_SHORT_NAMES = {"lam": "lambda", "eps": "epsilon"}
 
 
 class Picture(Figure):
-    """A figure that a notebook shows, though pyplot never saw it."""
+    """A figure that keeps its fonts wherever it is drawn, and that a notebook shows without pyplot."""
+
+    def draw(self, renderer: Any) -> None:
+        with matplotlib.rc_context(_PLAIN_TEXT):  # ticks are made only now
+            super().draw(renderer)
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        if isinstance(fname, str | os.PathLike):
+            fname = os.path.expanduser(fname)
+        fonts = {} if isinstance(fname, PdfPages) else _TRUE_TYPE  # a book embeds all its pages' fonts alike
+        with matplotlib.rc_context(_PLAIN_TEXT | fonts):
+            super().savefig(fname, **options)
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()
-        self.savefig(image, format="png", dpi=110)
+        self.savefig(image, format="png", dpi=_NOTEBOOK_DPI)
         return image.getvalue()
 
 
@@ -55,6 +66,13 @@ def panels(count: int, title: str, size: tuple[float, float] = (4.6, 3.4)) -> tu
     return figure, [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
 
 
+def _symbol(name: str) -> str:
+    """A Greek letter's name as the letter, and with a 2 after it as its square."""
+    letter = name.removesuffix("2")
+    symbol = LATEX_SYMBOLS.get(f"\\{_SHORT_NAMES.get(letter, letter)}", "")
+    return symbol + "²" * (letter != name) if symbol.isalpha() else name
+
+
 def label(name: str, unit: str | None = None, width: int = 36) -> str:
-    text = _SYMBOLS.get(name, name) + (f" ({unit})" if unit else "")
+    text = _symbol(name) + (f" ({unit})" if unit else "")
     return textwrap.fill(text, width, max_lines=3, placeholder=" …").replace("$", r"\$")

@@ -25,6 +25,13 @@ _FEW_CURVES = 5  # a parameter with no more values than this gives a curve for e
 
 
 def draw(table: Table) -> Figure:
+    figure = _draw(table)
+    if hasattr(table, "parameters") and table.notes:  # a sweep's notes say which release computed it
+        figure.suptitle("\n".join([figure.get_suptitle(), *table.notes]))
+    return figure
+
+
+def _draw(table: Table) -> Figure:
     parameters = list(getattr(table, "parameters", table.columns[:1]))
     rest = [name for name in table.columns if name not in parameters]
     shown = [name for name in rest if np.isfinite(_floats(table[name])).any()]

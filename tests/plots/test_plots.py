@@ -1,5 +1,10 @@
+import re
+
+import matplotlib
 import numpy as np
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.texmanager import TexManager
 
 import chanalg
 from chanalg import InputError, Number, Table
@@ -71,3 +76,17 @@ def test_what_cannot_be_drawn_is_refused():
     ):
         with pytest.raises(InputError):
             result.plot()
+
+
+@pytest.mark.parametrize("suffix", [".pdf", ".eps"])
+def test_a_returned_figure_needs_no_tex_and_embeds_no_type_3_font(suffix, tmp_path, monkeypatch):
+    monkeypatch.setattr(TexManager, "make_dvi", lambda *args: pytest.fail("TeX was run"))
+    results = chanalg.evaluate("Potts(1/2)"), chanalg.sweep("Potts(lam)^★2", {"lam": "0:1:3"}, jobs=1)
+    with matplotlib.rc_context({"text.usetex": True}):
+        for result in results:
+            figure = result.plot(tmp_path / "a.png")
+            FigureCanvasAgg(result.plot()).draw()
+            figure.savefig(path := tmp_path / f"a{suffix}")
+            fonts = set(re.findall(rb"/(?:Subtype /Type|FontType )(\d+)", path.read_bytes()))
+            assert fonts and b"3" not in fonts
+        assert matplotlib.rcParams["text.usetex"] and matplotlib.rcParams["pdf.fonttype"] == 3
