@@ -4,26 +4,16 @@ import codecs
 import io
 import sys
 import threading
-import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
 from chanalg import progress
+from chanalg.cli.encoding import replace_unencodable
 
-_PATIENCE = 0.5  # seconds of silence before progress is shown
-_ASCII = dict(
-    zip("★∘·≤≥≡≈↦→±∞…′×−²", "* @ * <= >= == ~= -> -> +- inf ... ' x - ^2".split(), strict=True)  # noqa: SIM905
-)
-
-
-def _spell_in_ascii(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeEncodeError)
-    character = error.object[error.start]
-    name = unicodedata.name(character, "")
-    greek = name.split()[-1].lower().replace("lamda", "lambda") if name.startswith("GREEK") else "?"
-    return _ASCII.get(character, greek), error.start + 1
+_PATIENCE = 0.5  # a budget: seconds of silence before progress is shown
+_REFRESH = 0.1  # a budget: seconds between drawings of it
 
 
 def complain(problem: object, label: str = "error") -> None:
@@ -75,7 +65,7 @@ class _Display:
             redirect_stderr=False,
         )
         row, reached = bar.add_task("", total=None, left=""), None
-        while not hidden.wait(0.1):
+        while not hidden.wait(_REFRESH):
             task, fraction = self._latest
             if (fraction is None) != (reached is None) or (fraction or 0) < (reached or 0):
                 bar.remove_task(row)  # new work, which has a pace of its own
@@ -106,7 +96,7 @@ class _Shared:
 
 @contextmanager
 def terminal() -> Iterator[None]:
-    codecs.register_error("chanalg", _spell_in_ascii)
+    codecs.register_error("chanalg", replace_unencodable)
     # A stream that the shell closed is None.
     sys.stdin, sys.stdout, sys.stderr = (s or io.StringIO() for s in (sys.stdin, sys.stdout, sys.stderr))
     for stream in (sys.stdout, sys.stderr):

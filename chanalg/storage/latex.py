@@ -3,39 +3,39 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
+from chanalg.characters import greek_name, script
+from chanalg.language.spelling import PASTED
 from chanalg.results import Number, Result
 from chanalg.views.layout import Block, Grid, cell, layout
 
-_GREEK = {
-    "λ": "lambda",
-    "ε": "varepsilon",
-    "δ": "delta",
-    "σ": "sigma",
-    "π": "pi",
-    "χ": "chi",
-    "μ": "mu",
-    "η": "eta",
-    "Φ": "Phi",
-}
-_SIGNS = {
-    "±": "pm",
-    "∞": "infty",
-    "≈": "approx",
-    "≤": "le",
-    "≥": "ge",
-    "≡": "equiv",
-    "∘": "circ",
-    "★": "star",
-}
-_OTHERS = {"·": "cdot", "×": "times", "…": "ldots", "↦": "mapsto", "\\": "backslash", "~": "sim"}
-_ESCAPES = str.maketrans(
-    {character: f"$\\{name}$" for character, name in (_GREEK | _SIGNS | _OTHERS).items()}
-    | {character: f"\\{character}" for character in "&%$#_{}"}
-    | {character: f"${character}$" for character in "<>|"}
-    | {"^": r"\^{}", "²": "$^2$", "−": "$-$", "′": "$'$", "[": "{[}", "*": "{*}"}
+
+def _pairs(text: str) -> dict[str, str]:
+    """A table from words whose first character is the key."""
+    return {word[0]: word[1:] for word in text.split()}
+
+
+_MATHEMATICS = _pairs(
+    r"""
+    ±\pm ∓\mp ∞\infty ≈\approx ≃\simeq ≤\le ≥\ge ≠\ne ≡\equiv ≪\ll ≫\gg ∝\propto ∈\in ⊂\subset ⊆\subseteq
+    ∘\circ ★\star ·\cdot ×\times ÷\div ⊕\oplus ⊗\otimes √\surd ∑\sum ∏\prod ∫\int ∂\partial ∇\nabla ℓ\ell
+    ↦\mapsto →\to ←\gets ⟨\langle ⟩\rangle ‖\| …\ldots °^\circ −- ′' \\backslash ~\sim << >> ||
+    ε\varepsilon ϵ\epsilon ϑ\vartheta φ\varphi ϕ\phi ϖ\varpi ϱ\varrho ς\varsigma
+    ΑA ΒB ΕE ΖZ ΗH ΙI ΚK ΜM ΝN ΟO ΡP ΤT ΧX οo
+    """  # TeX has no name for a Greek letter that looks like a Latin one
 )
-_REAL = r"(?:\d+/\d+|\d+(?:\.\d+)?(?:e-?\d+)?|∞)"
+_TEXT = {character: f"\\{character}" for character in "&%$#_{}"} | _pairs(
+    r"""
+    ^\^{} [{[} *{*} `{`} ‘{`} ’' “{``} ”'' "\texttt{"} –-- —---
+    ß\ss{} æ\ae{} Æ\AE{} œ\oe{} Œ\OE{} ø\o{} Ø\O{} ł\l{} Ł\L{} ı\i{}
+    """
+)
+_ACCENTS = _pairs(
+    "\u0300` \u0301' \u0302^ \u0303~ \u0304= \u0306u \u0307. \u0308\" \u030ar \u030bH \u030cv \u0323d \u0327c"
+)
+_GREEK_RANGE = re.compile("[Α-Ωα-ω]")
+_REAL = r"(?:[0-9]+/[0-9]+|[0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?|∞)"
 _ESTIMATE = re.compile(rf"((?<![\w.])-?{_REAL}(?: [±=≈] -?{_REAL})*(?!\w))")
 
 
@@ -57,10 +57,37 @@ def _block(block: Block) -> str:
 
 
 def _text(text: str) -> str:
-    pieces = _ESTIMATE.split(text)
-    return "".join(_estimate(piece) if n % 2 else piece.translate(_ESCAPES) for n, piece in enumerate(pieces))
+    pieces = _ESTIMATE.split(unicodedata.normalize("NFC", text))
+    return "".join(_estimate(piece) if n % 2 else _escaped(piece) for n, piece in enumerate(pieces))
+
+
+def _escaped(text: str) -> str:
+    return "".join(map(_character, text))
+
+
+def _character(character: str) -> str:
+    """Any character, as ASCII that compiles. One that LaTeX lacks is given by its code."""
+    if character in _TEXT:
+        return _TEXT[character]
+    if character in _MATHEMATICS:
+        return f"${_MATHEMATICS[character]}$"
+    if character.isspace():
+        return " "
+    if character.isascii() and character.isprintable():
+        return character
+    if _GREEK_RANGE.match(character) and (name := greek_name(character)):
+        return f"$\\{name}$"
+    plain = unicodedata.normalize("NFKC", character)
+    if mark := script(character):
+        return rf"${mark}{{\mbox{{\scriptsize {_escaped(plain)}}}}}$"
+    if (other := PASTED.get(character, plain)) != character:
+        return _escaped(other)
+    letter, *accents = unicodedata.normalize("NFD", character)
+    if len(accents) == 1 and accents[0] in _ACCENTS:
+        return f"\\{_ACCENTS[accents[0]]}{{{_character(letter)}}}"
+    return f"{{[}}U+{ord(character):04X}]"
 
 
 def _estimate(text: str) -> str:
     text = re.sub(r"e(-?\d+)", r" \\times 10^{\1}", text)
-    return "$" + "".join(f"\\{_SIGNS[c]}" if c in _SIGNS else c for c in text) + "$"
+    return "$" + "".join(_MATHEMATICS.get(c, c) for c in text) + "$"
