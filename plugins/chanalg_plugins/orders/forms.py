@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from fractions import Fraction
 
 import numpy as np
 
-from chanalg.api import Array, Atoms, Unsupported
+from chanalg.api import Array, Atoms, Unsupported, unfolded
 from chanalg_plugins.orders.checker import ROUNDING
 
 _MAX_PAIRS = 25_000_000  # a budget of 200 MB a table: the linear programs price every pair at once
@@ -27,28 +27,10 @@ def _orderings(posterior: Array) -> int:
     return math.factorial(len(posterior)) // math.prod(map(math.factorial, Counter(posterior).values()))
 
 
-def _arrangements(posterior: Array) -> Iterator[list]:
-    """The distinct orderings of a decreasing row, in decreasing lexicographic order."""
-    row = list(posterior)
-    while True:
-        yield row.copy()
-        i = next((i for i in reversed(range(len(row) - 1)) if row[i] > row[i + 1]), None)
-        if i is None:
-            return
-        j = max(j for j in range(i + 1, len(row)) if row[j] < row[i])
-        row[i], row[j] = row[j], row[i]
-        row[i + 1 :] = row[:i:-1]
-
-
-def unfolded(atoms: Atoms) -> Atoms:
-    """The same channel with every ordering of its posteriors written out."""
-    if not atoms.symmetric:
-        return atoms
-    counts = [_orderings(posterior) for posterior in atoms.posteriors]
-    if sum(counts) * atoms.q > _MAX_UNFOLDED:
+def _written_out(atoms: Atoms) -> Atoms:
+    if atoms.symmetric and sum(map(_orderings, atoms.posteriors)) * atoms.q > _MAX_UNFOLDED:
         raise Unsupported("the symmetric channel has too many outputs to set beside an asymmetric one")
-    rows = [row for posterior in atoms.posteriors for row in _arrangements(posterior)]
-    return Atoms(np.repeat(atoms.weights / counts, counts), rows, symmetric=False)
+    return unfolded(atoms)
 
 
 def folded(atoms: Atoms) -> Atoms:
@@ -70,7 +52,7 @@ def aligned(first: Atoms, second: Atoms) -> tuple[Atoms, Atoms]:
     """Both symmetric, or else both unfolded."""
     left, right = folded(first), folded(second)
     if not (left.symmetric and right.symmetric):
-        left, right = unfolded(first), unfolded(second)
+        left, right = _written_out(first), _written_out(second)
     if left.q > 2 and len(left) * len(right) > _MAX_PAIRS:
         raise Unsupported(f"{len(left):,} by {len(right):,} atoms is over the limit of {_MAX_PAIRS:,} pairs")
     return left, right
