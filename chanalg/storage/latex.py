@@ -89,5 +89,5 @@ def _character(character: str) -> str:
 
 
 def _estimate(text: str) -> str:
-    text = re.sub(r"e(-?\d+)", r" \\times 10^{\1}", text)
-    return "$" + "".join(_MATHEMATICS.get(c, c) for c in text) + "$"
+    text = re.sub(r"e(-?\d+)", r" × 10^{\1}", text)
+    return "$" + "".join(_MATHEMATICS.get(character, character) for character in text) + "$"

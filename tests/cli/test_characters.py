@@ -40,6 +40,7 @@ def test_ascii_spellings():
         ("θαϵ", r"$\theta$$\alpha$$\epsilon$"),
         ("ΩΑ𝜆", r"$\Omega$$A$$\lambda$"),
         ("x₁", r"x$_{\mbox{\scriptsize 1}}$"),
+        ("-1/3 ± 2e-9", r"$-1/3 \pm 2 \times 10^{-9}$"),
         ("a ⋆ b", r"a $\star$ b"),
         ("Erdős", r"Erd\H{o}s"),
         ("中", "{[}U+4E2D]"),
