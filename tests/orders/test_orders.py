@@ -54,6 +54,7 @@ COLOUR = "U = Matrix([[1, 0], [0, 1], [0, 1]]); "
         ("Potts(-0.3) ≡ Potts(0.3)", False),
         ("Potts(0.3) ≡ Potts(0.3 + 10^-12)", False),
         ("Potts(0.3) ≈ Potts(0.3 + 10^-12)", True),
+        ("Potts(sqrt(0.5) + 1e-17) ≤ Potts(sqrt(2)/2)", None),  # false, by less than a float's rounding
         (COLOUR + "U ≈ Matrix([[0, 1], [1, 0], [0, 1]])", False),
         ("Potts(1/sqrt(2)) ≤ Potts(0.8) ★ Potts(0.1)", True),
         ("Potts(0.3)^★Pois(4) ≤ EC(0.1)", True),

@@ -22,6 +22,7 @@ from chanalg.api import (
     Star,
     Variable,
     build,
+    surely_at_most,
 )
 
 # Budgets of the search. Past one, a proof may be missed, but no false one is found.
@@ -38,9 +39,9 @@ Goal = tuple[Node, Node]
 
 def fewer(first: Law, second: Law) -> bool:
     """Whether the first count is stochastically at most the second."""
-    family = repr(first).partition("(")[0]
-    if family in ("Pois", "Geom") and repr(second).startswith(family + "("):
-        return first.mean <= second.mean
+    geometric = all(law.call and law.call[0] == "Geom" for law in (first, second))
+    if geometric or (first.poisson and second.poisson):
+        return surely_at_most(first.mean, second.mean)
     if isinstance(first, Count) and isinstance(second, Count):
         return first.count <= second.count
     if repr(first) == repr(second):
@@ -84,12 +85,28 @@ def _unfolded(node: Recursion) -> Node:
     return build.apply(node.map, _after(node, node.count - 1) if isinstance(node, Iterate) else node)
 
 
+def _surely_equal(first: object, second: object) -> bool:
+    """Two irrational numbers may differ, and still round to one float."""
+    if isinstance(first, tuple | list) and isinstance(second, tuple | list):
+        return len(first) == len(second) and all(map(_surely_equal, first, second))
+    if isinstance(first, Fraction | float) and isinstance(second, Fraction | float):
+        return surely_at_most(first, second) and surely_at_most(second, first)
+    return first == second
+
+
+def _noisier(strength: Real, other: Real, reversal: int | None) -> bool:
+    """Whether Potts(strength) = Potts(other) ∘ Potts(μ) for some μ from −1/reversal, or else from 0, to 1."""
+    if strength == 0 or (strength < 0) == (other < 0):
+        return surely_at_most(abs(strength), abs(other))
+    return reversal is not None and surely_at_most(abs(strength) * reversal, abs(other))
+
+
 def _same_monotone_operation(low: Node, high: Node) -> str | None:
     """The name of the operation that makes both, if it keeps the order of each of its channels."""
-    if isinstance(low, Mix) and isinstance(high, Mix) and low.weights == high.weights:
+    if isinstance(low, Mix) and isinstance(high, Mix) and _surely_equal(low.weights, high.weights):
         return "mixing"
     if isinstance(low, Operate) and isinstance(high, Operate) and low.operator is high.operator:
-        alike = low.arguments == high.arguments and low.channels[0].q == high.channels[0].q
+        alike = _surely_equal(low.arguments, high.arguments) and low.channels[0].q == high.channels[0].q
         return low.operator.name if alike and low.operator.monotone else None
     return None
 
@@ -168,17 +185,18 @@ class Prover:
 
     def _noise_rules(self, low: Node, high: Node) -> Iterator[tuple[str, list[Goal]]]:
         """A ∘ Potts(μ) ≤ A for every μ if A is symmetric, and for μ ≥ 0 always."""
-        least = Fraction(-1, low.q - 1) if self.symmetric else 0
+        reversal = low.q - 1 if self.symmetric else None
         if not (left := _noise(low)):
             return
         inner, kernel, strength = left
         if (right := _noise(high)) and right[0].q == inner.q:
-            other = right[2]
-            if kernel == right[1] or (
-                strength is not None and other and least <= Fraction(strength) / Fraction(other) <= 1
+            other_inner, other_kernel, other = right
+            if kernel == other_kernel or (
+                strength is not None and other and _noisier(strength, other, reversal)
             ):
-                yield "∘ keeps the order, and more noise degrades", [(inner, right[0])]
-        if isinstance(low, Compose) and strength is not None and strength >= least:
+                yield "∘ keeps the order, and more noise degrades", [(inner, other_inner)]
+        degrades = strength is not None and (self.symmetric or surely_at_most(Fraction(0), strength))
+        if isinstance(low, Compose) and degrades:
             yield "A ∘ Potts(λ) ≤ A", [(inner, high)]
 
     def _inductions(self, low: Node, high: Node) -> Iterator[tuple[str, list[Goal]]]:
