@@ -11,10 +11,11 @@ import numpy as np
 
 from chanalg.definitions import Measure, Solver
 from chanalg.distributions import Array
-from chanalg.engines.lattice.ladder import Ladder
 from chanalg.engines.lattice.recursion import LatticeAlgebra
+from chanalg.engines.lattice.refinement import Refinement
 from chanalg.engines.lattice.rewrites import pushed_in
-from chanalg.engines.lattice.workload import MAX_Q, Workload
+from chanalg.engines.lattice.tuning import MAX_Q
+from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Backend, Discretization, Request
 from chanalg.errors import Unsupported
 from chanalg.graph import build
@@ -33,7 +34,7 @@ def _workload(root: Node, settings: Settings) -> Workload:
     return work
 
 
-def _ladder(request: Request, channels: Sequence[Node]) -> Ladder:
+def _refinement(request: Request, channels: Sequence[Node]) -> Refinement:
     work = _workload(channels[-1], request.settings)
     if work.operates or not work.symmetric:
         carried = any(measure.under_star for measure in request.measures)
@@ -42,19 +43,19 @@ def _ladder(request: Request, channels: Sequence[Node]) -> Ladder:
     smooth = any(measure.smooth for measure in request.measures)
     # A kinked measure alone cannot use more digits than its own band gives.
     tolerance = request.tolerance if smooth else max(request.tolerance / 3, 100.0 ** (work.q - 7))
-    return Ladder(request, channels, work, tolerance)
+    return Refinement(request, channels, work, tolerance)
 
 
 def _measure_each(request: Request, channels: Sequence[Node]) -> list[list[Number]]:
-    ladder = _ladder(request, channels)
+    refinement = _refinement(request, channels)
     smooth = [measure for measure in request.measures if measure.smooth]
     kinked = [measure for measure in request.measures if not measure.smooth]
     with np.errstate(over="ignore", invalid="ignore"):
-        rows = ladder.climb(smooth, with_sizes=bool(kinked))
+        rows = refinement.refine(smooth, with_sizes=bool(kinked))
         if kinked:
             from chanalg.engines.lattice.kinks import measure_kinked
 
-            more = measure_kinked(ladder, kinked, [row[len(smooth) :] for row in rows])
+            more = measure_kinked(refinement, kinked, [row[len(smooth) :] for row in rows])
             rows = [row[: len(smooth)] + answers for row, answers in zip(rows, more, strict=True)]
     found = (dict(zip(smooth + kinked, row, strict=True)) for row in rows)
     return [[_number(m, request.channel.q, *answers[m]) for m in request.measures] for answers in found]
@@ -62,11 +63,11 @@ def _measure_each(request: Request, channels: Sequence[Node]) -> list[list[Numbe
 
 class LatticeBackend(Backend):
     def plan(self, request: Request) -> str:
-        ladder = _ladder(request, [request.channel])
-        finest = ladder.work.resolution(ladder.periods[-1])
-        count = finest.frequency_count(ladder.work.q, ladder.work.symmetric)
+        refinement = _refinement(request, [request.channel])
+        finest = refinement.work.resolution(refinement.periods[-1])
+        count = finest.frequency_count(refinement.work.q, refinement.work.symmetric)
         return (
-            f"lattice: periods {', '.join(map(str, ladder.periods))} and more if needed; "
+            f"lattice: periods {', '.join(map(str, refinement.periods))} and more if needed; "
             f"about {count:.0f} frequencies up to {finest.band:.1f}; limits by {request.settings.solver}"
         )
 

@@ -24,7 +24,8 @@ class Resolution(NamedTuple):
     """Interpolation is accurate to e^−depth. `pair_period` is the period on faces of two inputs.
 
     `sharpness` is the frequency that the nodes must resolve beyond what smooth functions need.
-    `edge` is the width over which the band fades out.
+    `edge` is the width over which the band fades out. If `deep`, the period and the nodes reach ratios far
+    nearer to zero than a smooth function needs.
     """
 
     depth: float
@@ -33,11 +34,20 @@ class Resolution(NamedTuple):
     band: float
     sharpness: float = 0
     edge: float = 0.3
+    deep: bool = False
 
     @classmethod
     def smooth(cls, period: float, q: int) -> Resolution:
         """The three errors in balance: together about 10·e^−period on smooth measures."""
         return cls(period - 4, period, period, (2 / q) ** (1 / 3) * (period - 1.5) / math.pi + 0.4)
+
+    @property
+    def level(self) -> float:
+        """Its errors are some multiple of e^−level."""
+        return min(self.period, self.depth + 4)
+
+    def deepened(self, factor: float) -> Resolution:
+        return self._replace(period=factor * self.period, pair_period=factor * self.pair_period, deep=True)
 
     def period_of(self, size: int) -> float:
         return self.pair_period if size == 2 else self.period

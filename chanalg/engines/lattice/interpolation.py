@@ -99,7 +99,7 @@ def interpolation_degree(resolution: Resolution, size: int, span: float) -> int:
         depths = {band: min(resolution.pair_period + 3, _ROUNDING_DEPTH)}
     else:  # smooth measures hardly see the high frequencies
         radii = (band * sixths / 6 for sixths in range(1, 7))
-        depths = {radius: max(resolution.period - 2 - 0.8 * math.pi * radius, 5) for radius in radii}
+        depths = {radius: max(resolution.level - 2 - 0.8 * math.pi * radius, 5) for radius in radii}
     weakness = -2 * math.log(min(span, 1))  # a weak posterior's Φ − 1 is only about span²
 
     def suffices(degree: int) -> bool:

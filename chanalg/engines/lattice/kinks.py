@@ -15,15 +15,14 @@ from chanalg import progress
 from chanalg.definitions import Measure
 from chanalg.distributions import Array
 from chanalg.engines.lattice import echoes, filters
-from chanalg.engines.lattice.algebra import Value
 from chanalg.engines.lattice.frequencies import Resolution
-from chanalg.engines.lattice.ladder import Answer, Ladder
 from chanalg.engines.lattice.recursion import LatticeAlgebra
+from chanalg.engines.lattice.refinement import Answer, Refinement
 from chanalg.engines.lattice.rewrites import LAST_STEPS, unrolled
 from chanalg.engines.lattice.skeleton import skeletons
-from chanalg.engines.lattice.values import Spectrum
+from chanalg.engines.lattice.values import Spectrum, Value
 from chanalg.graph import build
-from chanalg.graph.node import Node
+from chanalg.graph.node import Iterate, Node, Recursion
 
 _FIRST_BAND = {2: 32.0, 3: 19.0, 4: 8.0, 5: 5.0}
 _WIDEST_BAND = 300.0
@@ -38,13 +37,16 @@ class _WideAlgebra(LatticeAlgebra):
 
     def __init__(self, resolution: Resolution, probes: tuple[Measure, ...], smooth: LatticeAlgebra) -> None:
         super().__init__(resolution, smooth.symmetric, probes, smooth.solver, smooth.budget)
-        self.fine, self.steps_taken = smooth.resolution.band / 2, 0  # where fine structure starts
+        self.fine = smooth.resolution.band / 2  # where fine structure starts
         self.refined: dict[Value, Value] = {}
+
+    def recursion(self, node: Recursion, step: Callable[[Value], Value], start: Value) -> Value:
+        if isinstance(node, Iterate) and node.count <= LAST_STEPS:
+            return self.iterate(step, start, node.count)
+        return super().recursion(node, step, start)
 
     def iterate(self, step: Callable[[Value], Value], start: Value, count: int) -> Value:
         """Stops once the remaining steps could not be seen through this band's own error."""
-        if count > LAST_STEPS:
-            return super().iterate(step, start, count)
         seeded = isinstance(start, Spectrum) and start.grid.resolution != self.resolution
         at_rest = seeded and isinstance(start, Spectrum) and start.at_rest
         value, before, moving = start, None, 0.0
@@ -63,20 +65,26 @@ class _WideAlgebra(LatticeAlgebra):
             if changes.sum() * remaining <= unseen or (at_rest and unsettled <= min(unseen / 2, 0.8 * last)):
                 break
             before = after
-        self.slack += unsettled if seeded else 0
+        # A map that passes fine structure on forgets it slowly, and the rest of that series is still to come.
+        rate = min(moving / last, 0.99) if last else 0
+        self.slack += unsettled * max(1, rate / (1 - rate)) if seeded else 0
         if at_rest:
             self.refined[start], spectrum.at_rest = spectrum, True
         return value
 
 
 def measure_kinked(
-    ladder: Ladder, measures: Sequence[Measure], sizes: Sequence[list[Answer]]
+    refinement: Refinement, measures: Sequence[Measure], sizes: Sequence[list[Answer]]
 ) -> list[list[Answer]]:
-    """For each of the ladder's channels, given the `sizes` of its spectrum from the smooth runs."""
-    smooth, q, rows = ladder.algebra, ladder.request.channel.q, list(zip(ladder.channels, sizes, strict=True))
+    """For each of the refinement's channels, given the `sizes` of its spectrum from the smooth runs."""
+    smooth, q, rows = (
+        refinement.finest.algebra,
+        refinement.request.channel.q,
+        list(zip(refinement.channels, sizes, strict=True)),
+    )
     # With no symmetry, a peak of 1 only says that two inputs look alike.
-    live = {channel: row for channel, row in rows if row[0][0] < 1 or not ladder.work.symmetric}
-    found = dict(zip(live, _Bands(ladder, measures, live).widen(), strict=True)) if live else {}
+    live = {channel: row for channel, row in rows if row[0][0] < 1 or not refinement.work.symmetric}
+    found = dict(zip(live, _Bands(refinement, measures, live).widen(), strict=True)) if live else {}
     settled = smooth.slack < 10 * smooth.accuracy  # it fell to Trivial at a clear rate
     trivial = [float(measure.function(np.full((1, q), 1 / q))[0]) for measure in measures]
     return [
@@ -89,11 +97,15 @@ class _Bands:
     """The runs on ever wider bands. Arrays have the axes (channel, measure)."""
 
     def __init__(
-        self, ladder: Ladder, measures: Sequence[Measure], sizes: Mapping[Node, list[Answer]]
+        self, refinement: Refinement, measures: Sequence[Measure], sizes: Mapping[Node, list[Answer]]
     ) -> None:
-        self.ladder, self.measures, self.work = ladder, measures, ladder.work
+        self.refinement, self.measures, self.work = refinement, measures, refinement.work
         self.graphs, starts = zip(*map(unrolled, sizes), strict=True)
-        self.seeds = {node: ladder.algebra.run(node, ladder.values) for nodes in starts for node in nodes}
+        self.seeds = {
+            node: refinement.finest.algebra.run(node, refinement.finest.values)
+            for nodes in starts
+            for node in nodes
+        }
         self.sizes, self.size_errors = np.array(list(sizes.values())).transpose(2, 0, 1)
         self.peaks = self.sizes[:, :1]
         self.steps = LAST_STEPS  # as many as the last run took
@@ -101,9 +113,9 @@ class _Bands:
         self.head_start = 0.0, self.seeds  # the last run's period, and its limits
         # A kernel on finitely many atoms makes gaps of its own. In a long recursion none of them echoes.
         probed = bool(self.seeds) or (self.work.symmetric and not self.work.passages)
-        self.echoes = echoes.possible(ladder.channels[-1], probed)
+        self.echoes = echoes.possible(refinement.channels[-1], probed)
         self.scales = np.clip(np.where(self.peaks < _TINY, 1, 10) * self.peaks, 1e-290, 1)
-        negligible = (ladder.request.settings.tol or _USUAL_AIM[2] / 10) * self.scales.min() / 100
+        negligible = (refinement.request.settings.tol or _USUAL_AIM[2] / 10) * self.scales.min() / 100
         self.skeletons = skeletons(list(sizes), tuple(measures), negligible)
 
     def resolution(self, band: float, period: float) -> Resolution:
@@ -112,14 +124,14 @@ class _Bands:
         return Resolution(period - 3, period, period + math.ceil(depth), band, 0.4 * band)
 
     def cost(self, band: float, period: float) -> float:
-        return self.work.cost(self.resolution(band, period), self.steps)
+        return self.work.cost(self.resolution(band, period), min(self.steps, 15))
 
     def widen(self) -> list[list[Answer]]:
         band, period = _FIRST_BAND[self.work.q], 18.0 if self.work.q == 2 else 15.0 - 1.5 * (self.work.q - 2)
         while band > 4 and self.cost(band, period) > _PATIENT / 4:
             band, period = band / 1.25, max(period - 0.5, 11)
         inherited = self._inherited(self.size_errors)
-        goals = np.maximum(self.ladder.request.tolerance * self.scales - inherited, inherited)
+        goals = np.maximum(self.refinement.request.tolerance * self.scales - inherited, inherited)
         best: Array = np.zeros(1)
         least: Array = np.full(1, np.inf)
         following: tuple[float, float] | None = band, period
@@ -143,7 +155,7 @@ class _Bands:
 
     def _next(self, period: float, error: float) -> tuple[float, float] | None:
         """The band and period that should meet the aim, or the best that is worth its cost."""
-        (band, banding), order, request = self.history[-1], self._order(), self.ladder.request
+        (band, banding), order, request = self.history[-1], self._order(), self.refinement.request
         urgent = not request.settings.tol and error > _USUAL_AIM[self.work.q]
         aim = 0.7 * (_USUAL_AIM[self.work.q] if urgent else request.tolerance)
         needed = band * max((banding / aim) ** (1 / order), 1.2)
@@ -180,7 +192,7 @@ class _Bands:
         """The values, the errors that a wider band would lower, and those that a longer period would."""
         beyond = [echo for echo in self.echoes if echo.frequency > 0.7 * resolution.band]
         algebra = _WideAlgebra(
-            resolution, tuple(echoes.probe(e.frequency) for e in beyond), self.ladder.algebra
+            resolution, tuple(echoes.probe(e.frequency) for e in beyond), self.refinement.finest.algebra
         )
         period, refined = self.head_start
         seeds = refined if period >= resolution.period else self.seeds
@@ -202,4 +214,5 @@ class _Bands:
         # Over many steps this lattice's own errors can pile up. The smooth runs' sizes show if they have.
         drift = self._inherited(np.abs(self.sizes - [spectrum.sizes for spectrum in spectra]))
         aliasing = np.maximum([[filters.aliasing(spectrum)] for spectrum in spectra], 2 * drift)
-        return values, banding, aliasing + 10 * algebra.slack + algebra.faint
+        lost = [[algebra.losses.of_rounding(spectrum.peak, self.work.looks)] for spectrum in spectra]
+        return values, banding, aliasing + 10 * algebra.slack + lost

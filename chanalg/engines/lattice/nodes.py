@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.distributions import Array
+from chanalg.distributions import Array, Kernel
 from chanalg.engines.lattice.frequencies import Resolution
 
 _PANEL_WIDTH = 7.0
@@ -63,6 +63,15 @@ class Axis(NamedTuple):
         return math.comb(self.size + q - 2, q - 1) if symmetric else q * self.size ** (q - 1)
 
 
+def kernel_floor(kernel: Kernel) -> float:
+    """The smallest ratio of likelihoods that the kernel can tell from zero."""
+    rows = [list(map(float, row)) for row in ([kernel.entries] if kernel.symmetric else kernel.matrix)]
+    floor = min(min(row) / max(row) for row in rows)
+    # Rounding lets kernels share tables. That pays where nodes are few, and a close fit where they are many.
+    base = {2: 16, 3: 2}.get(kernel.outputs, 2**0.25)
+    return base ** min(math.floor(math.log(floor, base)), -1) if floor else 0
+
+
 @functools.lru_cache(maxsize=1024)
 def axis(resolution: Resolution, floor: float) -> Axis:
     """Nodes for functions of π that are analytic down to ratios of −floor.
@@ -70,7 +79,7 @@ def axis(resolution: Resolution, floor: float) -> Axis:
     The lowest panel resolves ratios far below its floor, and nodes near the edge of the lattice's cell would
     take huge weights of alternating sign, so the floor stops about half-way to e^−period.
     """
-    period = min(resolution.period, resolution.depth + 4)
+    period = resolution.period
     lowest = 2.0 ** math.floor(-min(0.55 * period, 0.75 * period - 5) / math.log(2))
     floor = min(max(floor, lowest), 0.5)
     length = math.log1p(1 / floor)
@@ -79,7 +88,9 @@ def axis(resolution: Resolution, floor: float) -> Axis:
     degrees = []
     for panel in reversed(range(panels)):
         # A feature at ratio u has size u; Chebyshev interpolation converges as exp(−n·asinh(2π/width)).
-        smooth = (resolution.depth - panel * width) / math.asinh(2 * math.pi / width)
+        smooth = (resolution.depth - (0 if resolution.deep else panel * width)) / math.asinh(
+            2 * math.pi / width
+        )
         sharp = resolution.sharpness * width * math.exp(-panel * width / 2)
         degrees.append(max(2, math.ceil(math.hypot(smooth, sharp))))
     return Axis(floor, tuple(degrees))

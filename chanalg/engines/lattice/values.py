@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from chanalg.definitions import Measure
 from chanalg.distributions import Array
+from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.laws import LOG_ZERO, Law, log1p
 from chanalg.memo import Memo
@@ -71,6 +73,12 @@ class Spectrum:
         return min(1.0, max(math.exp(self.logs.item(index).real) for index in self.grid.peaks))
 
     @property
+    def strength(self) -> float:
+        """1 − Z, averaged over the pairs of inputs: 0 at Trivial and 1 at Id."""
+        peaks = self.grid.peaks
+        return -sum([self.shifted.item(index).real for index in peaks]) / len(peaks)
+
+    @property
     def sizes(self) -> list[float]:
         """The peak, which keeps its digits near Id, and two inputs' χ², which is smooth at the zeros."""
         return [self.peak, float(self.shifted[: self.grid.pair_count].real @ self.grid.pair_chi2)]
@@ -79,6 +87,23 @@ class Spectrum:
         # Use the form it was made from: a tiny Φ is only in its log, and digits must not depend on history.
         logs = law.cumulant(self.logs) if self._from_logs else law.log_generating(self.shifted)
         return Spectrum(self.grid, bounded(logs))
+
+
+Value = Cloud | Spectrum
+
+
+def carried_less_one(carried: Sequence[Measure], posteriors: Array) -> Array:
+    """The carried measures' entries of Φ − 1, as an array (measure, posterior); NaN where one is infinite."""
+    rows = np.empty((len(carried), len(posteriors)))
+    for row, measure in zip(rows, carried, strict=True):
+        if measure.under_star == "additive":
+            values = measure.function(posteriors)
+            row[:] = np.where(np.isfinite(values), -tuning.ADDITIVE_SCALE * values, np.nan)
+        else:
+            row[:] = (
+                -measure.complement(posteriors) if measure.complement else measure.function(posteriors) - 1
+            )
+    return rows
 
 
 def logs_from_shifted(shifted: Array) -> Array:

@@ -5,17 +5,31 @@ from __future__ import annotations
 import functools
 import math
 from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from chanalg.distributions import Kernel
-from chanalg.engines.lattice import costs
-from chanalg.engines.lattice.algebra import kernel_floor, point_count
+from chanalg.engines.faintness import forgets
+from chanalg.engines.lattice import costs, tuning
 from chanalg.engines.lattice.frequencies import Resolution
-from chanalg.engines.lattice.nodes import axis
-from chanalg.graph.node import Node, walk
+from chanalg.engines.lattice.nodes import axis, kernel_floor
+from chanalg.engines.lattice.sources import point_count
+from chanalg.graph.node import (
+    Compose,
+    Iterate,
+    Mix,
+    Node,
+    Operate,
+    Power,
+    Primitive,
+    Recursion,
+    Star,
+    Variable,
+    walk,
+)
 from chanalg.settings import Settings
 
-MAX_Q = 5
+_MOST_LOOKS = 1e32  # the root of this times the rounding is more than any measure
 _USUAL_STEPS = 15  # about how often a recursion's operations run at one resolution
 _MOST_RUNS = 60  # a longer graph takes longer, and is no coarser for it
 _WIDE_SPAN = 12.0  # about how far the log-ratios of a source, or of nodes near zero, spread
@@ -32,7 +46,11 @@ class Passage(NamedTuple):
 
 
 class Workload:
-    """Cost is in units of about 1e7 to the second."""
+    """Cost is in units of about 1e7 to the second.
+
+    `looks` is how many times the error of one transform can count in the result, and `magnification` how
+    many times the outcome of a recursion can.
+    """
 
     def __init__(self, root: Node, settings: Settings) -> None:
         self.symmetric, self.q, self.memory = root.symmetric, 2, settings.memory_bytes
@@ -40,41 +58,61 @@ class Workload:
         self.operates = False
         sources: Counter[tuple[int, int, bool]] = Counter()  # by q, atoms and symmetry
         looks: dict[Node, float] = {}
+        copies: dict[Node, float] = {}
         kernels: dict[Node, Passage] = {}
         for node in walk(root):
             self.q, runs = max(self.q, node.q), _USUAL_STEPS if node.free else 1
-            looks[node] = max((looks[child] for child in node.children), default=1.0)
-            if node.op in ("star", "power", "mix") and any(child.op == "variable" for child in node.children):
-                self.passages[Passage(node.q, node.q)] += 1  # to pass from one resolution to the next
-            if node.op == "power":
-                looks[node] = min(looks[node] * max(1.0, float(node.args[1].mean)), 1e30)
-            elif node.op == "source":
-                sources[node.q, point_count(node.data), node.symmetric] += 1
-            elif node.op == "compose":
-                if node.data not in kernels:
-                    kernels[node.data] = _through(node.args[1])
-                self.passages[kernels[node.data]] += runs
-                looks[node] = 1
-            elif node.op == "operate":
-                self.passages[Passage(node.args[0].q, node.q, 0, len(node.children))] += runs
-                self.operates = True
-        self.looks = max(looks.values())  # how many times the rounding of one transform can count
+            looks[node], copies[node] = _looks(node, looks), _copies(node, copies)
+            match node:
+                case Star() | Power() | Mix() if any(isinstance(c, Variable) for c in node.children):
+                    self.passages[Passage(node.q, node.q)] += 1  # to pass from one resolution to the next
+                case Primitive():
+                    sources[node.q, point_count(node.data), node.symmetric] += 1
+                case Compose():
+                    if node.right not in kernels:
+                        kernels[node.right] = _through(node.kernel)
+                    self.passages[kernels[node.right]] += runs
+                case Operate():
+                    self.passages[Passage(node.channels[0].q, node.q, 0, len(node.channels))] += runs
+                    self.operates = True
+        self.looks, self.magnification = max(looks.values()), max(copies[root], 1)
         self._shape = tuple(sources.items()), tuple(self.passages.items())
 
-    def resolution(self, period: float) -> Resolution:
+    def resolution(self, period: float, deep: bool = False) -> Resolution:
         """A hard constraint on four or more inputs magnifies ringing so much that it needs a softer edge."""
-        usual = Resolution.smooth(period, self.q)
-        hard = any(passage.before > 3 and passage.floor < 0.05 for passage in self.passages)
-        return usual._replace(band=usual.band + 0.2, edge=0.4) if hard else usual
+        resolution = Resolution.smooth(period, self.q)
+        if any(passage.before > 3 and passage.floor < 0.05 for passage in self.passages):
+            resolution = resolution._replace(band=resolution.band + 0.2, edge=0.4)
+        return resolution.deepened(tuning.DEEP_PERIODS[self.q]) if deep else resolution
 
     def cost(self, resolution: Resolution, steps: float = _USUAL_STEPS) -> float:
         """With this many steps of each recursion. It is infinite if the work would pass the memory cap."""
         once, repeated, memory = _cost(resolution, self.q, self.symmetric, *self._shape)
-        return (once + repeated * min(steps / _USUAL_STEPS, 1)) / 1000 if memory <= self.memory else math.inf
+        return (once + repeated * steps / _USUAL_STEPS) / 1000 if memory <= self.memory else math.inf
 
     def steps(self, resolution: Resolution) -> int:
-        """How many steps a solver may take: some seconds' worth, and never few."""
-        return int(min(6000, max(600, 1e9 / self.cost(resolution))))
+        """How many steps a solver may take."""
+        return int(
+            min(tuning.MOST_STEPS, max(tuning.FEWEST_STEPS, tuning.STEPS_EFFORT / self.cost(resolution)))
+        )
+
+
+def _looks(node: Node, known: Mapping[Node, float]) -> float:
+    """The most looks that are ★-multiplied since the last ∘."""
+    looks = max([known[child] for child in node.children], default=1.0)
+    if isinstance(node, Power):
+        return min(looks * max(1.0, float(node.law.mean)), _MOST_LOOKS)
+    if isinstance(node, Iterate) and known[node.map] > 1 and not forgets(node.map):
+        return math.exp(min(math.log(looks) * node.count, math.log(_MOST_LOOKS)))
+    return 1 if isinstance(node, Compose) else looks
+
+
+def _copies(node: Node, known: Mapping[Node, float]) -> float:
+    """The most looks at the outcome of a recursion; 0 if there is none below."""
+    if isinstance(node, Recursion):
+        return 1
+    copies = max([known[child] for child in node.children], default=0.0)
+    return min(copies * float(node.law.mean), _MOST_LOOKS) if isinstance(node, Power) else copies
 
 
 @functools.lru_cache(maxsize=256)

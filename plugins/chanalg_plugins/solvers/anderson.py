@@ -90,7 +90,9 @@ class _Search:
                 before, point = point, self.iteration.step(point)
             points.append(point)
             may_stop = known_rate or len(points) > tuning.RUN
-            if may_stop and (found := stopping.settled(self.iteration, before, point, known_rate, self.rounding)):
+            if may_stop and (
+                found := stopping.settled(self.iteration, before, point, known_rate, self.rounding)
+            ):
                 return found
         self.steps += tuning.RUN * stride
         return _Run(point, point - before, np.subtract(points[1:], points[:-1]), stride)

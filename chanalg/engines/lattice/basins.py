@@ -1,0 +1,94 @@
+"""Whether the limit that a run reaches is the one that the true map reaches.
+
+A passage through the nodes multiplies a channel by 1 ± η. Where the orbit moves much faster than that, the
+true orbit goes the same way. Where it does not, the run is repeated with every passage strengthened by η, and
+again with each weakened. The maps keep the degradation order, so those two orbits enclose the true one.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from chanalg.distributions import Array, length
+from chanalg.engines.lattice import tuning
+from chanalg.engines.protocol import Solution
+
+
+def growth_error(accuracy: float, strength: float) -> float:
+    """η, for a channel of this strength 1 − Z. It is largest for weak channels, and 0 at Id."""
+    strength = min(max(strength, 0), 1)
+    return tuning.GROWTH_ERROR * accuracy * (1 - strength) / (1 + strength / tuning.GROWTH_ERROR_FADES)
+
+
+class Correction(NamedTuple):
+    """A step multiplies the weakest channels by 1/(1 + excess) of what it should, to within `error`."""
+
+    excess: float
+    error: float
+
+    @classmethod
+    def measure(
+        cls, step: Callable[[Array], Array], weak: Array, exact: float, accuracy: float
+    ) -> Correction:
+        """By the power method from a `weak` channel, given the `exact` growth at Trivial."""
+        least = min(max(accuracy, tuning.LEAST_BIAS[0]), tuning.LEAST_BIAS[1])
+        growth, change, error = exact, math.inf, math.inf
+        for _ in range(tuning.POWER_STEPS):
+            image, previous, earlier = step(weak), growth, change
+            growth = float(image @ weak / (weak @ weak))
+            weak, change = image / growth, abs(growth - previous)
+            error = max(change, earlier) * tuning.SLACK_SAFETY
+            if error < max(least, abs(exact - 1) / 100):
+                break
+        return cls(exact / growth - 1, max(error, least))
+
+    def factor(self, strength: float) -> float:
+        """It fades as the error that it mends does."""
+        return 1 + self.excess * max(1 - strength / tuning.CORRECTED_BELOW, 0) ** 2
+
+    def remaining(self, growth_error: float, strength: float) -> float:
+        return growth_error * min(abs(strength) / tuning.CORRECTED_ERROR_RISES, 1) + self.error
+
+
+class Orbit:
+    """Watches a solver's steps for the first one that is slow beside its own error.
+
+    An orbit from Id or Trivial is monotone, and can be stopped only where it is slow. Any other may pass a
+    saddle at the distance η, where its pace is a power of η, so there the root of η counts as slow.
+    """
+
+    def __init__(self, monotone: bool) -> None:
+        self.monotone, self.error = monotone, 0.0
+        self.first_slow: Array | None = None
+
+    def see(self, point: Array, following: Array, error: float) -> None:
+        self.error = error
+        if self.first_slow is None and length(following - point) < self._slow() * length(point):
+            self.first_slow = point
+
+    def _slow(self) -> float:
+        return tuning.SLOW_PACE * self.error if self.monotone else math.sqrt(self.error)
+
+    def is_clear(self, found: Solution) -> bool:
+        """Whether it was slow only in its last approach to a limit that an error of η cannot remove."""
+        size, gap = length(found.point), 1 - found.rate
+        if size <= found.error:
+            return self.first_slow is None
+        if not self.error:
+            return True
+        # With a curvature of 2/size, the map is linear out to gap·size/4.
+        slow_zone = self._slow() * size / max(gap, tuning.TINIEST)
+        if self.first_slow is not None:
+            slow_zone = max(slow_zone, length(self.first_slow - found.point))
+        return slow_zone < gap * size / 4
+
+
+def responds_linearly(weaker: Solution, central: Solution, stronger: Solution) -> bool:
+    """Whether the three runs reached one fixed point, which the bias merely moved."""
+    up, down = stronger.point - central.point, central.point - weaker.point
+    slack = weaker.error + 2 * central.error + stronger.error
+    if length(up) + length(down) > tuning.SMALL_RESPONSE * length(central.point) + slack:
+        return False
+    return length(up - down) <= tuning.LINEAR_RESPONSE * length(up + down) + slack
