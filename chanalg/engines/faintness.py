@@ -1,6 +1,6 @@
 """Whether a map may move so slowly that an engine's rounding or noise could hide all of its motion.
 
-M ★ EC(1 − 1e-17) changes no float, and yet its limit is Id. No run can show that, so it is read from the graph.
+M ★ EC(1 − 1e-17) changes no float, and yet its limit is Id. No run can show that, but the graph can.
 """
 
 from __future__ import annotations

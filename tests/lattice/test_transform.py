@@ -5,9 +5,10 @@ import itertools
 import numpy as np
 import pytest
 
-from chanalg.engines.lattice.frequencies import Frequencies, Resolution
+from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.inversion import Inversion
 from chanalg.engines.lattice.nodes import axis
+from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.transform import Transform
 
 

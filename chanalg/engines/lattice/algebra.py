@@ -12,11 +12,12 @@ import numpy as np
 from chanalg.definitions import Measure, Operator
 from chanalg.distributions import Array, Kernel, Real, Source
 from chanalg.engines.lattice import tuning
-from chanalg.engines.lattice.frequencies import Frequencies, Resolution, frequencies
+from chanalg.engines.lattice.frequencies import Frequencies, frequencies
 from chanalg.engines.lattice.inversion import Inversion, inversion
-from chanalg.engines.lattice.losses import Losses, bhattacharyya, is_bhattacharyya
+from chanalg.engines.lattice.losses import Losses, LowRatios, bhattacharyya, is_bhattacharyya
 from chanalg.engines.lattice.nodes import axis, kernel_floor
-from chanalg.engines.lattice.sources import orders, source_value
+from chanalg.engines.lattice.resolution import Resolution
+from chanalg.engines.lattice.sources import source_value
 from chanalg.engines.lattice.transform import Transform
 from chanalg.engines.lattice.values import (
     Cloud,
@@ -33,9 +34,11 @@ from chanalg.engines.program import Algebra
 from chanalg.errors import Unsupported
 from chanalg.graph.node import Node
 from chanalg.laws import Law
+from chanalg.memo import cached
+from chanalg.permutations import orders
 
 
-@functools.lru_cache(maxsize=32)
+@cached(32)
 def _described(kernel: Kernel) -> tuple[float, str]:
     return kernel_floor(kernel), kernel.fingerprint()
 
@@ -135,18 +138,29 @@ class Operations(Algebra[Value]):
             key = points.key and (points.key, self.resolution, self.carried)
             transform = self._keep(key, lambda: self._transform(grid, points))
             value.spectrum = Spectrum(grid, shifted=transform(weights))
-            self.losses.note_transform(value.spectrum)
+            self.losses.note_peak(1 - value.spectrum.strength)
         return value.spectrum
 
     def average(self, measure: Measure, value: Value) -> float:
         """A smooth measure. It is NaN if this form of the channel cannot give it."""
-        if isinstance(value, Spectrum) and measure in self.carried:
-            if math.isfinite(carried := self._carried(measure, value)):
-                return carried
-            self._note_unresolved(value, self.cloud(value, 0), 0)
-        if isinstance(value, Spectrum) and measure.infinite_at_zeros and value.peak < 1:
+        if isinstance(value, Cloud):
+            return self._from_posteriors(measure, value)
+        if measure in self.carried and math.isfinite(carried := self._carried(measure, value)):
+            return carried
+        if measure.infinite_at_zeros and value.peak < 1:
             return math.nan  # it is singular at the nodes
-        return self._quadrature(measure, measure.function, self.cloud(value, 0))
+        cloud = self.cloud(value, 0)
+        errors = self._low_ratios(value, cloud, 0)
+        self.losses.reading = max(self.losses.reading, errors.smooth)
+        if measure in self.carried:
+            self.losses.note_passage(errors)
+        return self._from_posteriors(measure, cloud)
+
+    def _from_posteriors(self, measure: Measure, cloud: Cloud) -> float:
+        average = self._quadrature(measure, measure.function, cloud)
+        if measure.under_star == "multiplicative" and cloud.spectrum is None:
+            self.losses.note_peak(average)
+        return average
 
     def _carried(self, measure: Measure, value: Spectrum) -> float:
         log = value.logs[value.grid.count + self.carried.index(measure)].real
@@ -165,16 +179,16 @@ class Operations(Algebra[Value]):
     def operand(self, value: Value, floor: float) -> Cloud:
         """`cloud`, for a kernel or an operator to act on. This passage is where the lattice errs."""
         cloud = self.cloud(value, floor)
-        if isinstance(value, Spectrum):
-            self._note_unresolved(value, cloud, floor)
+        if isinstance(value, Spectrum) and floor < tuning.HARD_FLOOR:
+            self.losses.note_passage(self._low_ratios(value, cloud, floor))
         return cloud
 
-    def _note_unresolved(self, value: Spectrum, cloud: Cloud, floor: float) -> None:
+    def _low_ratios(self, value: Spectrum, cloud: Cloud, floor: float) -> LowRatios:
         """Z is known from Φ, so its error on the nodes shows how much mass lies below the lowest."""
-        lowest = axis(self.resolution, floor).floor
+        lowest, defect = axis(self.resolution, floor).floor, 0.0
         if floor < lowest:
-            defect = abs(1 - value.strength - self._quadrature("Z", bhattacharyya, cloud))
-            self.losses.note_unresolved(defect, lowest, floor)
+            defect = abs(1 - value.strength - self._quadrature("affinity", bhattacharyya, cloud))
+        return LowRatios.of(defect, 1 - value.strength, floor, lowest, self.resolution.period)
 
     def _keep(self, key: Hashable, compute: Callable[[], Any]) -> Any:
         """Work on points that have a key is shared. A map holds on to it, however large it is."""

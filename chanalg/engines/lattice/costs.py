@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from chanalg.engines.lattice.faces import view_count
-from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.interpolation import interpolation_degree, rounded_span
+from chanalg.engines.lattice.resolution import Resolution
 
 _MOVE = 50  # what writing a complex number and gathering it again costs
 _PER_FREQUENCY = 1500  # a logarithm, an exponential and the solver's share

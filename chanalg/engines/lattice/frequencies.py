@@ -11,71 +11,18 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from chanalg.distributions import Array
+from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.faces import Faces
+from chanalg.engines.lattice.resolution import Resolution
 from chanalg.memo import Memo
 
-
-class Resolution(NamedTuple):
-    """Interpolation is accurate to e^−depth. `pair_period` is the period on faces of two inputs.
-
-    `sharpness` is the frequency that the nodes must resolve beyond what smooth functions need.
-    `edge` is the width over which the band fades out. If `deep`, the period and the nodes reach ratios far
-    nearer to zero than a smooth function needs.
-    """
-
-    depth: float
-    period: float
-    pair_period: float
-    band: float
-    sharpness: float = 0
-    edge: float = 0.3
-    deep: bool = False
-
-    @classmethod
-    def smooth(cls, period: float, q: int) -> Resolution:
-        """The three errors in balance: together about 10·e^−period on smooth measures."""
-        return cls(period - 4, period, period, (2 / q) ** (1 / 3) * (period - 1.5) / math.pi + 0.4)
-
-    @property
-    def level(self) -> float:
-        """Its errors are some multiple of e^−level."""
-        return min(self.period, self.depth + 4)
-
-    def deepened(self, factor: float) -> Resolution:
-        return self._replace(period=factor * self.period, pair_period=factor * self.pair_period, deep=True)
-
-    def period_of(self, size: int) -> float:
-        return self.pair_period if size == 2 else self.period
-
-    def unit(self, size: int) -> float:
-        """Frequencies on a face of this size are integers n times this."""
-        return 2 * math.pi / (size * self.period_of(size))
-
-    def exponent(self, size: int, numerators: Array) -> Array:
-        return 1 / size + 1j * self.unit(size) * numerators
-
-    def reach(self, size: int) -> int:
-        """The largest n in the band."""
-        return int(self.band * math.sqrt(2 - 2 / size) / self.unit(size))
-
-    def frequency_count(self, q: int, symmetric: bool) -> float:
-        """About how many frequencies are kept: the volume of the band, over the symmetries."""
-        total = 0.0
-        for size in range(2, q + 1):
-            radius = math.sqrt(2) * self.band / (size * self.unit(size)) + (size / 4 if symmetric else 0)
-            ball = (math.sqrt(math.pi) * radius) ** (size - 1) / math.gamma((size + 1) / 2)
-            volume = math.sqrt(size) * ball / 2
-            total += (
-                volume / math.factorial(size) * (2 if size == 2 else 1)
-                if symmetric
-                else volume * math.comb(q, size)
-            )
-        return total
+_ERFC_REACH = 6  # erfc(6) is lost beside 1
+_COSH_REACH = 700  # cosh overflows just above this
+_TABLES_KEPT = 12  # by each lattice
 
 
 class Frequencies:
@@ -94,7 +41,7 @@ class Frequencies:
         self.count, self.pair_count = len(self.radii), self.faces[0].count
         self.peaks = list(range(0, self.pair_count, len(self.faces[0].rows)))
         ends = itertools.accumulate((faces.count for faces in self.faces), initial=0)
-        self.derived = Memo(12)
+        self.derived = Memo(_TABLES_KEPT)
         self.runs = [slice(*run) for run in itertools.pairwise(ends)]
 
     def exponents(self) -> Array:
@@ -109,22 +56,23 @@ class Frequencies:
     @functools.cached_property
     def taper(self) -> Array:
         """A soft edge. A sharp one rings far into the tails, where a hard constraint magnifies it."""
-        depths = (self.radii - self.resolution.band - 0.3) / self.resolution.edge + 3
-        taper = np.ones(self.count)
-        taper[depths > -6] = [math.erfc(depth) / 2 for depth in depths[depths > -6].tolist()]
+        edge, taper = self.resolution.edge, np.ones(self.count)
+        depths = edge.cut + (self.radii - self.resolution.band) / edge.width
+        fading = depths > -_ERFC_REACH
+        taper[fading] = [math.erfc(depth) / 2 for depth in depths[fading].tolist()]
         return taper
 
     @functools.cached_property
     def importance(self) -> Array:
         """How much each frequency matters to smooth measures: for its real, then its imaginary part."""
-        weights = np.exp(-0.8 * math.pi * self.radii)
+        weights = np.exp(-tuning.SMOOTH_DECAY * self.radii)
         return np.repeat(weights / np.linalg.norm(weights), 2)
 
     @functools.cached_property
     def pair_chi2(self) -> Array:
         """The weights on Φ − 1 that give the χ² of two inputs: the Mellin transform of 2uv/(u + v)."""
         radii = self.radii[: self.pair_count]
-        dual = np.where(radii == 0, 1, 2) / np.cosh(np.minimum(math.pi * radii, 700))
+        dual = np.where(radii == 0, 1, 2) / np.cosh(np.minimum(math.pi * radii, _COSH_REACH))
         return -dual / dual.sum()
 
     @functools.cached_property

@@ -15,8 +15,8 @@ import numpy as np
 
 from chanalg.distributions import Array
 from chanalg.engines.lattice.faces import Faces
-from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.nodes import cardinal, chebyshev_points
+from chanalg.engines.lattice.resolution import Resolution
 from chanalg.memo import Memo
 
 _ROUNDING_DEPTH = 37  # e^−37 is lost beside 1

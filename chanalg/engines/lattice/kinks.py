@@ -15,9 +15,9 @@ from chanalg import progress
 from chanalg.definitions import Measure
 from chanalg.distributions import Array
 from chanalg.engines.lattice import echoes, filters
-from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.refinement import Answer, Refinement
+from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.rewrites import LAST_STEPS, unrolled
 from chanalg.engines.lattice.skeleton import skeletons
 from chanalg.engines.lattice.values import Spectrum, Value
@@ -77,16 +77,13 @@ def measure_kinked(
     refinement: Refinement, measures: Sequence[Measure], sizes: Sequence[list[Answer]]
 ) -> list[list[Answer]]:
     """For each of the refinement's channels, given the `sizes` of its spectrum from the smooth runs."""
-    smooth, q, rows = (
-        refinement.finest.algebra,
-        refinement.request.channel.q,
-        list(zip(refinement.channels, sizes, strict=True)),
-    )
+    smooth, q = refinement.finest.algebra, refinement.request.channel.q
+    rows = list(zip(refinement.channels, sizes, strict=True))
     # With no symmetry, a peak of 1 only says that two inputs look alike.
     live = {channel: row for channel, row in rows if row[0][0] < 1 or not refinement.work.symmetric}
     found = dict(zip(live, _Bands(refinement, measures, live).widen(), strict=True)) if live else {}
     settled = smooth.slack < 10 * smooth.accuracy  # it fell to Trivial at a clear rate
-    trivial = [float(measure.function(np.full((1, q), 1 / q))[0]) for measure in measures]
+    trivial = [measure.extremes(q)[0] for measure in measures]
     return [
         found.get(channel) or [(value, error if settled else math.sqrt(error)) for value in trivial]
         for channel, ((_, error), _) in rows
@@ -101,11 +98,8 @@ class _Bands:
     ) -> None:
         self.refinement, self.measures, self.work = refinement, measures, refinement.work
         self.graphs, starts = zip(*map(unrolled, sizes), strict=True)
-        self.seeds = {
-            node: refinement.finest.algebra.run(node, refinement.finest.values)
-            for nodes in starts
-            for node in nodes
-        }
+        smooth, known, _ = refinement.finest
+        self.seeds = {node: smooth.run(node, known) for nodes in starts for node in nodes}
         self.sizes, self.size_errors = np.array(list(sizes.values())).transpose(2, 0, 1)
         self.peaks = self.sizes[:, :1]
         self.steps = LAST_STEPS  # as many as the last run took

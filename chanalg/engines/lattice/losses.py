@@ -6,15 +6,15 @@ ratio, below which every function is taken to be linear, as √u and log u are n
 
 from __future__ import annotations
 
-import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from chanalg.definitions import Measure
 from chanalg.distributions import Array
 from chanalg.engines.lattice import tuning
-from chanalg.engines.lattice.values import Spectrum
+from chanalg.memo import cached
 
 
 def bhattacharyya(posteriors: Array) -> Array:
@@ -24,7 +24,7 @@ def bhattacharyya(posteriors: Array) -> Array:
     return q * (first * second).mean(axis=0)
 
 
-@functools.lru_cache(maxsize=32)
+@cached(32)
 def is_bhattacharyya(measure: Measure, q: int) -> bool:
     """Whether the measure is that entry of Φ, as far as a few posteriors can tell."""
     shapes = np.arange(1.0, q + 1) ** np.array([[0.5], [2], [-7]])
@@ -32,34 +32,55 @@ def is_bhattacharyya(measure: Measure, q: int) -> bool:
     return bool(np.allclose(measure.function(posteriors), bhattacharyya(posteriors), 1e-12, 0))
 
 
+class LowRatios(NamedTuple):
+    """The errors that low ratios leave in one passage, by how the function behaves at u = 0.
+
+    `wrapped` is a part of the error in a root that does not add up over the looks.
+    """
+
+    smooth: float = 0
+    root: float = 0
+    wrapped: float = 0
+    logarithm: float = 0
+
+    @classmethod
+    def of(cls, defect: float, peak: float, floor: float, lowest: float, period: float) -> LowRatios:
+        """For a kernel that tells ratios apart down to `floor`, on nodes that stop at `lowest`.
+
+        `defect` is the error of the nodes in Z, to which a mass m at u adds m·√u. That mass errs by m·u in a
+        smooth function, and by m·log(lowest/floor) in a logarithm. Mass near e^−2T wraps round to where a
+        root is flat, and no defect shows it, so it is counted at its worst, up to the whole `peak`.
+        """
+        deepest, aliasing = max(floor, lowest), math.exp(-period)
+        defect *= tuning.UNRESOLVED_SAFETY
+        logarithm = 0.0  # with no floor it is infinite at the nodes, and is not read from them
+        if floor:
+            unresolved = defect / math.sqrt(floor) * (1 + math.log(deepest / floor))
+            logarithm = unresolved + aliasing / deepest + tuning.ROUNDING / math.sqrt(deepest)
+        smooth = defect * math.sqrt(tuning.LOWEST_PANEL_REACH * lowest)
+        return cls(smooth, defect, 2 * min(aliasing / math.sqrt(deepest), abs(peak)), logarithm)
+
+
 class Losses:
-    """`least_peak` is the least Φ that a transform gave. The others are the errors that one passage leaves
-    in a smooth function, in one that grows as √u from a zero, and in one that grows as log u.
+    """`least_peak` is the least Φ that came from posteriors. `low_ratios` is the worst of the passages, and
+    `reading` the error that low ratios leave when a smooth measure is read from the nodes.
     """
 
     def __init__(self) -> None:
-        self.least_peak = 1.0
-        self.unresolved = 0.0, 0.0, 0.0
+        self.least_peak, self.low_ratios, self.reading = 1.0, LowRatios(), 0.0
 
-    def note_transform(self, spectrum: Spectrum) -> None:
-        self.least_peak = min(self.least_peak, max(1 - spectrum.strength, 0))
+    def note_peak(self, peak: float) -> None:
+        self.least_peak = min(self.least_peak, max(peak, 0))
 
-    def note_unresolved(self, defect: float, lowest: float, floor: float) -> None:
-        """`defect` is the error in √u from ratios u below `lowest`, which the kernel resolves down to `floor`.
+    def note_passage(self, errors: LowRatios) -> None:
+        self.low_ratios = LowRatios(*map(max, self.low_ratios, errors))
 
-        A mass m at u adds m·√u to it. The error of that mass is at most m·u for a smooth function, and at
-        most m·log(lowest/floor) for a logarithm. With no floor a logarithm is infinite at the nodes.
-        """
-        logarithm = defect / math.sqrt(floor) * (1 + math.log(lowest / floor)) if floor else 0
-        errors = defect * math.sqrt(lowest), defect, logarithm
-        self.unresolved = tuple(map(max, self.unresolved, errors))  # type: ignore[assignment]
-
-    def of_unresolved(self, under_star: str | None, value: float, looks: float) -> float:
-        """The error that low ratios leave in a measure, when one passage may count `looks` times."""
-        smooth, root, logarithm = (tuning.UNRESOLVED_SAFETY * error for error in self.unresolved)
+    def of_low_ratios(self, under_star: str | None, value: float, looks: float) -> float:
+        """The error that they leave in a measure, when one passage may count `looks` times."""
+        smooth, root, wrapped, logarithm = self.low_ratios
         if under_star == "multiplicative":
-            return self._in_product(value, root, looks * root, looks)
-        return looks * (smooth + logarithm if under_star == "additive" else smooth)
+            return self._in_product(value, root + wrapped, looks * root + wrapped, looks)
+        return looks * (smooth + logarithm) if under_star == "additive" else looks * smooth + self.reading
 
     def of_rounding(self, value: float, looks: float) -> float:
         """The error that Φ − 1 leaves in a tiny multiplicative measure."""

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chanalg.distributions import Array, Kernel
-from chanalg.engines.lattice.frequencies import Resolution
+from chanalg.engines.lattice.resolution import Resolution
 
 _PANEL_WIDTH = 7.0
 

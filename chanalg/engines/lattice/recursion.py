@@ -16,7 +16,7 @@ from chanalg.engines.faintness import faintness, forgets
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.algebra import Operations
 from chanalg.engines.lattice.basins import Correction, Orbit, growth_error
-from chanalg.engines.lattice.frequencies import Resolution
+from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.values import Cloud, Spectrum, Value
 from chanalg.engines.protocol import Iteration, Solution
 from chanalg.engines.weak import kesten_stigum_excess
@@ -147,9 +147,8 @@ class _Recursion:
 
     def solve(self, advance: Callable[[Array], Array], start: Array, rate: float | None = None) -> Solution:
         algebra = self.algebra
-        found = algebra.solver.function(
-            Iteration(advance, start, algebra.accuracy, algebra.budget, rate, self.top)
-        )
+        iteration = Iteration(advance, start, algebra.accuracy, algebra.budget, rate, self.top)
+        found = algebra.solver.function(iteration)
         if length(found.point) > _LONGEST_VECTOR:
             raise Unsupported("its iteration settled on a vector that is no channel")
         return found
@@ -201,7 +200,7 @@ class _Limit(_Recursion):
     def run(self, start: Value) -> Value:
         algebra, node = self.algebra, self.node
         self.from_id = node.start == build.identity(self.q)
-        self.unresolved, self.corrected = algebra.losses.unresolved, not node.symmetric
+        self.low_ratios, self.corrected = algebra.losses.low_ratios, not node.symmetric
         head = algebra.heads.get(node)
         if head and not head.value.shifted[: head.value.grid.count].any():
             return self._trivial(exactly=True)
@@ -237,7 +236,7 @@ class _Limit(_Recursion):
 
     def _observed(self, vector: Array) -> Array:
         progress.report("finding a fixed point")
-        self.algebra.losses.unresolved = self.unresolved  # a limit forgets the errors on the way to it
+        self.algebra.losses.low_ratios = self.low_ratios  # a limit forgets the errors on the way to it
         following = self.advance(vector)
         if not self.corrected and self.error and self.strongest < tuning.CORRECTED_BELOW:
             self.corrected = True
@@ -366,10 +365,8 @@ class _LongIterate(_Recursion):
         unseen_steps = min(remaining, max(done, tuning.CYCLE_CHECK))
         if not algebra.bias and self._may_leave(point):
             displacement = self.displacement(point)
-            if (
-                displacement > tuning.STAYED
-                or length(point) < tuning.VANISHED < displacement - tuning.RETURNED
-            ):
+            # Near Trivial any growth at all is magnified, since the nudge is far above the channel.
+            if displacement > (tuning.RETURNED if length(point) < tuning.VANISHED else tuning.STAYED):
                 raise self.too_faint()
             if displacement > tuning.RETURNED:
                 change, unseen_steps = change + tuning.ROUNDING, remaining

@@ -50,9 +50,10 @@ class Refinement:
     def _first_periods(self) -> list[int]:
         """Where runs are cheap, two at the usual place cost least."""
         coarse = tuning.FIRST_PERIODS.get(self.work.q)
+        needed = math.ceil(math.log(tuning.FIRST_ERROR / self.tolerance))
         wanted = (
-            0 if coarse else min(math.ceil(math.log(tuning.FIRST_ERROR / self.tolerance)), tuning.FINEST - 3)
-        )
+            0 if coarse else min(needed, tuning.FINEST - tuning.FIRST_STRIDE + 1)
+        )  # leave room for a third
         for period in range(max(wanted, tuning.TRUSTED), tuning.TRUSTED - 1, -1):
             if self._affordable(period, tuning.USUAL_AIM):
                 return list(coarse or (period - tuning.FIRST_STRIDE, period))
@@ -164,11 +165,8 @@ class Refinement:
         """Low ratios cause an error that falls only slowly with the period, so the nodes go lower at once."""
         if self.deep or self.work.q not in tuning.DEEP_PERIODS:
             return False
-        unresolved = (
-            self._unresolved(law, value)
-            for law, value in zip(self.laws * len(self.channels), self.finest.row, strict=True)
-        )
-        if not any(error > self.tolerance / 2 for error in unresolved):
+        columns = zip(self.laws * len(self.channels), self.finest.row, strict=True)
+        if not any(self._unresolved(law, value) > self.tolerance / 2 for law, value in columns):
             return False
         self.deep = True
         self.deep = self._affordable(period + 2, tuning.USUAL_AIM)
@@ -202,7 +200,7 @@ class Refinement:
 
     def _unresolved(self, law: str | None, value: float) -> float:
         algebra = self.finest.algebra
-        return algebra.losses.of_unresolved(law, value, self.work.looks * algebra.gain)
+        return algebra.losses.of_low_ratios(law, value, self.work.looks * algebra.gain)
 
     def _estimate(self, column: int, law: str | None) -> Answer:
         """What the runs show, and then what they cannot."""

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import math
 
 import numpy as np
 
 from chanalg.definitions import Measure
-from chanalg.distributions import Array, Atoms, Continuous, Kernel, Source
+from chanalg.distributions import Atoms, Continuous, Kernel, Source
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.values import Cloud, Points, Spectrum, Value, bounded, carried_less_one
 from chanalg.errors import Unsupported
 from chanalg.laws import LOG_ZERO, log1p
 from chanalg.memo import Memo
+from chanalg.permutations import unfolded
 
 _QUADRATURE_MARGIN = 5  # a quadrature is this many e-folds more accurate than the lattice
 _small_sources = Memo(32)
@@ -25,12 +25,6 @@ def point_count(data: Source) -> int:
     if isinstance(data, Kernel):
         return 1 if data.symmetric else data.outputs
     return len(data) if isinstance(data, Atoms) else 1
-
-
-def orders(blocks: tuple[int, ...]) -> Array:
-    """The permutations of the inputs, but for those that differ only inside runs of these sizes."""
-    runs = np.repeat(range(len(blocks)), blocks).tolist()
-    return np.argsort(sorted(set(itertools.permutations(runs))), kind="stable")
 
 
 def source_value(data: Source, grid: Frequencies, carried: tuple[Measure, ...]) -> Value:
@@ -62,30 +56,16 @@ def _closed_form(data: Continuous, grid: Frequencies, carried: tuple[Measure, ..
 def _listed(atoms: Atoms, grid: Frequencies, carried: tuple[Measure, ...], shared: bool) -> Value:
     """Near Trivial and near Id the usual transform would lose digits, so Φ is summed term by term."""
     floats = atoms.floats()
-    weights, posteriors = floats.weights, floats.posteriors
     affordable = len(atoms) * math.factorial(atoms.q) * grid.count <= tuning.MOST_DIRECT_TERMS or shared
     if affordable and 0 < _greatest_deviation(atoms) < tuning.NEAR_TRIVIAL:
-        return _near_trivial(atoms, grid, carried)
-    near_id = weights @ np.sqrt(np.sort(posteriors)[:, -2]) < tuning.NEAR_ID
-    if atoms.symmetric and not grid.symmetric:
-        weights, posteriors = _unfolded(weights, posteriors, atoms.symmetric)
-    key = (atoms.q, grid.symmetric, posteriors.tobytes()) if shared else None
-    cloud = Cloud(weights, Points(posteriors, key))
+        return _near_trivial(unfolded(atoms), grid, carried)
+    near_id = floats.weights @ np.sqrt(np.sort(floats.posteriors)[:, -2]) < tuning.NEAR_ID
+    listed = floats if grid.symmetric else unfolded(floats)
+    key = (atoms.q, grid.symmetric, listed.posteriors.tobytes()) if shared else None
+    cloud = Cloud(listed.weights, Points(listed.posteriors, key))
     if affordable and near_id:
-        cloud.spectrum = _near_id(floats, grid, carried)
+        cloud.spectrum = _near_id(unfolded(floats), grid, carried)
     return cloud
-
-
-def _unfolded(weights: Array, rows: Array, symmetric: bool) -> tuple[Array, Array]:
-    """Each distinct permutation of each row, if a row stands for all of them."""
-    if not symmetric:
-        return weights, rows
-    permutations = orders((1,) * rows.shape[1])
-    distinct, places = np.unique(
-        rows[:, permutations].reshape(-1, rows.shape[1]), axis=0, return_inverse=True
-    )
-    shares = np.repeat(weights / len(permutations), len(permutations))
-    return np.bincount(places.ravel(), shares), distinct
 
 
 def _greatest_deviation(atoms: Atoms) -> float:
@@ -97,18 +77,17 @@ def _near_trivial(atoms: Atoms, grid: Frequencies, carried: tuple[Measure, ...])
     """Φ − 1 = E[exp(z) − 1 − s·δ] for δ = qπ − 1 and z = s·log(1 + δ), since E δ = 0. Both are series."""
     floats, exponents = atoms.floats(), grid.exponents()
     deviations = (atoms.q * atoms.posteriors - 1).astype(float)
-    weights, deviations = _unfolded(floats.weights, deviations, atoms.symmetric)
     log_less_linear = -sum((-deviations) ** n / n for n in range(2, 5))
     z = exponents @ np.log1p(deviations).T
     exp_less_linear = sum(z**n / math.factorial(n) for n in range(2, 7))
-    shifted = (exp_less_linear + exponents @ np.transpose(log_less_linear)) @ weights
+    shifted = (exp_less_linear + exponents @ np.transpose(log_less_linear)) @ floats.weights
     carried_shifted = carried_less_one(carried, floats.posteriors) @ floats.weights
     return Spectrum(grid, shifted=np.append(shifted, carried_shifted))
 
 
 def _near_id(atoms: Atoms, grid: Frequencies, carried: tuple[Measure, ...]) -> Spectrum:
     """Φ = q·E Π π_i^s_i, which keeps its relative digits however small it is."""
-    weights, posteriors = _unfolded(atoms.weights, atoms.posteriors, atoms.symmetric)
+    weights, posteriors = atoms.weights, atoms.posteriors
     logs = np.log(posteriors, out=np.full_like(posteriors, atoms.q * LOG_ZERO), where=posteriors > 0)
     transform = atoms.q * np.exp(grid.exponents() @ logs.T) @ weights
     carried_logs = log1p(carried_less_one(carried, atoms.posteriors) @ atoms.weights)

@@ -19,8 +19,9 @@ from chanalg import progress
 from chanalg.distributions import Array
 from chanalg.engines.lattice import costs
 from chanalg.engines.lattice.faces import Faces
-from chanalg.engines.lattice.frequencies import Frequencies, Resolution
+from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.interpolation import Factor, factor, lowest_log
+from chanalg.engines.lattice.resolution import Resolution
 
 _BLOCK = 2**18  # numbers in one temporary
 _SMALL = 2**14  # with so few entries, one matrix is quicker than the chain

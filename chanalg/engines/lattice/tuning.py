@@ -5,6 +5,8 @@ An error constant was fitted by `benchmarks/lattice_errors.py`, and every one mu
 `benchmarks/calibration.py` clean. T is the period, and e^−T is called the accuracy.
 """
 
+import math
+
 MAX_Q = 5  # a budget: the tensor of nodes has (nodes on an axis)^(q − 1) entries
 
 # Floating point
@@ -13,6 +15,17 @@ ROUNDING = 1e-15  # derived: of one transform, whose Φ − 1 is a sum of terms 
 VANISHED = 1e-100  # derived: a vector with smaller entries has no length, since their squares underflow
 ADDITIVE_SCALE = 1e-100  # derived: an additive measure a is carried as exp(−εa), which is linear in a…
 LARGEST_ADDITIVE = 1e80  # …up to here
+
+# The balance of aliasing, band and interpolation at one period, fitted to cost least for 10·e^−T
+DEPTH_LAG = 4  # the nodes interpolate to e^−(T − 4)
+BAND_EXPONENT, BAND_LAG, BAND_MARGIN = 1 / 3, 1.5, 0.4  # the band is (2/q)^(1/3)·(T − 1.5)/π + 0.4
+SMOOTH_DECAY = 0.8 * math.pi  # derived: a smooth measure sees the radius k as e^−πk, times a polynomial
+
+# The edge of the band: its width, where it is cut, and the band that it adds. All fitted
+USUAL_EDGE = 0.3, 2.0, 0.0
+SOFT_EDGE = 0.4, 2.25, 0.2  # a hard constraint on four or more inputs magnifies ringing
+DEEP_EDGE = 0.5, 4.0, 1.8  # so do the lowest nodes of a deep lattice
+HARD_FLOOR = 0.05  # a kernel with a smaller ratio counts as a hard constraint
 
 # Refinement
 COARSEST = 11  # fitted: at a shorter period a rate of contraction is off by more than 5%
@@ -64,4 +77,5 @@ MOST_PAIRS = 4_000_000  # a budget: of posteriors, for an operator on two channe
 
 # Ratios below the lowest node
 UNRESOLVED_SAFETY = 4  # fitted: the error that they cause, in units of the error in the channel's own Z
+LOWEST_PANEL_REACH = 0.01  # fitted: the lowest panel resolves ratios down to this share of its floor
 DEEP_PERIODS = {2: 3.0, 3: 2.0}  # fitted: the factor on the period that resolves them, where it is affordable

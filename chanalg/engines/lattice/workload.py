@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections import Counter
 from collections.abc import Mapping
@@ -11,8 +10,8 @@ from typing import NamedTuple
 from chanalg.distributions import Kernel
 from chanalg.engines.faintness import forgets
 from chanalg.engines.lattice import costs, tuning
-from chanalg.engines.lattice.frequencies import Resolution
 from chanalg.engines.lattice.nodes import axis, kernel_floor
+from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.sources import point_count
 from chanalg.graph.node import (
     Compose,
@@ -27,6 +26,7 @@ from chanalg.graph.node import (
     Variable,
     walk,
 )
+from chanalg.memo import cached
 from chanalg.settings import Settings
 
 _MOST_LOOKS = 1e32  # the root of this times the rounding is more than any measure
@@ -49,10 +49,10 @@ class Workload:
     """Cost is in units of about 1e7 to the second.
 
     `looks` is how many times the error of one transform can count in the result, and `magnification` how
-    many times the outcome of a recursion can.
+    many times the outcome of a recursion can. `transfers` says if limits pass between resolutions.
     """
 
-    def __init__(self, root: Node, settings: Settings) -> None:
+    def __init__(self, root: Node, settings: Settings, transfers: bool = True) -> None:
         self.symmetric, self.q, self.memory = root.symmetric, 2, settings.memory_bytes
         self.passages: Counter[Passage] = Counter()
         self.operates = False
@@ -65,7 +65,9 @@ class Workload:
             looks[node], copies[node] = _looks(node, looks), _copies(node, copies)
             match node:
                 case Star() | Power() | Mix() if any(isinstance(c, Variable) for c in node.children):
-                    self.passages[Passage(node.q, node.q)] += 1  # to pass from one resolution to the next
+                    self.passages[Passage(node.q, node.q)] += (
+                        transfers  # to pass from one resolution to the next
+                    )
                 case Primitive():
                     sources[node.q, point_count(node.data), node.symmetric] += 1
                 case Compose():
@@ -76,13 +78,13 @@ class Workload:
                     self.passages[Passage(node.channels[0].q, node.q, 0, len(node.channels))] += runs
                     self.operates = True
         self.looks, self.magnification = max(looks.values()), max(copies[root], 1)
-        self._shape = tuple(sources.items()), tuple(self.passages.items())
+        self._shape = tuple(sources.items()), tuple((+self.passages).items())
 
     def resolution(self, period: float, deep: bool = False) -> Resolution:
         """A hard constraint on four or more inputs magnifies ringing so much that it needs a softer edge."""
         resolution = Resolution.smooth(period, self.q)
-        if any(passage.before > 3 and passage.floor < 0.05 for passage in self.passages):
-            resolution = resolution._replace(band=resolution.band + 0.2, edge=0.4)
+        if any(passage.before > 3 and passage.floor < tuning.HARD_FLOOR for passage in self.passages):
+            resolution = resolution.softened(tuning.SOFT_EDGE)
         return resolution.deepened(tuning.DEEP_PERIODS[self.q]) if deep else resolution
 
     def cost(self, resolution: Resolution, steps: float = _USUAL_STEPS) -> float:
@@ -115,7 +117,7 @@ def _copies(node: Node, known: Mapping[Node, float]) -> float:
     return min(copies * float(node.law.mean), _MOST_LOOKS) if isinstance(node, Power) else copies
 
 
-@functools.lru_cache(maxsize=256)
+@cached(256)
 def _cost(
     resolution: Resolution,
     q: int,

@@ -46,7 +46,7 @@ class _Jump(NamedTuple):
 
 
 class _Search:
-    """`rate` is that of the last run, for one step. `slowest` is the slowest contraction seen nearby, or 0."""
+    """`rate` is the last run's, for one step. `slowest` is the slowest contraction seen nearby, or 0."""
 
     def __init__(self, iteration: Iteration) -> None:
         self.iteration, self.steps, self.trust = iteration, 0, 1.0

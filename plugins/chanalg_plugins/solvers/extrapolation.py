@@ -17,7 +17,7 @@ _TINIEST = 1e-300
 
 
 class Forecast(NamedTuple):
-    """`rate` is that of the slowest mode that moves, and `misfit` the part of the last difference left out."""
+    """`rate` is that of the slowest mode that moves, and `misfit` what the model leaves out."""
 
     jump: Array
     rate: float

@@ -1,0 +1,86 @@
+"""How fine a lattice is: its periods, its band, and how closely the nodes interpolate."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from chanalg.distributions import Array
+from chanalg.engines.lattice import tuning
+
+
+class Edge(NamedTuple):
+    """The band fades out as erfc(cut + (radius − band)/width)/2. A soft edge needs `extra` band."""
+
+    width: float
+    cut: float
+    extra: float
+
+
+class Resolution(NamedTuple):
+    """Interpolation is accurate to e^−depth. `pair_period` is the period on faces of two inputs.
+
+    `sharpness` is the frequency that the nodes must resolve beyond what smooth functions need.
+    If `deep`, the period and the nodes reach ratios far nearer to zero than a smooth function needs.
+    """
+
+    depth: float
+    period: float
+    pair_period: float
+    band: float
+    sharpness: float = 0
+    edge: Edge = Edge(*tuning.USUAL_EDGE)
+    deep: bool = False
+
+    @classmethod
+    def smooth(cls, period: float, q: int) -> Resolution:
+        """The three errors in balance: together about 10·e^−period on smooth measures."""
+        narrowing = (2 / q) ** tuning.BAND_EXPONENT
+        band = narrowing * (period - tuning.BAND_LAG) / math.pi + tuning.BAND_MARGIN
+        return cls(period - tuning.DEPTH_LAG, period, period, band)
+
+    @property
+    def level(self) -> float:
+        """Its errors are some multiple of e^−level."""
+        return min(self.period, self.depth + tuning.DEPTH_LAG)
+
+    def softened(self, edge: tuple[float, float, float]) -> Resolution:
+        soft = Edge(*edge)
+        return self._replace(band=self.band + soft.extra, edge=soft)
+
+    def deepened(self, factor: float) -> Resolution:
+        deep = self._replace(period=factor * self.period, pair_period=factor * self.pair_period, deep=True)
+        return deep.softened(tuning.DEEP_EDGE)
+
+    def period_of(self, size: int) -> float:
+        return self.pair_period if size == 2 else self.period
+
+    def unit(self, size: int) -> float:
+        """Frequencies on a face of this size are integers n times this."""
+        return 2 * math.pi / (size * self.period_of(size))
+
+    def exponent(self, size: int, numerators: Array) -> Array:
+        return 1 / size + 1j * self.unit(size) * numerators
+
+    def reach(self, size: int) -> int:
+        """The largest n in the band."""
+        return int(self.band * largest_entry(size) / self.unit(size))
+
+    def frequency_count(self, q: int, symmetric: bool) -> float:
+        """About how many frequencies are kept: the volume of the band, over the symmetries."""
+        total = 0.0
+        for size in range(2, q + 1):
+            radius = math.sqrt(2) * self.band / (size * self.unit(size))
+            radius += size / 4 if symmetric else 0  # the orbits on the walls of the chamber are smaller
+            ball = (math.sqrt(math.pi) * radius) ** (size - 1) / math.gamma((size + 1) / 2)
+            conjugate_pairs = math.sqrt(size) * ball / 2
+            if not symmetric:
+                total += conjugate_pairs * math.comb(q, size)
+            else:  # on two inputs the permutation is the conjugation
+                total += conjugate_pairs / (1 if size == 2 else math.factorial(size))
+        return total
+
+
+def largest_entry(size: int) -> float:
+    """Of a frequency of radius 1 on a face of this size."""
+    return math.sqrt(2 - 2 / size)
