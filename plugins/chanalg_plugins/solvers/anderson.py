@@ -134,7 +134,7 @@ class _Search:
         return stopping.settled(self.iteration, run.point - run.step, run.point, rate, self.rounding)
 
     def _falls(self, point: Array, jump: Array) -> bool:
-        return self.rate < 1 and jump @ point < 0
+        return self.rate < 1 and float(jump @ point) < 0
 
     def _shortened(self, point: Array, jump: Array) -> Array:
         """Half-way to Trivial at most, unless the point is so near it that the map is linear there."""
