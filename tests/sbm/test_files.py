@@ -245,6 +245,8 @@ def pairs(pattern):
         ("a\tb\n" + numbered("{}\t{}\t{}\n"), {}),
         (",0,1\n" + numbered("{},{},{}\n", 0), {}),  # pandas
         (",Unnamed: 0,a,b\n" + numbered("{0},{0},{1},{2}\n", 0), {}),
+        ("id,a,b\n" + numbered("{},{},{}\n"), {}),
+        (rows("{} {} 2\n", CLIQUES[:15]) + rows("{} {}\n", CLIQUES[15:]), {}),
         ("time,a,b\n" + numbered("{}0,{},{}\n"), {}),
         ("# t source target\n" + numbered("{}0 {} {}\n"), {}),
         (numbered("{}0 {} {}\n"), {"columns": "2,3"}),
@@ -317,6 +319,8 @@ def test_what_networkx_writes(tmp_path, kind):
         ("1 2 3 4\n2 3 4\n3 4\n4 5 6 7\n", "--format adjlist"),
         (",2\n" + rows("{},{}\n", CLIQUES), "broken edge"),
         ("New York c\na b\nb c\n", "a title or an edge"),
+        ("source,target\nname,name\n" + rows("{},{}\n", NAMES), "a second header"),
+        (rows("{} {}\n", NAMES) + "4 rows\n", "a total"),
         (PLAIN + "3 NA\n", "line 22: an edge needs two nodes"),
         (PLAIN + "3 1O\n", "line 22: '1O' is a node"),
         (PLAIN + "Total 21\n", "line 22: .* a total"),
@@ -410,6 +414,7 @@ def test_minus_one_is_unknown(save):
     ("graph", "text", "cause"),
     [
         (PLAIN, "1,0,0.9\n2,0,0.8\n9,1,0.9\n", "--side-columns 1,2 for labels"),
+        (PLAIN, "1,0,1\n2,0,1\n9,1,1\n", "a label and its score"),
         (PLAIN, "1,0,90\n2,0,80\n9,1,90\n", "a label and its score"),
         (PLAIN, "".join(f"{n - 1} {GROUPS[n]}\n" for n in TENS), "count the nodes from 0"),
         (PLAIN, "1 -1\n9 1\n", "-1 could be a group"),

@@ -6,10 +6,24 @@ from fractions import Fraction
 
 import numpy as np
 
-from chanalg.api import Array, Atoms, Evaluator, InputError, Node, Number, Unsupported, Verdict, build
+from chanalg.api import (
+    Array,
+    Atoms,
+    Compose,
+    Evaluator,
+    InputError,
+    Node,
+    Number,
+    Unsupported,
+    Verdict,
+    build,
+)
 
 _MAX_EXACT_WORK = 3e5  # steps of elimination in Fractions; more is done in floats
 _EPSILON = 2.0**-52
+_ATOMS_AN_INPUT = 50  # in the degradation whose rank is tried: a budget
+_RANK_MARGIN = 1e4  # times q·ε, the order of an SVD's rounding: a safety factor
+_ZERO_MARGIN, _INVERSE_MARGIN = 100, 16  # times q²·ε, that of an inverse's: safety factors
 
 
 def full_rank(evaluator: Evaluator, channel: Node) -> Verdict:
@@ -22,12 +36,12 @@ def full_rank(evaluator: Evaluator, channel: Node) -> Verdict:
         return Verdict(
             value, f"a symmetric channel has full rank unless it is Trivial, and this is {state}", q
         )
-    if channel.op == "compose" and _of_matrix(build.kernel_of(channel.data).matrix).value is False:
+    if isinstance(channel, Compose) and _of_matrix(build.kernel_of(channel.right).matrix).value is False:
         return Verdict(False, f"it sees its input through a kernel of rank under {q}", q)
     if (matrix := _listed(evaluator, channel)) is not None:
         return _of_matrix(matrix)
     try:
-        found = _of_matrix(_matrix(evaluator.bracket(channel, 50 * q)[0]))
+        found = _of_matrix(_matrix(evaluator.bracket(channel, _ATOMS_AN_INPUT * q)[0]))
     except Unsupported:
         return Verdict(None, "its outputs are too many to list, and no engine degrades it", q)
     if found.value:
@@ -46,7 +60,7 @@ def largest_potts(evaluator: Evaluator, channel: Node) -> Number:
     if rank.value is False:
         return Number(0, 0, "exact", q, exact=Fraction(0), details={"reason": rank.reason})
     if rank.value is None:
-        return Number(0, 100 * q * q * _EPSILON, "exact", q, details={"reason": rank.reason})
+        return Number(0, _ZERO_MARGIN * q * q * _EPSILON, "exact", q, details={"reason": rank.reason})
     exact = matrix.dtype == object and q**3 <= _MAX_EXACT_WORK
     if exact:
         inverse = _reduce(np.hstack([matrix, np.eye(q, dtype=int)]))[0][:, q:]
@@ -57,7 +71,7 @@ def largest_potts(evaluator: Evaluator, channel: Node) -> Number:
     if exact:
         return Number(strength, 0, "exact", q, exact=strength, details=details)
     # An entry of the inverse is uncertain by about ε·‖U⁻¹‖², and dλ = q·λ² times that.
-    error = 16 * q * q * _EPSILON * (strength * np.abs(inverse).sum(axis=1).max()) ** 2
+    error = _INVERSE_MARGIN * q * q * _EPSILON * (strength * np.abs(inverse).sum(axis=1).max()) ** 2
     return Number(strength, error, "exact", q, details=details)
 
 
@@ -81,7 +95,7 @@ def _of_matrix(matrix: Array) -> Verdict:
     if len(set(map(tuple, matrix.tolist()))) < q:
         return Verdict(False, "two of its rows are equal", q)
     least = float(np.linalg.svd(matrix.astype(float), compute_uv=False)[-1])
-    if least > 1e4 * q * _EPSILON:
+    if least > _RANK_MARGIN * q * _EPSILON:
         return Verdict(True, f"its rank is {q}, and its least singular value is {least:.3g}", q, least)
     if matrix.dtype != object or q * matrix.size > _MAX_EXACT_WORK:
         return Verdict(None, f"its least singular value, {least:.1g}, is within rounding of 0", q, least)

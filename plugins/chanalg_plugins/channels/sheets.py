@@ -93,13 +93,13 @@ def _below_numbered_header(table: Table, rows: list[Row], counts: bool) -> tuple
     if table.header or len(rows) < 3:
         return table.header, rows
     first, others = rows[0], rows[1:]
-    labelled = words.is_word(first.cells[0])
+    labelled = not words.is_number(first.cells[0])
     outputs = [cell for cell in first.cells[labelled:] if not words.is_total(cell)]
     inputs = [row.cells[0] for row in others if not words.is_total(row.cells[0])]
     whole = all(cell.isdecimal() for cell in outputs)
-    if labelled and whole and (outputs == inputs or all(map(str.isdecimal, inputs))):
+    if labelled and (outputs == inputs or (first.cells[0] and whole and all(map(str.isdecimal, inputs)))):
         return first.cells, others
-    if len(outputs) < 2 or not words.counts_up(outputs):
+    if len(outputs) < 2 or not first.cells[0] or not words.counts_up(outputs):
         return [], rows
     if counts:
         if len(rows) == len(outputs) < 3:  # with it, the table is square
@@ -136,9 +136,13 @@ def _labels_the_inputs(
     labels = [row.cell(first) for row in rows]
     if words.is_total(labels[-1]):
         labels.pop()
-    if not all(map(str.isdecimal, labels)) or len(set(labels)) < len(labels):
+    if len(set(labels)) < len(labels):
         return False
-    if header and (set(labels) <= set(header[1:]) or words.find_column(_INPUTS, [header[first]]) is not None):
+    if header and set(labels) <= set(header[1:]) and not words.is_number(header[first]):
+        return True
+    if any(map(words.is_fractional, labels)) or not all(map(words.is_number, labels)):
+        return False
+    if header and words.find_column(_INPUTS, [header[first]]) is not None:
         return True
     if not counts:
         outputs = [place for place in outputs if not (header and words.is_total(header[place]))]

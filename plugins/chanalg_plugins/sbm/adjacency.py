@@ -1,5 +1,6 @@
 """Graphs with a row for each node: adjacency tables, adjacency lists and Matrix Market files."""
 
+import functools
 import io
 import itertools
 import re
@@ -51,7 +52,8 @@ def read_square(table: Table, certain: bool) -> Graph | None:
     square = size > 1 and (labelled or table.width == size or all(row.length == size for row in rows))
     square = square and all(len(row.cells) <= size + labelled for row in rows)
     if square:
-        entries = np.array([[_entry(row.cell(labelled + place)) for place in range(size)] for row in rows])
+        entry = functools.cache(_entry)  # few texts differ
+        entries = np.array([[entry(row.cell(labelled + place)) for place in range(size)] for row in rows])
         row_names = [parse_id(row.cells[0]) for row in rows] if labelled else []
         column_names = [parse_id(name) for name in header[labelled:]]
         if certain or _is_adjacency(entries, row_names, column_names, bool(table.row_names)):
@@ -109,10 +111,11 @@ def _from_square(table: Table, rows: list[Row], entries: np.ndarray, row_names: 
             hint = "give them the same names; write a two-mode network as an edge list"
             raise InputError(f"the rows and the columns of {text.path} name different nodes", hint=hint)
         row_names = []  # they only count the rows
-    names = row_names or ([] if automatic and str(columns[:1]).count("'") else columns)
+    made_up = automatic and not all(isinstance(name, int) for name in columns)  # V1, V2, … name no nodes
+    names = row_names or ([] if made_up else columns)
     if names and len(set(names)) != size:
         raise InputError(f"{text.path} must name each of its {size} nodes once")
-    attrs.evolve(table, skipped=[row for row in table.skipped if row.cells != table.header]).warn_of_skipped()
+    table.warn_of_skipped(header=False)
     graph = from_matrix(sparse.coo_array(np.nan_to_num(entries)))
     if not names:
         return attrs.evolve(graph, nodes=graph.nodes + 1)
@@ -144,13 +147,12 @@ def read_adjacency_list(path: Path, content: bytes) -> Graph:
             first, *others = row.cells
             others = [cell for cell in others if cell not in ("", ":", "->")]
             lists.append([parse_id(cell) for cell in (first.removesuffix(":"), *others)])
-    heads = {names[0] for names in lists}
-    nodes, places = factorise(
-        np.array([names[0] for names in lists] + [n for r in lists for n in r[1:]], object)
-    )
-    if all(isinstance(name, int) for name in heads) and (odd := set(nodes.tolist()) - heads):
-        for name in (name for name in odd if isinstance(name, str)):
+    heads = [names[0] for names in lists]
+    ends = [name for names in lists for name in names[1:]]
+    if all(isinstance(name, int) for name in heads):
+        for name in (name for name in ends if isinstance(name, str)):
             raise InputError(f"{path}: {name!r} is a neighbour, though the nodes are numbers")
+    nodes, places = factorise(np.array(heads + ends, object))
     sources = np.repeat(places[: len(lists)], [len(names) - 1 for names in lists])
     pairs = np.column_stack([sources, places[len(lists) :]])
     return from_pairs(id_array(nodes.tolist()), pairs, Origin("list"))

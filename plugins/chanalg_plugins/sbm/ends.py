@@ -40,7 +40,17 @@ def is_header(cells: list[str]) -> bool:
     source, target = (words.find_column(role, cells) for role in (_SOURCE, _TARGET))
     if source is None or target is None:
         return False
-    return min(len(cells[source]), len(cells[target])) > 1 or len(cells) > 2  # `u v` may be an edge
+    headed = len(cells) > 2 and not any(map(words.is_number, cells))
+    return min(len(cells[source]), len(cells[target])) > 1 or headed  # `u v` may be an edge
+
+
+def check_not_lists(table: Table) -> None:
+    """The rows of an adjacency list start with different nodes, and differ in length."""
+    lengths = {row.length for row in table.head}
+    distinct = len(set(table.sample(0))) == len(table.head)
+    if not table.header and len(lengths) > 2 and (distinct or table.width > 2):
+        hint = "give --format adjlist for an adjacency list, or --columns 1,2 for an edge list"
+        raise InputError(f"the rows of {table.text.path} differ in length", hint=hint)
 
 
 def find_roles(body: Body, columns: str | None) -> Roles:
@@ -88,7 +98,11 @@ def has_weights(body: Body, roles: Roles) -> bool:
     place = _perhaps_weight(body.table, roles.source, roles.target) if roles.weight is None else roles.weight
     if place is None:
         return False
-    weights = body.columns[place].numbers()
+    first = np.array(list(map(words.as_float, body.table.sample(place))))
+    return _any_uneven(first) or _any_uneven(body.columns[place].numbers())
+
+
+def _any_uneven(weights: np.ndarray) -> bool:
     return bool((np.isfinite(weights) & (weights != 0) & (weights != 1)).any())
 
 
@@ -101,7 +115,8 @@ def _chosen(table: Table, columns: str) -> list[int]:
 
 def _cannot_be_an_end(table: Table, place: int) -> bool:
     named = words.find_column(_NO_END, table.header[place : place + 1]) is not None
-    return named or (place == 0 and table.header[:1] == ["X"] and words.counts_up(table.sample(0)))
+    serial = place == 0 and table.width > 2 and words.find_column("x id no", table.header[:1]) is not None
+    return named or (serial and words.counts_up(table.sample(0)))
 
 
 def _perhaps_weight(table: Table, source: int, target: int) -> int | None:
@@ -117,9 +132,6 @@ def _check_first_two(body: Body, candidates: list[int]) -> None:
     table, (source, target) = body.table, candidates[:2]
     if len(candidates) > _MAX_UNNAMED:
         raise _doubt(table, f"it has {table.width} columns", (source, target))
-    if len({row.length for row in table.head}) > 2 and not table.header:
-        cause = f"the rows of {table.text.path} differ in length"
-        raise InputError(cause, hint="give --format adjlist for an adjacency list, or --columns 1,2")
     like_ids = [place for place in candidates if _is_like_ids(table.sample(place))]
     if not {source, target} <= set(like_ids):
         if len(like_ids) >= 2:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from chanalg.api import InputError, Settings
-from chanalg_plugins.sbm import adjacency, edges
+from chanalg_plugins.sbm import adjacency, edges, ends
 from chanalg_plugins.sbm.formats import FORMATS, format_of
 from chanalg_plugins.sbm.gml import read_gml
 from chanalg_plugins.sbm.graph import Graph
@@ -49,6 +49,9 @@ def read_graph(
     if format == "adjlist":
         return adjacency.read_adjacency_list(path, content)
     table = edges.edge_table(path, content, header)
-    if format != "edges" and columns is None and (graph := adjacency.read_square(table, format == "matrix")):
-        return graph
+    surely_edges = format == "edges" or columns is not None or ends.is_header(table.header)
+    if format == "matrix" or not surely_edges:
+        graph = adjacency.read_square(table, certain=format == "matrix")
+        if graph is not None:
+            return graph
     return edges.read_edges(table, content, columns, header)

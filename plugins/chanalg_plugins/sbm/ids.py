@@ -18,6 +18,7 @@ from chanalg_plugins.tables.words import is_missing
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,999}")
 # 6.000 is left as text, since it may be 6000.
 _FLOAT = re.compile(r"-?((0|[1-9][0-9]{0,17})\.(?!000$)0+|[0-9](\.[0-9]+)?[eE]\+[0-9]{2})")
+_PADDED = re.compile(r"\+?0*([0-9]+)(\.000)?")
 
 
 def parse_id(text: str) -> int | str:
@@ -59,11 +60,13 @@ def texts_among(values: np.ndarray) -> list[str]:
 
 def fold(name: str) -> str:
     """Without the differences that a slip of the hand makes."""
-    return (name if name.isascii() else unicodedata.normalize("NFKC", name)).casefold().rstrip(".")
+    name = (name if name.isascii() else unicodedata.normalize("NFKC", name)).casefold().rstrip(".")
+    padded = _PADDED.fullmatch(name) if name < ":" else None
+    return padded[1] if padded else name
 
 
 def warn_of_near_spellings(path: Path, values: np.ndarray) -> None:
-    """Names are taken as written, but two that differ only in case or a full stop may be a slip."""
+    """Names are taken as written, but two that differ only in case, a full stop or padding may be a slip."""
     names = list(map(str, values.tolist())) if values.dtype == object else []
     folded = list(map(fold, names))
     seen: dict[str, str] = {}

@@ -25,11 +25,18 @@ def read_markup(path: Path, content: bytes) -> Graph:
                 source = networkx.read_gexf(io.BytesIO(content))
             else:
                 source = networkx.read_graphml(io.BytesIO(content), force_multigraph=True)
-    except (ElementTree.ParseError, networkx.NetworkXError, ValueError, LookupError, TypeError) as error:
+    except (
+        ElementTree.ParseError,
+        networkx.NetworkXError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+    ) as error:
         raise InputError(f"{path} cannot be read as GraphML or GEXF: {error}") from None
     # networkx makes up a node for an edge to an unknown id, and skips a second graph or a repeated id.
     for kind, found in ("node", len(source)), ("edge", source.number_of_edges()):
-        if found != elements[kind]:
+        if found < elements[kind] or (kind == "node" and found > elements[kind]):
             hint = "it must hold one graph, with distinct ids and a node for each end of an edge"
             raise InputError(f"{path} lists {elements[kind]} {kind}s, but its graph has {found}", hint=hint)
 

@@ -52,10 +52,10 @@ def read_nodes(
 
     node, *others = places
     body = _without_headings(body, node, others, graph)
-    for row in (
-        np.flatnonzero(body.columns[node].holds(""))[:1] if body.columns[node].integers is None else ()
-    ):
-        raise body.error(row, "a row must name a node, but the row is {row}")
+    if not body.size:
+        raise InputError(f"{path} has no rows")
+    if (nameless := body.columns[node].holds("")).any():
+        raise body.error(int(nameless.argmax()), "a row must name a node, but the row is {row}")
     if len(others) == 1:
         known = _once_each(body, node, _labels(path, body.columns[others[0]]))
     else:
@@ -155,13 +155,14 @@ def _may_be_label_and_score(body: Body, places: list[int]) -> bool:
     if (abs(values.sum(axis=0) - 1) < _SUM_SLACK).all():
         return False
     like_labels = [(row == row.round()).all() and row.max() <= len(places) for row in values]
-    return any(like_labels) and not (all(like_labels) and values.max() <= 1)
+    indicators = all(like_labels) and values.max() <= 1 and np.ptp(values, axis=1).all()
+    return any(like_labels) and not indicators
 
 
 def _without_headings(body: Body, node: int, others: list[int], graph: Graph) -> Body:
     """Without a header in the user's own words, and without comments like #word that name no node."""
     table, dropped = body.table, np.zeros(body.size, bool)
-    attrs.evolve(table, skipped=[row for row in table.skipped if row.cells != table.header]).warn_of_skipped()
+    table.warn_of_skipped(header=False)
     if body.columns[node].integers is not None and table.header:
         return body
     first = table.head[0]

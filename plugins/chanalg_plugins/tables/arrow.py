@@ -1,4 +1,4 @@
-"""A large table, split by Arrow. It takes only a rectangle with one row on each line.
+"""A large table, split by Arrow. What is not well formed is left to the csv module, which names the line.
 
 Arrays cross to and from NumPy as buffers, because Arrow's own conversions load pandas if it is installed.
 """
@@ -15,7 +15,7 @@ from chanalg_plugins.tables.columns import MAX_DIGITS, Body, Column
 from chanalg_plugins.tables.layout import Table
 from chanalg_plugins.tables.text import COMMENT, MARKED
 
-_SPACE, _NEWLINE = b" \n"
+_SPACE, _NEWLINE, _QUOTE = b' \n"'
 
 
 class ArrowColumn(Column):
@@ -68,34 +68,34 @@ class ArrowColumn(Column):
 
 
 def split(table: Table) -> Body | None:
-    """None if the data is not such a rectangle."""
+    """None if a row is too long, or a quotation mark is out of place."""
     text, separator = table.text, table.text.separator
     data = text.content[text.offset(table.head[0].line) :]
     quoted = b'"' in data
-    if b"#" in data or b"%" in data:
-        comment = MARKED if text.marked_length is None else COMMENT + r"(?![\x80-\xff])"
-        uncommented = re.sub(rf"\n{comment}.*".encode(), b"", data)
-        if quoted and len(uncommented) < len(data):  # the line may lie inside a cell
-            return None
-        data = uncommented
     if separator == " " and not quoted:
         data = _single_spaced(data)
-    if quoted and (data.count(b'"') % 2 or (separator != " " and f'{separator} "'.encode() in data)):
+    if quoted and not _is_well_quoted(data, separator):
+        return None
+    if b"#" in data or b"%" in data:
+        data = _without_lines(data, MARKED if text.marked_length is None else COMMENT + r"(?![\x80-\xff])")
+    if separator == " " and quoted and any(len(_unquoted(data, gap)) for gap in (b"\t", b"  ", b"\n ")):
         return None
 
-    length = table.margin + table.head[0].length
+    length = table.margin + max(table.width, table.head[0].length)
     cells = _rectangle(data, separator, length)
-    if cells is None or (quoted and cells.num_rows != data.rstrip().count(b"\n") + 1):
+    if cells is None and not re.search(rf"\n{MARKED}".encode(), data):  # a short #word line is a comment
+        cells = _rectangle(_filled(data, separator, length), separator, length)
+    if cells is None:
         return None
-    padded = any(blank.encode() in data for blank in " \t" if blank != separator or quoted)
+    padded = quoted or any(blank.encode() in data for blank in " \t" if blank != separator)
     columns: list[Column] = [
         ArrowColumn(compute.utf8_trim_whitespace(column) if padded else column) for column in cells.columns
     ]
     inside = columns[table.margin : table.margin + table.width]
-    if len(inside) < table.width or not all(c.holds("").all() for c in columns if c not in inside):
+    if not all(c.holds("").all() for c in columns if c not in inside):
         return None
-    blank = Body(table, inside, cells.num_rows).matching([])
-    body = Body(table, inside, cells.num_rows).without(blank)
+    body = Body(table, inside, cells.num_rows)
+    body = body.without(body.matching([]))
     return Body(table, body.columns, body.size)  # table.rows() has no empty rows either
 
 
@@ -110,6 +110,43 @@ def _rectangle(data: bytes, separator: str, length: int) -> pa.Table | None:
         )
     except pa.ArrowInvalid:
         return None
+
+
+def _places(data: bytes, byte: int) -> np.ndarray:
+    return np.flatnonzero(np.frombuffer(data, np.uint8) == byte)
+
+
+def _is_well_quoted(data: bytes, separator: str) -> bool:
+    """As in RFC 4180: quotation marks pair up, and each pair encloses a cell or adjoins another pair."""
+    text, quotes = np.frombuffer(data, np.uint8), _places(data, _QUOTE)
+    outer = np.concatenate([text[quotes[::2] - 1], text[quotes[1::2] + 1]])  # the last byte is a newline
+    return len(quotes) % 2 == 0 and bool(np.isin(outer, (ord(separator), _NEWLINE, _QUOTE)).all())
+
+
+def _unquoted(data: bytes, wanted: bytes) -> np.ndarray:
+    """The places of these one or two bytes that have an even number of quotation marks before them."""
+    places = _places(data, wanted[0])
+    if len(wanted) > 1:
+        places = places[np.frombuffer(data, np.uint8).take(places + 1, mode="clip") == wanted[1]]
+    return places[np.searchsorted(_places(data, _QUOTE), places) % 2 == 0] if b'"' in data else places
+
+
+def _without_lines(data: bytes, start: str) -> bytes:
+    """Without the lines that start so, unless they lie inside a quoted cell."""
+    quotes = _places(data, _QUOTE)
+
+    def kept(line: re.Match[bytes]) -> bytes:
+        return line[0] if np.searchsorted(quotes, line.start()) % 2 else b""
+
+    return re.sub(rf"\n{start}.*".encode(), kept, data)
+
+
+def _filled(data: bytes, separator: str, length: int) -> bytes:
+    """With empty cells added to the rows that are short."""
+    ends = _unquoted(data, b"\n")
+    separators = np.diff(np.searchsorted(_unquoted(data, separator.encode()), ends), prepend=0)
+    lacking = np.maximum(length - 1 - separators, 0)
+    return np.insert(np.frombuffer(data, np.uint8), np.repeat(ends, lacking), ord(separator)).tobytes()
 
 
 def _single_spaced(data: bytes) -> bytes:

@@ -70,9 +70,11 @@ class Table:
             raise InputError(f"{option} names a column twice")
         return places
 
-    def warn_of_skipped(self) -> None:
+    def warn_of_skipped(self, header: bool = True) -> None:
+        """Of the `header` too, unless the caller has confirmed it."""
         for row in self.skipped:
-            self.text.warn(row.line, f"{row.cells} is taken as a title or a header")
+            if header or row.cells != self.header[-len(row.cells) :]:
+                self.text.warn(row.line, f"{row.cells} is taken as a title or a header")
 
 
 def find_layout(text: Text, is_header: RowTest, is_data: RowTest, header: bool | None = None) -> Table:
@@ -211,7 +213,7 @@ def _width(rows: list[Row]) -> int:
 def _likeliest_header(above: list[Row], width: int) -> Row | None:
     fitting = [row for row in above if len(row.cells) == width or row.length == width - 1]
     cornered = [row for row in above if not row.cells[0]]
-    return (cornered or fitting or [None])[-1]
+    return (cornered or fitting)[-1] if cornered or fitting else None
 
 
 def _aligned(text: Text, header: Row, data: list[Row], width: int) -> list[str]:

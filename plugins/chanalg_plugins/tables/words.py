@@ -6,7 +6,7 @@ from collections.abc import Sequence
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+|/\d+)? ?%?")
 _WHOLE = re.compile(r"[-+−]?\d+([.,]0*)?")
 _MISSING = frozenset({"", "?", "na", "<na>", "n/a", "#n/a", "nan", "null"})
-_TOTAL = re.compile(r"(grand|row|col|column)?(all|totals?|sums?)")
+_TOTAL = re.compile(r"(grand|row|col|column)?(all|overall|totals?|sums?|mean|average|marginal)")
 
 
 def is_number(cell: str) -> bool:
