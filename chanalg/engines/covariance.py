@@ -19,7 +19,7 @@ import numpy as np
 
 from chanalg.arithmetic import simplest_between
 from chanalg.definitions import Operator
-from chanalg.distributions import Array, Kernel, Real, Source
+from chanalg.distributions import Array, Continuous, Kernel, Real, Source
 from chanalg.engines.program import Algebra
 from chanalg.errors import Unsupported
 from chanalg.graph.node import Node
@@ -32,10 +32,13 @@ _KINK = math.sqrt(_STEP)  # derived: one-sided slopes differ by about _STEP if s
 _QUADRATURE = 1e-12  # budget: the accuracy asked of a continuous channel
 _SAFETY = 16  # budget: an error is this many times the change that a perturbation of its size made
 _MAX_ENTRIES = 1 << 23  # budget: 64 MB of covariances in one value
-_MAX_STEPS = 1000  # budget: of an inner iteration, or looks at an informative channel
-_MAX_UNFOLDED_Q = 7  # budget: 5,040 permutations of an atom
+_MAX_ATOMS = 2000  # budget: a few milliseconds, which a map with a survey spends in vain
+_MAX_LOOKS = 16  # budget: at a channel that is informative at Trivial
+_MAX_STEPS = 1000  # budget: of an inner iteration, or of Arnoldi's method
+_MAX_UNFOLDED_Q = 6  # budget: 720 permutations of an atom
 _MAX_DENSE_Q = 20  # budget: a matrix of 190 rows; beyond it Arnoldi's method is quicker
 _MAX_EXACT_Q = 6  # budget: elimination in fractions on 15 rows
+_TOO_MANY = "it has too many atoms at Trivial"
 
 
 class Blurred(NamedTuple):
@@ -112,8 +115,8 @@ class _Blurring(Algebra[Blurred]):
         )
 
     def _reserve(self, atoms: int, q: int) -> None:
-        if atoms * max(self.batch, 1) * q * q > _MAX_ENTRIES:
-            raise Unsupported("it has too many atoms at Trivial")
+        if atoms > _MAX_ATOMS or atoms * max(self.batch, 1) * q * q > _MAX_ENTRIES:
+            raise Unsupported(_TOO_MANY)
 
     def source(self, data: Source) -> Blurred:
         q = data.q
@@ -122,11 +125,14 @@ class _Blurring(Algebra[Blurred]):
                 return self.weak(np.zeros((self.batch, q, q), int))
             self._reserve(data.outputs, q)
             columns = self.matrix(data).T / q
+        elif isinstance(data, Continuous) and q > 2:
+            raise Unsupported(_TOO_MANY)
         else:
             atoms = data.atoms(_QUADRATURE)
             self.inexact_by = max(self.inexact_by, 0 if atoms is data else _QUADRATURE)
             if atoms.symmetric and q > _MAX_UNFOLDED_Q and not _uniform(atoms.posteriors).all():
-                raise Unsupported("it has too many atoms at Trivial")
+                raise Unsupported(_TOO_MANY)
+            self._reserve(len(atoms), q)
             atoms = unfolded(atoms)
             columns = self.numbers(atoms.weights[:, None] * atoms.posteriors)
         columns = columns[columns.sum(axis=1) > 0]
@@ -160,8 +166,8 @@ class _Blurring(Algebra[Blurred]):
     def power(self, value: Blurred, law: Law) -> Blurred:
         if value.trivial:
             return value._replace(spreads=value.spreads * self.numbers(law.mean))
-        if not isinstance(law, Count) or law.count > _MAX_STEPS:
-            raise Unsupported("it has too many atoms at Trivial")
+        if not isinstance(law, Count) or law.count > _MAX_LOOKS:
+            raise Unsupported(_TOO_MANY)
         return self.star([value] * law.count)
 
     def mix(self, weights: Sequence[Real], values: Sequence[Blurred]) -> Blurred:

@@ -205,8 +205,8 @@ def linear_range(f: Node, margin: float | None = None) -> float:
     """The χ², as a share of Id's, below which the derivative alone decides whether a channel grows.
 
     A step multiplies a channel of size t by the Kesten–Stigum ratio, plus about q·t times the most that it is
-    magnified on the way (Lemma 20). Below this size that term cannot turn growth into decay, or back: it is a small
-    share of `margin`, which is |ratio − 1| unless it is given.
+    magnified on the way (Lemma 20). Below this size that term cannot turn growth into decay, or back: it is
+    a small share of `margin`, which is |ratio − 1| unless it is given.
     """
     magnification = _Magnification()
     try:

@@ -58,7 +58,8 @@ def obstacle(model: Model) -> str | None:
 
 def listing(evaluator: Evaluator, model: Model) -> list[Condition]:
     q, snr, strength = model.q, model.snr, model.strength
-    low, high = 1 - snr * q**2, snr / (1 + _THEOREM_1_CONSTANT * max(float(strength), 1 / q) * math.log(q)) - 1
+    high_threshold = 1 + _THEOREM_1_CONSTANT * max(float(strength), 1 / q) * math.log(q)
+    low, high = 1 - snr * q**2, snr / high_threshold - 1
     found = [
         Condition(1, "Theorem 1, low", "dλ²·q² < 1", low, low),
         Condition(1, "Theorem 1, high", "dλ² > 1 + 56·max(λ, 1/q)·log q", high, high),
