@@ -11,12 +11,15 @@ import numpy as np
 from chanalg.definitions import Operator
 from chanalg.distributions import Array
 from chanalg.errors import PluginError
+from chanalg.memo import cached
 
 # Budgets: a trial has this many rows, or fewer where that would make arrays of more entries than this.
 _MOST_ROWS, _FEWEST_ROWS = 240, 12
 ENTRIES = 2**17
+_OTHER_STREAM = 1000  # more than any seed in use
 
 
+@cached(32)
 def noise(seed: int, *shape: int) -> Array:
     """Numbers spread evenly in (0, 1), the same in every run. NumPy's generators are slow to import."""
     whole = np.frombuffer(random.Random(seed).randbytes(4 * int(np.prod(shape))), "<u4")
@@ -27,9 +30,10 @@ def normalised(rows: Array) -> Array:
     return rows / rows.sum(axis=-1, keepdims=True)
 
 
+@cached(32)
 def posteriors(seed: int, count: int, q: int) -> Array:
     """Rows from nearly uniform to nearly certain. A third have ties or zeros, where rules often slip."""
-    entries, (strengths, kinds) = noise(seed, count, q), noise(-seed - 1000, 2, count, 1)
+    entries, (strengths, kinds) = noise(seed, count, q), noise(seed + _OTHER_STREAM, 2, count, 1)
     generic = entries ** -(10 ** (2.5 * strengths - 1.5))
     peak = entries == entries.max(axis=1, keepdims=True)
     special = [
@@ -63,10 +67,10 @@ class Trial:
         self.entries_per_row = self(*[np.ones((1, q))] * arity).size + arity * q
         self.count = min(max(ENTRIES // self.entries_per_row, _FEWEST_ROWS), _MOST_ROWS)
 
-    def operands(self, seed: int = 0, q: int | None = None) -> list[Array]:
+    def operands(self, seed: int = 0) -> list[Array]:
         """Sample rows for each channel, with likelihoods of mean 1."""
-        size = q or self.q
-        return [size * posteriors(seed * self.arity + index, self.count, size) for index in range(self.arity)]
+        seeds = range(seed * self.arity, (seed + 1) * self.arity)
+        return [self.q * posteriors(one, self.count, self.q) for one in seeds]
 
     def __call__(self, *likelihoods: Array) -> Array:
         """The likelihoods of the results of each row, of shape (n, b, q′)."""
