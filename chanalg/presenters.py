@@ -1,7 +1,7 @@
 """The functions that show and write results, by format. Results call them without knowing where they live."""
 
-import pkgutil
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 _addresses: dict[str, str] = {}
@@ -13,4 +13,5 @@ def provide(**addresses: str) -> None:
 
 
 def presenter(format: str) -> Callable[..., Any]:
-    return pkgutil.resolve_name(_addresses[format])
+    module, _, function = _addresses[format].partition(":")
+    return getattr(import_module(module), function)

@@ -11,7 +11,8 @@ import threading
 import warnings
 from collections.abc import Iterable
 from enum import IntEnum
-from typing import NamedTuple, TypeVar
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
 
 from chanalg import memo
 from chanalg.definitions import Definition, Measure
@@ -42,6 +43,7 @@ class Registry:
         self.definitions: dict[str, Definition] = {}  # the highest of each name
         self.failures: dict[str, str] = {}
         self._entries: dict[str, list[Entry]] = {}  # lowest first
+        self._by_category: dict[type, list[Any]] = {}  # every evaluation asks for engines and measures
 
     def add(self, definitions: Iterable[Definition], origin: str, level: Level = Level.PROGRAM) -> None:
         """A program may define a name again, but two packages may not share one."""
@@ -60,15 +62,18 @@ class Registry:
                 entries = [entry for entry in entries if entry.level != level]
             if not any(entry.definition is definition for entry in entries):
                 entries = [*entries, Entry(definition, origin, level)]
-            self._entries[name], self.definitions[name] = entries, entries[-1].definition
+            self._set(name, entries)
 
     def remove(self, name: str) -> None:
         """Take away what the program gave a name, which uncovers any plugin's definition."""
-        self._entries[name] = entries = [e for e in self.entries(name) if e.level != Level.PROGRAM]
+        self._set(name, [entry for entry in self.entries(name) if entry.level != Level.PROGRAM])
+
+    def _set(self, name: str, entries: list[Entry]) -> None:
+        self._by_category = {}
         if entries:
-            self.definitions[name] = entries[-1].definition
+            self._entries[name], self.definitions[name] = entries, entries[-1].definition
         else:
-            del self._entries[name]
+            self._entries.pop(name, None)
             self.definitions.pop(name, None)
 
     def discover(self) -> None:
@@ -76,7 +81,7 @@ class Registry:
         from importlib.metadata import entry_points
 
         points = entry_points(group="chanalg.plugins")
-        ours = {dist for dist in {point.dist for point in points} if dist and dist.name == "chanalg"}
+        ours = {point.dist for point in points if point.module.startswith("chanalg.")}  # it has the engines
         for point in sorted(points, key=lambda point: (point.dist not in ours, point.value)):
             try:
                 found = [value for value in [*vars(point.load()).values()] if isinstance(value, Definition)]
@@ -92,8 +97,13 @@ class Registry:
 
     def all(self, category: type[D]) -> list[D]:
         """Every definition of a category. Those that hide others come later."""
-        entries = sorted((e for same in self._entries.values() for e in same), key=lambda entry: entry.level)
-        return [entry.definition for entry in entries if isinstance(entry.definition, category)]
+        with _lock:
+            if category not in self._by_category:
+                entries = sorted(chain(*self._entries.values()), key=lambda entry: entry.level)
+                self._by_category[category] = [
+                    e.definition for e in entries if isinstance(e.definition, category)
+                ]
+            return [*self._by_category[category]]
 
     def get(self, name: str, category: type[D]) -> D:
         """The definition that code means by a name: the built-in one, if there is one.
@@ -129,10 +139,6 @@ class Registry:
     def unpackaged(self) -> list[Definition]:
         """What this program has registered."""
         return [same[-1].definition for same in self._entries.values() if same[-1].level == Level.PROGRAM]
-
-    @property
-    def origins(self) -> dict[str, str]:
-        return {name: same[-1].origin for name, same in self._entries.items()}
 
     def _entry(self, definition: Definition) -> Entry | None:
         return next((e for e in self.entries(definition.name) if e.definition is definition.original), None)
