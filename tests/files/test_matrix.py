@@ -125,7 +125,7 @@ def test_a_cyclic_or_nearly_symmetric_matrix_is_not(rows):
 def test_a_wide_file_gives_the_array(tmp_path, spell):
     rows = np.random.default_rng(0).multinomial(8192, np.full(3000, 1 / 3000), 2) / 8192
     text = "".join(f"input {x},{','.join(map(spell, row))}\n" for x, row in enumerate(rows.tolist()))
-    assert from_file(tmp_path, text).data.matrix.tolist() == rows.tolist()
+    assert from_file(tmp_path, text).kernel.matrix.tolist() == rows.tolist()
 
 
 @pytest.mark.filterwarnings("ignore:.*taken as")

@@ -9,7 +9,7 @@ import pytest
 from chanalg_plugins import sbm
 from chanalg_plugins.sbm import gml, output
 from chanalg_plugins.sbm.nodes import read_nodes
-from chanalg_plugins.tables import columns
+from chanalg_plugins.tables import splitting
 
 from chanalg.errors import InputError
 
@@ -29,7 +29,7 @@ def rows(pattern, edges=NUMBERS):
 def save(tmp_path, monkeypatch, request):
     """Every file is read twice: as a small one, and as if it were large."""
     if request.param == "arrow":
-        monkeypatch.setattr(columns, "LARGE", 0)
+        monkeypatch.setattr(splitting, "LARGE", 0)
 
     def write(text, name="edges.txt"):
         content = text if isinstance(text, bytes) else text.encode()
@@ -102,6 +102,7 @@ def test_formats(save, name, text, merged, packed):
         [("#a", "#b"), ("#b", "c d")],
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*taken as different")
 def test_ids_are_kept_as_written(save, edges):
     assert edges_of(sbm.read_graph(save(rows("{},{}\n", edges)))) == set(map(frozenset, edges))
 
@@ -340,6 +341,23 @@ def test_what_networkx_writes(tmp_path, kind):
 def test_an_ambiguous_file_is_refused_with_the_remedy(save, text, cause):
     with pytest.raises(InputError, match=cause):
         sbm.read_graph(save(text))
+
+
+def test_a_first_edge_that_touches_no_other_is_kept_if_it_has_a_weight(save):
+    assert sbm.read_graph(save("Xi Yu 2.5\n" + rows("{} {} 1.5\n", NAMES))).edge_count == 5
+
+
+def test_a_large_table_is_split_as_a_small_one(tmp_path):
+    pairs = np.random.default_rng(0).integers(0, 20_000, (40_000, 2))
+    text = ",source,target\n" + "".join(f"{n},{u},{v}\n" for n, (u, v) in enumerate(pairs))
+    assert len(text) > splitting.LARGE
+    (tmp_path / "a.csv").write_text(text)
+    assert edges_of(sbm.read_graph(tmp_path / "a.csv")) == {
+        frozenset(p) for p in pairs.tolist() if p[0] != p[1]
+    }
+    (tmp_path / "a.csv").write_text(text + "\n# a remark\n7,,1\n")
+    with pytest.raises(InputError, match="line 40004: an edge needs two nodes"):
+        sbm.read_graph(tmp_path / "a.csv")
 
 
 def test_a_hashtag_is_a_name_and_a_disabled_row_is_a_comment(save):

@@ -21,15 +21,8 @@ _SINGLE_SLACK = 2e-7  # that of a few sums in single precision, at 6e-8 each
 _EXAMPLE = "write one row for each input: Matrix([[0.9, 0.1], [0.3, 0.7]])"
 
 
-def kernel_from(data: Any, counts: bool = False) -> Kernel:
-    """The kernel in a CSV file, in rows of numbers or in an array. Rows of counts may have any sum."""
-    names, where = None, ""
-    if isinstance(data, str):
-        from chanalg_plugins.channels.sheets import read_rows  # most programs name no file
-
-        lines = read_rows(data, counts)
-        names = [f"row {index} (line {line})" for index, line in enumerate(lines, 1)]
-        data, where = list(lines.values()), f"in {data}, "
+def kernel_from(data: Any, counts: bool, names: Sequence[str] = (), where: str = "") -> Kernel:
+    """From rows of numbers or an array. Rows of counts may have any sum. The rest is for messages."""
     matrix = _without_negative_noise(_rectangle(data))
     names = names or [f"row {index + 1}" for index in range(len(matrix))]
     for row, column in np.argwhere(~((matrix >= 0) & (matrix < math.inf)))[:1]:

@@ -20,7 +20,12 @@ def counts(_: None, rows: Any) -> Node:
 def _channel(name: str, rows: Any, counts: bool) -> Node:
     from chanalg_plugins.channels.matrices import kernel_from
 
-    kernel = kernel_from(rows, counts)
+    if isinstance(rows, str):
+        from chanalg_plugins.channels.sheets import kernel_in
+
+        kernel = kernel_in(rows, counts)
+    else:
+        kernel = kernel_from(rows, counts)
     if kernel.strength is not None:
         return build.potts(kernel.q, kernel.strength)
     short = isinstance(rows, str) or kernel.matrix.size <= 24

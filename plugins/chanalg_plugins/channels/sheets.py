@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from chanalg.api import ArgumentError, Array, InputError, Real
-from chanalg_plugins.channels.matrices import MAX_EXACT_ENTRIES, MAX_SLACK
+from chanalg.api import ArgumentError, Array, InputError, Kernel, Real
+from chanalg_plugins.channels.matrices import MAX_EXACT_ENTRIES, MAX_SLACK, kernel_from
 from chanalg_plugins.tables import words
 from chanalg_plugins.tables.layout import Table, find_layout
 from chanalg_plugins.tables.text import MARKS, Row, Text, as_utf8, expand, read_bytes
@@ -23,7 +23,13 @@ _FREQUENCIES = "freq frequency count n"
 _NO_NUMBERS = frozenset({"none", "-", "inf"})
 
 
-def read_rows(path: str, counts: bool) -> dict[int, Any]:
+def kernel_in(path: str, counts: bool) -> Kernel:
+    rows = _read_rows(path, counts)
+    names = [f"row {index} (line {line})" for index, line in enumerate(rows, 1)]
+    return kernel_from(list(rows.values()), counts, names, f"in {path}, ")
+
+
+def _read_rows(path: str, counts: bool) -> dict[int, Any]:
     """The rows of the matrix, by their line in the file: as typed, or as floats if there are many entries."""
     file = expand(path)
     text = Text.of(file, as_utf8(file, read_bytes(file), errors="replace"))  # no label is ever used
@@ -167,7 +173,7 @@ def _without_totals(
     sums_rows = len(columns) > 2 and np.allclose(entries[:, -1], entries[:, :-1].sum(axis=1), 0, MAX_SLACK)
     sums_columns = len(rows) > 2 and np.allclose(entries[-1], entries[:-1].sum(axis=0), 0, MAX_SLACK)
     name = rows[-1].cells[0]
-    row_is_named = words.is_total(name)
+    row_is_named = len(rows) > 2 and words.is_total(name)
     column_is_named = bool(header and columns) and words.is_total(header[columns[-1]])
     if counts and sums_rows and sums_columns:
         if not (header and name == header[columns[-1]]) and not (row_is_named or column_is_named):

@@ -9,10 +9,11 @@ import numpy as np
 from chanalg_plugins.sbm import ends, ids
 from chanalg_plugins.sbm.graph import factorise, id_array
 from chanalg_plugins.tables import words
-from chanalg_plugins.tables.columns import MAX_DIGITS, Body
+from chanalg_plugins.tables.columns import MAX_DIGITSS, Body
 from chanalg_plugins.tables.text import MARKS
 
 _HEADER_HINT = "give --header or --no-header"
+_DIGITS = re.compile(r"\d+")
 _PUNCTUATION = ";,:()[]{}'\" "
 _USUAL_HEADING = re.compile(r"(v|x|var|col|column|node|name|user|person|gene|protein)[12ab]")
 _UNLIKELY = 0.05  # the usual level at which chance stops being an explanation
@@ -130,7 +131,7 @@ def _check_both_ends(edges: Edges) -> None:
 
 
 def _without_numbered_header(edges: Edges) -> Edges:
-    """pandas heads nameless columns 0,1,2. Then 0 is not a node, or 2 is no weight, or the nodes are words."""
+    """pandas heads nameless columns 0,1,2. Then 0 is no node, or 2 is no weight, or the nodes are words."""
     table = edges.body.table
     cells = table.head[0].cells
     if len(cells) < 2 or not words.counts_up(cells) or table.text.separator == " ":
@@ -149,7 +150,11 @@ def _without_header(edges: Edges) -> Edges:
     if not _starts_with_strange_words(edges):
         return edges
     first, apart = edges.nodes[edges.pairs[0]].tolist(), _apart(edges)
-    if not all(_USUAL_HEADING.fullmatch(words.plain(name)) for name in first):
+    others = [row.cell(edges.roles.source) for row in edges.body.table.head[1:]]
+    unnumbered = (
+        not _DIGITS.search("".join(first)) and len(others) >= _FEW_EDGES and all(map(_DIGITS.search, others))
+    )
+    if not unnumbered and not all(_USUAL_HEADING.fullmatch(words.plain(name)) for name in first):
         if len(edges.pairs) < _FEW_EDGES or apart.all():  # too little to judge by
             return edges
         if apart[~edges.like_first()].mean() >= _UNLIKELY:
@@ -167,10 +172,11 @@ def _check_second_header(edges: Edges) -> None:
 def _starts_with_strange_words(edges: Edges) -> bool:
     """Whether the first row's names are in no other edge, nor numbered as other names are (user7, user8)."""
     first = edges.nodes[edges.pairs[0]].tolist()
-    if not all(isinstance(name, str) for name in first):
+    cells = edges.body.row(0).cells[edges.body.table.row_names :]
+    if not all(isinstance(name, str) for name in first) or any(map(words.is_number, cells)):
         return False
-    shapes = {re.sub(r"\d+", "0", cell) for row in edges.body.table.head[1:] for cell in row.cells}
-    if all(re.search(r"\d", name) and re.sub(r"\d+", "0", name) in shapes for name in first):
+    shapes = {_DIGITS.sub("0", cell) for row in edges.body.table.head[1:] for cell in row.cells}
+    if all(_DIGITS.search(name) and _DIGITS.sub("0", name) in shapes for name in first):
         return False
     return bool(_apart(edges)[0])
 
@@ -187,7 +193,7 @@ def _without_counts(edges: Edges) -> Edges:
     first, rows = edges.body.table.head[0].cells, len(edges.pairs) - 1
     if edges.body.places is not None and edges.body.places[0]:  # that row is gone
         return edges
-    if not all(map(str.isdecimal, first)) or len(first) > 3 or len(max(first, key=len)) > MAX_DIGITS:
+    if not all(map(str.isdecimal, first)) or len(first) > 3 or len(max(first, key=len)) > MAX_DIGITSS:
         return edges
     numbers = list(map(int, first))
     if len(numbers) == 3 and numbers[0] != numbers[1]:
@@ -199,9 +205,10 @@ def _without_counts(edges: Edges) -> Edges:
     rest = edges.without(np.arange(rows + 1) == 0).nodes.tolist()
     if size < len(rest):
         return edges
-    if count not in rest or len(numbers) == 3 or len(first) < edges.body.table.width:
+    beyond = all(isinstance(node, str) or node < count for node in rest) and count > size + 1
+    if beyond or len(numbers) == 3 or len(first) < edges.body.table.width:
         return edges.without_first("the numbers of nodes and edges", copies=False)
-    if size - len(rest) <= 1 and size == count + 1:  # a path or a cycle, with that edge first
+    if size == count + 1 and (size in rest or count in rest):  # a path or a cycle, with that edge first
         return edges
     raise edges.body.error(0, "{row} could be the numbers of nodes and edges, or an edge", _HEADER_HINT)
 

@@ -11,8 +11,9 @@ from chanalg_plugins.sbm import ends, ids
 from chanalg_plugins.sbm.edge_rows import edges_in
 from chanalg_plugins.sbm.graph import Graph, Origin, factorise, from_pairs, id_array
 from chanalg_plugins.tables import words
-from chanalg_plugins.tables.columns import Body, read_body
+from chanalg_plugins.tables.columns import Body
 from chanalg_plugins.tables.layout import Table, find_layout
+from chanalg_plugins.tables.splitting import read_body
 from chanalg_plugins.tables.text import Text
 
 _DICTIONARY = rb"\{.*\} *$"  # networkx writes one after each edge
@@ -38,6 +39,12 @@ def edge_table(path: Path, content: bytes, header: bool | None) -> Table:
 
 def read_edges(table: Table, content: bytes, columns: str | None, header: bool | None) -> Graph:
     """`content` is the file before `edge_table` changed it."""
+    return from_pairs(*_read_pairs(table, content, columns, header))  # the cells' memory is free by then
+
+
+def _read_pairs(
+    table: Table, content: bytes, columns: str | None, header: bool | None
+) -> tuple[np.ndarray, np.ndarray, Origin]:
     dictionaries = b"{" in content
     if dictionaries and columns is None and table.width == 3 and _has_zero_weight(content):
         columns = "1,2,3"
@@ -65,7 +72,7 @@ def read_edges(table: Table, content: bytes, columns: str | None, header: bool |
         zeros, pairs = int(absent.sum()), pairs[~absent] if absent.any() else pairs
     weighted = ends.has_weights(edges.body, roles) or (dictionaries and bool(_OTHER_WEIGHT.search(content)))
     directed = bool(konect and konect[1] == b"asym")
-    return from_pairs(nodes, pairs, Origin("edges", weighted, directed, zeros))
+    return nodes, pairs, Origin("edges", weighted, directed, zeros)
 
 
 def _has_zero_weight(content: bytes) -> bool:
@@ -74,7 +81,7 @@ def _has_zero_weight(content: bytes) -> bool:
 
 def _is_zero(body: Body, place: int) -> np.ndarray:
     column = body.columns[place]
-    zero = column.numbers() == 0
+    zero = column.numbers == 0
     if any(map(words.is_word, body.table.sample(place))):
         zero |= column.holds("False") | column.holds("FALSE") | column.holds("false")
     return zero

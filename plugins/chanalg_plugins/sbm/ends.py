@@ -99,7 +99,7 @@ def has_weights(body: Body, roles: Roles) -> bool:
     if place is None:
         return False
     first = np.array(list(map(words.as_float, body.table.sample(place))))
-    return _any_uneven(first) or _any_uneven(body.columns[place].numbers())
+    return _any_uneven(first) or _any_uneven(body.columns[place].numbers)
 
 
 def _any_uneven(weights: np.ndarray) -> bool:
@@ -173,7 +173,7 @@ def _overlap(first: np.ndarray, second: np.ndarray) -> float:
 
 def _check_zeros(body: Body, source: int, target: int, place: int) -> None:
     """A 0 in a column of unknown meaning is no edge if that is a weight, and is one if it is a time."""
-    values = body.columns[place].numbers()
+    values = body.columns[place].numbers
     zeros = values == 0
     if not zeros.any() or zeros.all():
         return

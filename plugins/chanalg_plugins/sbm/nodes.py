@@ -12,8 +12,9 @@ from chanalg_plugins.sbm import ids, matching
 from chanalg_plugins.sbm.graph import Graph, factorise, id_array
 from chanalg_plugins.sbm.labels import ById
 from chanalg_plugins.tables import words
-from chanalg_plugins.tables.columns import Body, Column, read_body
+from chanalg_plugins.tables.columns import Body, Column
 from chanalg_plugins.tables.layout import Table, find_layout
+from chanalg_plugins.tables.splitting import read_body
 from chanalg_plugins.tables.text import HEAD, MARKS, Text, as_utf8, expand, read_bytes
 
 # Patterns for plain names of columns, the best first.
@@ -203,7 +204,7 @@ def _labels(path: Path, column: Column) -> np.ndarray:
 
 
 def _likelihoods(body: Body, places: list[int]) -> np.ndarray:
-    values = np.column_stack([body.columns[place].numbers() for place in places])
+    values = np.column_stack([body.columns[place].numbers for place in places])
     if np.isnan(values).any():
         row = int(np.isnan(values).any(axis=1).argmax())
         raise body.error(row, f"{len(places)} likelihoods are needed, but the row is {{row}}")

@@ -44,11 +44,14 @@ class ArrowColumn(Column):
         digits = len(values) + sum(np.count_nonzero(values >= power) for power in powers)
         return values if digits == compute.sum(lengths).as_py() else None
 
+    @cached_property
     def numbers(self) -> np.ndarray:
+        if not compute.min(compute.binary_length(self.cells)).as_py():  # a cast is slow to fail
+            return self._parse_numbers()
         try:
             return _to_numpy(self.cells.cast(pa.float64()))
         except pa.ArrowInvalid:
-            return super().numbers()
+            return self._parse_numbers()
 
     def holds(self, text: str) -> np.ndarray:
         encoded = text.encode()

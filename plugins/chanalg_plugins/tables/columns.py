@@ -1,6 +1,5 @@
 """A table's data as columns, on which no row costs a step of Python."""
 
-import collections
 import itertools
 import re
 from collections.abc import Sequence
@@ -15,10 +14,8 @@ from chanalg_plugins.tables.layout import Table
 from chanalg_plugins.tables.text import Row
 from chanalg_plugins.tables.words import as_float
 
-LARGE = 1 << 20  # bytes: the csv module splits this many in about the time that Arrow takes to load
 MAX_DIGITS = 18  # they fit in 64 bits
 _PLAIN_INTEGER = re.compile(rf"0|[1-9][0-9]{{0,{MAX_DIGITS - 1}}}")
-_BATCH = 256  # rows held as lists at a time: fewer than wake the garbage collector
 
 
 class Column:
@@ -39,8 +36,12 @@ class Column:
             return None
         return np.array(list(map(int, texts)), np.int64)[codes]
 
+    @cached_property
     def numbers(self) -> np.ndarray:
         """NaN where a cell is no number."""
+        return self._parse_numbers()
+
+    def _parse_numbers(self) -> np.ndarray:
         texts, codes = self.coded()
         return np.array(list(map(as_float, texts)), float)[codes]
 
@@ -93,38 +94,3 @@ class Body:
             if isinstance(column, Column) and found.any():
                 found &= column.holds(cell)
         return found
-
-
-def read_body(table: Table) -> Body:
-    """Every row of data. The header may recur, as it does in files that were joined."""
-    body = None
-    if len(table.text.content) > LARGE and table.head:
-        from chanalg_plugins.tables import arrow  # slow to load
-
-        body = arrow.split(table)
-    body = body or _split(table)
-    if any(name and not name.isdigit() for name in table.header) or table.row_names:
-        body = body.without(body.matching(table.header))
-    return body
-
-
-def _split(table: Table) -> Body:
-    """With the csv module, which takes rows of any length and cells of several lines."""
-    vocabularies: list[dict[str, int]] = [
-        collections.defaultdict(itertools.count().__next__) for _ in range(table.width)
-    ]
-    codes: list[list[int]] = [[] for _ in range(table.width)]
-    rows, size = table.rows(), 0
-    while batch := [_padded(table, row) for row in itertools.islice(rows, _BATCH)]:
-        size += len(batch)
-        for vocabulary, column, cells in zip(vocabularies, codes, zip(*batch, strict=True), strict=True):
-            column.extend(map(vocabulary.__getitem__, cells))
-    columns = zip(vocabularies, codes, strict=True)
-    return Body(table, [Column(list(texts), np.array(column, np.intp)) for texts, column in columns], size)
-
-
-def _padded(table: Table, row: Row) -> list[str]:
-    if len(row.cells) > table.width:
-        hint = f"quote any name that contains {table.text.separator!r}, and start a comment with '# '"
-        raise table.text.error(row.line, f"{len(row.cells)} cells, where other rows have {table.width}", hint)
-    return row.cells + [""] * (table.width - len(row.cells))
