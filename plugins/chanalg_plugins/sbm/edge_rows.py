@@ -9,7 +9,7 @@ import numpy as np
 from chanalg_plugins.sbm import ends, ids
 from chanalg_plugins.sbm.graph import factorise, id_array
 from chanalg_plugins.tables import words
-from chanalg_plugins.tables.columns import MAX_DIGITSS, Body
+from chanalg_plugins.tables.columns import MAX_DIGITS, Body
 from chanalg_plugins.tables.text import MARKS
 
 _HEADER_HINT = "give --header or --no-header"
@@ -193,7 +193,7 @@ def _without_counts(edges: Edges) -> Edges:
     first, rows = edges.body.table.head[0].cells, len(edges.pairs) - 1
     if edges.body.places is not None and edges.body.places[0]:  # that row is gone
         return edges
-    if not all(map(str.isdecimal, first)) or len(first) > 3 or len(max(first, key=len)) > MAX_DIGITSS:
+    if not all(map(str.isdecimal, first)) or len(first) > 3 or len(max(first, key=len)) > MAX_DIGITS:
         return edges
     numbers = list(map(int, first))
     if len(numbers) == 3 and numbers[0] != numbers[1]:
