@@ -1,150 +1,166 @@
-"""Are the reported errors true? Seeded random expressions, each against another engine or a much finer run.
+"""Is the truth within the error? Seeded cases, each against an independent oracle or an identity.
 
-python benchmarks/calibration.py [COUNT [FIRST_SEED]]
+docs/calibration.md describes the cases and what is counted.
 """
 
-import math
-import random
-import statistics
+import argparse
+import json
+import os
 import sys
-from collections.abc import Iterator
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from harness import Target, report
 
-import chanalg
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-MEASURES = ("C", "chi2", "Pe", "SKL")
+from cases.families import FAMILIES, draw_case, family_of
+from cases.judging import PATIENCE, Status, judge
+from cases.regressions import RECORDS, regression
+
+REGRESSIONS = "regressions"
+MOST_OUTSIDE = 0.2  # percent of the cases
+WORST_MISS = 3  # errors
+RESULTS_FORMAT = 1
 
 
-class Case(NamedTuple):
-    text: str
-    q: int
-    engine: str | None
+class Job(NamedTuple):
+    family: str
+    seed: int
+    number: int
 
 
 class Outcome(NamedTuple):
-    """`miss` is the distance from the reference; `beyond` is the part past the reference's own error."""
+    """One line of a results file. `seconds` is CPU time, the oracle's included."""
 
-    case: Case
-    error: float
+    family: str
+    seed: int
+    number: int
+    status: str
     miss: float
-    beyond: float
+    command: str
+    detail: str
+    seconds: float
+    format: int = RESULTS_FORMAT
+
+    @property
+    def job(self) -> Job:
+        return Job(self.family, self.seed, self.number)
+
+    def __str__(self) -> str:
+        heading = f"{self.status}: {self.family}, seed {self.seed}, case {self.number}"
+        return f"{heading}\n  {self.command}\n  {self.detail}"
 
 
-def strength(rng: random.Random, q: int) -> str:
-    regime = rng.choices(["plain", "negative", "hard", "near one", "tiny"], [5, 3, 1, 1, 1])[0]
-    if regime == "hard":
-        return f"-1/{q - 1}" if q > 2 else "0.9"
-    low, high = {
-        "plain": (0.15, 0.85),
-        "negative": (-0.95 / (q - 1), -0.3 / (q - 1)),
-        "near one": (0.95, 0.999),
-    }.get(regime, (1e-4, 0.02))
-    return f"{rng.uniform(low, high):.4g}"
+def jobs(count: int, seed: int, families: Sequence[str] = ()) -> list[Job]:
+    """The usual mix and the regressions, or else `count` cases of each family that is named."""
+    regressions = [Job(REGRESSIONS, 0, index) for index in range(len(RECORDS))]
+    if not families:
+        return [Job(family_of(seed, index).__name__, seed, index) for index in range(count)] + regressions
+    drawn = [Job(name, seed, index) for index in range(count) for name in families if name != REGRESSIONS]
+    return drawn + regressions * (REGRESSIONS in families)
 
 
-def offspring(rng: random.Random, mean: float) -> str:
-    trials = math.ceil(2 * mean)
-    laws = [f"Pois({mean:.7g})"] * 3 + [
-        f"Binom({trials}, {mean / trials:.7g})",
-        f"Geom({1 / (1 + mean):.7g})",
-    ]
-    return rng.choice([*laws, str(max(2, round(mean)))])
+def run(job: Job, patience: float = PATIENCE) -> Outcome:
+    start = time.process_time()
+    if job.family == REGRESSIONS:
+        case = regression(RECORDS[job.number])
+    else:
+        case = draw_case(FAMILIES[job.family], job.seed, job.number)
+    status, detail, miss = judge(case, patience)
+    return Outcome(*job, status, miss, str(case.question), detail, round(time.process_time() - start, 3))
 
 
-def distribution(rng: random.Random, size: int) -> str:
-    counts = [rng.choice([0, 1, 2, 3, 5, 8]) for _ in range(size - 1)] + [rng.randint(1, 9)]
-    return ", ".join(f"{count}/{sum(counts)}" for count in counts)
+def read_outcomes(path: Path) -> list[Outcome]:
+    """The whole lines of a results file. A run that was killed may have left part of another."""
+    text = path.read_text(encoding="utf-8") if path.exists() else ""
+    return [Outcome(**json.loads(line)) for line in text.split("\n")[:-1]]
 
 
-def leaf(rng: random.Random, q: int) -> str:
-    if q <= 3 and rng.random() < 0.2:
-        rows = [f"[{distribution(rng, 3)}]" for _ in range(q)]
-        return rng.choice([f"Gaussian({rng.uniform(0.5, 3):.2f})", *[f"Matrix([{', '.join(rows)}])"] * 2])
-    fsc = f"FSC({distribution(rng, q)})"
-    return rng.choice([f"EC({rng.uniform(0.3, 0.999):.3f})", f"Potts({strength(rng, q)})", fsc])
+def run_all(todo: Iterable[Job], patience: float = PATIENCE, results: Path | None = None) -> list[Outcome]:
+    """Run the jobs that the results file lacks, adding to it and printing each failure as it comes."""
+    known = {outcome.job: outcome for outcome in read_outcomes(results)} if results else {}
+    if results and results.exists():
+        os.truncate(results, results.read_bytes().rfind(b"\n") + 1)  # drop an unfinished line
+    outcomes = []
+    for job in todo:
+        outcomes.append(outcome := known.get(job) or run(job, patience))
+        if results and job not in known:
+            with results.open("a", encoding="utf-8") as file:
+                file.write(json.dumps(outcome._asdict()) + "\n")
+        if outcome.status not in (Status.RIGHT, Status.DECLINED):
+            print(outcome, file=sys.stderr, flush=True)
+    return outcomes
 
 
-def finite(rng: random.Random, q: int, depth: int) -> str:
-    if depth == 0:
-        return leaf(rng, q)
-    one, other, weight = finite(rng, q, depth - 1), leaf(rng, q), rng.randint(1, 9) / 10
-    return rng.choice(
-        [
-            f"({one} ★ {other})",
-            f"({one} ∘ Potts({strength(rng, q)}))",
-            f"({one})^★{rng.choice(['2', '3', 'Binom(3, 0.4)'])}",
-            f"({weight}·{one} + {1 - weight:.1f}·{other})",
-        ]
+def print_families(outcomes: Sequence[Outcome]) -> None:
+    print(f"| Family | Cases | {' | '.join(Status)} | Worst miss | Seconds |\n{'|---' * (len(Status) + 4)}|")
+    groups = {name: [one for one in outcomes if one.family == name] for name in [*FAMILIES, REGRESSIONS]}
+    for name, group in [*groups.items(), ("all", outcomes)]:
+        if group:
+            counts = Counter(outcome.status for outcome in group)
+            cells = " | ".join(str(counts[status] or "") for status in Status)
+            miss, seconds = max(one.miss for one in group), sum(one.seconds for one in group)
+            print(f"| {name} | {len(group)} | {cells} | {miss:.2g} | {seconds:.0f} |")
+    print()
+
+
+def scores(outcomes: Sequence[Outcome]) -> Iterator[Target]:
+    """A count that must be 0 is allowed half a case, so that it has a ratio."""
+    drawn = [outcome for outcome in outcomes if outcome.family != REGRESSIONS]
+    counts = Counter(outcome.status for outcome in drawn)
+    if drawn:
+        note = f"{len(drawn)} cases, of which {counts[Status.DECLINED]} were declined beyond a stated limit"
+        outside = 100 * counts[Status.OUTSIDE] / len(drawn)
+        yield Target("calibration: outside the error", f"{MOST_OUTSIDE}%", outside, MOST_OUTSIDE, "%", note)
+        miss = max(outcome.miss for outcome in drawn)
+        yield Target("calibration: worst miss", f"{WORST_MISS} times the error", miss, WORST_MISS, "×")
+        for work, status in (
+            ("crashes", Status.CRASH),
+            ("wrong verdicts or fixed points", Status.WRONG),
+            ("refusals of ordinary input", Status.REFUSED),
+            ("errors that are too wide", Status.WIDE),
+        ):
+            yield Target(f"calibration: {work}", "none", counts[status], 0.5, "cases")
+    if old := [outcome for outcome in outcomes if outcome.family == REGRESSIONS]:
+        failed = sum(outcome.status not in (Status.RIGHT, Status.DECLINED) for outcome in old)
+        yield Target("calibration: regressions that fail", "none", failed, 0.5, "cases", f"of {len(old)}")
+
+
+def targets(count: int = 500, seed: int = 0) -> Iterator[Target]:
+    return scores(run_all(jobs(count, seed)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=500, help="how many to draw [500]")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--case", type=int, metavar="I", help="run and print this case alone")
+    names = [*FAMILIES, REGRESSIONS]
+    parser.add_argument(
+        "--family", nargs="+", default=[], choices=names, metavar="NAME", help=", ".join(names)
     )
-
-
-def recursion(rng: random.Random, q: int) -> str:
-    lam = strength(rng, q)
-    numerator, _, denominator = lam.partition("/")
-    squared = (float(numerator) / float(denominator or 1)) ** 2
-    near_threshold = 1 + rng.choice([-1, 1]) * 10 ** rng.uniform(-3, -1.3)
-    ratio = near_threshold if rng.random() < 0.15 and q < 4 else math.exp(rng.uniform(-1, 2.5))
-    edge = f"(M ∘ Potts({lam}))"
-    if rng.random() < 0.15:
-        edge = f"(0.7·{edge} + 0.3·((M ★ M) ∘ Potts({lam} * 0.5)))"
-    survey = f" ★ {leaf(rng, q)}" if rng.random() < 0.5 else ""
-    f = f"{edge}^★{offspring(rng, min(ratio / squared, 9e8))}{survey}"
-    start = rng.choice(["Id", "Id", "Trivial" if survey else "Potts(0.05)"])
-    return (
-        f"iterate({f}, {rng.choice([2, 5, 40])}, start={start})"
-        if rng.random() < 0.2
-        else f"fix({f}, start={start})"
-    )
-
-
-def case(seed: int) -> Case:
-    rng = random.Random(seed)
-    q = rng.choices([2, 3, 4, 5, 6, 9], [6, 8, 4, 1, 0.6, 0.4])[0]
-    recursive = rng.random() < 0.75
-    channel = recursion(rng, q) if recursive else finite(rng, q, rng.randint(1, 3))
-    engine = "population" if q > 5 or rng.random() < 0.25 else None if recursive else "lattice"
-    symmetric = "Matrix" not in channel
-    restriction = "^R" * (symmetric and q > 2 and rng.random() < 0.08)
-    return Case(f"{rng.choice(MEASURES + ('Z',) * symmetric)}(({channel}){restriction})", q, engine)
-
-
-def outcome(trial: Case) -> Outcome:
-    """The reference is the best engine asked for a far smaller error, and with another seed."""
-    found = chanalg.evaluate(trial.text, q=trial.q, engine=trial.engine)
-    if math.isinf(found.value):
-        return Outcome(trial, 0, 0, 0)
-    sampled, kinked = found.method == "population", trial.text.startswith("Pe")
-    finer = 3 if sampled and trial.q > 5 else 10 if sampled or kinked or trial.q > 3 else 300
-    truth = chanalg.evaluate(trial.text, q=trial.q, tol=max(found.error / finer, 1e-13), seed=1, memory=1)
-    miss = abs(found.value - truth.value)
-    return Outcome(trial, found.error, miss, max(miss - truth.error, 0))
-
-
-def outcomes(count: int, first: int = 0) -> Iterator[Outcome]:
-    for seed in range(first, first + count):
-        try:
-            result = outcome(case(seed))
-        except chanalg.ChanalgError as error:
-            print(f"seed {seed}: no answer at q={case(seed).q}: {error}", file=sys.stderr, flush=True)
-            continue
-        if result.beyond > result.error:
-            print(f"seed {seed}: {result}", file=sys.stderr, flush=True)
-        yield result
-
-
-def targets(count: int = 300, first: int = 0) -> Iterator[Target]:
-    results = list(outcomes(count, first))
-    inexact = [result for result in results if result.error and result.miss]
-    note = f"{len(results)} of {count} expressions answered"
-    outside = 100 * sum(result.beyond > result.error for result in results) / len(results)
-    yield Target("calibration: truth outside the error", "1% of cases", outside, 1, "%", note)
-    worst = max(result.beyond / result.error for result in inexact)
-    yield Target("calibration: worst miss", "3 times the error", worst, 3, "×")
-    median = statistics.median(result.error / result.miss for result in inexact)
-    yield Target("calibration: median overstatement", "100 times", median, 100, "×")
+    parser.add_argument("--shard", type=int, nargs=2, default=(1, 1), metavar=("K", "N"), help="part K of N")
+    parser.add_argument("--results", type=Path, help="a JSONL file to add to, whose cases are not run again")
+    parser.add_argument("--patience", type=float, default=PATIENCE, help="seconds of CPU for one case")
+    asked = parser.parse_args()
+    part, parts = asked.shard
+    if not 1 <= part <= parts:
+        parser.error("--shard K N needs 1 ≤ K ≤ N")
+    if asked.case is not None:
+        for family in asked.family or [family_of(asked.seed, asked.case).__name__]:
+            print(run(Job(family, asked.seed, asked.case), asked.patience))
+        return
+    todo = jobs(asked.cases, asked.seed, asked.family)[part - 1 :: parts]
+    outcomes = run_all(todo, asked.patience, asked.results)
+    print_families(outcomes)
+    rows = list(scores(outcomes))
+    report(rows)
+    sys.exit(any(row.measured > row.allowed for row in rows))
 
 
 if __name__ == "__main__":
-    report(targets(*map(int, sys.argv[1:])))
+    main()

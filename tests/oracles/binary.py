@@ -19,6 +19,7 @@ SMOOTH_GRIDS = ((1024, 38), (640, 35))  # points and reach, the better first
 KINK_GRIDS = ((16384, 20), (9216, 20), (5120, 20))  # Pe converges only as the square of the step
 KINK_STEPS = 8  # the last steps, which are repeated on those: finer structure is forgotten by then
 BLOCK, MAX_BLOCKS = 25, 400  # budgets: plain steps between extrapolations, and how many such blocks
+STEADY = 0.01  # the most that a steady rate falls between extrapolations
 LONGEST_JUMP = 0.01  # a longer extrapolation might leave the basin
 ROUNDING = 2e-15  # of one step, for each look
 
@@ -97,11 +98,13 @@ def _settle(grid, step, g, rounding):
         earlier, later = grid.distance(first, second), grid.distance(second, g)
         if not np.isfinite(later):
             break
+        previous = rate
         if later > 30 * BLOCK * rounding:  # a smaller change is too noisy to give a rate
             rate = later / earlier
         if later < BLOCK * rounding and rate < 1:
             return g, 2 * BLOCK * rounding / (1 - rate)
-        if rate < 1 and later * rate / (1 - rate) < LONGEST_JUMP:
+        # While the rate is falling, an extrapolation would overshoot.
+        if previous - STEADY < rate < 1 and later * rate / (1 - rate) < LONGEST_JUMP:
             g = g + (g - second) * rate / (1 - rate)
     raise Unsettled("density evolution reached no limit")
 
