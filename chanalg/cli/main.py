@@ -15,7 +15,8 @@ from chanalg.cli.terminal import complain, terminal
 from chanalg.engines.blas import ONE_THREAD
 from chanalg.errors import ChanalgError, ComputeError, PluginError
 
-INTERRUPTED = 130
+INTERRUPTED = 130  # the shell's convention: 128 + SIGINT
+_RARE_COLLECTION = 100_000  # a budget: more objects than start-up makes
 _BUILT_IN = {
     "eval": "chanalg.cli.evaluate:evaluate",
     "plugins": "chanalg.cli.plugins:plugins",
@@ -50,7 +51,7 @@ class _Commands(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
         if "numpy" not in sys.modules:  # this process is the command's own
             os.environ.update(ONE_THREAD)
-            gc.set_threshold(100_000)  # collecting while modules load, and at exit, is a tenth of a short run
+            gc.set_threshold(_RARE_COLLECTION)  # collecting at start-up and exit is a tenth of a short run
             atexit.register(gc.freeze)
         with terminal():
             return super().main(*args, **kwargs)

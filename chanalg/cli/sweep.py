@@ -29,6 +29,8 @@ from chanalg.sweeps.plan import Plan
 from chanalg.sweeps.store import Store
 from chanalg.views.status import OK
 
+_USUAL_COLLECTION = 2_000  # the threshold of Python's own collector, from 3.13
+
 
 @click.command(cls=TakesExpressions)
 @click.argument("expressions", nargs=-1, metavar="EXPR...")
@@ -71,7 +73,9 @@ def sweep(
         check_format(plot)
     placement = Placement(jobs, scheduler)
     plan = Plan(sources, axes, bindings(let), Settings(**settings), q)
-    gc.set_threshold(2_000)  # start-up put collection off, but a long run must not pile up garbage
+    gc.set_threshold(
+        _USUAL_COLLECTION
+    )  # start-up put collection off, but a long run must not pile up garbage
     try:
         with run(plan, output, placement) as store:
             statuses = Counter(row["status"].partition(":")[0] for row in store.rows())

@@ -37,7 +37,7 @@ def plot(result: Result, path: str | Path | None = None) -> Figure:
 
     from chanalg.plots import posteriors, style, tables
 
-    with matplotlib.rc_context(style.SETTINGS):  # type: ignore[arg-type]
+    with matplotlib.rc_context(style.SETTINGS):
         if isinstance(result, Table):
             figure = tables.draw(result)
         elif isinstance(result, Limits):

@@ -13,8 +13,9 @@ from chanalg.permutations import unfolded
 from chanalg.plots.style import COLOUR_MAP, COLOURS, panels
 from chanalg.results import Channel
 
-_FEW = 60  # up to this many atoms are drawn one by one
+_FEW = 60  # a choice of look, like the next: up to this many atoms are drawn one by one
 _BINS = 60
+_COLOUR_RANGE = 1e4  # from the heaviest cell to the lightest that has a colour of its own
 _CORNERS = np.array([[0.5, np.sqrt(3) / 2], [0, 0], [1, 0]])
 
 
@@ -80,7 +81,7 @@ def _triangle(panel: Axes, atoms: Atoms) -> None:
             linewidths=0.2,
         )
         heaviest = np.max(marks.get_array())  # type: ignore[arg-type]
-        marks.set_norm(LogNorm(heaviest / 1e4, heaviest))
+        marks.set_norm(LogNorm(heaviest / _COLOUR_RANGE, heaviest))
         meaning = "probability of a cell"
     panel.figure.colorbar(marks, ax=panel, label=meaning, shrink=0.8)
     panel.fill(*_CORNERS.T, fill=False, edgecolor="black", linewidth=0.8)

@@ -18,7 +18,8 @@ from chanalg.plots.style import COLOUR_MAP, COLOURS, MISSING, label, panels
 from chanalg.results import Number, Table, Verdict
 from chanalg.views.layout import cell, methods, shared_unit
 
-_MAX_PANELS = 12
+_MAX_PANELS = 12  # a budget: more maps than this cannot be read on a page
+_MAX_MARKERS = 40  # a curve with more points shows none of them
 _STARTS = {"id": "from Id", "weak": "from a weak start"}
 _DASHES = ("-", "--", "-.", ":")
 _FEW_CURVES = 5  # a parameter with no more values than this gives a curve for each, not a map
@@ -120,7 +121,7 @@ def _curves(
             elif stable is not None:
                 _branch(panel, x[rows], y, stable[rows])
             else:
-                marker = "o" if len(rows) <= 40 else ""
+                marker = "o" if len(rows) <= _MAX_MARKERS else ""
                 panel.plot(x[rows], y, marker + _DASHES[index % len(_DASHES)], markersize=2.5, **look)
         stems = {name.partition("_from_")[0] for name in names}
         caption = label(stems.pop() if len(stems) == 1 else "value", shared_unit(table[names[0]]))

@@ -82,9 +82,10 @@ def _character(character: str) -> str:
         return rf"${mark}{{\mbox{{\scriptsize {_escaped(plain)}}}}}$"
     if (other := PASTED.get(character, plain)) != character:
         return _escaped(other)
-    letter, *accents = unicodedata.normalize("NFD", character)
-    if len(accents) == 1 and accents[0] in _ACCENTS:
-        return f"\\{_ACCENTS[accents[0]]}{{{_character(letter)}}}"
+    parts = unicodedata.normalize("NFD", character)
+    letter, accent = parts[0], parts[1:]
+    if accent in _ACCENTS:
+        return f"\\{_ACCENTS[accent]}{{{_character(letter)}}}"
     return f"{{[}}U+{ord(character):04X}]"
 
 

@@ -19,6 +19,7 @@ from chanalg.settings import Settings
 from chanalg.sweeps.placement import Placement
 from chanalg.sweeps.plan import Plan, Sweep
 from chanalg.sweeps.pools import RESUME
+from chanalg.sweeps.record import ELSEWHERE
 from chanalg.sweeps.schedule import complete
 from chanalg.sweeps.store import Store
 
@@ -66,6 +67,9 @@ def run(plan: Plan, output: str | os.PathLike[str] | None, placement: Placement)
         path = Path(os.path.expanduser(output or Path(folder, "rows.jsonl")))
         try:
             with Store(path, plan.grid, plan.columns, plan.identity) as store:
+                if not plan.has_same_inputs(store):
+                    message = f"{path} holds a different sweep, with another input channel"
+                    raise InputError(message, hint=ELSEWHERE)
                 for note in store.inherited():
                     warnings.warn(f"in {path}, {note}, and are kept as they are. {_AFRESH}", stacklevel=4)
                 if missing := plan.grid.size - store.finished():
@@ -73,8 +77,8 @@ def run(plan: Plan, output: str | os.PathLike[str] | None, placement: Placement)
                     complete(plan.task, plan.grid, store, placement.open(missing))
                 store.sort()
                 yield store
-        except BrokenPipeError:
-            raise
         except OSError as error:
+            if isinstance(error, ConnectionError) or not error.strerror:  # these do not come from a file
+                raise
             hint = RESUME if output and path.exists() else None
-            raise InputError(f"cannot write {path}: {error.strerror or error}", hint=hint) from None
+            raise InputError(f"cannot write {path}: {error.strerror}", hint=hint) from None

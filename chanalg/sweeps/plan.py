@@ -22,11 +22,14 @@ from chanalg.sweeps.record import Identity
 from chanalg.sweeps.store import COMPUTED_BY, Store
 from chanalg.sweeps.task import Quantity, Task, quantities, title
 from chanalg.views.json import encode
+from chanalg.views.status import OK
 
 _PROBES = 1000  # a budget: a source that is refused at so many points of the grid is taken to be wrong
 _Q_PROBES = 5  # a budget: q is taken to be unused if it changes the graph at none of so many points
 
-_MAY_BE_IRRATIONAL = ("sqrt", "exp", "log", "^")
+_SPOT_CHECKS = 3  # a budget: the fewest rows that outvote one whose number a release has corrected
+_CORRECTION = 1e-6  # a budget: a smaller change is put down to the release, and not to the input
+_KEYS = "input channel"
 
 
 @frozen(repr=False, eq=False)
@@ -70,7 +73,7 @@ class Plan:
             "binding": [[name, str(value)] for name, value in bindings],
             "q": q,
             **{name: value for name, value in asdict(settings).items() if name != "memory"},
-            "input channel": _keys(statements),  # these change with the contents of a file that is read
+            _KEYS: _keys(statements),  # these change with the contents of a file that is read
         }
         self.identity = Identity(self.task.release, encode(fields), self._difference)
 
@@ -78,23 +81,34 @@ class Plan:
         """The first field of the identity in which a recorded sweep differs from this one."""
         ours = dict(self.identity.fields)
         if not same_release:
-            # Releases differ in their settings, in how they print a result, and in how they round.
-            ours = {name: value for name, value in ours.items() if name in recorded}
+            # Releases differ in their settings, in how they print a result, and in the keys of graphs.
+            ours = {name: value for name, value in ours.items() if name in recorded and name != _KEYS}
             printed = {name for name, value in self.task.bindings if isinstance(value, Result)}
             theirs = dict(recorded["binding"])
             ours["binding"] = [[n, theirs.get(n) if n in printed else text] for n, text in ours["binding"]]
-            if not self._keys_tell_more_than_text():
-                ours.pop("input channel", None)
         return next((name for name in ours if recorded.get(name) != ours[name]), None)
 
-    def _keys_tell_more_than_text(self) -> bool:
-        """Whether it reads a file or an object, and has no irrational number, whose key varies by release."""
+    def has_same_inputs(self, store: Store) -> bool:
+        """Whether the stored rows come from the files and objects that this sweep reads.
+
+        Equal keys show it. Another release's may differ all the same, so a few rows are then computed again.
+        """
         parts = [*self.task.sources, *(value for _, value in self.task.bindings)]
-        tokens = [token for part in parts if not isinstance(part, Result) for token in tokenize(str(part))]
-        if any(token.text in _MAY_BE_IRRATIONAL for token in tokens):
-            return False
-        reads_file = any(token.kind == "text" for token in tokens)
-        return reads_file or any(map(_holds_object, parts))
+        if store.record.fields.get(_KEYS) == self.identity.fields[_KEYS] or not any(map(_is_opaque, parts)):
+            return True
+        rows = [row for row in store.rows() if row["status"] == OK]
+        sample = random.Random(0).sample(rows, min(len(rows), _SPOT_CHECKS))
+        return sum(not self._reproduces(row) for row in sample) <= len(sample) // 2
+
+    def _reproduces(self, row: Mapping[str, Any]) -> bool:
+        point = self.grid.point(self.grid.index([float(row[name]) for name in self.grid.axes]))
+        [again], _ = self.task.rows([point])
+        for quantity in self.quantities:
+            if quantity.kind == "number" and quantity.name in again:
+                error = sum(float(one[quantity.column("error")]) for one in (row, again))
+                if abs(float(row[quantity.name]) - again[quantity.name]) > error + _CORRECTION:
+                    return False
+        return True
 
     def table(self, store: Store) -> Sweep:
         axes, notes = self.grid.axes, store.inherited()
@@ -189,10 +203,11 @@ class Plan:
             raise errors[0]
 
 
-def _holds_object(part: Any) -> bool:
-    """Whether a source or a bound value holds a result or an array."""
-    trees = [] if isinstance(part, str) else postorder(tree_of(part), lambda tree: tree.args)
-    return any(tree.op == "object" for tree in trees)
+def _is_opaque(part: Any) -> bool:
+    """Whether a source or a bound value names a file, or holds a result or an array."""
+    if isinstance(part, str):
+        return any(token.kind == "text" for token in tokenize(part))
+    return any(tree.op in ("text", "object") for tree in postorder(tree_of(part), lambda tree: tree.args))
 
 
 def _keys(statements: Sequence[Statement]) -> list[str]:

@@ -16,7 +16,7 @@ from chanalg.errors import InputError
 
 FORMAT = 2  # in format 1, which does not state its number, an output never holds rows of two releases
 _FORMAT, _RELEASE = "format", "version of chanalg"
-_ELSEWHERE = "choose another name, or delete it to start afresh"
+ELSEWHERE = "choose another name, or delete it to start afresh"
 
 
 class Identity(NamedTuple):
@@ -28,16 +28,19 @@ class Identity(NamedTuple):
 
 
 class Record(ExitStack):
-    """`release` began the output. `facts` holds what rows have no column for: units, and q."""
+    """`release` began the output, and stated its identity in `fields`.
+
+    `facts` holds what rows have no column for: units, and q.
+    """
 
     def __init__(self, output: Path, identity: Identity) -> None:
         super().__init__()
         self._output, self._path = output, output.with_name(f"{output.name}.sweep")
-        self.release = identity.release
+        self.release, self.fields = identity.release, identity.fields
         self.facts: dict[str, Any] = {}
         if _has_content(output) and not _has_content(self._path):
             message = f"{output} exists, and no {self._path.name} says that it is this sweep"
-            raise InputError(message, hint=_ELSEWHERE)
+            raise InputError(message, hint=ELSEWHERE)
         with ExitStack() as files:
             self._file = files.enter_context(self._path.open("a+", encoding="utf-8", newline=""))
             self.locked = _lock(self._file, output)
@@ -65,14 +68,15 @@ class Record(ExitStack):
             changed = None if newer else identity.difference(recorded, self.release == identity.release)
         except (ValueError, TypeError, KeyError):
             message = f"{self._output} cannot be resumed: {self._path.name} is damaged"
-            raise InputError(message, hint=_ELSEWHERE) from None
+            raise InputError(message, hint=ELSEWHERE) from None
         if newer:
             message = f"{self._output} is in a later format, written by chanalg {self.release}"
             raise InputError(message, hint="open it with that release")
         if changed:
             raise InputError(
-                f"{self._output} holds a different sweep, with another {changed}", hint=_ELSEWHERE
+                f"{self._output} holds a different sweep, with another {changed}", hint=ELSEWHERE
             )
+        self.fields = recorded
         self._file.truncate(len(whole.encode()) + 1)
         self.facts = {name: fact for news in facts for name, fact in news.items()}
 

@@ -13,7 +13,7 @@ from chanalg.sweeps.failures import LOST
 from chanalg.sweeps.grid import Grid
 from chanalg.sweeps.pools import RESUME, Pool, ThisProcess
 from chanalg.sweeps.store import Store
-from chanalg.sweeps.task import Task
+from chanalg.sweeps.task import SAME_INSTALLATION, Task
 
 _MAX_BATCH = 64  # a budget: enough points to hide the cost of sending them
 _REPORT_SECONDS = 0.5  # a budget: the longest wait between reports of progress
@@ -74,8 +74,8 @@ def complete(task: Task, grid: Grid, store: Store, pool: Pool) -> None:
                 except (CancelledError, BrokenExecutor):
                     raise ComputeError("the workers were lost", hint=RESUME) from None
                 except ImportError as error:
-                    hint = "install the same chanalg and plugins on every worker"
-                    raise ComputeError(f"a worker cannot run this sweep: {error}", hint=hint) from None
+                    message = f"a worker cannot run this sweep: {error}"
+                    raise ComputeError(message, hint=SAME_INSTALLATION) from None
                 store.add(indices, rows, facts)
                 done += len(rows)
                 if rest := indices[len(rows) :]:

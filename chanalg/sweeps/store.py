@@ -62,7 +62,7 @@ class Store(ExitStack):
     def prepare(self) -> None:
         """Make ready for this release's rows."""
         if self._begun_by != self._program and COMPUTED_BY not in self._columns:
-            self._rewrite([*self._columns, COMPUTED_BY])
+            self._rewrite([*self._columns, COMPUTED_BY], map(self._attributed, self._lines()))
 
     def add(
         self, indices: Iterable[int], rows: Iterable[Mapping[str, Any]], facts: Mapping[str, Any]
@@ -70,7 +70,7 @@ class Store(ExitStack):
         self.record.learn(facts)
         for index, row in zip(indices, rows, strict=False):
             self._offsets[index] = self._file.tell()
-            self._file.write(self._line({**row, COMPUTED_BY: self._program}, self._columns))
+            self._file.write(self._line({**row, COMPUTED_BY: self._program}))
         self._file.flush()
 
     def rows(self) -> Iterator[dict[str, Any]]:
@@ -82,28 +82,31 @@ class Store(ExitStack):
         if not self.record.locked:  # the same sweep, run twice at once, may have written among our rows
             self._scan(retry=False)
         if self._has_stale_rows or not all(first < second for first, second in pairwise(self._offsets)):
-            self._rewrite(self._columns)
+            self._rewrite(self._columns, self._lines())
 
-    def _rewrite(self, columns: list[str]) -> None:
-        """Replace the file, in one step, by its finished rows in the grid's order."""
-        lines = (
-            self._lines() if columns == self._columns else (self._line(row, columns) for row in self.rows())
-        )
+    def _rewrite(self, columns: list[str], lines: Iterable[bytes]) -> None:
+        """Replace the file in one step."""
+        self._columns = columns
         with replacing(self._path) as file:
-            file.write(self._header(columns))
+            file.write(self._header())
             file.writelines(lines)
             self._file.close()
-        self._file, self._columns = self.enter_context(self._path.open("a+b")), columns
+        self._file = self.enter_context(self._path.open("a+b"))
         self._scan(retry=False)
 
-    def _header(self, columns: Sequence[str]) -> bytes:
-        return csv_view.line(columns).encode() if self._is_csv else b""
+    def _header(self) -> bytes:
+        return csv_view.line(self._columns).encode() if self._is_csv else b""
 
-    def _line(self, row: Mapping[str, Any], columns: Sequence[str]) -> bytes:
-        values = {name: row.get(name) for name in columns}
-        return (
-            csv_view.line(values.values()) if self._is_csv else json.dumps(encode(values)) + "\n"
-        ).encode()
+    def _line(self, row: Mapping[str, Any]) -> bytes:
+        values = {name: row.get(name) for name in self._columns}
+        line = csv_view.line(values.values()) if self._is_csv else json.dumps(encode(values)) + "\n"
+        return line.encode()
+
+    def _attributed(self, line: bytes) -> bytes:
+        """A row with COMPUTED_BY added. A CSV file's cells are not written again, as text would be quoted."""
+        if self._is_csv:
+            return line.rstrip(b"\r\n") + b"," + csv_view.line([self._begun_by]).encode()
+        return self._line(json.loads(line) | {COMPUTED_BY: self._begun_by})
 
     def _lines(self) -> Iterator[bytes]:
         for offset in self._offsets:
@@ -124,7 +127,7 @@ class Store(ExitStack):
         """Find the finished rows, and drop a last one that a kill cut short."""
         self._file.seek(0)
         self._offsets, self._has_stale_rows = array("q", [_ABSENT]) * self._grid.size, False
-        offset, header = 0, self._header(self._columns)
+        offset, header = 0, self._header()
         for number, line in enumerate(self._file, 1):
             if not line.endswith(b"\n"):
                 break

@@ -14,6 +14,7 @@ from attrs import evolve
 
 from chanalg.errors import ComputeError
 from chanalg.expressions import Expression
+from chanalg.registry import registry
 from chanalg.results import Channel, Limits, Number, Result, Verdict
 from chanalg.session import Session, Statement
 from chanalg.settings import Settings
@@ -22,6 +23,7 @@ from chanalg.sweeps.grid import Point
 from chanalg.views.layout import methods
 from chanalg.views.status import OK, status
 
+SAME_INSTALLATION = "install the same chanalg and plugins on every worker"
 _BATCH_SECONDS = 0.25  # a budget: a worker then returns what it has, so rows reach the file as they finish
 
 Rows = tuple[list[dict[str, Any]], dict[str, Any]]
@@ -58,6 +60,8 @@ class Task:
         self.settings, self._blank = settings, Session(settings, q)
         self.quantities: list[list[list[Quantity]]] = []
         self.release = _release()
+        texts = [*sources, *(value for _, value in bindings if isinstance(value, str | Expression))]
+        self._definitions = set().union(*map(self._blank.uses, texts)) & registry().definitions.keys()
 
     def __reduce__(self) -> tuple[Any, ...]:
         from chanalg.sweeps.shipping import unpack
@@ -88,8 +92,7 @@ class Task:
 
     def rows(self, points: Sequence[Point]) -> Rows:
         """The rows of the first points, at least one, and each quantity's q and unit."""
-        if self.release != _release():
-            raise ComputeError(f"a worker has chanalg {_release()}, and this sweep is of {self.release}")
+        self._check_installation()
         rows, deadline = [], time.monotonic() + _BATCH_SECONDS
         facts: dict[str, Any] = {}
         for point in points:
@@ -97,6 +100,14 @@ class Task:
             if time.monotonic() > deadline:
                 break
         return rows, facts
+
+    def _check_installation(self) -> None:
+        """A worker unlike the caller would write rows that pass for the caller's."""
+        if self.release != _release():
+            message = f"a worker has chanalg {_release()}, and this sweep is of {self.release}"
+            raise ComputeError(message, hint=SAME_INSTALLATION)
+        if missing := self._definitions - registry().definitions.keys():
+            raise ComputeError(f"a worker has no plugin that defines {min(missing)}", hint=SAME_INSTALLATION)
 
     def _row(self, point: Point, facts: dict[str, Any]) -> dict[str, Any]:
         row: dict[str, Any] = dict(zip(self.parameters, point, strict=True))

@@ -71,6 +71,13 @@ def test_a_mixed_file_cut_at_any_byte_never_renames_a_row():
         assert [row["computed by"] for row in rows("partial.csv")] == [OLD] * kept + [NEW] * (5 - kept)
 
 
+def test_old_cells_keep_their_bytes_and_a_float_matrix_is_recognised():
+    old = Path("negative.csv").read_text().splitlines()
+    result = command('-C(Matrix("floats.csv") * EC(exp(-t)))', "--over", "t=1,2,3,4", "-o", "negative.csv")
+    assert result.exit_code == 0 and old[1].startswith("1,-0.")
+    assert Path("negative.csv").read_text().splitlines()[1:4] == [f"{line},{OLD}" for line in old[1:]]
+
+
 def test_python_sweeps_open_with_their_release():
     over = {"x": [0, 0.25, 0.5]}
     with pytest.warns(UserWarning, match=OLD):

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from click.testing import CliRunner
 import chanalg
 from chanalg.api import InputError, Number, Query, registry, unregister
 from chanalg.cli.main import main
-from chanalg.sweeps import cluster, placement
+from chanalg.sweeps import cluster, placement, task
 
 LOCAL = {"host": "127.0.0.1", "dashboard_address": None}
 
@@ -129,6 +130,22 @@ def test_only_failures_of_the_machine_are_tried_again(define, tmp_path):
     )
     assert all(status.startswith("error: ") for status in first["status"])
     assert second["status"] == [*["ok"] * 4, "error: too big"] and calls == [0, 1, 2, 3, 4, 0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("lacking", ["release", "plugin"])
+def test_a_worker_with_another_installation_writes_no_row(lacking, define, tmp_path, monkeypatch):
+    class Unlike(ThreadPoolExecutor):
+        def submit(self, *args):
+            if lacking == "release":
+                monkeypatch.setattr(task, "_release", lambda: "0.0")
+            else:
+                unregister("probe")
+            return super().submit(*args)
+
+    define(lambda evaluator, x: x)
+    with Unlike(1) as executor, pytest.raises(chanalg.ComputeError, match="a worker has"):
+        chanalg.sweep("probe(x)", {"x": [1]}, executor=executor, output=tmp_path / "a.jsonl")
+    assert not (tmp_path / "a.jsonl").read_text()
 
 
 def test_a_worker_ends_with_its_parent_though_getppid_never_changes():

@@ -52,7 +52,7 @@ _GUIDE = r"""Type an expression, such as (M ∘ Potts(0.3))^★Pois(4) ★ EC(0.
 _ is the last value. Tab completes names, and turns \star, \circ or \lambda into a symbol; * and @ serve too.
 An open bracket continues on the next line. Ctrl-C stops a computation and keeps every binding."""
 _BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
-_SHORT = 1000  # characters of an open entry that are read again for mistakes after each line
+_SHORT = 1000  # a budget: characters of an open entry that are read again for mistakes after each line
 _PLOT_FILE = re.compile(rf"""(?:^|\s)("[^"]*"|'[^']*'|\S+(?:{"|".join(map(re.escape, FORMATS))}))$""", re.I)
 
 

@@ -96,9 +96,10 @@ def _surely_equal(first: object, second: object) -> bool:
 
 def _noisier(strength: Real, other: Real, reversal: int | None) -> bool:
     """Whether Potts(strength) = Potts(other) ∘ Potts(μ) for some μ from −1/reversal, or else from 0, to 1."""
+    size, other_size = (-value if value < 0 else value for value in (strength, other))
     if strength == 0 or (strength < 0) == (other < 0):
-        return surely_at_most(abs(strength), abs(other))
-    return reversal is not None and surely_at_most(abs(strength) * reversal, abs(other))
+        return surely_at_most(size, other_size)
+    return reversal is not None and surely_at_most(size * reversal, other_size)
 
 
 def _same_monotone_operation(low: Node, high: Node) -> str | None:
