@@ -81,7 +81,7 @@ def test_what_cannot_be_drawn_is_refused():
 @pytest.mark.parametrize("suffix", [".pdf", ".eps"])
 def test_a_returned_figure_needs_no_tex_and_embeds_no_type_3_font(suffix, tmp_path, monkeypatch):
     monkeypatch.setattr(TexManager, "make_dvi", lambda *args: pytest.fail("TeX was run"))
-    results = chanalg.evaluate("Potts(1/2)"), chanalg.sweep("Potts(lam)^★2", {"lam": "0:1:3"}, jobs=1)
+    results = chanalg.evaluate("Potts(1/2)"), chanalg.sweep("chi2(Potts(lam)^★2)", {"lam": "0:1:3"}, jobs=1)
     with matplotlib.rc_context({"text.usetex": True}):
         for result in results:
             figure = result.plot(tmp_path / "a.png")
