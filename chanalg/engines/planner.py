@@ -12,14 +12,17 @@ from attrs import evolve
 from chanalg.definitions import Measure
 from chanalg.engines import blas
 from chanalg.engines.protocol import Backend, Engine, Request
-from chanalg.errors import ComputeError, Unsupported
-from chanalg.graph.node import Iterate, Node
+from chanalg.errors import ComputeError, NotConverged, Unsupported
+from chanalg.graph.lumping import turn_limits
+from chanalg.graph.node import Fix, Iterate, Node, walk
 from chanalg.registry import registry
 from chanalg.results import Number
 
 T = TypeVar("T")
 _POOR = 1e-4  # a budget: an error that sampling may well beat
 _ROUGH = 1e-3  # a budget: enough to tell whether a limit is Trivial or Id
+# It is strictly convex, so every loss of information lowers it.
+_PURITY = Measure("purity(A: channel)", lambda posteriors: (posteriors**2).sum(axis=1), direction=1)
 
 
 def _engines(only: str | None) -> list[Engine]:
@@ -86,7 +89,19 @@ def _infinite(channel: Node, request: Request) -> dict[Measure, Number]:
     return {measure: Number(math.inf, 0, "exact", channel.q, measure.unit) for measure in singular}
 
 
+def _refuse_cycles(request: Request) -> None:
+    """Raise NotConverged for a limit whose equal rows move round for ever, which rounding would hide."""
+    for node in walk(request.channel, lambda node: not node.symmetric):
+        if isinstance(node, Fix) and not (node.symmetric or node.free) and (pair := turn_limits(node)):
+            asked = request._replace(measures=(_PURITY,), settings=evolve(request.settings, bounds=False))
+            (limit,), (garbled,) = (measure(asked._replace(channel=channel)) for channel in pair)
+            if limit.value - garbled.value > limit.error + garbled.error:
+                hint = "iterate(f, n) shows where it is after n steps"
+                raise NotConverged("the iteration has no limit: it moves its inputs round a cycle", hint=hint)
+
+
 def measure(request: Request) -> list[Number]:
+    _refuse_cycles(request)
     numbers = _infinite(request.channel, request)
     finite = request._replace(measures=tuple(m for m in request.measures if m not in numbers))
     if finite.measures:

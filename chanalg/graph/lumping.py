@@ -8,7 +8,8 @@ is nothing left to tell apart.
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from chanalg.distributions import Array, Atoms, Kernel
 from chanalg.graph import build
 from chanalg.graph.node import (
     Compose,
+    Fix,
     Iterate,
     Map,
     Mix,
@@ -75,27 +77,60 @@ def _on_kept_classes(node: Recursion, start: Factored, known: Known) -> Factored
     return None
 
 
-def _around_a_cycle(node: Iterate, start: Factored, known: Known) -> Factored | None:
-    """Where the map moves the classes round a cycle, as a permutation does, whole turns keep them."""
-    f, seen, classes = node.map, [], start.classes
-    while classes not in seen and len(seen) <= min(node.count, _LONGEST_CYCLE):
-        if _all_differ(classes):
+def turn_limits(node: Fix) -> tuple[Node, Node] | None:
+    """If the map moves the classes round a cycle: the limit over whole turns, and a garbling of that.
+
+    Rounding would let the iteration slip off the cycle. It has a limit only if the rows that the next step
+    makes equal are equal already, and then averaging them loses nothing.
+    """
+    start = _factor(node.start, {})
+    cycle = _cycle(node.map, start.classes, {})
+    if not cycle:
+        return None
+    first = _steps(node.map, start, cycle.lead_in, {})
+    limit = _whole(_turns(node.map, first, cycle.period, {}, build.fix))
+    following = _step(node.map, _unknown(node.map, first.classes), {}).classes
+    averaging = [[Fraction(x == y, following.count(x)) for y in following] for x in following]
+    return limit, build.compose(limit, build.source(Kernel.from_matrix(averaging), "averaging"))
+
+
+class _Cycle(NamedTuple):
+    lead_in: int
+    period: int
+
+
+def _cycle(f: Map, classes: Classes, known: Known) -> _Cycle | None:
+    """How the classes go round under f, as they do under a permutation. None if they settle or all part."""
+    seen: list[Classes] = []
+    while classes not in seen:
+        if _all_differ(classes) or len(seen) == _LONGEST_CYCLE:
             return None
         seen.append(classes)
         classes = _step(f, _unknown(f, classes), known).classes
-    if classes not in seen:
-        return _steps(f, start, node.count, known) if node.count <= _LONGEST_CYCLE else None
     lead_in = seen.index(classes)
-    period = len(seen) - lead_in
-    if period == 1:
+    return _Cycle(lead_in, len(seen) - lead_in) if classes != seen[-1] else None
+
+
+def _around_a_cycle(node: Iterate, start: Factored, known: Known) -> Factored | None:
+    """The odd steps written out, and then whole turns, which keep the classes."""
+    cycle = _cycle(node.map, start.classes, known)
+    if not cycle:
         return None
-    turns, rest = divmod(node.count - lead_in, period)
-    first = _steps(f, start, lead_in + rest, known)
-    argument = _unknown(f, first.classes)
-    if argument.quotient is None:
+    turns = max(node.count - cycle.lead_in, 0) // cycle.period
+    first = _steps(node.map, start, node.count - turns * cycle.period, known)
+    if not turns:
         return first
-    turn = build.bind(argument.quotient, _on(first.classes, _steps(f, argument, period, known)))
-    return Factored(build.iterate(turn, _on(first.classes, first), turns), first.classes)
+    return _turns(node.map, first, cycle.period, known, lambda turn, start: build.iterate(turn, start, turns))
+
+
+def _turns(
+    f: Map, start: Factored, period: int, known: Known, recursion: Callable[[Node, Node], Node]
+) -> Factored:
+    argument = _unknown(f, start.classes)
+    if argument.quotient is None or start.quotient is None:
+        return start
+    turn = build.bind(argument.quotient, _on(start.classes, _steps(f, argument, period, known)))
+    return Factored(recursion(turn, start.quotient), start.classes)
 
 
 def _unknown(f: Map, classes: Classes) -> Factored:

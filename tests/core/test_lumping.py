@@ -60,3 +60,12 @@ def test_a_cycle_of_classes_is_followed_step_by_step(count):
         for channel in (f"iterate(g, {count}, start=S)", written_out)
     )
     assert isinstance(truth, Fraction) and found == truth
+
+
+@pytest.mark.parametrize("kernel", ["turn", "Matrix([[0, 1, 0], [1, 0, 0], [0, 0, 1]])"])
+def test_classes_that_go_round_for_ever_have_no_limit(kernel):
+    text = f"turn = {NAMES['turn']}; chi2(fix(BP(λ, 2)(M ∘ {kernel}), start={NAMES['S']}))"
+    with pytest.raises(chanalg.NotConverged, match="round a cycle"):
+        chanalg.evaluate(text, λ=3 / 4)
+    faded = chanalg.evaluate(text, λ=1 / 4)
+    assert faded.value <= faded.error < 1e-7
