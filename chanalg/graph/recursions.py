@@ -52,6 +52,8 @@ def simpler_iterate(f: Map, start: Node, count: int) -> Node | None:
     if _repeated_kernel(f) and isinstance(body, Compose):
         if body.kernel.symmetric or f.q <= _LARGEST_SQUARED_KERNEL:
             return build.compose(start, _kernel_power(body.right, count))
+    elif isinstance(body, Iterate) and body.start == f.variable and f.variable not in body.map.free:
+        return build.iterate(body.map, start, count * body.count)
     elif isinstance(body, Star) and count <= MAX_MEAN_OFFSPRING:
         moving = [channel for channel in body.channels if f.variable in channel.free]
         if moving == [f.variable]:
