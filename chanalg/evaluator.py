@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from fractions import Fraction
 from typing import Any
 
 from attrs import evolve
@@ -150,6 +151,8 @@ class Evaluator:
 
     def _compare(self, node: Compare) -> Verdict:
         sides = self._units.aligned([self._quantity(node.left), self._quantity(node.right)], summed=True)
+        if not any(isinstance(side.value, Number) for side in sides):  # constants have digits to spare
+            sides = [self._units.calculate("-", sides), Quantity(Fraction(0))]
         left, right = map(self._units.number, sides)
         tolerance = self.settings.tolerance(node.left.q or node.right.q)
         return arithmetic.compare(node.symbol, left, right, tolerance)

@@ -8,11 +8,14 @@ from typing import Any
 from chanalg.definitions import Measure, Operator
 from chanalg.distributions import Continuous, Kernel, Real, Source
 from chanalg.engines.program import Algebra
+from chanalg.errors import ComputeError
 from chanalg.graph.node import Node
 from chanalg.laws import Law
 from chanalg.results import Number
 
 Answer = bool | None
+
+_LEAST_FLOAT = 1e-305  # with room for a division by q; smaller floats lose their digits
 
 
 def has_zeros(channel: Node, measuring: Callable[[Measure, Node], Number] | None = None) -> bool:
@@ -20,21 +23,37 @@ def has_zeros(channel: Node, measuring: Callable[[Measure, Node], Number] | None
 
     Soft evidence may harden in a limit. That can be told only with `measuring`, which averages a measure.
     """
-    answer = _AtAGlance().run(channel)
+    glance = _AtAGlance()
+    answer = glance.run(channel)
     if answer is None:
         from chanalg.engines.atoms.supports import rules_out
 
-        return rules_out(channel, measuring)
+        answer = rules_out(channel, measuring)
+    if not answer and glance.underflows and _AtAGlance(_LEAST_FLOAT).run(channel) is not False:
+        raise ComputeError(
+            "SKL depends on smaller posteriors than floats can hold", hint="ask for one measure, such as C(…)"
+        )
     return answer
 
 
 class _AtAGlance(Algebra[Answer]):
-    """True or false where the shape of the graph decides, and None where the supports must be followed."""
+    """True or false where the shape of the graph decides, and None where the supports must be followed.
+
+    An entry up to `zero` counts as 0. `underflows` says whether any was too small for a float.
+    """
+
+    def __init__(self, zero: float = 0) -> None:
+        self.zero, self.underflows = zero, False
 
     def source(self, data: Source) -> Answer:
+        if isinstance(data, Continuous):
+            return False
         if isinstance(data, Kernel) and data.symmetric:
-            return 0 in data.entries
-        return not isinstance(data, Continuous) and not data.atoms().posteriors.all()
+            least = min(data.entries)
+        else:
+            least = data.atoms().posteriors.min()
+        self.underflows |= bool(0 < least <= _LEAST_FLOAT)
+        return bool(least <= self.zero)
 
     def compose(self, value: Answer, kernel: Kernel) -> Answer:
         return None if value is not False and self.source(kernel) else False

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from attrs import evolve
@@ -28,7 +28,8 @@ from chanalg.variants import Variants
 
 # Budgets for asking again: aim at this share of the tolerance, and at most this much more tightly.
 _SAFETY, _MOST_TIGHTENING = 0.3, 1e-4
-ORIGINS: dict[Any, Any] = {}
+_HALVINGS = 52  # bring a parameter to the end of its range, within a rounding of its error
+Moves = Mapping[Hashable, float]
 _serials = itertools.count()
 
 
@@ -40,10 +41,10 @@ def _as_parameter(number: Number) -> Real:
 
 
 class _Parameters:
-    """Measures parameters, in nats. The measure `moved` is shifted by its error wherever it occurs."""
+    """Measures parameters, in nats. Each measure in `moves` is shifted by that multiple of its error."""
 
-    def __init__(self, evaluator: Evaluator, moved: Hashable = None, sign: int = 0) -> None:
-        self.evaluator, self.moved, self.sign = evaluator.using(bits=False), moved, sign
+    def __init__(self, evaluator: Evaluator, moves: Moves) -> None:
+        self.evaluator, self.moves = evaluator.using(bits=False), moves
         self.uncertain: dict[Hashable, str] = {}
         self._serial = next(_serials)
 
@@ -63,8 +64,8 @@ class _Parameters:
                 # Under a function, the node varies with its argument.
                 key = (term, index) if term.free else node
                 self.uncertain[key] = number.method
-                if key == self.moved:
-                    found[node] = calculate("+", found[node], Ball.of(self.sign * number.error))
+                if move := self.moves.get(key):
+                    found[node] = calculate("+", found[node], Ball.of(move * number.error))
         if not math.isfinite(float(constant(found[root]))):
             raise InputError("a parameter must be finite, but this is infinite")
         return found[root]
@@ -73,8 +74,8 @@ class _Parameters:
         chosen = variants.centre
         for index, ends in enumerate(variants.ends):
             self.uncertain[variants, index] = variants.method
-            if self.moved == (variants, index):
-                chosen = ends[0 if self.sign < 0 else -1]
+            if move := self.moves.get((variants, index)):
+                chosen = ends[0 if move < 0 else -1]
         return chosen
 
     def __repr__(self) -> str:
@@ -103,25 +104,67 @@ def _answer(evaluator: Evaluator, _: int, question: _Question) -> Result:
     return result
 
 
-def _widened(evaluator: Evaluator, question: _Question) -> Result:
-    def at(parameters: _Parameters) -> Result:
-        return evaluator.evaluate(Lowering(question.stated, parameters).node(question.term))
+class _Graphs:
+    """The graphs of a question as its parameters move. The truth is in range, so no move need leave it."""
 
-    central = _Parameters(evaluator)
-    result = at(central)
-    groups = []
-    for key in central.uncertain:
-        ends = []
-        for sign in (-1, 1):
+    def __init__(self, evaluator: Evaluator, question: _Question) -> None:
+        self._evaluator, self._question = evaluator, question
+        self.uncertain: dict[Hashable, str] = {}  # each parameter that has an error, with its method
+        self._centre: Moves = {}
+        try:
+            self.centre = self._at({})
+        except InputError:
+            moves = ({key: sign} for key in list(self.uncertain) for sign in (-1, 1))
+            if not (inside := next(filter(self._in_range, moves), None)):
+                raise
+            (key,) = inside
+            self._centre = self._nearest(inside, key, 0)
+            self.centre = self._at(self._centre)
+
+    def ends(self, key: Hashable) -> list[Node]:
+        moves = [self._nearest(self._centre, key, sign) for sign in (-1, 1)]
+        if not any(abs(move[key]) == 1 for move in moves):  # as a count is, on both sides
             try:
-                ends.append(at(_Parameters(evaluator, key, sign)))
-            except InputError as error:  # the true value is in range, so one end may be left out
-                if sign == 1 and not ends:
-                    message = f"this parameter is not known exactly, and within its error {error.message}"
-                    raise ComputeError(message, error.span) from None
-        groups.append(ends)
+                self._at({**self._centre, key: 1})
+            except InputError as error:
+                message = f"this parameter is not known exactly, and within its error {error.message}"
+                raise ComputeError(message, error.span) from None
+        return [self._at(move) for move in moves]
+
+    def _at(self, moves: Moves) -> Node:
+        parameters = _Parameters(self._evaluator, moves)
+        try:
+            return Lowering(self._question.stated, parameters).node(self._question.term)
+        finally:
+            self.uncertain.update(parameters.uncertain)
+
+    def _in_range(self, moves: Moves) -> bool:
+        try:
+            self._at(moves)
+        except InputError:
+            return False
+        return True
+
+    def _nearest(self, start: Moves, key: Hashable, goal: float) -> Moves:
+        """From moves that are in range, with one parameter as near to `goal` as the range lets it go."""
+        if self._in_range({**start, key: goal}):
+            return {**start, key: goal}
+        inside, outside = start.get(key, 0), goal
+        for _ in range(_HALVINGS):
+            middle = (inside + outside) / 2
+            inside, outside = (
+                (middle, outside) if self._in_range({**start, key: middle}) else (inside, middle)
+            )
+        return {**start, key: inside}
+
+
+def _widened(evaluator: Evaluator, question: _Question) -> Result:
+    graphs = _Graphs(evaluator, question)
+    result, groups = evaluator.evaluate(graphs.centre), []
+    for key in list(graphs.uncertain):
+        groups.append([evaluator.evaluate(end) for end in graphs.ends(key)])
     if groups:
-        method = least_certain(central.uncertain.values())
+        method = least_certain(graphs.uncertain.values())
         result = _widen(result, groups, method)
         if isinstance(result, Channel):
             # Binding the result measures its parameters afresh, to the tolerance that is then asked.

@@ -26,7 +26,7 @@ from chanalg.laws import Count, Law
 from chanalg.results import Number, Verdict
 from chanalg.settings import MAX_MEAN_OFFSPRING
 
-_KERNELS = "the kernels are Potts, Coloring, BSC, Id, Trivial, Matrix and their compositions"
+_KERNELS = "the kernels are Potts, Coloring, BSC, Id, Trivial, Matrix, Counts and their compositions"
 
 
 class Logarithmic(NamedTuple):

@@ -13,14 +13,14 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from chanalg.balls import Ball
 from chanalg.definitions import ChannelFamily, Definition, OffspringFamily, Operator
 from chanalg.distributions import Array, Atoms, Continuous, Kernel, real_array
-from chanalg.errors import ChanalgError, InputError, PluginError
+from chanalg.errors import InputError, PluginError
 from chanalg.graph import build
 from chanalg.graph.node import (
     Compose,
@@ -34,7 +34,7 @@ from chanalg.graph.node import (
     walk,
 )
 from chanalg.laws import Count, Law
-from chanalg.registry import registry
+from chanalg.registry import Level, registry
 
 D = TypeVar("D", bound=Definition)
 Entry = dict[str, Any]
@@ -281,13 +281,11 @@ def _arguments(call: Entry, definition: Definition) -> list[Any]:
 
 def _defined(call: Entry, category: type[D]) -> D:
     """The definition that the file meant, even if a later one hides its name."""
-    for definition, origin, _ in registry().entries(call["name"]):
-        if origin == call.get("plugin") and isinstance(definition, category):
-            return definition
-    try:
-        return registry().get(call["name"], category)
-    except ChanalgError:
+    entries = [entry for entry in registry().entries(call["name"]) if isinstance(entry.definition, category)]
+    same = [entry for entry in entries if entry.origin == call.get("plugin")]
+    # A plugin may have been packaged or renamed since, but it has not become the built-in that it hid.
+    candidates = same or [entry for entry in entries if entry.level > Level.BUILT_IN]
+    if not candidates:
         message = f"it needs the {category.category} {call['name']}, from the plugin {call.get('plugin')}"
-        raise PluginError(
-            message, hint="install that plugin; `chanalg plugins` lists those present"
-        ) from None
+        raise PluginError(message, hint="install that plugin; `chanalg plugins` lists those present")
+    return cast(D, candidates[-1].definition)

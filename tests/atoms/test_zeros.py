@@ -7,7 +7,7 @@ import pytest
 from chanalg_plugins.offspring import Poisson
 
 import chanalg
-from chanalg.api import Count, Kernel, build
+from chanalg.api import Count, Evaluator, Kernel, build
 from chanalg.engines.zeros import has_zeros
 
 
@@ -74,5 +74,26 @@ def test_rare_zeros_count(text):
 
 
 def test_soft_evidence_can_harden_in_the_limit():
-    assert has_zeros(limit(build.identity(2), Count(2), build.potts(2, Fraction(1, 10))))
-    assert not has_zeros(limit(coloring(5), Count(14), build.potts(5, Fraction(1, 1000))))
+    measure = Evaluator().measure
+    assert has_zeros(limit(build.identity(2), Count(2), build.potts(2, Fraction(1, 10))), measure)
+    assert not has_zeros(limit(coloring(5), Count(14), build.potts(5, Fraction(1, 1000))), measure)
+
+
+def test_a_posterior_under_the_range_of_floats_is_neither_a_zero_nor_a_float():
+    for flip in ("1e-400", "exp(-1000)"):
+        with pytest.raises(chanalg.ComputeError, match="smaller posteriors"):
+            chanalg.evaluate(f"SKL(BSC({flip}))")
+    assert chanalg.evaluate("SKL(EC(1 - exp(-1000)))").value == math.inf
+
+
+@pytest.mark.parametrize(
+    "limit",
+    ["fix(BP(1, Pois(1 + 1e-13)))", "fix((1 - 1e-15)·M + 1e-15·(M ∘ Potts(0.5))^★2, start=EC(0.5))"],
+)
+def test_zeros_that_come_or_go_too_slowly_are_not_guessed(limit):
+    with pytest.raises(chanalg.ComputeError, match="too slowly"):
+        chanalg.evaluate(f"SKL({limit})", q=2)
+
+
+def test_a_faint_survey_does_not_hide_zeros_that_last():
+    assert chanalg.evaluate("SKL(fix(BP(1, Pois(2), Potts(1e-9))))", q=2).value == math.inf

@@ -43,7 +43,7 @@ def random_channel(generator, q, symmetric, zeros=0.0, outputs=3):
     channel = brute_force.random_matrix(generator, q, outputs, zeros).astype(float)
     value = Outputs(channel.T[channel.any(axis=0)].copy(), False)
     if symmetric:
-        weights, posteriors = value.posteriors()
+        weights, posteriors = value.split()
         kept = 1 if q == 4 else 2
         return Outputs.of(Atoms(weights[:kept] / weights[:kept].sum(), posteriors[:kept]))
     return value

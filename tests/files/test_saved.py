@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import os
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import chanalg
-from chanalg.api import InputError, Number, Table
+from chanalg.api import InputError, Number, Operator, Table
 
 FIXTURES = sorted(Path(__file__).parent.glob("version*.json"))
 
@@ -26,6 +27,8 @@ def saved(tmp_path):
     [
         "0.3·(Potts(1/3)^★2 ∘ Potts(sqrt(1/2))) + 0.7·FSC(1/2, 1/3, 1/6)",
         "Potts(0.5)^★Binom(3, 1/sqrt(2)) ★ Coloring^★Excess(Geom(0.9))",
+        "EC(1 - exp(-40)) ∘ Matrix([[1/sqrt(2), 1 - 1/sqrt(2), 0], [0, 1, 0], [0, 0, 1]])",
+        "Potts(0.5)^★Binom(2, 1 - 1e-40)",
         "Potts(0.5)^★Offspring([1/sqrt(2), 0, 1 - 1/sqrt(2)])",
         "iterate(BP(3/4, 2), 2, start=Matrix([[1, 0], [0, 1], [0, 1]]))",
         "restrict(Potts(1/3^2000)^★2) ★ Matrix([[0.7, 0.3, 0], [0, 0.3, 0.7]])",
@@ -113,3 +116,37 @@ def test_exports_of_a_table_keep_text_as_text(tmp_path):
     table.export(tmp_path / "table.npz")
     with np.load(tmp_path / "table.npz", allow_pickle=False) as arrays:
         assert arrays["name"][1] == "b" and arrays["error"][0] == 2e-9 and np.isnan(arrays["value"][1])
+
+
+def test_a_measured_parameter_keeps_its_error(tmp_path):
+    path = tmp_path / "measured.json"
+    rough = Number(0.3, 1e-3, "population")
+    chanalg.evaluate("Potts(x)^★3", x=rough).save(path)
+    assert not json.loads(path.read_text("utf-8"))["distribution"]["exact"]
+    chanalg.evaluate(f'load("{path}") ∘ Potts(1/2)').save(tmp_path / "again.npz")
+    for name in (f'load("{path}") ∘ Potts(1/2)', f'load("{tmp_path / "again.npz"}")'):
+        found = chanalg.evaluate(f"chi2({name})")
+        assert (found.method, found.exact) == ("population", None)
+        for strength in (0.299, 0.301):
+            truth = chanalg.evaluate("chi2(Potts(x)^★3 ∘ Potts(1/2))", x=strength).value
+            assert found.error / 2 < abs(found.value - truth) <= found.error
+    flip = chanalg.evaluate(f'threshold(x ↦ chi2(load("{path}")) ≤ chi2(Potts(x)^★3), 0, 1)')
+    assert abs(flip.value - 0.3) < 1e-6 and 1e-3 <= flip.error * 1.001 < 2e-3
+
+
+def test_a_tiny_complement_survives_saving(tmp_path):
+    path = tmp_path / "tiny.json"
+    chanalg.evaluate("BSC(exp(-90))^★Binom(1, 1 - exp(-45))").save(path)
+    assert chanalg.evaluate(f'Z(load("{path}"))').value == pytest.approx(3 * math.exp(-45), rel=1e-12, abs=0)
+
+
+def test_a_built_in_never_stands_in_for_the_definition_that_hid_it(tmp_path):
+    path = tmp_path / "own.json"
+    chanalg.register(Operator("restrict(A: channel)", lambda rows: (rows[:, :1] ** 0, rows[:, None])))
+    try:
+        chanalg.evaluate("restrict(Potts(0.5))").save(path)
+        assert chanalg.evaluate(f'load("{path}")').q == 3
+    finally:
+        chanalg.unregister("restrict")
+    with pytest.raises(InputError, match="needs the operator restrict"):
+        chanalg.evaluate(f'load("{path}")')

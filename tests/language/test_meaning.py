@@ -117,9 +117,16 @@ def test_copy_and_uses():
 
 
 def test_plugins_are_known_by_their_signatures_alone(graph, define):
+    def whole(rows):
+        return rows[:, :1] ** 0, (rows / rows.sum(axis=1, keepdims=True))[:, None]
+
     define(
-        Operator("keep(A: channel, p: number = 1/2)", None, alphabet=lambda q, p: q),
-        Operator("grow(A: channel)", None, alphabet=lambda q: q + 1),
+        Operator("keep(A: channel, p: number = 1/2)", lambda rows, p: whole(rows), alphabet=lambda q, p: q),
+        Operator(
+            "grow(A: channel)",
+            lambda rows: whole(rows[:, :1] ** 0 * ([1] * (rows.shape[1] + 1))),
+            alphabet=lambda q: q + 1,
+        ),
         Macro("twice -> map", lambda q: build.power(build.variable(q), Count(2))),
     )
     assert graph("keep(Potts(0.5)) ★ BSC(0.1)").q == 2

@@ -14,13 +14,14 @@ from chanalg.distributions import Array, Continuous, Kernel, Real, Source
 from chanalg.engines.atoms import cycles, powers
 from chanalg.engines.atoms.columns import EPSILON, Columns, merged
 from chanalg.engines.atoms.tables import TOO_MANY, WIDE_EPSILON, arrangements
+from chanalg.engines.likelihoods import operated
 from chanalg.engines.program import Algebra
 from chanalg.errors import Unsupported
 from chanalg.graph.node import Fix, Node
 from chanalg.graph.relabelling import relabelling_of
 from chanalg.laws import Law
 
-_BYTES_PER_ENTRY = 96  # at the peak of a merge
+_BYTES_PER_ENTRY = 96  # measured at the peak of a merge
 # Budgets: growth by this factor a step is foreseen to last, for up to so many steps.
 _FAST_GROWTH, _FORESIGHT = 2.5, 20
 _MOST_ROUNDING = 1e-3  # errors add up to first order only while they are this small
@@ -84,7 +85,7 @@ class AtomsAlgebra(Algebra[Columns]):
             value = self.unfold(value)
         self.reserve(value.size * kernel.q)
         rounding = value.rounding + _kernel_rounding(kernel) + (value.q + 3) * EPSILON
-        return self.finish(kernel.pull_back(value.likelihoods), value.symmetric, rounding, value.tail)
+        return self.finish(kernel.pull_back(value.rows), value.symmetric, rounding, value.tail)
 
     def star(self, values: Sequence[Columns]) -> Columns:
         product, *others = sorted(values, key=lambda value: (not value.symmetric, value.size))
@@ -98,7 +99,7 @@ class AtomsAlgebra(Algebra[Columns]):
         if not symmetric:
             first, second = self.unfold(first), self.unfold(second)
         self.reserve(first.size * second.size * q)
-        pairs = self._aligned(first, second) if symmetric else [(first.likelihoods, second.likelihoods)]
+        pairs = self._aligned(first, second) if symmetric else [(first.rows, second.rows)]
         products = np.concatenate([(left[:, None] * right).reshape(-1, q) for left, right in pairs])
         rounding = first.rounding + second.rounding + EPSILON + _shuffle_rounding(q)
         return self.finish(products, symmetric, rounding, first.tail + second.tail)
@@ -109,9 +110,9 @@ class AtomsAlgebra(Algebra[Columns]):
     def mix(self, weights: Sequence[Real], values: Sequence[Columns]) -> Columns:
         symmetric = all(value.symmetric for value in values)
         values = values if symmetric else [self.unfold(value) for value in values]
-        self.reserve(sum(value.likelihoods.size for value in values))
+        self.reserve(sum(value.rows.size for value in values))
         terms = list(zip(self.numbers(weights), values, strict=True))
-        likelihoods = np.concatenate([weight * value.likelihoods for weight, value in terms])
+        likelihoods = np.concatenate([weight * value.rows for weight, value in terms])
         rounding = max(value.rounding for value in values) + 8 * EPSILON
         return self.finish(likelihoods, symmetric, rounding, sum(float(w) * v.tail for w, v in terms))
 
@@ -120,18 +121,13 @@ class AtomsAlgebra(Algebra[Columns]):
         alike = operator.blocks if symmetric else None
         values = [self.unfold(value, alike and alike(q, *arguments)) for value in values]
         self.reserve(math.prod(value.size for value in values) * q * 2)
-        picks = np.indices([value.size for value in values]).reshape(len(values), -1)
-        parts = [value.split() for value in values]
-        weights = np.prod([part[0][pick] for part, pick in zip(parts, picks, strict=True)], axis=0)
-        inputs = [part[1][pick] for part, pick in zip(parts, picks, strict=True)]
         try:
-            factors, posteriors = map(self.numbers, operator.function(*inputs, *arguments))
+            likelihoods = operated(operator, values, arguments, self.numbers)
         except TypeError:
             if self.exact:  # NumPy's transcendental functions refuse Fractions
                 raise Unsupported("its numbers are not fractions") from None
             raise
-        size = posteriors.shape[-1]
-        likelihoods = (posteriors * (size * factors * weights[:, None])[..., None]).reshape(-1, size)
+        size = likelihoods.shape[1]
         rounding = 3 * sum(value.rounding for value in values) + (2 * q + 16) * EPSILON
         return self.finish(likelihoods, symmetric, rounding, sum(value.tail for value in values) * q / size)
 
@@ -179,7 +175,7 @@ class AtomsAlgebra(Algebra[Columns]):
         pairs, room, groups = [], self.room, list(second.by_runs())
         # With few permutations, finding the first's ties costs more than it saves.
         few = first.q <= 3 and not self.exact
-        for blocks, left in [((1,) * first.q, first.likelihoods)] if few else first.by_runs():
+        for blocks, left in [((1,) * first.q, first.rows)] if few else first.by_runs():
             for runs, right in groups:
                 pairs.append((left, self._shuffled(right, runs, blocks, room / len(left))))
                 room -= len(left) * pairs[-1][1].size

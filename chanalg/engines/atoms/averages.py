@@ -35,7 +35,7 @@ def average(measure: Measure, columns: Columns) -> Number:
     values, tail = measure.function(posteriors), columns.tail
     finite = np.isfinite(values)
     if not finite.all():
-        if columns.exact and not np.isnan(values).any() and (columns.likelihoods[~finite] == 0).any():
+        if columns.exact and not np.isnan(values).any() and (columns.rows[~finite] == 0).any():
             return constant(float(values[~finite].sum()), q, measure.unit)
         tail += weights[~finite].sum()
         if weights[~finite].sum() > _UNSEEN:
@@ -45,7 +45,7 @@ def average(measure: Measure, columns: Columns) -> Number:
     rounding = columns.rounding + (2 * q + 8) * EPSILON
     probes = _probes(measure, q)
     if _keeps_digits(measure, probes, values):
-        lost = 0 if columns.exact and not np.sort(columns.likelihoods)[:, :-1].any() else _LOST
+        lost = 0 if columns.exact and not np.sort(columns.rows)[:, :-1].any() else _LOST
         error = rounding * value + (lost if measure.rational else math.sqrt(lost))
     else:
         error = 4 * rounding * (float(weights @ np.abs(values)) + 1)

@@ -8,45 +8,32 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
+from attrs import frozen
 
 from chanalg.distributions import Array, Atoms
 from chanalg.engines.atoms.tables import WIDE, WIDE_EPSILON
+from chanalg.engines.likelihoods import Likelihoods
 
 EPSILON = 2.0**-53
 UNDERFLOW = 1e-290  # smaller likelihoods are dropped, since subnormal numbers have no relative accuracy
 _MERGED_BITS = 12  # floats that differ in their last 12 bits alone count as equal
 
 
-class Columns(NamedTuple):
-    """likelihoods[y, x] = W(y | x). If `symmetric`, a row is sorted and is shared among its permutations.
+@frozen(eq=False)
+class Columns(Likelihoods):
+    """One row for each distinct posterior, sorted if it is `symmetric`.
 
     Each entry is right to a relative `rounding`. Outputs of total probability at most `tail` are missing.
     """
 
-    likelihoods: Array
-    symmetric: bool
     rounding: float = 0
     tail: float = 0
 
     @property
-    def q(self) -> int:
-        return self.likelihoods.shape[1]
-
-    @property
-    def size(self) -> int:
-        return len(self.likelihoods)
-
-    @property
     def exact(self) -> bool:
-        return self.likelihoods.dtype == object
-
-    def split(self) -> tuple[Array, Array]:
-        """Weights and posteriors."""
-        totals = self.likelihoods.sum(axis=1)
-        return totals / self.q, self.likelihoods / totals[:, None]
+        return self.rows.dtype == object
 
     def atoms(self) -> Atoms:
         """The atoms, most informative first."""
@@ -56,11 +43,11 @@ class Columns(NamedTuple):
 
     def by_runs(self) -> Iterator[tuple[tuple[int, ...], Array]]:
         """Sorted rows, grouped by the lengths of their runs of equal entries."""
-        steps = self.likelihoods[:, 1:] != self.likelihoods[:, :-1]
+        steps = self.rows[:, 1:] != self.rows[:, :-1]
         order, starts = _group(np.packbits(steps, axis=1))
         for members in np.split(order, starts[1:]):
             ends = [0, *(np.flatnonzero(steps[members[0]]) + 1).tolist(), self.q]
-            yield tuple(b - a for a, b in itertools.pairwise(ends)), self.likelihoods[members]
+            yield tuple(b - a for a, b in itertools.pairwise(ends)), self.rows[members]
 
 
 def merged(likelihoods: Array, symmetric: bool, rounding: float, tail: float) -> Columns:

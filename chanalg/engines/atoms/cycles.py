@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from chanalg.engines.atoms.columns import Columns
 from chanalg.errors import NotConverged, Unsupported
 
-_DISTINCT = 1e-9  # a change in a moment of π that rounding and a series' tail cannot explain, besides theirs
+_DISTINCT = 1e-9  # a margin: a moment of π that changes by this much more than its error has surely moved
 _DIRECTIONS = 4  # along which moments are compared; one would almost surely do
 
 
@@ -23,7 +24,7 @@ class History:
 
     def returns_to(self, value: Columns) -> bool:
         """Record the next iterate, and say whether it has been seen."""
-        key = value.symmetric, frozenset(map(tuple, value.likelihoods))
+        key = value.symmetric, frozenset(map(tuple, value.rows))
         if key in self._steps:
             self._cycle_start = self._steps[key]
             return True
@@ -49,15 +50,16 @@ def at_rest(value: Columns, image: Columns) -> Columns:
     if value.symmetric and image.symmetric:
         return image
     change = np.abs(_moments(value) - _moments(image)).max()
-    if change > _DISTINCT + 2 * (image.rounding + image.tail):
+    doubt = 2 * (image.rounding * (1 + math.sqrt(image.q)) + image.tail)
+    if change > doubt + _DISTINCT:
         raise NotConverged("there is no limit: the iterates go round a cycle")
-    if change > 2 * (image.rounding + image.tail):
+    if change > doubt:
         raise Unsupported("rounding hides whether its iterates go round a cycle")
     return image
 
 
 def _moments(value: Columns) -> np.ndarray:
-    """E exp(−⟨c, π⟩) for a few c with no symmetry, which tell laws of π apart."""
+    """E exp(i·√q·⟨c, π⟩) for a few c with no symmetry, which tell laws of π apart."""
     weights, posteriors = value.split()
-    directions = np.random.default_rng(0).exponential(value.q, (value.q, _DIRECTIONS))
-    return weights @ np.exp(-posteriors @ directions)
+    directions = np.random.default_rng(0).uniform(-1, 1, (value.q, _DIRECTIONS))
+    return weights @ np.exp(1j * math.sqrt(value.q) * posteriors @ directions)

@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import Protocol
 
 import numpy as np
+from attrs import evolve
 
 from chanalg import progress
 from chanalg.distributions import Array, Kernel, Real, Source
@@ -18,6 +19,7 @@ from chanalg.laws import Count, Law
 
 _NEGLIGIBLE = 1e-18  # a probability that is lost beside 1 in floats
 _LOG_UNDERFLOW = -700  # of the smallest normal float, nearly
+_SHORT_SERIES = 32  # a budget: a law with no larger count keeps even its rarest, on which a tiny Pe may rest
 _SAMPLED = 120  # atoms, above which a sample is worth its cost
 _MAX_OUTPUTS = 12  # with more, the multinomial theorem lists far more terms than there are atoms
 
@@ -69,13 +71,13 @@ def _by_outputs(algebra: Products, value: Columns, count: int) -> Columns | None
     algebra.budget -= terms * base.size
     tallies = tables([count], [count] * base.size, terms)
     if algebra.exact:
-        if count * math.log2(max(entry.denominator for entry in base.likelihoods.flat)) > algebra.max_bits:
+        if count * math.log2(max(entry.denominator for entry in base.rows.flat)) > algebra.max_bits:
             raise Unsupported("its numbers are not short fractions")
         ways = math.factorial(count) // factorials(count)[tallies].prod(axis=1)
-        products = (base.likelihoods ** tallies.astype(object)[:, :, None]).prod(axis=1)
+        products = (base.rows ** tallies.astype(object)[:, :, None]).prod(axis=1)
         return algebra.finish(ways[:, None] * products, value.symmetric, 0, 0)
-    possible = base.likelihoods > 0
-    logs, log_ways = np.log(np.where(possible, base.likelihoods, 1).astype(WIDE)), log_factorials(count)
+    possible = base.rows > 0
+    logs, log_ways = np.log(np.where(possible, base.rows, 1).astype(WIDE)), log_factorials(count)
     exponents = tallies @ logs + (log_ways[count] - log_ways[tallies].sum(axis=1))[:, None]
     present = (exponents > _LOG_UNDERFLOW) & (tallies @ ~possible == 0)
     likelihoods = np.zeros(exponents.shape)
@@ -114,9 +116,7 @@ def _by_products(algebra: Products, value: Columns, count: int) -> Columns:
 
 def _square_size(algebra: Products, value: Columns) -> float:
     """About how many atoms value ★ value has, from how their number grows over small samples."""
-    samples = (
-        value._replace(likelihoods=value.likelihoods[:: value.size // size][:size]) for size in (15, 30)
-    )
+    samples = (evolve(value, rows=value.rows[:: value.size // size][:size]) for size in (15, 30))
     smaller, larger = (algebra.times(sample, sample).size for sample in samples)
     return larger * (value.size / 30) ** 2 if larger > 3.6 * smaller else larger
 
@@ -130,7 +130,7 @@ def _of_erasure(algebra: Products, value: Columns, law: Law) -> Columns | None:
     """EC(ε)^★law = EC(E ε^b), which needs no series."""
     if algebra.exact or not value.symmetric or value.size > 2 or value.tail:
         return None
-    rows = value.likelihoods
+    rows = value.rows
     erased, revealed = rows[:, 0] == rows[:, -1], rows[:, 1] == 0
     if not (erased | revealed).all() or not revealed.any():
         return None
@@ -168,7 +168,7 @@ def _series(algebra: Products, value: Columns, law: Law) -> Columns:
         cost = algebra.entries - before
     present = [count for count in range(min(len(terms), len(chances))) if chances[count]]
     total = algebra.mix([chances[count] for count in present], [terms[count] for count in present])
-    return total._replace(rounding=total.rounding + rounding, tail=total.tail + beyond[present[-1]])
+    return evolve(total, rounding=total.rounding + rounding, tail=total.tail + beyond[present[-1]])
 
 
 def _chances(algebra: Products, law: Law) -> tuple[list[Real], list[float], float]:
@@ -188,7 +188,7 @@ def _chances(algebra: Products, law: Law) -> tuple[list[Real], list[float], floa
         chances.append(chance)
         beyond.append(0 if count == law.maximum else max(float(rest) + slack, 0))
         spent = not algebra.exact and rest <= slack + _NEGLIGIBLE and chance < _NEGLIGIBLE
-        if count == law.maximum or spent:
+        if count == law.maximum or (spent and (law.maximum or math.inf) > _SHORT_SERIES):
             return chances, beyond, rounding
     if beyond[-1] > algebra.cut:
         raise Unsupported(f"the series for {law} is too long")

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,9 @@ from chanalg.distributions import Array, Continuous, Source
 from chanalg.engines.atoms.algebra import AtomsAlgebra
 from chanalg.engines.atoms.columns import Columns
 from chanalg.engines.atoms.tables import log_factorials
-from chanalg.errors import ComputeError, Unsupported
+from chanalg.engines.faintness import faintness, forgets
+from chanalg.engines.weak import kesten_stigum_excess
+from chanalg.errors import ComputeError, NotConverged, Unsupported
 from chanalg.graph import build
 from chanalg.graph.node import Fix, Node, walk
 from chanalg.laws import Count, Law
@@ -31,8 +33,11 @@ Measuring = Callable[[Measure, Node], Number]
 _FLOOR = 1e-100  # what is possible keeps at least this probability, so that no product underflows
 _ON_THE_FLOOR = 1e-60  # a mass under this stands for the floor, as it is after a few products
 _AT_REST = 1e-12  # a change in probability that rounding nearly explains
+_DECIMALS = 15  # of a probability, to which iterates must agree to count as the same
 _VANISHING = 1e-5  # √_AT_REST and a margin: at a threshold, a dying mass m shrinks by about m² a step
 _RARER, _PROBE_STEPS = 1e-30, 12  # a doubtful support is made this rare, and followed for so many steps
+_SLOWEST = 1e-9  # a thousand times _AT_REST: a slower rate of change may be taken for rest
+_FAINT, _NUDGE = 1e-6, 0.1  # a map with no fainter part is far quicker; one with such a part is nudged so far
 _DISTINCT = 1e-6  # a margin, beyond their errors, by which two limits' strengths must differ
 # Budgets.
 _MAX_STEPS = 2000
@@ -63,7 +68,7 @@ def _rules_out(channel: Node, measuring: Measuring | None) -> bool:
             f"cannot tell whether this channel rules out inputs, which makes SKL infinite: {reason.message}"
         )
         raise ComputeError(message, hint="ask for one finite measure, such as C(…)") from None
-    return not supports.likelihoods.all()
+    return not supports.rows.all()
 
 
 def _floored(values: Array) -> Array:
@@ -103,7 +108,7 @@ class SupportAlgebra(AtomsAlgebra):
             return self._from_chain(_sizes(first) @ _size_transitions(second))
         first, second = self.unfold(first), self.unfold(second)
         self.reserve(first.size * second.size * first.q)
-        return self.finish((first.likelihoods[:, None] * second.likelihoods).reshape(-1, first.q), False)
+        return self.finish((first.rows[:, None] * second.rows).reshape(-1, first.q), False)
 
     def power(self, value: Columns, law: Law) -> Columns:
         """Given the input, the support is a Markov chain in the number of looks, from the full one, last."""
@@ -145,13 +150,21 @@ class SupportAlgebra(AtomsAlgebra):
         return self.finish(np.tri(q) * (masses.ravel() / np.arange(1, q + 1))[:, None], True)
 
     def iterate(self, step: Step, start: Columns, count: int) -> Columns:
-        for _ in range(count):
-            start, previous = step(start), start
-            if _same_supports(start, previous) and (
-                not self.has_limits or _distance(start, previous) < 1e-15
-            ):
-                break
-        return start
+        """The supports come round in the end. Their probabilities must too, if a limit depends on them."""
+        values, steps = [start], {self._state(start): 0}
+        while len(values) <= count:
+            value = step(values[-1])
+            if (first := steps.get(self._state(value))) is not None:
+                return values[first + (count - first) % (len(values) - first)]
+            if len(values) > _MAX_LOOKS:
+                raise Unsupported("the supports of its iterates do not settle")
+            steps[self._state(value)] = len(values)
+            values.append(value)
+        return values[-1]
+
+    def _state(self, value: Columns) -> Hashable:
+        chances = value.rows.round(_DECIMALS).tobytes() if self.has_limits else None
+        return value.symmetric, (value.rows > 0).tobytes(), chances
 
     def fix(self, step: Step, start: Columns, node: Node) -> Columns:
         """A limit has at least the zeros that last along the way, and at most those of the limit from Id."""
@@ -159,6 +172,8 @@ class SupportAlgebra(AtomsAlgebra):
         own = self._limit(step, start)
         identity = build.identity(node.q)
         top = own if node.start == identity else self._limit(step, self.source(identity.data))
+        if not forgets(node.map) and (self._may_creep(node.map, step, own) or _barely_grows(node.map, top)):
+            raise Unsupported("its map moves too slowly for rounding to show whether zeros last")
         if set(_masks(self._like(top, own))) == set(_masks(self._like(own, top))):
             return own
         # Soft evidence may harden in the limit. The supports cannot see that, so compare the limits.
@@ -171,24 +186,37 @@ class SupportAlgebra(AtomsAlgebra):
                 return top
         raise Unsupported("its limit from Id has zeros, and this limit may or may not")
 
+    def _may_creep(self, f: Node, step: Step, limit: Columns) -> bool:
+        """Whether zeros that seem to last may be dying too slowly to see: after a nudge, nothing moves."""
+        if limit.rows.all() or faintness(f) > _FAINT:
+            return False
+        erased = self.source(build.trivial(limit.q).data)
+        nudged = self.mix([1 - _NUDGE, _NUDGE], [limit, erased])
+        image = step(nudged)
+        return _same_supports(nudged, image) and np.abs(image.rows - nudged.rows).max() < _SLOWEST
+
     def _like(self, value: Columns, other: Columns) -> Array:
-        return (value if other.symmetric else self.unfold(value)).likelihoods
+        return (value if other.symmetric else self.unfold(value)).rows
 
     def _limit(self, step: Step, value: Columns) -> Columns:
         """Plain iteration, with Aitken's jump where it slows, as it does near a threshold."""
         last_change, last_rate = None, math.inf
+        passed: set[Hashable] = set()
         for _ in range(_MAX_STEPS):
             value, previous = step(value), value
             if not _same_supports(value, previous):
+                if self._state(value) in passed:
+                    raise NotConverged("there is no limit: the inputs that are ruled out go round a cycle")
+                passed.add(self._state(value))
                 last_change = None
                 continue
-            rows = value.likelihoods
-            change = (rows - previous.likelihoods)[_partial(value)].ravel()
+            rows = value.rows
+            change = (rows - previous.rows)[_partial(value)].ravel()
             if np.abs(change).max(initial=0) < _AT_REST:
                 return self._without_vanishing(step, value)
             rate = math.inf if last_change is None else change @ last_change / (last_change @ last_change)
             if 0.3 < rate < 1 and abs(rate - last_rate) < (1 - rate) / 20:
-                jumped = rows + (rows - previous.likelihoods) * rate / (1 - rate)
+                jumped = rows + (rows - previous.rows) * rate / (1 - rate)
                 value, last_change = self.finish(np.maximum(jumped, rows / 4), value.symmetric), None
             else:
                 last_change = change
@@ -197,10 +225,10 @@ class SupportAlgebra(AtomsAlgebra):
 
     def _without_vanishing(self, step: Step, value: Columns) -> Columns:
         """A rare support stays if a common one gives rise to it, or if it would multiply when rarer still."""
-        rows, image = value.likelihoods, step(value)
+        rows, image = value.rows, step(value)
         rare = rows.max(axis=1) < _VANISHING
         if rare.any() and _same_supports(value, image) and _same_supports(value, after := step(image)):
-            now, soon, later = (v.likelihoods.sum(axis=1) for v in (value, image, after))
+            now, soon, later = (v.rows.sum(axis=1) for v in (value, image, after))
             # By Aitken's estimate, a mass that will lose less than a tenth has arrived, however small it is.
             arrived = (now - soon) ** 2 <= now * np.abs(now - 2 * soon + later) / 10
             rare &= ~arrived | (later < _ON_THE_FLOOR)
@@ -208,7 +236,7 @@ class SupportAlgebra(AtomsAlgebra):
             return value
         common = self.finish(rows[~rare], value.symmetric)
         common = SupportAlgebra(False).iterate(step, common, 2 * value.q)
-        lasting = _masks(common.likelihoods)
+        lasting = _masks(common.rows)
 
         def doubtful(rows: Array) -> Array:
             return np.array([[mask not in lasting] for mask in _masks(rows)])
@@ -219,8 +247,13 @@ class SupportAlgebra(AtomsAlgebra):
         probe, masses = self.finish(rarer, value.symmetric), []
         for _ in range(_PROBE_STEPS):
             probe = step(probe)
-            masses.append((probe.likelihoods * doubtful(probe.likelihoods)).sum())
+            masses.append((probe.rows * doubtful(probe.rows)).sum())
         return value if masses[-1] > max(masses[-3] * (1 + 1e-11), _ON_THE_FLOOR) else common
+
+
+def _barely_grows(f: Node, limit: Columns) -> bool:
+    """Whether zeros that seem to die may last, because f is within rounding above its threshold."""
+    return bool(limit.rows.all()) and 0 < (kesten_stigum_excess(f) or 0) < _SLOWEST
 
 
 def _masks(rows: Array) -> list[int]:
@@ -228,22 +261,16 @@ def _masks(rows: Array) -> list[int]:
 
 
 def _partial(value: Columns) -> Array:
-    return value.likelihoods.min(axis=1) == 0
+    return value.rows.min(axis=1) == 0
 
 
 def _same_supports(first: Columns, second: Columns) -> bool:
-    return first.symmetric == second.symmetric and np.array_equal(
-        first.likelihoods > 0, second.likelihoods > 0
-    )
-
-
-def _distance(first: Columns, second: Columns) -> float:
-    return np.abs(first.likelihoods - second.likelihoods).max()
+    return first.symmetric == second.symmetric and np.array_equal(first.rows > 0, second.rows > 0)
 
 
 def _sizes(value: Columns) -> Array:
     """The law of the number of wrong inputs that stay possible."""
-    rows = value.likelihoods
+    rows = value.rows
     return np.bincount((rows > 0).sum(axis=1) - 1, rows.mean(axis=1), value.q)
 
 
@@ -282,7 +309,7 @@ def _by_inclusion_and_exclusion(transitions: Array, law: Law) -> Array:
 
 def _mask_transitions(value: Columns) -> Array:
     """For each input, from each support that looks can leave to the next."""
-    masks = _masks(value.likelihoods)
+    masks = _masks(value.rows)
     closure = set(_masks(np.ones((1, value.q))))
     for mask in masks:
         closure |= {mask & other for other in closure}
@@ -290,7 +317,7 @@ def _mask_transitions(value: Columns) -> Array:
             raise Unsupported("it has too many supports")
     position = {mask: index for index, mask in enumerate(sorted(closure))}
     transitions = np.zeros((value.q, len(position), len(position)))
-    for mask, row in zip(masks, value.likelihoods, strict=True):
+    for mask, row in zip(masks, value.rows, strict=True):
         transitions[:, np.arange(len(position)), [position[mask & other] for other in position]] += row[
             :, None
         ]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 from scipy.fft import prev_fast_len
 
 from chanalg.definitions import Measure, Operator
@@ -17,14 +18,16 @@ from chanalg.engines.bounds.convolution import convolve
 from chanalg.engines.bounds.looks import Looks, Trials, looks_of
 from chanalg.engines.bounds.outputs import Outputs
 from chanalg.engines.bounds.window import Factor, Lattice, choose
+from chanalg.engines.likelihoods import operated
 from chanalg.engines.program import Algebra
 from chanalg.laws import Law
 
 Step = Callable[[Outputs], Outputs]
 
+# These affect the width of the bounds and their cost, never their truth.
 OVERHEAD = 15_000  # the fixed cost of an operation, in lattice points
-_MOST_LOOKS = 24  # more are taken in stages, since each look adds its own rounding error
-_MOST_SATURATION = 4
+_MOST_LOOKS, _STAGES = 24, 8  # more looks are taken in stages, since each adds its own rounding error
+_MOST_SATURATION = 4  # a window this much wider than is useful wastes its points, so the looks are halved
 
 
 class OneSided(Algebra[Outputs]):
@@ -64,13 +67,8 @@ class OneSided(Algebra[Outputs]):
 
     def operate(self, operator: Operator, values: Sequence[Outputs], arguments: Sequence[Any]) -> Outputs:
         room = int((self.points / 2) ** (1 / len(values)))
-        parts = [self._unfolded(value, room).posteriors() for value in values]
-        picks = np.indices([len(weights) for weights, _ in parts]).reshape(len(parts), -1)
-        weights = np.prod([part[0][pick] for part, pick in zip(parts, picks, strict=True)], axis=0)
-        inputs = [part[1][pick] for part, pick in zip(parts, picks, strict=True)]
-        factors, posteriors = (np.asarray(part, float) for part in operator.function(*inputs, *arguments))
-        q = posteriors.shape[-1]
-        rows = (posteriors * (q * factors * weights[:, None])[..., None]).reshape(-1, q)
+        unfolded = [self._unfolded(value, room) for value in values]
+        rows = operated(operator, unfolded, arguments, lambda part: np.asarray(part, float))
         self.work += 4 * len(rows) + OVERHEAD
         result = Outputs(rows, all(value.symmetric for value in values))
         return self._fewer(result, self.points // 2).normalised()
@@ -90,7 +88,7 @@ class OneSided(Algebra[Outputs]):
         """An upgraded product reveals its tails, which makes SKL infinite; its parts still bound it."""
         if not self.additive:
             return result
-        return result._replace(sums=np.dot(counts, [self.sums(part) for part in parts]))
+        return evolve(result, sums=np.dot(counts, [self.sums(part) for part in parts]))
 
     def _fewer(self, value: Outputs, size: int) -> Outputs:
         self.work += 2 * value.size if value.size > size else 0
@@ -107,7 +105,7 @@ class OneSided(Algebra[Outputs]):
         (value, looks), *others = factors
         points = self.points if value.symmetric else self.points // value.q
         period = prev_fast_len(max(round(points ** (1 / (value.q - 1))), 12), real=True)
-        if looks.mean > _MOST_LOOKS and (stages := self._stages(value, looks, 8)):
+        if looks.mean > _MOST_LOOKS and (stages := self._stages(value, looks, _STAGES)):
             return self._in_stages([*stages, *others])
         lattice = choose(factors, period, self.upgrade)
         saturated = lattice.saturation > _MOST_SATURATION and looks.mean > 3

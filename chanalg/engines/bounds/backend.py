@@ -17,11 +17,12 @@ from chanalg.graph.node import Node, Operate, Primitive, walk
 from chanalg.results import Distribution
 from chanalg.settings import Settings
 
+# Budgets. The lattice has q − 1 dimensions.
 MAX_Q = 5
 _MAX_Q_OF_DISTRIBUTION = 4
-_DISTRIBUTION_SIZE = 30_000
+_DISTRIBUTION_SIZE = 30_000  # atoms
 _SECOND = 2.2e7  # about as many lattice points as one core handles in a second
-_INSISTENT_SECONDS = 90
+_INSISTENT_SECONDS = 90  # when a tolerance is asked for
 _USEFUL_WIDTH, _USEFUL_SECONDS = 0.03, 8  # wider bounds say little, so they get more effort unasked
 _PADDING = 1e-13  # for rounding in the exact operations and in the final average
 

@@ -10,7 +10,7 @@ from chanalg.distributions import Array
 from chanalg.engines.bounds.kernels import deposit
 from chanalg.engines.bounds.outputs import Outputs
 
-_SAMPLE = 50_000
+_SAMPLE = 50_000  # a budget: the rows from which the levels are chosen
 
 
 def adapted_levels(value: Outputs, count: int) -> Array:

@@ -48,7 +48,7 @@ def below(limit: Outputs, cells: int, gap: float) -> Candidate:
 
 def _merged(value: Outputs, cells: int) -> Array:
     """Cells of equal weight, in order of certainty: of all the sorted rows, or else for each best guess."""
-    weights, posteriors = value.posteriors()
+    weights, posteriors = value.split()
     order = np.argsort(row_sums(posteriors**2), kind="stable")
     rows = (value.q * weights[:, None] * posteriors)[order]
     guesses = np.argmax(rows, axis=1)

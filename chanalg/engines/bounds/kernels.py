@@ -11,6 +11,7 @@ import numpy as np
 from chanalg.compiled import compiled
 from chanalg.distributions import Array
 
+# Budgets of the histogram from which a lattice is chosen; any choice gives true bounds.
 _BINS = 400
 _SAMPLE = 10_000
 _LARGEST_LOG_RATIO = 50.0

@@ -23,11 +23,15 @@ from chanalg.engines.bounds.outputs import Outputs
 from chanalg.engines.bounds.window import Factor, Lattice
 from chanalg.graph.node import Iterate, Node, Recursion
 
+# Budgets of the search. They affect the width of the bounds and their cost, never their truth.
 _ATTEMPTS = ((4, 0.1), (16, 0.01))  # (cells, gap) of the certificates to try
 _INNER_SHARE = 1 / 32  # of a loop's allowance, for a loop inside one of its steps
-_COARSEST = 4096
+_COARSEST = 4096  # lattice points
 _THOROUGH = 4e-3  # the patience of a search from the start
-_STEP_COST = 2000
+_STEP_COST = 2000  # the fixed cost of a step, in lattice points
+_INNER_PATIENCE = 1e4  # over period², which is how the lattice's own error falls
+_COARSENING = 1.3  # the step at a share s of the way has this power of s of the points
+_UNINFORMATIVE = 1e-12  # a limit this near Trivial needs no certificate
 _OVERRUN = 20  # how far past its allowance `iterate` goes to take every step
 _LONG, _EARLY = 100, 4  # an `iterate` of so many steps is as good as its limit, if 1/_EARLY of them settle it
 _UPGRADED_SHARE = 0.36  # on one lattice, an upgrade gains about 1.8 times what a degradation loses
@@ -63,7 +67,7 @@ class Proving(OneSided):
             self._unfound.add(node)
         best = (min if self.upgrade else max)(bounds, key=Outputs.information)
         if node.free:  # it is searched afresh each time, so it must reach the lattice's accuracy now
-            return self._settle(step, best, min(0.5, 1e4 / self.points ** (2 / (best.q - 1))))[0]
+            return self._settle(step, best, min(0.5, _INNER_PATIENCE / self.points ** (2 / (best.q - 1))))[0]
         self.proved[node] = best
         return best
 
@@ -102,7 +106,7 @@ class Proving(OneSided):
         for done in range(count):
             progress.report("bounding", done / count)
             # Early steps are taken more coarsely, as later ones mostly forget them.
-            points = max(int(self.points * ((done + 1) / count) ** 1.3), min(self.points, _COARSEST))
+            points = max(int(self.points * ((done + 1) / count) ** _COARSENING), min(self.points, _COARSEST))
             with self._inside(1 / count, points):
                 value = step(value)
             self.work += _STEP_COST
@@ -127,7 +131,7 @@ class Proving(OneSided):
         with self._inside(1 / 2):
             follower = self._settle(step, start)[0]  # on this side of an iterate, but not yet of the limit
             for cells, gap in _ATTEMPTS:
-                if follower.information() < 1e-12 or self.allowance < self.points:
+                if follower.information() < _UNINFORMATIVE or self.allowance < self.points:
                     break
                 candidate, test = propose(follower, cells, gap)
                 follower, proved = self._settle(step, candidate, test=test)

@@ -5,25 +5,22 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
+from attrs import frozen
 
 from chanalg.definitions import Measure
 from chanalg.distributions import Array, Atoms, Kernel
+from chanalg.engines.likelihoods import Likelihoods
 from chanalg.permutations import permutations
 
 _FEW = 64  # so few rows are likely Potts or erasure rows, which have few distinct permutations
 
 
-class Outputs(NamedTuple):
-    """rows[y, x] = W(y|x). A `symmetric` row is shared equally among its permutations.
+@frozen(eq=False)
+class Outputs(Likelihoods):
+    """`sums` bounds the measures that add under ★, where that is known better than from the rows."""
 
-    `sums` bounds the measures that add under ★, where that is known better than from the rows.
-    """
-
-    rows: Array
-    symmetric: bool
     sums: Array | None = None
 
     @classmethod
@@ -31,15 +28,7 @@ class Outputs(NamedTuple):
         atoms = atoms.floats()
         return cls(atoms.q * atoms.weights[:, None] * atoms.posteriors, atoms.symmetric)
 
-    @property
-    def q(self) -> int:
-        return self.rows.shape[1]
-
-    @property
-    def size(self) -> int:
-        return len(self.rows)
-
-    def posteriors(self) -> tuple[Array, Array]:
+    def split(self) -> tuple[Array, Array]:
         """The weights and the posteriors of the outputs that occur."""
         totals = row_sums(self.rows)
         present = totals > 1e-300
@@ -47,7 +36,7 @@ class Outputs(NamedTuple):
         return totals / self.q, rows / totals[:, None]
 
     def atoms(self) -> Atoms:
-        return Atoms(*self.posteriors(), self.symmetric)
+        return Atoms(*self.split(), self.symmetric)
 
     def average(self, measure: Measure) -> float:
         atoms = self.atoms()

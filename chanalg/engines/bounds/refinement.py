@@ -13,12 +13,13 @@ from chanalg.engines.bounds.outputs import Outputs
 from chanalg.graph.node import Mix, Node, Operate, Power, Recursion, Star, walk
 from chanalg.settings import Settings
 
+# Budgets. They affect the width of the bounds and their cost, never their truth.
 _FIRST_POINTS = {2: 2**12, 3: 96**2, 4: 32**3, 5: 16**4}
 _MOST_BYTES = 3 * 2**29
 _BYTES_A_POINT = {2: 400, 3: 120, 4: 100, 5: 100}  # with both sides at work
-_THREADED_POINTS = 30_000
-_LEAST_GROWTH = 1.3
-_NARROW = 1e-3
+_THREADED_POINTS = 30_000  # from here a second thread repays its start
+_LEAST_GROWTH = 1.3  # of the points, for which another run is worth making
+_NARROW = 1e-3  # while the bounds are wider, a failed search for a certificate is repeated
 _ROUNDING_WIDTH = 1e-8  # below this, a width that stops falling has met the margins for rounding
 
 

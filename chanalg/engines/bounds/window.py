@@ -15,7 +15,7 @@ from chanalg.engines.bounds.outputs import Outputs
 
 Factor = tuple[Outputs, Looks]
 
-_FINEST_STEP = 1e-7
+_FINEST_STEP = 1e-7  # the width goes as step², which is here at the margins for rounding
 _TAIL = 0.04  # the Chernoff bound on what leaves the window, over step²; rounding costs about as much
 _CAP = 0.05  # the smallest ratio of likelihoods that a single look keeps, over step²
 _WRAP = 4.5  # nats by which an upgrade keeps the short tail rarer, since wrapping costs more than leaving
