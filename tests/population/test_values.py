@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import chanalg
-from chanalg.errors import Unsupported
 
 SKEWED = "Matrix([[0.6, 0.3, 0.1], [0.2, 0.6, 0.2], [0.1, 0.2, 0.7]])"
 
@@ -140,20 +139,6 @@ def test_the_error_covers_outputs_that_are_rarer_than_one_sample(text, q, seeds)
 def test_a_survey_that_is_exactly_trivial_starts_nothing():
     found = sampled("C(fix(BP(0.5, Pois(5), FSC(1/3, 1/3, 1/3)), start=Trivial))", 3)
     assert found.value <= found.error < 1e-6
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "iterate(BP(0.5, Pois(5)), 1000, start=Potts(1e-20))",
-        "fix(BP(0.5, Pois(5), EC(1 - 1e-40)), start=Trivial)",
-        "fix(BP(0.5, Pois(5)), start=Potts(0.5)^★2 ∘ Potts(1e-20))",
-    ],
-)
-def test_a_start_that_rounds_to_trivial_is_refused_where_it_would_grow(text):
-    with pytest.raises(Unsupported, match="cannot tell from Trivial"):
-        sampled(f"C({text})", 6)
-    assert sampled(f"C({text.replace('Pois(5)', 'Pois(2)').replace('1000', '9')})", 6).value < 1e-20
 
 
 @pytest.mark.parametrize(

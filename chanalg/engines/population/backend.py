@@ -7,23 +7,21 @@ import numpy as np
 
 from chanalg.distributions import Atoms
 from chanalg.engines.population.estimation import Study, study_of
-from chanalg.engines.population.planning import REPLICAS, plan
+from chanalg.engines.population.planning import plan
 from chanalg.engines.population.replica import Orbit
 from chanalg.engines.population.steering import steer
+from chanalg.engines.population.tuning import LEAST_VALUE, LONGEST_ORBIT, REPLICAS
 from chanalg.engines.protocol import Backend, Request, Steered, Steering
 from chanalg.errors import Unsupported
 from chanalg.graph.node import Node
 from chanalg.results import Distribution, Number
 from chanalg.settings import Settings
 
-_UNDERFLOW = 1e-300  # stands for a Pe or Z that is too small to hold
-_LONGEST_ORBIT = 2000  # steps
-
 
 def _numbers(study: Study) -> list[Number]:
     q, measures = study.request.channel.q, study.request.measures
     return [
-        Number(value or _UNDERFLOW * (measure.direction < 0), error, "population", q, measure.unit)
+        Number(value or LEAST_VALUE * (measure.direction < 0), error, "population", q, measure.unit)
         for measure, value, error in zip(measures, *study.refine(), strict=True)
     ]
 
@@ -37,7 +35,7 @@ class PopulationBackend(Backend):
         return _numbers(study_of(request))
 
     def measure_iterates(self, request: Request, depths: Sequence[int]) -> list[list[Number]]:
-        if depths[-1] > _LONGEST_ORBIT:
+        if depths[-1] > LONGEST_ORBIT:
             raise Unsupported("each depth alone is quicker, where the iteration settles")
         orbit = functools.partial(Orbit, request.channel, request.measures, depths)
         numbers = iter(_numbers(Study(request._replace(measures=request.measures * len(depths)), orbit)))
@@ -47,7 +45,7 @@ class PopulationBackend(Backend):
         study = study_of(Request(channel, (), settings.tolerance(channel.q), settings))
         samples = [replica.sample().listed() for replica in study.latest.replicas]
         if not channel.symmetric:
-            samples = [sample.unfolded(study.scout.sampler) for sample in samples]
+            samples = [sample.unfolded(study.pilot.sampler) for sample in samples]
         rows, places = np.unique(np.concatenate([s.rows for s in samples]), axis=0, return_inverse=True)
         weights = np.bincount(places.ravel(), np.concatenate([s.weights for s in samples])) / REPLICAS
         return Distribution(Atoms(weights, rows, channel.symmetric), "population", False)

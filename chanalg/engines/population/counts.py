@@ -1,25 +1,34 @@
-"""Numbers of looks: systematic samples of an offspring law, tilted or biased by size."""
+"""Numbers of looks: systematic samples of an offspring law, tilted or biased by size.
 
-import functools
+A law is known only by its cumulant function, so its chances are tabulated by Fourier inversion.
+"""
+
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from chanalg.distributions import Array
+from chanalg.engines.population import costs, tuning
 from chanalg.engines.population.sample import Sampler
 from chanalg.errors import Unsupported
 from chanalg.laws import Law
+from chanalg.memo import cached
 
-_TABLE = 1 << 13  # a law that is wider than this is not tabulated count by count
-_LARGEST_TABLE = 1 << 22
-_FREQUENCIES = 2.0 ** np.arange(-40, 1)
+_COMPLEX_STEP = 1e-18  # its square is below rounding at any mean that is allowed
+_OCTAVES = 2.0 ** np.arange(-40, 1)  # frequencies, which reach any width that is allowed
+
+
+class Table(NamedTuple):
+    counts: Array
+    chances: Array
 
 
 def tilted_mean(law: Law, tilt: float) -> float:
     """The mean under P(b)·exp(tilt·b), normalised: the cumulant's derivative, by a complex step."""
     if not tilt:
         return float(law.mean)
-    return float(law.cumulant(np.array([tilt + 1e-18j]))[0].imag) * 1e18
+    return float(law.cumulant(np.array([complex(tilt, _COMPLEX_STEP)]))[0].imag) / _COMPLEX_STEP
 
 
 def draw_counts(law: Law, tilt: float, sampler: Sampler, count: int, by_size: bool = False) -> Array:
@@ -28,54 +37,66 @@ def draw_counts(law: Law, tilt: float, sampler: Sampler, count: int, by_size: bo
         return np.full(count, law.maximum)
     # The tilt changes a little at every sweep, so the table of a rounded one is kept, and corrected.
     mantissa, exponent = math.frexp(tilt)
-    rounded = math.ldexp(round(256 * mantissa) / 256, exponent)
+    rounded = math.ldexp(round(tuning.TILT_GRID * mantissa) / tuning.TILT_GRID, exponent)
     table = _table(law, rounded)
     if table is None:
         return (law.excess() if by_size else law).sample(sampler.generator, count).astype(np.int64) + by_size
     counts, chances = table
-    sampler.spend(10 * len(counts))
+    sampler.spend(costs.drawing_counts(len(counts)))
     if tilt:
         chances = chances * np.exp((tilt - rounded) * (counts - counts[0]))
     return counts[sampler.choose(chances * counts if by_size else chances, count)]
 
 
-@functools.lru_cache(maxsize=32)
-def _table(law: Law, tilt: float) -> tuple[Array, Array] | None:
-    """Counts and their chances, by Fourier inversion. None for a wide law whose own sampler will do."""
-    mean = tilted_mean(law, tilt)
-    decay = law.cumulant(tilt + 1j * np.append(_FREQUENCIES, 0)).real
-    deviation = 1 / _FREQUENCIES[np.argmax(np.append(decay[1:-1] < decay[-1] - 0.5, True))]
-    width = int(32 * deviation)
-    while width <= _TABLE or tilt:
-        counts, chances, exact = _invert(law, tilt, mean, width, min(width, _TABLE))
-        if not exact and width > _LARGEST_TABLE:
+@cached(tuning.KEPT_TABLES)
+def _table(law: Law, tilt: float) -> Table | None:
+    """The tilted law, on a window that is widened until it holds it. None if the law's sampler will do."""
+    mean, width = tilted_mean(law, tilt), int(tuning.WINDOW_DEVIATIONS * _deviation(law, tilt))
+    while width <= tuning.TABULATED_COUNTS or tilt:
+        table, smooth = _invert(law, tilt, mean, width, min(width, tuning.TABULATED_COUNTS))
+        if not smooth and width > tuning.MOST_TABULATED_COUNTS:
             break
-        if not exact:
-            counts, chances, _ = _invert(law, tilt, mean, width, width)
-        # Mass outside the window wraps into it, and moves the mean.
-        allowed = 1e-9 * mean + 1e-300 if len(counts) and width <= _TABLE else 1e-5 * width
-        if abs((counts * chances).sum() - mean) <= allowed or width > 1e3 * (mean + _TABLE):
-            return counts, chances
+        if not smooth:
+            table, _ = _invert(law, tilt, mean, width, width)
+        if _holds_the_law(table, mean, width):
+            return table
         width *= 2
     if tilt:
         raise Unsupported(f"the law {law} is too wide and uneven to tabulate")
     return None
 
 
-def _invert(law: Law, tilt: float, mean: float, width: int, points: int) -> tuple[Array, Array, bool]:
+def _deviation(law: Law, tilt: float) -> float:
+    """To a factor of 2, and at least 1. A normal law's transform falls to e^(−½) at the frequency 1/σ."""
+    logs = law.cumulant(tilt + 1j * np.append(_OCTAVES, 0)).real
+    fallen = logs[1:-1] < logs[-1] - 1 / 2
+    return float(1 / _OCTAVES[np.argmax(np.append(fallen, True))])
+
+
+def _holds_the_law(table: Table, mean: float, width: int) -> bool:
+    """Mass outside the window wraps into it, and moves the mean."""
+    if len(table.counts) and width <= tuning.TABULATED_COUNTS:
+        allowed = tuning.EXACT_TABLE_MEAN * mean + tuning.LEAST_VALUE
+    else:
+        allowed = tuning.COARSE_TABLE_MEAN * width
+    widest = tuning.WIDEST_WINDOW * (mean + tuning.TABULATED_COUNTS)
+    return bool(abs((table.counts * table.chances).sum() - mean) <= allowed or width > widest)
+
+
+def _invert(law: Law, tilt: float, mean: float, width: int, points: int) -> tuple[Table, bool]:
     """The law on `points` counts across a window, and whether it is smooth enough for so few."""
-    stride = width // points
-    start = math.floor(mean - width / 4)
-    start = start if stride > 1 else max(start, 0)
+    spacing = width // points
+    start = math.floor(mean - width / 4)  # a law's longer tail is on the right
+    start = start if spacing > 1 else max(start, 0)
     angles = 2 * np.pi * np.arange(points // 2 + 1) / width
     logs = law.cumulant(tilt + 1j * angles)
     logs = logs - logs[0] - 1j * angles * start
-    smooth = stride == 1 or logs[points // 4 :].real.max() < -3
-    if stride > 1:
-        logs -= (1.5 * stride * angles) ** 2 / 2  # a blur, against ringing
+    smooth = spacing == 1 or logs[points // 4 :].real.max() < tuning.SMOOTH_TABLE
+    if spacing > 1:
+        logs -= (tuning.TABLE_BLUR * spacing * angles) ** 2 / 2
     # The transform less 1 keeps the digits of a law that is nearly always 0.
     chances = np.fft.irfft(np.expm1(logs).conj(), points)
-    noise = 1e-14 * abs(chances[0])
+    noise = tuning.FOURIER_NOISE * abs(chances[0])
     chances[0] += 1
     kept = np.flatnonzero(chances > noise)
-    return np.maximum(start + stride * kept, 0), chances[kept], bool(smooth)
+    return Table(np.maximum(start + spacing * kept, 0), chances[kept]), bool(smooth)

@@ -9,10 +9,14 @@ from numba import uint64
 from chanalg.compiled import compiled
 from chanalg.distributions import Array
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # the increment of SplitMix64
 _MULTIPLIER = np.uint64(6364136223846793005)  # of a congruential generator, whose top bits are used
 _LABEL_BITS = 10  # a label is below MAX_Q = 2^10
 _LABEL_MASK = (1 << _LABEL_BITS) - 1
+# These follow from the range of a float. They are compiled in, so they must live in this file.
+_RESCALE_BELOW = 1e-100  # a product is normalised on the way, long before it could underflow
+_UNDERFLOW = 1e-305
+_NEAR_ONE = 0.9  # above this, 1 − π has lost a digit
 
 
 def _kernel(signature: str, exact: bool = False) -> Callable[[Callable[..., Any]], Any]:
@@ -63,11 +67,11 @@ def _search(cumulative: Array, count: Any, point: float) -> Any:
 
 
 @_kernel("void(f8[:, ::1], f8[::1], i8, i8[::1], f8[:, ::1], u8)", exact=True)
-def draw(rows: Array, mass: Array, anchors: int, picks: Array, sums: Array, state: Any) -> None:
+def draw(rows: Array, mass: Array, planted: int, picks: Array, sums: Array, state: Any) -> None:
     """Fill `picks`, but for its last place, with a systematic sample of rows by `mass`, in random order.
 
-    With one anchor, a pick also holds a label i, drawn with chance π_i. With two, it holds labels i and j,
-    with chance in proportion to √(π_i π_j). `picks` must hold zeros, and `sums` is scratch.
+    If one input is `planted`, a pick also holds a label i, drawn with chance π_i. If two are, it holds
+    labels i and j, with chance ∝ √(π_i π_j). `picks` must hold zeros, and `sums` is scratch.
     """
     count, q = rows.shape
     total, last = 0.0, 0
@@ -83,23 +87,23 @@ def draw(rows: Array, mass: Array, anchors: int, picks: Array, sums: Array, stat
         if stop <= done:
             continue
         reached = before = 0.0
-        for label in range(q if anchors == 2 else 0):
+        for label in range(q if planted == 2 else 0):
             root = np.sqrt(rows[a, label])
             labels[label] = root * before
             reached += root * before
             roots[label] = before = before + root
         # Each row has its own offset: one for all would resonate with rows of equal weight.
         state += _GOLDEN
-        point, density = done + _uniform(state), (stop - done) / (reached if anchors == 2 else 1.0)
+        point, density = done + _uniform(state), (stop - done) / (reached if planted == 2 else 1.0)
         picks[done] = 0
-        for label in range(q if anchors else 0):  # mark where each label's picks begin, with no branch
+        for label in range(q if planted else 0):  # mark where each label's picks begin, with no branch
             picks[uint64(min(int(point), stop))] = label
-            point += density * (labels[label] if anchors == 2 else rows[a, label])
+            point += density * (labels[label] if planted == 2 else rows[a, label])
         label = 0
         for pick in range(done, stop):
             label = max(label, picks[uint64(pick)])
             first, second = uint64(label), uint64(0)
-            if anchors == 2:
+            if planted == 2:
                 state += _GOLDEN
                 first, bits = max(first, uint64(1)), _below(state, uint64(1 << 31))
                 point = (np.int64(bits) + 0.5) / (1 << 31) * roots[first - uint64(1)]
@@ -113,6 +117,19 @@ def draw(rows: Array, mass: Array, anchors: int, picks: Array, sums: Array, stat
         done = stop
 
 
+@_helper
+def _normalise(products: Array, n: Any) -> None:
+    norm = 0.0
+    for place in range(products.shape[1]):
+        norm += products[n, place]
+    if norm < _UNDERFLOW:  # every entry has underflowed, which only an output that reveals the input can do
+        products[n, 0] = 1.0
+        norm = 1.0
+    norm = 1 / norm
+    for place in range(products.shape[1]):
+        products[n, place] *= norm
+
+
 @_kernel("void(f8[:, ::1], f8[::1], i8[::1], f8[:, ::1], f8[::1], i8[::1], i8, u2[:, ::1], u8)", exact=True)
 def multiply(
     products: Array,
@@ -121,19 +138,19 @@ def multiply(
     rows: Array,
     scores: Array,
     picks: Array,
-    anchors: int,
+    planted: int,
     orders: Array,
     state: Any,
 ) -> None:
     """Multiply products[n] by the next counts[n] picks and normalise it; add their scores to totals[n].
 
-    A pick's anchors go to the first places, and its other labels follow in a random order: a row of `orders`,
-    which is scratch, turned by a random amount. The picks of one product take different rows, so they are
-    independent. Without anchors, labels stay in place.
+    A pick's `planted` labels go to the first places, and the others follow in a random order: a row of
+    `orders`, which is scratch, turned by a random amount. The picks of one product take different rows, so
+    they are independent. If none is planted, labels stay in place.
     """
-    q, fixed = uint64(rows.shape[1]), uint64(anchors)
+    q, fixed = uint64(rows.shape[1]), uint64(planted)
     free = q - fixed
-    for k in range(len(orders) if anchors else 0):
+    for k in range(len(orders) if planted else 0):
         for place in range(free):
             state += _GOLDEN
             other = _below(state, place + uint64(1))
@@ -148,7 +165,7 @@ def multiply(
         state += _GOLDEN
         turn = _below(state, uint64(len(orders)))
         score = 0.0
-        for _ in range(counts[n]):
+        for left in range(counts[n], 0, -1):
             pick = picks[done]
             done += uint64(1)
             a, i = uint64(pick >> 2 * _LABEL_BITS), uint64(pick & _LABEL_MASK)
@@ -156,12 +173,12 @@ def multiply(
             turn = turn + uint64(1) if turn + uint64(1) < uint64(len(orders)) else uint64(0)
             spin = spin * _MULTIPLIER + _GOLDEN
             shift = ((spin >> uint64(32)) * free >> uint64(32)) - fixed
-            if anchors == 1:
+            if planted == 1:
                 products[n, 0] *= rows[a, i]
                 for place in range(fixed, q):
                     label = uint64(orders[turn, place + shift])
                     products[n, place] *= rows[a, label + uint64(label >= i)]
-            elif anchors == 2:
+            elif planted == 2:
                 j = uint64(pick >> _LABEL_BITS & _LABEL_MASK)
                 products[n, 0] *= rows[a, i]
                 products[n, 1] *= rows[a, j]
@@ -172,16 +189,9 @@ def multiply(
             else:
                 for place in range(q):
                     products[n, place] *= rows[a, place]
+            if left == 1 or products[n, 0] < _RESCALE_BELOW:
+                _normalise(products, n)
         totals[n] += score
-        norm = 0.0
-        for place in range(q):
-            norm += products[n, place]
-        if norm < 1e-305:  # every entry has underflowed, which only an output that reveals the input can do
-            products[n, 0] = 1.0
-            norm = 1.0
-        norm = 1 / norm
-        for place in range(q):
-            products[n, place] *= norm
 
 
 @_kernel("void(f8[:, ::1], f8, f8, f8[:, ::1])", exact=True)
@@ -191,9 +201,9 @@ def potts(rows: Array, on: float, off: float, out: Array) -> None:
     for a in range(count):
         small = 0.0
         for i in range(q):
-            small += rows[a, i] if rows[a, i] < 0.9 else 0.0
+            small += rows[a, i] if rows[a, i] < _NEAR_ONE else 0.0
         for i in range(q):
-            out[a, i] = on * rows[a, i] + off * (1 - rows[a, i] if rows[a, i] < 0.9 else small)
+            out[a, i] = on * rows[a, i] + off * (1 - rows[a, i] if rows[a, i] < _NEAR_ONE else small)
 
 
 @_kernel("void(f8[:, ::1], f8[:, ::1], f8[:, ::1])")

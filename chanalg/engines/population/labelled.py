@@ -9,12 +9,13 @@ import numpy as np
 
 from chanalg.distributions import Array
 from chanalg.engines.population import moments
+from chanalg.engines.population.tuning import TINY
+from chanalg.memo import cached
 
-MOST_Q = 12  # there are q³ choices of three labels, so beyond this more samples do better
-_USED = (1, 2, 6, 7, 8)  # of the moments; Z is held apart, and the rest cost more than they give
+_USED = (1, 2, 6, 7, 8)  # a budget: of the moments, Z is held apart and the rest cost more than they give
 
 
-@functools.cache
+@cached()
 def _distinct(q: int, labels: int) -> Array:
     """Which entries of a q × q or q × q × q array have distinct indices."""
     return np.diff(np.sort(np.indices([q] * labels), axis=0), axis=0).min(axis=0) > 0
@@ -28,7 +29,7 @@ def logs(rows: Array, weights: Array) -> Array:
     """log E[q·Π π_i^α_i] for each moment that is used and each choice of labels, in one vector."""
     q = rows.shape[1]
     roots = np.sqrt(np.sqrt(q * rows.T, order="C"))
-    phases = np.exp(4 * moments.FREQUENCY * np.log(np.maximum(roots, 1e-300)))
+    phases = np.exp(4 * moments.FREQUENCY * np.log(np.maximum(roots, TINY)))
 
     @functools.cache
     def power(exponent: complex) -> Array:
@@ -39,9 +40,12 @@ def logs(rows: Array, weights: Array) -> Array:
     parts = []
     for alpha in _used(q).values():
         *first, middle, last = map(power, alpha)
-        sums = np.array([(row * middle) @ last.T for row in (first[0] * weights if first else [weights])])
+        weighted = (
+            first[0] * weights if first else [weights]
+        )  # a row for each first label, if there are three
+        sums = np.array([(row * middle) @ last.T for row in weighted])
         parts.append(sums[_distinct(q, len(alpha)).reshape(sums.shape)])
-    found = np.log(np.concatenate(parts) + (1e-300 + 0j))
+    found = np.log(np.concatenate(parts) + (TINY + 0j))
     return np.minimum(found.real, 0) + 1j * found.imag
 
 
@@ -52,7 +56,7 @@ def averaged(q: int, log_z: float, logs: Array | None) -> Array:
     if logs is not None:
         for k, alpha in _used(q).items():
             end = start + math.perm(q, len(alpha))
-            result[k], start = np.log(np.exp(logs[start:end]).mean() + 1e-300), end
+            result[k], start = np.log(np.exp(logs[start:end]).mean() + TINY), end
     return result
 
 

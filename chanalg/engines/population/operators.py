@@ -6,50 +6,58 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from chanalg.distributions import Array
+from chanalg.engines.population import costs, tuning
 from chanalg.engines.population.sample import Population, Sampler, average, keep_ties
 
 Function = Callable[..., tuple[Array, Array]]
 
-_ENTRIES = 1 << 20  # that one call may give
-_GROWTH = 4  # the result has at most this many rows for each one drawn
-
 
 def operate(sampler: Sampler, function: Function, values: Sequence[Population]) -> Population:
     """Apply the function to independent draws from each operand, with a symmetric one's labels shuffled."""
-    q, size = values[0].q, sampler.size
-    symmetric = all(value.symmetric for value in values)
-    nearly_id = 0.999 * np.eye(q) + 0.001 / q
-    shape = np.shape(function(*[nearly_id[:1]] * len(values))[1])
-    height = max(1, _ENTRIES // math.prod(shape))
+    q, symmetric = values[0].q, all(value.symmetric for value in values)
+    nearly_id = tuning.PROBE_STRENGTH * np.eye(q) + (1 - tuning.PROBE_STRENGTH) / q
+    entries = np.size(function(*[nearly_id[:1]] * len(values))[1])
+    height = max(1, tuning.OPERATED_ENTRIES // entries)
     places = np.ones(q)
     if symmetric and len(values) == 1 and height >= q:
         # The input is steered to the places that get weight: a restriction may give most of them none.
         gains = np.asarray(function(nearly_id)[0], float).sum(axis=1)
         places = (1 + gains / gains.mean()) / 2
 
-    weights, operands = np.ones(size), []
-    for value in values:
-        drawn = value.listed().resampled(sampler, size)
-        if drawn.symmetric:
-            drawn = drawn.shuffled(sampler, sampler.generator.permutation(sampler.choose(places, size)))
-        order = sampler.generator.permutation(size)
-        operands.append(drawn.rows[order])
-        weights *= size * drawn.weights[order] / average(places, operands[-1])
-
+    draws = [_draw(sampler, value, places) for value in values]
+    weights = math.prod(weights for _, weights in draws)
     all_rows, all_weights = [], []
-    for start in range(0, size, height):
+    for start in range(0, sampler.size, height):
         block = slice(start, start + height)
-        factors, rows = function(*(operand[block] for operand in operands))
-        sampler.spend(30 * np.size(rows))
-        shares = (weights[block, None] * np.asarray(factors, float)).ravel()
-        # In their own order, thinning would resonate with a period.
-        present = sampler.generator.permutation(np.flatnonzero(shares))
-        if len(present):
-            rows = np.asarray(rows, float).reshape(-1, shape[2])[present]
-            piece, kept = Population(rows, shares[present] / shares.sum(), symmetric), _GROWTH * len(factors)
-            if len(piece) > kept:
-                piece = piece.thinned(sampler, kept) if symmetric else piece.resampled(sampler, kept)
+        factors, images = function(*(rows[block] for rows, _ in draws))
+        sampler.spend(costs.operating(np.size(images)))
+        shares = np.asarray(weights)[block, None] * np.asarray(factors, float)
+        if shares.any():
+            piece = _gathered(sampler, np.asarray(images, float), shares, symmetric)
             all_rows.append(piece.rows)
             all_weights.append(shares.sum() * piece.weights)
-    rows, weights = np.concatenate(all_rows), np.concatenate(all_weights)
-    return Population(rows if symmetric else keep_ties(rows), weights / weights.sum(), symmetric).balanced()
+    rows, masses = np.concatenate(all_rows), np.concatenate(all_weights)
+    return Population(rows if symmetric else keep_ties(rows), masses / masses.sum(), symmetric).balanced()
+
+
+def _draw(sampler: Sampler, value: Population, places: Array) -> tuple[Array, Array]:
+    """Rows in random order, and their weights. A symmetric channel's input goes to place i ∝ places[i]."""
+    size = sampler.size
+    drawn = value.listed().resampled(sampler, size)
+    if drawn.symmetric:
+        drawn = drawn.shuffled(sampler, sampler.generator.permutation(sampler.choose(places, size)))
+    order = sampler.generator.permutation(size)
+    rows = drawn.rows[order]
+    return rows, size * drawn.weights[order] / average(places, rows)
+
+
+def _gathered(sampler: Sampler, images: Array, shares: Array, symmetric: bool) -> Population:
+    """The images of a block of draws, thinned to a few for each draw."""
+    # In their own order, thinning would resonate with a period.
+    present = sampler.generator.permutation(np.flatnonzero(shares))
+    rows = images.reshape(-1, images.shape[2])[present]
+    piece = Population(rows, shares.ravel()[present] / shares.sum(), symmetric)
+    kept = tuning.MOST_ROWS * len(shares)
+    if len(piece) <= kept:
+        return piece
+    return piece.thinned(sampler, kept) if symmetric else piece.resampled(sampler, kept)

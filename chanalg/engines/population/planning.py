@@ -3,22 +3,12 @@
 import math
 from typing import NamedTuple
 
+from chanalg.engines.population import costs, tuning
 from chanalg.errors import Unsupported
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import Iterate, Node, Operate, Power, Recursion, walk
 from chanalg.settings import Settings
 
-REPLICAS = 4
-_LOOPS = ("fix", "iterate")
-_DEEP = 64  # steps
-_MOST_ENTRIES = 1 << 23  # of a population: one kernel must not keep Ctrl-C waiting
-
-
-class Effort(NamedTuple):
-    """Work, in units of about a nanosecond: to reach the tolerance; if that is out of reach; to converge."""
-
-    sampling: float
-    hopeless: float
-    settling: float
+_GIB = 2**30
 
 
 class Plan(NamedTuple):
@@ -27,38 +17,59 @@ class Plan(NamedTuple):
     size: int
     largest: int
     threads: int
-    effort: Effort
+    effort: tuning.Effort
 
 
-def closed_loops(channel: Node) -> list[Node]:
+def closed_loops(channel: Node) -> list[Recursion]:
     """The `fix` and `iterate` nodes that depend on no outer variable, each after those that it uses."""
-    return [node for node in walk(channel) if node.op in _LOOPS and not node.free]
+    return [node for node in walk(channel) if isinstance(node, Recursion) and not node.free]
 
 
 def deep_iterates(channel: Node) -> set[Node]:
     """The long `iterate` nodes that cannot oscillate, and whose result no other loop could magnify."""
-    if not all(node.data.monotone for node in walk(channel) if node.op == "operate"):
+    if not all(node.operator.monotone for node in walk(channel) if isinstance(node, Operate)):
         return set()
-    outermost = walk(channel, lambda node: node.op not in _LOOPS)
-    return {node for node in outermost if node.op == "iterate" and node.args[2] >= _DEEP and node.symmetric}
+    outermost = walk(channel, lambda node: not isinstance(node, Recursion))
+    iterates = (node for node in outermost if isinstance(node, Iterate))
+    return {node for node in iterates if node.count >= tuning.DEEP_ITERATE and node.symmetric}
+
+
+def most_looks(channel: Node) -> float:
+    """The largest product of the means of nested ★-powers, by which they can magnify a rounding."""
+    looks: dict[Node, float] = {}
+    for node in walk(channel):
+        below = max((looks[child] for child in node.children), default=1.0)
+        looks[node] = below * max(float(node.law.mean), 1) if isinstance(node, Power) else below
+    return looks[channel]
 
 
 def plan(channel: Node, settings: Settings) -> Plan:
     nodes = [node for node in walk(channel) if node.kind == "channel"]
-    q = max(node.q for node in nodes)
-    size = (640 if q <= 100 else 256) if channel.symmetric else max(1024 if q <= 12 else 2048, 16 * q)
+    q, loops = max(node.q for node in nodes), closed_loops(channel)
+    if not channel.symmetric and most_looks(channel) > tuning.MOST_ASYMMETRIC_LOOKS:
+        limit = tuning.MOST_ASYMMETRIC_LOOKS
+        raise Unsupported(f"more than {limit:g} looks would magnify the rounding of an asymmetric channel")
+    size = _first_size(q, channel.symmetric)
+
     # In bytes for each sample: the iterates of two rounds, and what one replica has alive within a sweep.
-    ladder = max((math.log(1 + node.args[1].mean, 16) for node in nodes if node.op == "power"), default=0)
-    kept = 8 * (q + 12) * 2 * REPLICAS * len(closed_loops(channel))
-    working = (
-        8
-        * (q + 24)
-        * ((10 if channel.symmetric else 30) + 2 * max(len(node.children) for node in nodes) + ladder)
-    )
-    threads = min(int((settings.memory_bytes / size - kept) / working), REPLICAS)
+    means = [node.law.mean for node in nodes if isinstance(node, Power)]
+    digits = math.log(1 + max(means, default=0), tuning.RADIX)
+    kept = costs.kept_bytes(q, 2 * tuning.REPLICAS * len(loops))
+    working = costs.working_bytes(q, channel.symmetric, max(len(node.children) for node in nodes), digits)
+    threads = min(int((settings.memory_bytes / size - kept) / working), tuning.REPLICAS)
     if threads < 1:
-        needed = size * (kept + working) / 2**30
+        needed = size * (kept + working) / _GIB
         raise Unsupported(f"it needs {needed:.2g} GiB, over the cap of {settings.memory:g} GiB")
-    largest = min(int(settings.memory_bytes / (kept + threads * working)), _MOST_ENTRIES // (q + 16))
-    effort = Effort(1.5e11, 8e9, 1e11) if settings.tol else Effort(2.5e9, 1.2e9, 2e10)
-    return Plan(size, max(size, largest), threads, effort)
+
+    affordable = int(settings.memory_bytes / (kept + threads * working))
+    largest = max(size, min(affordable, tuning.MOST_ENTRIES // costs.row_entries(q)))
+    if not loops and channel.symmetric:
+        size = min(tuning.LOOPLESS_GROWTH * size, largest)
+    return Plan(size, largest, threads, tuning.INSISTENT_EFFORT if settings.tol else tuning.DEFAULT_EFFORT)
+
+
+def _first_size(q: int, symmetric: bool) -> int:
+    if symmetric:
+        return tuning.FIRST_SIZE if q <= tuning.WIDE_ALPHABET else tuning.FIRST_WIDE_SIZE
+    size = tuning.FIRST_ASYMMETRIC_SIZE * (1 if q <= tuning.MOST_LABELLED_Q else 2)
+    return max(size, tuning.LEAST_SAMPLES_PER_INPUT * q)

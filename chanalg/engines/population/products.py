@@ -1,9 +1,9 @@
 """★ of populations: sampled looks at one input, multiplied, and reweighted to the moments that are known.
 
-Plain samples miss two kinds of rare output, so half of the samples are steered to whichever matters:
+Plain samples miss two kinds of rare output, so half of the samples are drawn for whichever matters:
 
-- In a weak channel, the information may lie in rare strong looks. One look of a *spine* sample is drawn in
-  proportion to its 1 − Z.
+- In a weak channel, the information may lie in rare strong looks. One look of a *size-biased* sample is drawn
+  in proportion to its size, which is its 1 − Z.
 - In a strong one, Pe and Z lie in rare ties. Every look of a *tilted* sample is drawn in proportion to
   √(π_i π_j) for a pair of inputs, which draws the product in proportion to its Z.
 
@@ -18,21 +18,20 @@ from typing import NamedTuple
 import numpy as np
 
 from chanalg.distributions import Array
-from chanalg.engines.population import kernels, labelled
+from chanalg.engines.population import costs, kernels, labelled, tuning
 from chanalg.engines.population.counts import draw_counts, tilted_mean
-from chanalg.engines.population.reweighting import TILT_BELOW
-from chanalg.engines.population.sample import LEAST_LOG, Population, Sampler, mean_log_z
+from chanalg.engines.population.sample import Population, Sampler, average, mean_log_z
+from chanalg.engines.population.tuning import LEAST_LOG, TINY
 from chanalg.laws import Count, Law
 
-_RADIX = 16  # a large count is taken digit by digit, from the powers 1, 16, 16², …
-_MOST_LOOKS = 96  # in one product: more entries of 1/q could underflow
-_SPINE_ABOVE = math.log(0.8)  # in log Z
-_LABELLED_BELOW = -1e-6  # in log Z: a weaker asymmetric channel's other moments have too few digits
 _ONCE, _ZERO = Count(1), np.zeros(1)
+_MOST_COUNT = 2**62  # that an array of counts holds
+
+Parts = list[tuple[Population, Array]]  # factors, each with its number of looks in every sample
 
 
 class Looks(NamedTuple):
-    """A count b with chance ∝ P(b)·exp(tilt·b), and what it takes: `split(b)` lists (factor, its looks).
+    """A count b with chance ∝ P(b)·exp(tilt·b), and the `split` of such counts into parts.
 
     A count of 1 gives the product of `units`.
     """
@@ -40,13 +39,16 @@ class Looks(NamedTuple):
     law: Law
     tilt: float
     units: Sequence[Population]
-    split: Callable[[Array], list[tuple[Population, Array]]]
+    split: Callable[[Array], Parts]
 
     def logs(self, of: Callable[[Population], Array]) -> Array:
         """The product's logs of moments, from those `of` each unit."""
         unit = functools.reduce(np.add, map(of, self.units))
         cumulants = self.law.cumulant(self.tilt + np.concatenate([unit.ravel(), _ZERO]))
         return (cumulants[:-1] - cumulants[-1]).reshape(unit.shape)
+
+    def draw(self, sampler: Sampler, count: int, further_tilt: float = 0) -> Parts:
+        return self.split(draw_counts(self.law, self.tilt + further_tilt, sampler, count))
 
 
 def star(sampler: Sampler, factors: Sequence[Population]) -> Population:
@@ -56,26 +58,27 @@ def star(sampler: Sampler, factors: Sequence[Population]) -> Population:
 
 def power(sampler: Sampler, base: Population, law: Law, tilt: float = 0) -> Population:
     """The ★-power of a population, its share of Id apart, by the law ∝ P(b)·exp(tilt·b)."""
-    enough = int(min(1 + LEAST_LOG / min(base.log_z, -1e-300), 1e18))  # more change nothing that is held
-    ladder = [base]
+    enough = int(min(1 + LEAST_LOG / min(base.log_z, -TINY), _MOST_COUNT))  # more change nothing that is held
+    powers = [base]  # to the exponents 1, RADIX, RADIX², …
 
-    def split(counts: Array) -> list[tuple[Population, Array]]:
+    def split(counts: Array) -> Parts:
         counts = np.minimum(counts, enough)
-        parts: list[tuple[Population, Array]] = []
-        while counts.max() > _MOST_LOOKS or counts.sum() > 3 * _RADIX * len(counts):
-            counts, digits = np.divmod(counts, _RADIX)
-            parts.append((ladder[len(parts)], digits))
-            if len(ladder) == len(parts):
-                ladder.append(power(sampler, ladder[-1], Count(_RADIX)))
-        return [*parts, (ladder[len(parts)], counts)]
+        parts: Parts = []
+        while counts.max() > tuning.MOST_LOOKS or counts.sum() > tuning.MOST_MEAN_LOOKS * len(counts):
+            counts, digits = np.divmod(counts, tuning.RADIX)
+            parts.append((powers[len(parts)], digits))
+            if len(powers) == len(parts):
+                powers.append(power(sampler, powers[-1], Count(tuning.RADIX)))
+        return [*parts, (powers[len(parts)], counts)]
 
     return _product(sampler, Looks(law, tilt, [base], split))
 
 
-def weight_of_ties(value: Population) -> float:
-    """In a strong product, size × the weight of one sample that ties two inputs. Otherwise 0."""
-    strong = value.log_z < TILT_BELOW
-    return strong * math.exp(value.hidden) * min(2 * (value.q - 1) * math.exp(value.log_z), 1)
+def half_tilted(rows: Array, log_z: float) -> Population:
+    """A symmetric channel, from as many plain rows as rows drawn in proportion to their Z."""
+    sample = Population(rows, np.empty(len(rows)), True)
+    sample.weights = 2 / len(rows) / (1 + sample.bhattacharyyas * math.exp(-log_z))
+    return sample
 
 
 def _known_logs(sampler: Sampler, looks: Looks) -> tuple[Array, Array | None]:
@@ -84,8 +87,8 @@ def _known_logs(sampler: Sampler, looks: Looks) -> tuple[Array, Array | None]:
     if looks.units[0].symmetric:
         return looks.logs(lambda unit: unit.logs), None
     pair_logs, others = np.minimum(looks.logs(lambda unit: unit.pair_logs).real, 0), None
-    if q <= labelled.MOST_Q and sum(unit.log_z for unit in looks.units) < _LABELLED_BELOW:
-        sampler.spend(5e5 + q**3 * 500 + sum(len(unit) * q * (100 + 8 * q + q * q) for unit in looks.units))
+    if q <= tuning.MOST_LABELLED_Q and sum(unit.log_z for unit in looks.units) < tuning.RESOLVED_LABELLED:
+        sampler.spend(costs.labelled_moments(sum(map(len, looks.units)), q))
         others = looks.logs(lambda unit: labelled.logs(unit.rows, unit.weights))
     return labelled.averaged(q, mean_log_z(pair_logs), others), pair_logs
 
@@ -93,50 +96,66 @@ def _known_logs(sampler: Sampler, looks: Looks) -> tuple[Array, Array | None]:
 def _product(sampler: Sampler, looks: Looks) -> Population:
     logs, pair_logs = _known_logs(sampler, looks)
     q, symmetric, log_z = looks.units[0].q, pair_logs is None, logs[0].real
-    if log_z < LEAST_LOG - 10:
-        return Population(
-            np.eye(1 if symmetric else q, q),
-            np.full(1 if symmetric else q, 1.0 if symmetric else 1 / q),
-            symmetric,
-        )
-    if log_z > -1e-290:
+    if log_z < math.log(tuning.LEAST_VALUE):
+        revealing = np.eye(1 if symmetric else q, q)
+        return Population(revealing, np.full(len(revealing), 1 / len(revealing)), symmetric)
+    if log_z > -tuning.WEAKEST_PRODUCT:
         return Population.erasure(q) if symmetric else Population.erasure(q).unfolded(sampler)
-    inputs = [None] if symmetric else list(range(q))
-    tilted = log_z < TILT_BELOW
-    each = sampler.size // (2 * len(inputs)) * (1 if tilted else 2)
-    plain = each * len(inputs)
-    rows, density = np.full((plain * (1 + tilted), q), 1 / q), np.ones(plain * (1 + tilted))
-    for position, given in enumerate(inputs):
-        block = slice(position * each, (position + 1) * each)
-        if log_z > _SPINE_ABOVE:
-            density[block] = _spine(sampler, rows[block], looks, given)
+
+    uneven = pair_logs is not None and _is_uneven(pair_logs, log_z)
+    if log_z >= tuning.TILT_BELOW and not uneven:
+        size_biased = log_z > tuning.SIZE_BIAS_ABOVE or any(map(_has_heavy_tail, looks.units))
+        rows, densities = _untilted(sampler, looks, sampler.size // 2, 2, size_biased)
+        product = Population(rows, 1 / (len(rows) * densities), symmetric)
+    else:
+        plain, _ = _untilted(sampler, looks, sampler.size // 2, 1, False)
+        if pair_logs is None:
+            product = half_tilted(np.concatenate([plain, _tilted(sampler, looks, len(plain))]), log_z)
         else:
-            _plain(
-                sampler, rows[block], looks.split(draw_counts(looks.law, looks.tilt, sampler, each)), given
-            )
-    if tilted:
-        _tilt(sampler, rows[plain:], looks, pair_logs)
-    sampler.spend(len(rows) * (90 + q * (17 if symmetric else 35 + q // 3)))
-    product = Population(rows, density, symmetric)
-    if tilted:
-        density = (1 + product.features[-1] * math.exp(-log_z)) / 2
-    product.weights = 1 / (len(rows) * density)
+            product = _half_tilted_by_pairs(sampler, looks, plain, pair_logs, uneven)
+    sampler.spend(costs.reweighting(len(product), q, symmetric))
     return product.calibrated(logs, pair_logs)
 
 
-def _absorb(
-    sampler: Sampler, rows: Array, factor: Population, mass: Array, counts: Array, anchors: int, scores: Array
-) -> None:
-    """Multiply in counts[n] looks drawn by `mass`, and add their 1 − Z to `scores`."""
-    total = int(counts.sum())
-    if not total:
-        return
-    sampler.spend(total * (12 + 1.3 * factor.q + 25 * (anchors == 2)) + 2 * rows.size)
-    picks = np.zeros(total + 1, np.int64)
-    kernels.draw(factor.rows, mass, anchors, picks, np.empty((2, factor.q)), sampler.state())
-    orders = np.empty((max(_MOST_LOOKS, min(len(rows) // 8, 1024)), 2 * factor.q), np.uint16)
-    deficits = factor.features[0]
-    kernels.multiply(rows, scores, counts, factor.rows, deficits, picks, anchors, orders, sampler.state())
+def _multiply(
+    sampler: Sampler,
+    rows: Array,
+    factor: Population,
+    mass: Array,
+    counts: Array,
+    planted: int,
+    sizes: Array | None = None,
+) -> Array:
+    """Multiply rows[n] by counts[n] looks drawn by `mass`. Gives the sum of their `sizes` for each row."""
+    totals, looks = np.zeros(len(rows)), int(counts.sum())
+    if not looks:
+        return totals
+    sampler.spend(costs.multiplying(looks, len(rows), factor.q, tied=planted == 2))
+    picks = np.zeros(looks + 1, np.int64)
+    kernels.draw(factor.rows, mass, planted, picks, np.empty((2, factor.q)), sampler.state())
+    shuffles = max(tuning.MOST_LOOKS, min(len(rows) // tuning.ROWS_PER_SHUFFLE, tuning.MOST_SHUFFLES))
+    orders = np.empty((shuffles, 2 * factor.q), np.uint16)
+    sizes = mass if sizes is None else sizes
+    kernels.multiply(rows, totals, counts, factor.rows, sizes, picks, planted, orders, sampler.state())
+    return totals
+
+
+def _untilted(
+    sampler: Sampler, looks: Looks, half: int, halves: int, size_biased: bool
+) -> tuple[Array, Array]:
+    """About `halves` × `half` products, and their density over the plain one. Each input has a block."""
+    q = looks.units[0].q
+    inputs = [None] if looks.units[0].symmetric else list(range(q))
+    each = half // len(inputs) * halves
+    rows, densities = np.full((each * len(inputs), q), 1 / q), np.ones(each * len(inputs))
+    for position, given in enumerate(inputs):
+        block = slice(position * each, (position + 1) * each)
+        if size_biased:
+            densities[block] = _fill_size_biased(sampler, rows[block], looks, given)
+        else:
+            for factor, counts in looks.draw(sampler, each):
+                _multiply(sampler, rows[block], factor, _given(factor, given), counts, int(given is None))
+    return rows, densities
 
 
 def _given(factor: Population, given: int | None) -> Array:
@@ -144,53 +163,99 @@ def _given(factor: Population, given: int | None) -> Array:
     return factor.weights if given is None else factor.q * factor.weights * factor.rows[:, given]
 
 
-def _plain(sampler: Sampler, rows: Array, parts: list[tuple[Population, Array]], given: int | None) -> Array:
-    scores = np.zeros(len(rows))
-    for factor, counts in parts:
-        _absorb(sampler, rows, factor, _given(factor, given), counts, int(given is None), scores)
-    return scores
+def _chi_squares(factor: Population) -> Array:
+    deviations = factor.q * factor.rows - 1
+    return np.einsum("ai,ai->a", deviations, deviations) / factor.q * (factor.deficits > 0)
 
 
-def _spine(sampler: Sampler, rows: Array, looks: Looks, given: int | None) -> Array:
-    """Fill half the rows plainly and half with a spine. Gives the mixture's density over the plain one."""
-    half = len(rows) // 2
-    counts = np.concatenate(
-        [draw_counts(looks.law, looks.tilt, sampler, half, size) for size in (False, True)]
-    )
-    parts = looks.split(counts)
-    masses = [_given(factor, given) * factor.features[0].clip(1e-200) for factor, _ in parts]
-    expected = np.cumsum([mass.sum() * taken for mass, (_, taken) in zip(masses, parts, strict=True)], axis=0)
-    carrier = np.zeros(len(rows), int)
-    carrier[:half] = -1
-    if len(parts) > 1:
-        carrier[half:] = (expected[:-1, half:] <= sampler.generator.random(half) * expected[-1, half:]).sum(
-            axis=0
-        )
-    spines = [((carrier == f) & (taken > 0)).astype(np.int64) for f, (_, taken) in enumerate(parts)]
-    scores = _plain(
-        sampler, rows, [(p, taken - s) for (p, taken), s in zip(parts, spines, strict=True)], given
-    )
-    for (factor, _), mass, spine in zip(parts, masses, spines, strict=True):
-        _absorb(sampler, rows, factor, mass, spine, int(given is None), scores)
-    return (1 + counts / tilted_mean(looks.law, looks.tilt) * scores / np.maximum(expected[-1], 1e-300)) / 2
+def _has_heavy_tail(factor: Population) -> bool:
+    """Whether rare rows could hold much of χ². It reaches q − 1, so at large q it sees what Z does not."""
+    if factor.q <= tuning.HEAVY_TAIL:
+        return False
+    chi_squares = _chi_squares(factor)
+    return bool(chi_squares.max() > tuning.HEAVY_TAIL * average(factor.weights, chi_squares))
 
 
-def _tilt(sampler: Sampler, rows: Array, looks: Looks, pair_logs: Array | None) -> None:
-    """Fill the rows in proportion to their Z. If asymmetric, in blocks: one for each pair of inputs."""
-    q, scores = rows.shape[1], np.zeros(len(rows))
-    if pair_logs is None:
-        tilt = looks.tilt + sum(unit.log_z for unit in looks.units)
-        counts = draw_counts(looks.law, tilt, sampler, len(rows))
-        for factor, taken in looks.split(counts):
-            _absorb(sampler, rows, factor, factor.weights * factor.features[-1], taken, 2, scores)
-        return
-    pairs = sampler.choose(np.triu(np.exp(pair_logs), 1).ravel(), len(rows) if q <= 8 else q)
-    found, blocks = np.unique(pairs, return_counts=True)
-    ends = np.cumsum(blocks) * (len(rows) // len(pairs))
-    for pair, block in zip(found, np.split(rows, ends[:-1]), strict=True):
+def _sizes(factor: Population) -> Array:
+    """What the size-biased look is drawn by. It is positive, so that every row can be drawn."""
+    sizes = factor.deficits + TINY
+    return sizes + tuning.CHI_SQUARED_SHARE * _chi_squares(factor) if factor.q > tuning.HEAVY_TAIL else sizes
+
+
+def _fill_size_biased(sampler: Sampler, rows: Array, looks: Looks, given: int | None) -> Array:
+    """Fill half the rows plainly and half with a size-biased look. Gives the density over the plain one.
+
+    The size-biased half has the density (b/E b)·(the sum of the looks' sizes)/(its mean, given the count b).
+    """
+    half, planted = len(rows) // 2, int(given is None)
+    halves = [draw_counts(looks.law, looks.tilt, sampler, half, by_size) for by_size in (False, True)]
+    counts = np.concatenate(halves)
+    factors, taken = zip(*looks.split(counts), strict=True)
+    sizes = [_sizes(factor) for factor in factors]
+    weights = [_given(factor, given) for factor in factors]
+    means = [average(weight, size) for weight, size in zip(weights, sizes, strict=True)]
+    expected = np.cumsum(np.array(means)[:, None] * taken, axis=0)
+
+    # The factor that supplies the size-biased look is drawn by its share of the expected size.
+    supplier = np.repeat([-1, 0], half)
+    if len(factors) > 1:
+        points = sampler.generator.random(half) * expected[-1, half:]
+        supplier[half:] = (expected[:-1, half:] <= points).sum(axis=0)
+
+    totals = np.zeros(len(rows))
+    for position, (factor, weight, size) in enumerate(zip(factors, weights, sizes, strict=True)):
+        biased = ((supplier == position) & (taken[position] > 0)).astype(np.int64)
+        totals += _multiply(sampler, rows, factor, weight, taken[position] - biased, planted, size)
+        totals += _multiply(sampler, rows, factor, weight * size / means[position], biased, planted, size)
+    relative_count = counts / tilted_mean(looks.law, looks.tilt)
+    return (1 + relative_count * totals / np.maximum(expected[-1], TINY)) / 2
+
+
+def _tilted(sampler: Sampler, looks: Looks, count: int) -> Array:
+    """Products of symmetric factors, in proportion to their Z."""
+    q = looks.units[0].q
+    rows = np.full((count, q), 1 / q)
+    for factor, counts in looks.draw(sampler, count, sum(unit.log_z for unit in looks.units)):
+        _multiply(sampler, rows, factor, factor.weights * factor.bhattacharyyas, counts, planted=2)
+    return rows
+
+
+def _confusable(pair_logs: Array) -> Array:
+    """Which pairs i < j have a Z that is held."""
+    return np.triu(pair_logs > LEAST_LOG, 1)
+
+
+def _is_uneven(pair_logs: Array, log_z: float) -> bool:
+    """Whether some pair of inputs is told apart so much better than the rest that its ties are missed."""
+    least = pair_logs.min(where=_confusable(pair_logs), initial=0)
+    return len(pair_logs) <= tuning.MOST_UNEVEN_Q and bool(least < log_z - tuning.UNEVEN_PAIRS)
+
+
+def _half_tilted_by_pairs(
+    sampler: Sampler, looks: Looks, plain: Array, pair_logs: Array, uneven: bool
+) -> Population:
+    """The plain rows of an asymmetric product, and as many that tie a pair of inputs.
+
+    Pairs are drawn by their Z; if `uneven`, half of them are drawn evenly, so each keeps a relative error.
+    """
+    q = plain.shape[1]
+    pair_zs = np.maximum(np.exp(pair_logs), TINY)
+    chances = np.triu(pair_zs, 1) / np.triu(pair_zs, 1).sum()
+    if uneven:
+        chances = (chances + _confusable(pair_logs) / _confusable(pair_logs).sum()) / 2
+
+    tilted = np.full(plain.shape, 1 / q)
+    pairs = sampler.choose(chances.ravel(), len(tilted) if uneven or q <= tuning.EVERY_PAIR_UP_TO else q)
+    found, repeats = np.unique(pairs, return_counts=True)
+    ends = np.cumsum(repeats) * (len(tilted) // len(pairs))
+    for pair, block in zip(found, np.split(tilted, ends[:-1]), strict=True):
         i, j = divmod(int(pair), q)
-        tilt = looks.tilt + sum(unit.pair_logs[i, j] for unit in looks.units)
-        counts = draw_counts(looks.law, tilt, sampler, len(block))
-        for factor, taken in looks.split(counts):
+        tilt = sum(unit.pair_logs[i, j] for unit in looks.units)
+        for factor, counts in looks.draw(sampler, len(block), tilt):
             mass = factor.weights * np.sqrt(factor.rows[:, i]) * np.sqrt(factor.rows[:, j])
-            _absorb(sampler, block, factor, mass, taken, 0, scores)
+            _multiply(sampler, block, factor, mass, counts, planted=0)
+
+    rows = np.concatenate([plain, tilted])
+    roots = np.sqrt(rows)
+    densities = q * np.einsum("ai,ai->a", roots @ (chances / pair_zs), roots)
+    return Population(rows, 2 / len(rows) / (1 + densities), False)

@@ -1,4 +1,4 @@
-"""A whole graph as one Markov chain, and the threads that run several."""
+"""A whole graph as one Markov chain."""
 
 from __future__ import annotations
 
@@ -6,29 +6,31 @@ import copy
 import functools
 import itertools
 import math
-import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import TypeVar
 
-import numba
 import numpy as np
 
 from chanalg import progress
 from chanalg.definitions import Measure
-from chanalg.distributions import Array, Continuous, Kernel
-from chanalg.engines.population.algebra import PopulationAlgebra
+from chanalg.distributions import Array, Continuous
+from chanalg.engines.population import basins, costs, tuning
+from chanalg.engines.population.algebra import Step
+from chanalg.engines.population.levels import level_of
 from chanalg.engines.population.planning import closed_loops
+from chanalg.engines.population.recursions import RecursiveAlgebra
 from chanalg.engines.population.sample import Population, Sampler
-from chanalg.engines.population.settling import SATURATED, Follower, levels
+from chanalg.engines.population.settling import Follower
+from chanalg.engines.population.workers import Workers
+from chanalg.engines.weak import fixes_trivial, weak_growth
 from chanalg.errors import NotConverged, Unsupported
 from chanalg.graph import build
-from chanalg.graph.node import Node, walk
+from chanalg.graph.node import Fix, Iterate, Map, Mix, Node, Operate, Primitive, Recursion, walk
+from chanalg.graph.recursions import undamped
 
-T = TypeVar("T")
-_WEAK = Fraction(1, 10**9)  # the strength of a Potts channel that floats still hold well
-_FAINT = math.log(1e-22)  # the level of one that they do not
+__all__ = ["Orbit", "Replica", "Workers"]
+
+Program = Callable[[Mapping[Node, Population]], Population]
 
 
 class Replica:
@@ -37,66 +39,102 @@ class Replica:
     def __init__(
         self, channel: Node, measures: Sequence[Measure], sampler: Sampler, deep: Collection[Node] = ()
     ) -> None:
-        self.channel, self.sampler, self.deep = channel, sampler, deep
-        self.algebra = PopulationAlgebra(sampler, measures)
+        self.channel, self.deep = channel, deep
         self.followers: dict[Node, Follower] = {}
+        self._maps: dict[Node, Map] = {}
+        self._starts: dict[Node, Population] = {}
+        self._use(sampler, measures)
+
+    def _use(self, sampler: Sampler, measures: Sequence[Measure]) -> None:
+        self.sampler, self.algebra = sampler, RecursiveAlgebra(sampler, measures)
+        self._programs: dict[Node, Program] = {}
+        self._constants: dict[Node, list[Node]] = {}
 
     def clone(self, sampler: Sampler) -> Replica:
         twin = copy.copy(self)
-        twin.sampler, twin.algebra = sampler, PopulationAlgebra(sampler, self.algebra.measures)
+        twin._use(sampler, self.algebra.measures)
         twin.followers = {node: follower.clone() for node, follower in self.followers.items()}
         return twin
 
-    def sweep(self) -> None:
-        for node, follower in self.followers.items():
-            self.sampler.spend(1e5)
-            follower.advance(self.algebra, functools.partial(self._step, node.args[0]))
-            self.algebra.states[node] = follower.state
+    def _run(self, root: Node, bound: Mapping[Node, Population] | None = None) -> Population:
+        """A fresh sample of a graph, in which each loop that is followed stands for its present state."""
+        known = {loop: follower.state for loop, follower in self.followers.items()} | dict(bound or {})
+        if root not in self._programs:
+            self._programs[root] = self.algebra.program(root, known)
+        return self._programs[root](known)
 
     def _step(self, f: Node, state: Population) -> Population:
-        return self.algebra.rerun(f.args[1], {f.args[0]: state})
+        assert isinstance(f, Map)
+        if f not in self._constants:
+            parts = walk(f.body, lambda node: bool(node.free))
+            self._constants[f] = [node for node in parts if not node.free and node.kind == "channel"]
+        constants = {c: self.algebra.unwatched(functools.partial(self._run, c)) for c in self._constants[f]}
+        return self._run(f.body, constants | {f.variable: state})
+
+    def _step_of(self, loop: Node) -> Step:
+        return functools.partial(self._step, self._maps[loop])
+
+    def sweep(self) -> None:
+        for loop, follower in self.followers.items():
+            self.sampler.spend(costs.SWEEP)
+            follower.advance(self.algebra, self._step_of(loop))
 
     def settle(self) -> None:
         """Run each loop from its start until it pauses. It begins only once those that it uses have."""
-        for node in closed_loops(self.channel):
-            start = self._start(node)
-            if node.op == "iterate" and node not in self.deep:
-                continue
-            follower = self.followers[node] = Follower(start)
-            while not follower.has_paused():
-                progress.report("seeking the fixed point")
-                self.sweep()
-                self.check_room(follower.depth)
-            follower.adapting = False
+        for loop in closed_loops(self.channel):
+            start = self._run(loop.start)
+            self._check_resolved(loop, start)
+            if isinstance(loop, Fix) or loop in self.deep:
+                self._follow(loop, start)
 
-    def _start(self, loop: Node) -> Population:
-        """A loop's start. It is refused if it rounds to Trivial, and the loop would magnify what is lost."""
-        f, start = loop.args[:2]
-        weak = build.potts(loop.q, _WEAK)
-        strength = float(start.data.strength or 0) if isinstance(start.data, Kernel) else 0
-        if loop.op == "fix" and 0 < abs(strength) < _WEAK:
-            start = weak  # which has the same limit
-        state = self.algebra.rerun(start, {})
-        if levels(state)[0] > _FAINT or levels(self._step(f, state))[0] > _FAINT:
-            return state
-        vanished = {node for node, follower in self.followers.items() if follower.snapped}
-        sources = (node.data for node in walk(loop, lambda node: node not in vanished) if node.op == "source")
-        faint = any(isinstance(s, Continuous) or np.ptp(s.atoms().posteriors, axis=1).any() for s in sources)
-        probe = self.algebra.rerun(weak, {})
-        if faint and levels(self._step(f, probe))[0] > levels(probe)[0] + 1e-6:
+    def _follow(self, loop: Recursion, start: Population) -> None:
+        f = _less_damped(loop.map, self.sampler.size) if isinstance(loop, Fix) else loop.map
+        self._maps[loop], self._starts[loop] = f, start
+        # Under an operator or an asymmetric kernel, some weak channels may grow at another rate.
+        has_one_rate = loop.symmetric and not any(isinstance(node, Operate) for node in walk(f))
+        follower = self.followers[loop] = Follower(start, weak_growth(f) if has_one_rate else None)
+        while not follower.has_paused():
+            progress.report("seeking the fixed point")
+            self.sweep()
+            self.check_room(follower.depth)
+        follower.adapting = False
+        self.algebra.require_rest(f, self._step_of(loop), follower)
+        basins.check_bottlenecks(follower, self.sampler.size)
+        basins.check_start(self.algebra, self._step_of(loop), start, follower)
+
+    def check_folds(self, relaxation: float) -> None:
+        for loop, start in self._starts.items():
+            basins.check_fold(self.algebra, self._step_of(loop), start, self.followers[loop], relaxation)
+
+    def _check_resolved(self, loop: Recursion, start: Population) -> None:
+        """Refuse a loop that seems to stay at Trivial only by rounding, if it would build on what is lost."""
+        least = math.log(tuning.WEAKEST_SYMMETRIC if loop.symmetric else tuning.WEAKEST_ASYMMETRIC)
+        if level_of(start) > least or level_of(self._step(loop.map, start)) > least:
+            return
+        if loop.start == build.trivial(loop.q) and fixes_trivial(loop.map):
+            return
+        absorbed = {node for node, follower in self.followers.items() if follower.absorbed}
+        if not any(map(_is_informative, walk(loop, lambda node: node not in absorbed))):
+            return
+        probe = self._run(build.potts(loop.q, Fraction(tuning.PROBE_LAMBDA)))
+        growth = level_of(self._step(loop.map, probe)) - level_of(probe)
+        # With no growth at all, a survey still adds up without bound in a limit.
+        if growth > (-tuning.NEUTRAL_GROWTH if isinstance(loop, Fix) else tuning.NEUTRAL_GROWTH):
             raise Unsupported("the iteration magnifies a channel that floats cannot tell from Trivial")
-        return state
 
     def check_room(self, steps: float) -> None:
-        """Each `iterate` must go on for so many more steps, and not be near Id, where they all count."""
-        for node, follower in self.followers.items():
-            if node in self.deep and (
-                follower.depth + steps > node.args[2] or follower.trace[-1][0] > SATURATED
-            ):
-                raise NotConverged("the iteration ends before it has settled")
+        """Each `iterate` must go on for so many more steps, and have nothing that counts them all.
+
+        Near Id each step multiplies Z, and each may add to an additive measure.
+        """
+        for loop, follower in self.followers.items():
+            if isinstance(loop, Iterate):
+                counts_steps = level_of(follower.state) > tuning.SATURATED or follower.additive_gain
+                if counts_steps or follower.depth + steps > loop.count:
+                    raise NotConverged("the iteration ends before it has settled")
 
     def sample(self) -> Population:
-        return self.algebra.rerun(self.channel, {})
+        return self._run(self.channel)
 
     def samples(self) -> Iterable[Population]:
         """All that is measured, in turn."""
@@ -126,43 +164,29 @@ class Orbit(Replica):
         self.depths = depths
 
     def samples(self) -> Iterator[Population]:
-        f, start, _ = self.channel.args
-        state = self.algebra.rerun(start, {})
+        assert isinstance(self.channel, Iterate)
+        f, state = self.channel.map, self._run(self.channel.start)
         for earlier, depth in itertools.pairwise([0, *self.depths]):
-            state = self.algebra.iterate(functools.partial(self._step, f), state, depth - earlier)
+            state = self.algebra.steps(f, functools.partial(self._step, f), state, depth - earlier)
             yield state
 
 
-class Workers:
-    """Hands out random streams, and runs replicas side by side.
+def _less_damped(f: Map, size: int) -> Map:
+    """w·M + (1 − w)·g with 1 − w raised to a share that shrinks as the population grows.
 
-    Threads live for one call, so a process may fork between calls. No result depends on their number.
+    The fixed points are the same. The border between their basins moves by less than `basins` tests for.
     """
+    if not (isinstance(f.body, Mix) and f.variable in f.body.channels):
+        return f
+    share = Fraction(1, math.ceil(math.sqrt(size) / tuning.LEAST_STEP_SHARE))
+    if 1 - f.body.weights[f.body.channels.index(f.variable)] >= share:
+        return f
+    body = build.mix([1 - share, share], [f.variable, build.apply(undamped(f), f.variable)])
+    return build.as_map(build.bind(f.variable, body))
 
-    def __init__(self, seed: int, threads: int) -> None:
-        self._threads = min(threads, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-        self._seed, self._samplers = seed, list[Sampler]()
-        self._stop = threading.Event()
 
-    @property
-    def work(self) -> float:
-        return sum(sampler.work for sampler in self._samplers)
-
-    def sampler(self, size: int, limit: float) -> Sampler:
-        self._samplers.append(Sampler((self._seed, len(self._samplers)), size, limit, self._stop))
-        return self._samplers[-1]
-
-    def run(self, tasks: Sequence[Callable[[], T]], entries: int, expected: float) -> list[T]:
-        """`entries` is the size of a population, and `expected` the work of all the tasks."""
-        # Short kernels would only fight over the GIL.
-        threads = min(self._threads, max(1, entries // 8000))
-        begun = self.work
-        with ThreadPoolExecutor(threads, "chanalg-population") as pool:
-            try:
-                futures = [pool.submit(task) for task in tasks]
-                while wait(futures, 0.1).not_done:
-                    progress.report("sampling", min((self.work - begun) / expected, 1))
-            except BaseException:
-                self._stop.set()
-                raise
-        return [future.result() for future in futures]
+def _is_informative(node: Node) -> bool:
+    """Whether it is a source other than Trivial."""
+    if not isinstance(node, Primitive):
+        return False
+    return isinstance(node.data, Continuous) or bool(np.ptp(node.data.atoms().posteriors, axis=1).any())

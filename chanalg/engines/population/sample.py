@@ -8,17 +8,18 @@ import threading
 import numpy as np
 
 from chanalg.distributions import Array
-from chanalg.engines.population import kernels, labelled, moments, reweighting
+from chanalg.engines.population import costs, kernels, labelled, moments, reweighting, tuning
+from chanalg.engines.population.tuning import LEAST_LOG, TINY
 from chanalg.errors import NotConverged
 
-LEAST_LOG = -690.0  # the log of the smallest chance that is held; anything rarer counts as impossible
-_CALL_WORK = 25_000
+__all__ = ["LEAST_LOG", "Population", "Sampler", "average", "keep_ties", "mean_log_z"]
+
 _NO_MORE = np.empty((0, 0)), np.empty(0)
-_CALIBRATIONS = 6  # each may cut an outlier's weight only so far
+_GUARDS = tuple(tuning.REGRESSION)
 
 
 class Sampler:
-    """One replica's random stream and population size, and its work so far, in rough nanoseconds."""
+    """One replica's random stream and population size, and its work so far."""
 
     def __init__(self, seed: tuple[int, ...], size: int, limit: float, stop: threading.Event) -> None:
         self._generator = np.random.default_rng(seed)
@@ -31,6 +32,7 @@ class Sampler:
         return self._generator
 
     def state(self) -> int:
+        """A seed for a kernel's own generator."""
         return int(self.generator.bit_generator.random_raw())
 
     def choose(self, mass: Array, count: int) -> Array:
@@ -40,7 +42,7 @@ class Sampler:
         return chosen
 
     def spend(self, work: float) -> None:
-        self.work += work + _CALL_WORK
+        self.work += work + costs.CALL
         if self.stop.is_set():
             raise KeyboardInterrupt
         if self.work > self.limit:
@@ -53,10 +55,11 @@ def average(weights: Array, values: Array) -> Array:
 
 
 class Population:
-    """With chance exp(`hidden`) the posterior is rows[a], with chance weights[a]; else the channel is Id.
+    """With chance exp(`log_unrevealed`) the posterior is drawn from `rows` by `weights`; else it is Id's.
 
     If `symmetric`, a row stands for all its permutations. `additive` holds the measures that add under ★,
-    where they follow from those of the operands.
+    where they follow from those of the operands. `drawn_log_z` is the log Z that the rows had when they were
+    drawn, if ∘ has since moved them: that, and not their present Z, says how well their ties are known.
     """
 
     def __init__(
@@ -64,19 +67,25 @@ class Population:
         rows: Array,
         weights: Array,
         symmetric: bool,
-        hidden: float = 0.0,
+        log_unrevealed: float = 0.0,
         additive: Array | None = None,
         features: Array | None = None,
     ) -> None:
         self.rows, self.weights, self.symmetric = np.ascontiguousarray(rows), weights, symmetric
-        self.hidden, self.additive, self._features = hidden, additive, features
+        self.log_unrevealed, self.additive, self._features = log_unrevealed, additive, features
         self.q: int = rows.shape[1]
+        self.drawn_log_z = 0.0
         self._logs: Array | None = None
         self._pair_logs: Array | None = None
 
     @classmethod
-    def erasure(cls, q: int, hidden: float = 0.0) -> Population:
-        return cls(np.full((1, q), 1 / q), np.ones(1), True, hidden)
+    def erasure(cls, q: int, log_unrevealed: float = 0.0) -> Population:
+        """An erasure channel: by default, Trivial."""
+        return cls(np.full((1, q), 1 / q), np.ones(1), True, log_unrevealed)
+
+    @classmethod
+    def identity(cls, q: int) -> Population:
+        return cls.erasure(q, 2 * LEAST_LOG)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -87,11 +96,21 @@ class Population:
 
     @property
     def features(self) -> Array:
-        """Those of `moments`: first 1 − Z of each posterior, and last its Z."""
+        """Those of `moments`, with a column for each row."""
         if self._features is None:
             self._features = np.empty((moments.FEATURES, len(self)))
             moments.features(self.rows, self._features)
         return self._features
+
+    @property
+    def deficits(self) -> Array:
+        """1 − Z of each row, which has the digits of a weak posterior."""
+        return self.features[moments.DEFICIT]
+
+    @property
+    def bhattacharyyas(self) -> Array:
+        """Z of each row, which has the digits of a strong posterior."""
+        return self.features[moments.BHATTACHARYYA]
 
     @property
     def logs(self) -> Array:
@@ -103,6 +122,7 @@ class Population:
 
     @property
     def log_z(self) -> float:
+        """Of the rows, Id apart."""
         return float(self.logs[0].real) if self.symmetric else mean_log_z(self.pair_logs)
 
     @property
@@ -110,23 +130,25 @@ class Population:
         """The log of Z for each pair of inputs of an asymmetric channel, Id apart."""
         if self._pair_logs is None:
             products, squares = np.empty((2, self.q, self.q))
-            kernels.pair_sums(np.sqrt(self.q * self.weights * self.rows.T, order="C"), products, squares)
-            near = np.log1p(-np.minimum(squares, 1) / 2)
-            self._pair_logs = np.where(squares < 1, near, np.log(np.maximum(products, 1e-305)))
+            root_likelihoods = np.sqrt(self.q * self.weights * self.rows.T, order="C")
+            kernels.pair_sums(root_likelihoods, products, squares)
+            near = np.log1p(-np.minimum(squares, 1) / 2)  # 1 − Z is half the squared Hellinger distance
+            self._pair_logs = np.where(squares < 1, near, np.log(np.maximum(products, TINY)))
         return self._pair_logs
 
-    def with_hidden(self, hidden: float, additive: Array | None) -> Population:
-        copy = Population(self.rows, self.weights, self.symmetric, hidden, additive, self._features)
-        copy._logs, copy._pair_logs = self._logs, self._pair_logs
+    def revised(self, log_unrevealed: float, additive: Array | None) -> Population:
+        """The same rows, with another share of Id and other additive measures."""
+        copy = Population(self.rows, self.weights, self.symmetric, log_unrevealed, additive, self._features)
+        copy._logs, copy._pair_logs, copy.drawn_log_z = self._logs, self._pair_logs, self.drawn_log_z
         return copy
 
     def listed(self) -> Population:
         """The same channel with Id among its rows."""
-        if not self.hidden:
+        if not self.log_unrevealed:
             return self
         revealing = np.eye(1 if self.symmetric else self.q, self.q)
-        shares = np.full(len(revealing), -math.expm1(self.hidden) / len(revealing))
-        weights = np.concatenate([shares, math.exp(self.hidden) * self.weights])
+        shares = np.full(len(revealing), -math.expm1(self.log_unrevealed) / len(revealing))
+        weights = np.concatenate([shares, math.exp(self.log_unrevealed) * self.weights])
         return Population(np.concatenate([revealing, self.rows]), weights, self.symmetric)
 
     def balanced(self) -> Population:
@@ -134,55 +156,57 @@ class Population:
         if self.symmetric:
             return self
         marginal = (self.weights[:, None] * self.rows).sum(axis=0)  # equal columns stay equal, to the bit
-        likelihoods = self.rows / np.maximum(marginal, 1e-300)
+        likelihoods = self.rows / np.maximum(marginal, TINY)
         totals = likelihoods.sum(axis=1)
-        return Population(likelihoods / totals[:, None], self.weights * totals / self.q, False, self.hidden)
+        weights = self.weights * totals / self.q
+        return Population(likelihoods / totals[:, None], weights, False, self.log_unrevealed)
 
     def calibrated(self, logs: Array, pair_logs: Array | None = None) -> Population:
         """These rows, reweighted so that they have these `logs`, and come near these `pair_logs`."""
         more, means = _NO_MORE
-        if pair_logs is not None and self.q <= labelled.MOST_Q:
+        if pair_logs is not None and self.q <= tuning.MOST_LABELLED_Q:
             more, means = labelled.by_input(self.rows, pair_logs)
         weights, scratch = self.weights.copy(), np.empty((moments.FEATURES + len(means) + 2, len(self)))
-        for _ in range(_CALIBRATIONS):
-            if reweighting.calibrate(weights, self.features, logs, more, means, scratch):
+        for _ in range(tuning.REGRESSION_PASSES):
+            if reweighting.calibrate(weights, self.features, logs, more, means, scratch, _GUARDS):
                 break
-        return Population(self.rows, weights, self.symmetric, self.hidden, None, self.features).balanced()
+        return Population(
+            self.rows, weights, self.symmetric, self.log_unrevealed, None, self.features
+        ).balanced()
 
     def resampled(self, sampler: Sampler, count: int) -> Population:
         """`count` draws, in order. Rare rows that carry much of Z or of 1 − Z are favoured."""
-        sampler.spend(20 * (len(self) + count) * self.q)
-        ends = self.features[[0, -1]].clip(0)
-        favour = 1 + (ends / np.maximum(average(self.weights, ends), 1e-305)[:, None]).sum(axis=0)
+        sampler.spend(costs.resampling(len(self) + count, self.q))
+        ends = np.array([self.deficits, self.bhattacharyyas])
+        favour = 1 + (ends / np.maximum(average(self.weights, ends), TINY)[:, None]).sum(axis=0)
         mass = self.weights * favour
         chosen = sampler.choose(mass, count)
         # Not normalised: weight × favour is constant, and `calibrated` needs the true constant.
-        return Population(
-            self.rows[chosen], mass.sum() / (count * favour[chosen]), self.symmetric, self.hidden
-        )
+        weights = mass.sum() / (count * favour[chosen])
+        return Population(self.rows[chosen], weights, self.symmetric, self.log_unrevealed)
 
     def thinned(self, sampler: Sampler, count: int) -> Population:
-        return self.resampled(sampler, count).calibrated(
-            self.logs, None if self.symmetric else self.pair_logs
-        )
+        """`count` draws, with the moments of the whole."""
+        pair_logs = None if self.symmetric else self.pair_logs
+        return self.resampled(sampler, count).calibrated(self.logs, pair_logs)
 
     def shuffled(self, sampler: Sampler, inputs: Array) -> Population:
         """A symmetric channel's rows with shuffled labels, given that row a's input is inputs[a]."""
-        sampler.spend(40 * self.rows.size)
+        sampler.spend(costs.shuffling(self.rows.size))
         index = np.arange(len(self))
         below = np.cumsum(self.rows, axis=1)[:, :-1] <= sampler.generator.random((len(self), 1))
         keys = sampler.generator.random(self.rows.shape)
-        keys[index, below.sum(axis=1)] = -1
+        keys[index, below.sum(axis=1)] = -1  # the true label, drawn from the posterior, is sorted first
         rows = np.take_along_axis(self.rows, np.argsort(keys, axis=1), axis=1)
         rows[index, 0], rows[index, inputs] = rows[index, inputs], rows[index, 0]
-        return Population(rows, self.weights, False, self.hidden)
+        return Population(rows, self.weights, False, self.log_unrevealed)
 
     def unfolded(self, sampler: Sampler) -> Population:
         """The same channel with its permutations written out, so that it can meet an asymmetric one."""
         if not self.symmetric:
             return self
         if self.is_erasure:
-            return Population(self.rows, self.weights, False, self.hidden)
+            return Population(self.rows, self.weights, False, self.log_unrevealed)
         drawn = self.resampled(sampler, sampler.size)
         shuffled = drawn.shuffled(sampler, np.arange(sampler.size) % self.q)
         return shuffled.calibrated(self.logs, self.log_z * (1 - np.eye(self.q)))
@@ -192,15 +216,16 @@ def mean_log_z(pair_logs: Array) -> float:
     """The log of Z averaged over the pairs of inputs, from whichever of Z and 1 − Z has more digits."""
     pairs = pair_logs[~np.eye(len(pair_logs), dtype=bool)]
     deficit = max(-np.expm1(pairs).mean(), 0)
-    return math.log1p(-deficit) if deficit < 0.5 else math.log(max(np.exp(pairs).mean(), 1e-305))
+    return math.log1p(-deficit) if deficit < 1 / 2 else math.log(max(np.exp(pairs).mean(), TINY))
 
 
 def keep_ties(rows: Array) -> Array:
     """Make equal the columns that differ by rounding alone: an iteration may magnify any difference."""
-    keys = average(np.linspace(1, 2, len(rows)), rows.T)
+    keys = average(np.linspace(1, 2, len(rows)), rows.T)  # columns that are close have close keys
     order = np.argsort(keys)
-    for position in np.flatnonzero(np.diff(keys[order]) <= 1e-12 * keys[order[1:]]):
+    rounding = tuning.TIED_COLUMNS * math.sqrt(rows.shape[1])
+    for position in np.flatnonzero(np.diff(keys[order]) <= tuning.LEVEL_ROUNDING * keys[order[1:]]):
         left, right = order[position : position + 2]
-        if np.allclose(rows[:, left], rows[:, right], rtol=2e-15 * math.sqrt(rows.shape[1]), atol=0):
+        if np.allclose(rows[:, left], rows[:, right], rtol=rounding, atol=0):
             rows[:, right] = rows[:, left]
     return rows

@@ -1,0 +1,115 @@
+"""The parts of the error that no spread of replicas can show: rare outputs, a shared bias, and rounding."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from chanalg.definitions import Measure
+from chanalg.distributions import Array
+from chanalg.engines.population import tuning
+from chanalg.engines.population.algebra import log_tie_weight
+from chanalg.engines.population.planning import most_looks
+from chanalg.engines.population.replica import Replica
+from chanalg.engines.population.rounds import Round
+from chanalg.engines.population.sample import Population, average
+
+
+class Allowances:
+    """What the pilot's samples tell of each measure's tails. Every array has an entry for each measure."""
+
+    def __init__(self, pilot: Replica, measures: Sequence[Measure]) -> None:
+        self.pilot, self.q = pilot, pilot.channel.q
+        results, own = list(pilot.samples()), pilot.algebra.measures
+        self.kinked = np.array([not measure.smooth for measure in measures], bool)
+        self.rising = np.array([measure.direction >= 0 for measure in measures], bool)
+        self.extremes = np.array([measure.extremes(self.q) for measure in measures], float).reshape(-1, 2)
+
+        tie = np.eye(2, self.q).mean(axis=0, keepdims=True)
+        with np.errstate(all="ignore"):  # a measure need not be finite at a zero
+            at_tie = np.array([measure.function(tie)[0] for measure in measures], float)
+            self.tie_effect = _finite(abs(at_tie - self.extremes[:, 1]))
+            self.whole_range = _finite(abs(self.extremes[:, 0] - self.extremes[:, 1]))
+            size = pilot.sampler.size
+            self.row_effect = np.array([_largest_effect(r, m, size) for r in results for m in own])
+        self.tilted = np.repeat([result.log_z < tuning.TILT_BELOW for result in results], len(own))
+        self.log_ties = np.repeat([_log_ties(result) for result in results], len(own))
+
+        states = (follower.strongest for follower in pilot.followers.values())
+        self.strong_chances = np.array([_chance_of_strong(value.listed()) for value in (*results, *states)])
+
+    def _distance(self, values: Array) -> Array:
+        """From Trivial or from Id, whichever is less. Samples are drawn in proportion to it."""
+        return np.fmin.reduce(abs(self.extremes - values[:, None]), axis=1)
+
+    def unseen(self, values: Array, latest: Round) -> Array:
+        """What an output can do that is too rare to have been drawn: its chance, times its largest effect."""
+        if not _has_sampled(latest):
+            return np.zeros(len(values))
+        omissions = [replica.algebra.omissions for replica in latest.replicas]
+        log_ties = self.log_ties + max(omitted.log_rarity for omitted in omissions)
+        ties = self.tilted * self.tie_effect * np.exp(np.minimum(log_ties, 0))
+        rows = self.row_effect * np.where(self.kinked, 1, tuning.SMOOTH_RESIDUAL)
+        effect = np.max([self._distance(values), ties, rows], axis=0)
+        if any(omitted.untilted_source for omitted in omissions):
+            effect = effect + self.whole_range
+        return tuning.RARE_EVENTS * effect / (latest.size * len(latest.replicas) * latest.kept)
+
+    def shared_bias(self, values: Array, latest: Round, relaxation: float) -> Array:
+        """A bias that two sizes may share, so that their difference hides it.
+
+        Both miss outputs that are rarer than 1/size, and the moments stand in for them badly at a kink. And
+        where strong looks are so rare, two seldom meet.
+        """
+        if not _has_sampled(latest):
+            return np.zeros(len(values))
+        strong = latest.size * self.strong_chances
+        collisions = (self.strong_chances * np.exp(-strong / tuning.COLLISION_SIZE) / (1 + strong)).max()
+        of_a_step = tuning.MISSED_SMOOTH / latest.size + tuning.COLLISION_BIAS * collisions
+        at_a_kink = self.kinked * tuning.MISSED_KINK * self.row_effect / latest.size
+        return np.maximum((1 + relaxation) * of_a_step * self._distance(values), at_a_kink)
+
+    def floor(self, values: Array, latest: Round, relaxation: float) -> Array:
+        """What no amount of sampling would remove."""
+        floor = abs(values) * tuning.RELATIVE_ROUNDING * (1 + relaxation) + tuning.LEAST_ERROR
+        # Near Trivial, π − 1/q has few digits, and a measure that rises from 0 is its square.
+        rounding = tuning.DEVIATION_ROUNDING
+        if not self.pilot.channel.symmetric:
+            rounding = max(rounding, math.sqrt(tuning.ASYMMETRIC_NOISE * most_looks(self.pilot.channel)))
+        floor += self.rising * rounding * (np.sqrt(abs(values)) + rounding)
+
+        drift = max(replica.algebra.omissions.drift for replica in (self.pilot, *latest.replicas))
+        floor += drift * self._distance(values)
+        if any(replica.algebra.omissions.diluted for replica in latest.replicas):
+            floor += tuning.DILUTED_DEVIATION * np.where(self.kinked, 1, self._distance(values))
+        if any(follower.absorbed for follower in self.pilot.followers.values()):
+            floor += tuning.ABSORBED_ERROR * self.q
+        return floor
+
+
+def _has_sampled(latest: Round) -> bool:
+    return any(replica.sampler.has_sampled for replica in latest.replicas)
+
+
+def _finite(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, 0)
+
+
+def _log_ties(value: Population) -> float:
+    return value.log_unrevealed + log_tie_weight(value.q, min(value.log_z, value.drawn_log_z))
+
+
+def _largest_effect(value: Population, measure: Measure, size: int) -> float:
+    """Size × the most by which one drawn row moves the average."""
+    found = np.asarray(measure.function(value.rows), float)
+    shares = np.minimum(size * value.weights, tuning.MOST_WEIGHT)  # a heavier row is an atom, and not a draw
+    effects = _finite(shares * abs(found - average(value.weights, _finite(found))))
+    return math.exp(value.log_unrevealed) * float(effects.max())
+
+
+def _chance_of_strong(state: Population) -> float:
+    """The weight of the posteriors that are far stronger than the average, each counted by (1 − Z)²."""
+    is_strong = state.deficits > tuning.STRONG_LOOK * average(state.weights, state.deficits)
+    return float(average(state.weights, state.deficits**2 * is_strong))

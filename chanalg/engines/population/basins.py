@@ -1,0 +1,89 @@
+"""Whether the limit that a run reached would survive the noise and the bias of its population.
+
+They can choose the limit in three places: at a start beside an unstable fixed point; in the bottleneck that
+is left where two fixed points have just met; and at a fixed point that only the bias makes, beside that fold.
+Each test pushes the iteration by more than they could, and asks for the same limit.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from chanalg import progress
+from chanalg.distributions import Array
+from chanalg.engines.population import costs, tuning
+from chanalg.engines.population.algebra import PopulationAlgebra, Step
+from chanalg.engines.population.levels import TOP, is_extreme, level_of, step_noise
+from chanalg.engines.population.sample import Population
+from chanalg.engines.population.settling import Follower
+from chanalg.engines.population.tuning import BLOCK
+
+
+class Unsettled(Exception):
+    """The noise or the bias of this size of population may have chosen the fixed point."""
+
+
+def check_near(follower: Follower, others: Array) -> None:
+    """Levels, along the last axis, must all belong to the limit at which the follower paused."""
+    paused = np.array(follower.trace[-BLOCK:])
+    width = tuning.BASIN_WIDTH + tuning.BASIN_DEVIATIONS * step_noise(paused)
+    if (abs(others - paused[-1]) > width).any():
+        raise Unsettled
+
+
+def _step_bias(follower: Follower, level: Array | float, size: int) -> Array:
+    """A bound on what the bias adds to the level in a step. It vanishes with the step's nonlinearity."""
+    to_strongest = level_of(follower.strongest) - level_of(follower.state)
+    return tuning.STEP_BIAS * np.exp(np.minimum(level + max(to_strongest, 0), 0)) / size
+
+
+def check_bottlenecks(follower: Follower, size: int) -> None:
+    """The run must not have crossed a bottleneck so slowly that the bias could have opened it."""
+    levels = np.array(follower.trace)[::BLOCK, 0]
+    speeds = abs(np.diff(levels)) / BLOCK
+    slow = np.maximum(speeds[:-1], speeds[1:]) < _step_bias(follower, levels[:-2], size)
+    if (slow & (abs(levels[2:] - levels[-1]) > tuning.BOTTLENECK_DEPTH)).any():
+        raise Unsettled
+
+
+def check_start(algebra: PopulationAlgebra, step: Step, start: Population, follower: Follower) -> None:
+    """A slightly weaker start, and a slightly stronger one, must have the same limit."""
+    if is_extreme(start) or not algebra.sampler.has_sampled:
+        return
+    margin = tuning.START_MARGIN / math.sqrt(algebra.sampler.size)
+    # Once its shape is forgotten, a symmetric channel on the run's own path will follow it.
+    path = [level for level, *_ in follower.trace[tuning.SHAPE_STEPS :] if follower.state.symmetric]
+    lowest, highest = min(path, default=math.inf), max(path, default=-math.inf)
+    for change in (-margin, margin):
+        trial = Follower(algebra.rescaled(start, change), follower.ratio)
+        while not trial.has_paused():
+            progress.report("seeking the fixed point")
+            algebra.sampler.spend(costs.SWEEP)
+            trial.advance(algebra, step)
+            if len(trial.trace) >= tuning.SHAPE_STEPS and lowest < trial.trace[-1][0] < highest:
+                break
+        else:
+            check_near(follower, np.array(trial.trace[-1]))
+
+
+def check_fold(
+    algebra: PopulationAlgebra, step: Step, start: Population, follower: Follower, relaxation: float
+) -> None:
+    """A limit that attracts slowly must hold against a handicap, whichever way the run could go on."""
+    if relaxation < tuning.NEAR_FOLD or is_extreme(follower.state) or not algebra.sampler.has_sampled:
+        return
+    handicap = float(_step_bias(follower, level_of(follower.state), algebra.sampler.size))
+    directions = [-1 if level_of(start) == TOP else 1] if is_extreme(start) else [-1, 1]
+    for direction in directions:
+        trial, handicapped = follower.clone(), _handicapped(algebra, step, direction * handicap)
+        for _ in range(math.ceil(tuning.HANDICAP_TIMES * relaxation)):
+            progress.report("seeking the fixed point")
+            algebra.sampler.spend(costs.SWEEP)
+            trial.advance(algebra, handicapped)
+            check_near(follower, np.array(trial.trace[-1]))
+
+
+def _handicapped(algebra: PopulationAlgebra, step: Step, change: float) -> Step:
+    return lambda state: algebra.unwatched(lambda: algebra.rescaled(step(state), change))
