@@ -400,6 +400,7 @@ def gml_with(label):
         (PLAIN, ",0,1\n" + "".join(f"{n - 1},{n},{GROUPS[n]}\n" for n in TENS), {"q": 2}),
         (PLAIN, '"x"\n' + rows('"{}" {}\n', GROUPS.items()), {}),
         (PLAIN, "0,1\n" + rows("{},{}\n", GROUPS.items()), {}),
+        (PLAIN, rows("{},{}\n", GROUPS.items()) + "Total,5\n", {}),
         (PLAIN, rows("{1}\n", GROUPS.items()), {}),
         (PLAIN, "0\n" + rows("{1}\n", GROUPS.items()), {}),
         (PLAIN, "party\n" + rows("{1}\n", GROUPS.items()), {}),

@@ -18,6 +18,7 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,999}")
 _ENTITY = re.compile(r"&(?:#([0-9]{1,7})|#[xX]([0-9a-fA-F]{1,6})|(\w+));")
 _KEY = re.compile(r"[^\W\d][\w.-]*")
 _UNIQUE = {("node", "id"), ("edge", "source"), ("edge", "target")}
+_NARROW = 1 << 30  # smaller codes are kept in 32 bits, with room to add the number of words
 _TOKENS = 1 << 16  # split at a time
 
 
@@ -53,19 +54,21 @@ class _Document:
         text, place, parts = np.frombuffer(content, np.uint8), 0, []
         while place < len(text):
             spans, place = split_gml(text, place, _TOKENS)
-            parts.append(self.vocabulary.encode(Tokens(text, spans)))
+            codes = self.vocabulary.encode(Tokens(text, spans))
+            parts.append(codes.astype(np.int32) if codes.max(initial=0) < _NARROW else codes)
         tokens = np.concatenate(parts)
         parts.clear()
         closing = tokens == code["]"]
         depths = np.cumsum((tokens == code["["]).astype(np.int8) - closing, dtype=np.int32)
         if depths.min(initial=0) < 0 or depths[-1:].any():
             raise InputError("its brackets or quotation marks do not match")
-        places = np.flatnonzero(~closing)
-        self.keys, self.values, self.depths = tokens[places[::2]], tokens[places[1::2]], depths[places[::2]]
+        paired = ~closing
+        tokens, depths = tokens[paired], depths[paired]
+        self.keys, self.values, self.depths = tokens[::2].copy(), tokens[1::2].copy(), depths[::2].copy()
         for key in self.vocabulary.decode(self.keys, str)[0].tolist():
             if not _KEY.fullmatch(str(key)):
                 raise InputError(f"{str(key)[:40]} stands where a key should: quote any text that has spaces")
-        if len(places) % 2:
+        if len(tokens) % 2:
             raise InputError("a key has no value")
         # An outer pair owns those that follow it. Its kind is its key, if it lies in a graph.
         outer = self.depths < 2
@@ -104,12 +107,10 @@ class _Document:
         return np.nan_to_num([as_float(str(text)) for text in texts.tolist()], nan=1)[places]
 
     def _node_keys(self) -> list[str]:
-        return [key for key in self._keys_of("node") if key != "id"]
-
-    def _keys_of(self, kind: str) -> list[str]:
-        inside = self._plain & (self._kinds == self.code[kind])[self._owners]
-        words = list(self.code)
-        return [words[place] for place in np.flatnonzero(np.bincount(~self.keys[inside])).tolist()]
+        inside = self._plain & (self._kinds == self.code["node"]).take(self._owners)
+        words = list(self.code)  # word i has the code ~i
+        keys = (words[place] for place in np.flatnonzero(np.bincount(~self.keys[inside])).tolist())
+        return [key for key in keys if key != "id"]
 
     def _texts(self, kind: str, key: str) -> list[str]:
         texts, places = self.vocabulary.decode(self._fields(kind, key)[:, 0], _unquote)

@@ -161,7 +161,7 @@ def _may_be_label_and_score(body: Body, places: list[int]) -> bool:
 
 
 def _without_headings(body: Body, node: int, others: list[int], graph: Graph) -> Body:
-    """Without a header in the user's own words, and without comments like #word that name no node."""
+    """Without a header in the user's own words, a last row of totals, or comments like #word."""
     table, dropped = body.table, np.zeros(body.size, bool)
     table.warn_of_skipped(header=False)
     if body.columns[node].integers is not None and table.header:
@@ -177,8 +177,12 @@ def _without_headings(body: Body, node: int, others: list[int], graph: Graph) ->
         if again or (stranger and (numbered or (lone and words.is_word(first.cell(node))))):
             table.text.warn(first.line, f"{first.cells} is taken as a title or a header")
             dropped[0] = True
-    if node == 0 and body.columns[node].integers is None:
+    if node == 0 and body.columns[node].integers is None and body.size:
         texts, codes = body.columns[node].coded()
+        last = texts[codes[-1]]
+        if words.is_total(last) and not matching.names_a_node(graph, last):
+            table.text.warn(body.row(body.size - 1).line, f"{last!r} is taken as a total, not a node")
+            dropped[-1] = True
         comments = [text.startswith(MARKS) and not matching.names_a_node(graph, text) for text in texts]
         if any(comments) and not all(comments):
             marked = np.array(comments)[codes]
