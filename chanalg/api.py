@@ -7,16 +7,14 @@ from chanalg.compiled import compiled
 from chanalg.definitions import ChannelFamily, Macro, Measure, OffspringFamily, Operator, Order, Query, Solver
 from chanalg.distributions import Array, Atoms, Continuous, Kernel, Real, length, real_array
 from chanalg.engines.blas import one_thread
+from chanalg.engines.continuation import Continuation, Estimate, Held, Probe, Stage, strength_at
 from chanalg.engines.program import Algebra
 from chanalg.engines.protocol import (
     Backend,
-    Discretization,
     Engine,
     Iteration,
     Request,
     Solution,
-    Steered,
-    Steering,
 )
 from chanalg.engines.weak import (
     fixes_trivial,
@@ -60,6 +58,7 @@ from chanalg.graph.node import (
     Variable,
     walk,
 )
+from chanalg.graph.recursions import undamped
 from chanalg.laws import Count, Law, log1p
 from chanalg.memo import cached
 from chanalg.permutations import unfolded

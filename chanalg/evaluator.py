@@ -15,7 +15,8 @@ from chanalg.agreement import agreement
 from chanalg.definitions import Measure, Solver
 from chanalg.distributions import Atoms
 from chanalg.engines import blas, planner, weak
-from chanalg.engines.protocol import Discretization, Engine, Request, Steered, Steering
+from chanalg.engines.continuation import Continuation, Probe
+from chanalg.engines.protocol import Engine, Request
 from chanalg.errors import Unsupported, located
 from chanalg.graph import build
 from chanalg.graph.node import Arithmetic, Compare, Constant, Known, Measured, Node, Primitive, Question, walk
@@ -122,18 +123,12 @@ class Evaluator:
             ),
         )
 
-    def discretize(self, f: Node, tolerance: float) -> Discretization:
-        """Channels as vectors, for solvers that follow a family of maps like f."""
+    def continuation(self, f: Node, probes: Sequence[Probe] = ()) -> Continuation:
+        """The means to follow the fixed points of f and of maps like it, with these probes of each."""
         return planner.delegate(
-            lambda backend: backend.discretize(f, tolerance, self.settings),
+            lambda backend: backend.continuation(f, probes, self.settings),
             "follow this",
             self.settings.engine,
-        )
-
-    def steer(self, steering: Steering) -> Steered:
-        """The parameter at which a family of maps has a fixed point of a given size."""
-        return planner.delegate(
-            lambda backend: backend.steer(steering, self.settings), "follow this", self.settings.engine
         )
 
     def weak_start(self, f: Node) -> Node:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from chanalg.definitions import Definition, Measure
-from chanalg.distributions import Array, Atoms, Real
+from chanalg.distributions import Array, Atoms
+from chanalg.engines.continuation import Continuation, Probe
 from chanalg.errors import Unsupported
 from chanalg.graph.node import Node
 from chanalg.results import Distribution, Number
@@ -25,34 +26,6 @@ class Request(NamedTuple):
     measures: tuple[Measure, ...]
     tolerance: float
     settings: Settings
-
-
-class Steering(NamedTuple):
-    """Find x, to within `tolerance`, at which family(x) has a fixed point whose measures[0] is `value`.
-
-    That measure is 0 at Trivial and finite at Id. The search starts at `guess` and stays between `ends`.
-    """
-
-    family: Callable[[Real], Node]
-    ends: tuple[float, float]
-    guess: float
-    measures: tuple[Measure, ...]
-    value: float
-    tolerance: float
-
-
-class Steered(NamedTuple):
-    """A `parameter` beyond the ends is extrapolated: no such fixed point lies between them.
-
-    `slope` is the rise, for a unit of the parameter, of the log of the factor by which a step strengthens the
-    channel. Unless the parameter is far off, `measures` are those after the held one, and `eigenvalue` finds
-    the leading eigenvalue of the map's derivative.
-    """
-
-    parameter: Number
-    slope: float
-    measures: Sequence[Number] = ()
-    eigenvalue: Callable[[], Number] | None = None
 
 
 class Engine(Definition):
@@ -90,36 +63,9 @@ class Backend:
         """A true degradation and a true upgrade of the channel, each of at most about `size` atoms."""
         raise Unsupported("it gives no degradations and upgrades")
 
-    def discretize(self, f: Node, tolerance: float, settings: Settings) -> Discretization:
-        """One fixed resolution at which f, and maps like it, can be applied to vectors."""
-        raise Unsupported("it does not hold channels as vectors")
-
-    def steer(self, steering: Steering, settings: Settings) -> Steered:
-        """The parameter at which a family of maps has a fixed point, stable or not, of a given size."""
-        raise Unsupported("it does not steer a parameter")
-
-
-class Discretization:
-    """Channels as real vectors, linear in mixtures, with Trivial at the origin."""
-
-    accuracy: float
-
-    def vector(self, channel: Node) -> Array:
-        raise NotImplementedError
-
-    def step(self, f: Node) -> Callable[[Array], Array]:
-        raise NotImplementedError
-
-    def measure(self, measure: Measure, vector: Array) -> float:
-        raise NotImplementedError
-
-    def strength(self, vector: Array) -> float:
-        """A cheap linear size, 0 at Trivial and 1 at Id: the χ² of the restriction to two inputs."""
-        raise NotImplementedError
-
-    def adopt(self, vector: Array, other: Discretization, f: Node) -> Array:
-        """f of a channel that is held at another resolution."""
-        raise NotImplementedError
+    def continuation(self, f: Node, probes: Sequence[Probe], settings: Settings) -> Continuation:
+        """The means to follow the fixed points, stable or not, of f and of maps like it."""
+        raise Unsupported("it does not follow fixed points")
 
 
 class Iteration(NamedTuple):

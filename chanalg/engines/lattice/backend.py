@@ -5,22 +5,20 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from chanalg.definitions import Measure, Solver
-from chanalg.distributions import Array
-from chanalg.engines.lattice.recursion import LatticeAlgebra
+from chanalg.definitions import Measure
+from chanalg.engines.continuation import Continuation, Probe
 from chanalg.engines.lattice.refinement import Refinement
 from chanalg.engines.lattice.rewrites import pushed_in
 from chanalg.engines.lattice.tuning import MAX_Q
 from chanalg.engines.lattice.workload import Workload
-from chanalg.engines.protocol import Backend, Discretization, Request
+from chanalg.engines.protocol import Backend, Request
 from chanalg.errors import Unsupported
 from chanalg.graph import build
 from chanalg.graph.node import Node
-from chanalg.registry import registry
 from chanalg.results import Number
 from chanalg.settings import Settings
 
@@ -80,14 +78,10 @@ class LatticeBackend(Backend):
             channels.append(channel := build.iterate(f, channel, depth - earlier))
         return _measure_each(request, channels)
 
-    def discretize(self, f: Node, tolerance: float, settings: Settings) -> Discretization:
-        work = _workload(f, settings)
-        resolution = work.resolution(max(11, min(round(math.log(10 / tolerance)), 36)))
-        if work.cost(resolution) > (2e8 if settings.tol else 3e7):
-            raise Unsupported("its lattice would be too large for the time and memory allowed")
-        solver = registry().get(settings.solver, Solver)
-        steps = work.steps(resolution)
-        return _Vectors(f.q, lambda: LatticeAlgebra(resolution, f.symmetric, (), solver, steps))
+    def continuation(self, f: Node, probes: Sequence[Probe], settings: Settings) -> Continuation:
+        from chanalg.engines.lattice.continuation import LatticeContinuation
+
+        return LatticeContinuation(f, probes, settings)
 
 
 @functools.cache
@@ -106,28 +100,3 @@ def _number(measure: Measure, q: int, value: float, error: float) -> Number:
             raise Unsupported(f"its runs gave an impossible {measure.name}")
         value, error = min(max(value, low), most), max(error, _TINIEST)
     return Number(value, error, "lattice", q, measure.unit)
-
-
-class _Vectors(Discretization):
-    def __init__(self, q: int, fresh: Callable[[], LatticeAlgebra]) -> None:
-        self.q, self.algebra, self._fresh = q, fresh(), fresh
-        self.accuracy, grid = 10 * self.algebra.accuracy, self.algebra.grid(q)
-        self._dual = grid.pair_chi2 / grid.importance[: 2 * grid.pair_count : 2]
-
-    def vector(self, channel: Node) -> Array:
-        return self.algebra.vector(self.algebra.run(channel))
-
-    def step(self, f: Node) -> Callable[[Array], Array]:
-        algebra = self.algebra = self._fresh()  # so that the last map's work is let go
-        function = algebra.function(f)
-        return lambda vector: algebra.vector(function(algebra.value(vector, self.q)))
-
-    def measure(self, measure: Measure, vector: Array) -> float:
-        return self.algebra.average(measure, self.algebra.value(vector, self.q))
-
-    def strength(self, vector: Array) -> float:
-        return float(vector[: 2 * len(self._dual) : 2] @ self._dual)
-
-    def adopt(self, vector: Array, other: Discretization, f: Node) -> Array:
-        assert isinstance(other, _Vectors)
-        return self.algebra.vector(self.algebra.function(f)(other.algebra.value(vector, self.q)))

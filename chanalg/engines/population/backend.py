@@ -6,12 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from chanalg.distributions import Atoms
+from chanalg.engines.continuation import Continuation, Probe
 from chanalg.engines.population.estimation import Study, study_of
 from chanalg.engines.population.planning import plan
 from chanalg.engines.population.replica import Orbit
-from chanalg.engines.population.steering import steer
+from chanalg.engines.population.steering import PopulationContinuation
 from chanalg.engines.population.tuning import LEAST_VALUE, LONGEST_ORBIT, REPLICAS
-from chanalg.engines.protocol import Backend, Request, Steered, Steering
+from chanalg.engines.protocol import Backend, Request
 from chanalg.errors import Unsupported
 from chanalg.graph.node import Node
 from chanalg.results import Distribution, Number
@@ -50,5 +51,5 @@ class PopulationBackend(Backend):
         weights = np.bincount(places.ravel(), np.concatenate([s.weights for s in samples])) / REPLICAS
         return Distribution(Atoms(weights, rows, channel.symmetric), "population", False)
 
-    def steer(self, steering: Steering, settings: Settings) -> Steered:
-        return steer(steering, settings)
+    def continuation(self, f: Node, probes: Sequence[Probe], settings: Settings) -> Continuation:
+        return PopulationContinuation(f, probes, settings)

@@ -1,214 +1,277 @@
-"""Stochastic continuation: hold one measure of the iterate, and steer the parameter until it holds itself.
+"""Continuation by sampling: after each step the population is steered back to the held level.
 
-After each step the population is brought back to the held value. That removes the slow or unstable mode, so
-the iteration settles quickly even at a turning point. The *growth* is what the step had added, on the logit
-scale. The parameter is moved against it, and where it averages to 0 the population is a fixed point.
+The strength is 1 − Z, which a population knows far better than its χ². The rough stage is one short chain.
+A finer one is a full study, with replicas and rounds of growing size.
 """
 
 from __future__ import annotations
 
 import functools
 import math
-import threading
-from collections.abc import Callable
-from fractions import Fraction
+from collections.abc import Sequence
 
 import numpy as np
 
 from chanalg import progress
+from chanalg.definitions import Measure
 from chanalg.distributions import Array
-from chanalg.engines.population.estimation import Study, three_sigma
+from chanalg.engines.continuation import (
+    Continuation,
+    Estimate,
+    Held,
+    Probe,
+    Quantity,
+    Stage,
+    level_of,
+    strength_at,
+)
+from chanalg.engines.population.estimation import Study
+from chanalg.engines.population.levels import levels
+from chanalg.engines.population.planning import plan
 from chanalg.engines.population.replica import Replica
-from chanalg.engines.population.sample import LEAST_LOG, Population, Sampler, average
-from chanalg.engines.population.settling import Follower, levels
-from chanalg.engines.protocol import Request, Steered, Steering
+from chanalg.engines.population.rounds import coverage_factor
+from chanalg.engines.population.sample import Population, Sampler, average
+from chanalg.engines.population.settling import Follower
+from chanalg.engines.population.workers import Workers
+from chanalg.engines.protocol import Request
 from chanalg.graph import build
-from chanalg.graph.node import Node
+from chanalg.graph.node import Fix, Node
 from chanalg.laws import Count
-from chanalg.results import Number
 from chanalg.settings import Settings
 
-_GAIN = 0.6  # the share of Newton's step that the parameter takes
-_LAG = 4  # sweeps between its steps: it may act mostly through the sweeps that follow, as a survey does
-_PROBE = 0.03  # a change of logit that is large beside the noise, and small enough to be linear
+# Budgets.
+_BREADTH = 4
+_FINEST = 6e-4  # of a growth: a few seconds' sampling
+_ROUGH_SWEEPS, _MOST_ROUGH_SWEEPS = 12, 96  # that are averaged; half as many go before
+_REFINEMENTS = 3
+_FREE_STEPS = 12  # of the power method
+_SWEEP_WORK = 2e5  # the overhead of a sweep, in the sampler's units
+
+_ROUGH_BIAS = 0.01  # of one chain's growth: over twice the most seen against full studies
+_FAR = 0.5  # a growth so large that only its sign matters
+_SEPARATION = 0.12  # of two levels: large beside the noise, and small enough to be linear
 _DITHER = 3e-5  # without any noise, the tests of a steady state would wait for the last digit
-_building = threading.Lock()  # a family may be any Python function
+_LEAST_GROWTH_ERROR = 1e-6  # what a chain with no noise has left to settle after its first sweeps
+_LEAST_EIGENVALUE_ERROR = 1e-3  # of the order of the separation's square
+_REWEIGHTING = 2  # the largest factor on a weight; beyond it, another population is mixed in
+_MOST_LOOKS = 1e6  # of a ★-power that strengthens a population
+_LEAST_SHARE = 1e-9  # of a part of a mixture
 
 
-class _FarOff(Exception):
-    """The parameter would have to lie so far beyond the ends that there is no point in measuring where."""
+def _strengths(posteriors: Array) -> Array:
+    """1 − Z, as the variance of √π, which keeps its digits near Trivial."""
+    q = posteriors.shape[1]
+    return np.sqrt(np.asarray(posteriors, float)).var(axis=1) * q * q / (q - 1)
 
 
-class SteeredReplica(Replica):
-    """In place of the held measure, it observes the parameter at which the growth would have been 0."""
+_STRENGTH = Measure("strength(A: channel)", _strengths)
 
-    def __init__(self, steering: Steering, channel: Node, sampler: Sampler) -> None:
-        super().__init__(channel, steering.measures, sampler)
-        self.steering = steering
-        self.top = float(steering.measures[0].function(np.eye(1, channel.q))[0])
-        self.held = self.logit(steering.value)
-        self.x = self.root = float(np.clip(steering.guess, *steering.ends))
-        self.slope, self._adrift = 0.0, True
-        self._built = math.nan, channel
 
-    def logit(self, value: float) -> float:
-        return math.log(max(value, 1e-300) / max(self.top - value, 1e-14))
+class HeldReplica(Replica):
+    """It observes the strength that a step gave, and then the probes of the population steered back."""
+
+    def __init__(self, f: Node, level: float, probes: Sequence[Probe], sampler: Sampler) -> None:
+        super().__init__(_loop(f), _measures(probes), sampler)
+        self.f, self.level = f, level
+        self._probed_maps = [probe.through(f) if probe.through else None for probe in probes]
+        self.image_strength = strength_at(level)
 
     def sample(self) -> Population:
         return self.followers[self.channel].state
 
     def observe(self) -> Array:
-        return np.array([self.root, *self.algebra.average(self.sample())[1:]])
+        averages = {
+            through: self.algebra.average(self._step(through, self.sample()) if through else self.sample())
+            for through in dict.fromkeys(self._probed_maps)
+        }
+        probed = [averages[through][place] for place, through in enumerate(self._probed_maps, 1)]
+        return np.array([self.image_strength, *probed])
 
-    def step_at(self, x: float) -> Callable[[Population], Population]:
-        self.sampler.spend(2e5)
-        if x != self._built[0]:
-            with _building:
-                self._built = x, self.steering.family(Fraction(x))
-        return self.algebra.function(self._built[1])
-
-    def _evaluate(self, state: Population) -> tuple[Population, Array, float]:
-        state = state.listed()
-        values = np.asarray(self.steering.measures[0].function(state.rows), float).clip(0)
-        return state, values, float(average(state.weights, values))
-
-    def size_of(self, state: Population) -> float:
-        return self.logit(self._evaluate(state)[2])
-
-    def brought_to(self, state: Population, logit: float) -> tuple[Population, float]:
-        """The population changed to have this size, and the size that it had."""
-        target = self.top / (1 + math.exp(-logit))
-        listed, values, mean = self._evaluate(state)
-        # Reweighting is smooth through 0, so noise leaves no bias. It treats all strong posteriors alike.
-        shape = values / (values + mean + 1e-300)
-        shape -= average(listed.weights, shape)
-        leverage = float(average(listed.weights, shape * values))
-        factors = 1 + (target - mean) / max(leverage, 1e-300) * shape
-        if leverage > 1e-6 * target and 0.5 < factors.min() <= factors.max() < 2:
-            reweighted = Population(listed.rows, listed.weights * factors, state.symmetric)
-            return reweighted.balanced(), self.logit(mean)
-        if target / 1e6 < mean < target:
-            other = self.algebra.power(state, Count(math.ceil(1.5 * target / mean)))
-        else:
-            other = Population.erasure(state.q, 0 if mean >= target else 2 * LEAST_LOG)
-        share = min(max((target - mean) / (self._evaluate(other)[2] - mean or 1), 1e-9), 1 - 1e-9)
-        return self.algebra.mix([1 - share, share], [state, other]), self.logit(mean)
+    def start_from(self, state: Population) -> None:
+        self.followers[self.channel] = Follower(self.brought_to(state, self.level)[0])
 
     def sweep(self) -> None:
+        self.sampler.spend(_SWEEP_WORK)
         follower = self.followers[self.channel]
-        before = self.size_of(follower.state) if self._adrift else self.held
-        follower.state, after = self.brought_to(self.step_at(self.x)(follower.state), self.held)
-        self._adrift = abs(after - self.held) > 0.1  # then it may not have been brought all the way
-        self.root = self.x - (after - before + _DITHER * self.sampler.generator.normal()) / self.slope
-        follower.trace.append((levels(follower.state)[0], self.root * self.slope))
-        if len(follower.trace) % _LAG == 0:
-            root = sum(scaled for _, scaled in follower.trace[-_LAG:]) / (_LAG * self.slope)
-            self.x = self._towards(self.x + _GAIN * (root - self.x))
-
-    def _towards(self, x: float) -> float:
-        """Never more than halfway to an end, where the map may be degenerate."""
-        low, high = self.steering.ends
-        return min(max(x, (self.x + low) / 2), (self.x + high) / 2)
-
-    def _bracket(self) -> None:
-        """Bisect until the growth is small enough to steer by."""
-        low, high = self.steering.ends
-        growth = functools.cache(lambda x: self._trial(x)[-1])
-        for _ in range(40):
-            if abs(growth(self.x)) < 0.7:
-                return
-            low, high = (
-                (self.x, high) if (growth(self.x) < 0) == (growth(low) < growth(high)) else (low, self.x)
-            )
-            self.x = (low + high) / 2
-            if growth(low) * growth(high) > 0:
-                return
-
-    def _measure_slope(self) -> None:
-        """By a difference, narrowed until the growth is linear across it."""
-        for _ in range(6):
-            reach = 3 * _PROBE / abs(self.slope) if self.slope else 0.05 * abs(self.x) or 1e-3
-            left, right = self._towards(self.x - reach), self._towards(self.x + reach)
-            rise = float((self._trial(right) - self._trial(left)).mean())
-            self.slope = (rise or 1e-12) / (right - left or 1e-300)
-            if abs(rise) < 10 * _PROBE:
-                return
-
-    def _trial(self, x: float) -> Array:
-        """The growths of a block of steps at x, from the present state."""
-        step, state, sizes = self.step_at(x), self.sample(), []
-        for _ in range(_LAG):
-            state, size = self.brought_to(step(state), self.held)
-            sizes.append(size)
-        return np.array(sizes) - self.held
+        image = self._step(self.f, follower.state)
+        follower.state, self.image_strength = self.brought_to(image, self.level)
+        dither = _DITHER * self.sampler.generator.normal()
+        follower.trace.append((levels(follower.state)[0], level_of(self.image_strength) + dither))
 
     def settle(self) -> None:
-        start = self.brought_to(Population.erasure(self.channel.q), self.held)[0]
-        follower = self.followers[self.channel] = Follower(start)
-        self._bracket()
-        for _ in range(_LAG):  # the start has the shape of an erasure channel, which would mislead the slope
-            follower.state = self.brought_to(self.step_at(self.x)(follower.state), self.held)[0]
-        for block in range(60):
-            if block % 2 == 0:
-                self._measure_slope()
-            before = self.x
-            for _ in range(_LAG):
-                self.sweep()
-            if block >= 2 and abs((self.x - before) * self.slope) < _PROBE / 3:
-                break
-        if abs((self.root - np.clip(self.root, *self.steering.ends)) * self.slope) > 5 * _PROBE:
-            raise _FarOff(self.root, self.slope)
-        del follower.trace[:-_LAG]
+        self.start_from(Population.erasure(self.f.q))
+        for _ in range(_ROUGH_SWEEPS // 2):  # the start has the shape of an erasure channel
+            self.sweep()
+        follower = self.followers[self.channel]
+        del follower.trace[:]
         while not follower.has_paused():
             progress.report("following the fixed points")
             self.sweep()
 
-    def separations(self, steps: int) -> Array:
+    def brought_to(self, state: Population, level: float) -> tuple[Population, float]:
+        """The population changed to have this level, and the strength that it had."""
+        target, listed = strength_at(level), state.listed()
+        strengths = _strengths(listed.rows)
+        mean = float(average(listed.weights, strengths))
+        # Reweighting is smooth through 0, so noise leaves no bias. It treats all strong posteriors alike.
+        tilt = strengths / (strengths + mean + math.ulp(0))
+        tilt -= average(listed.weights, tilt)
+        leverage = float(average(listed.weights, tilt * strengths))
+        if leverage > target / _MOST_LOOKS:
+            factors = 1 + (target - mean) / leverage * tilt
+            if 1 / _REWEIGHTING < factors.min() <= factors.max() < _REWEIGHTING:
+                return Population(listed.rows, listed.weights * factors, state.symmetric).balanced(), mean
+        other = self._beyond(state, mean, target)
+        share = (target - mean) / (strength_of(other) - mean or 1)
+        share = min(max(share, _LEAST_SHARE), 1 - _LEAST_SHARE * target)
+        return self.algebra.mix([1 - share, share], [state, other]), mean
+
+    def _beyond(self, state: Population, strength: float, target: float) -> Population:
+        """A population on the other side of the target: Trivial, a ★-power of this one, or else Id."""
+        if strength >= target:
+            return Population.erasure(state.q)
+        if strength > target / _MOST_LOOKS:
+            looks = 1.5 * math.log1p(-target) / math.log1p(-strength)  # Z multiplies under ★
+            return self.algebra.power(state, Count(math.ceil(looks)))
+        return Population.identity(state.q)
+
+    def separations(self) -> Array:
         """How far apart two populations are at each free step, from starts on either side of this one."""
-        step = self.step_at(self.x)
-        pair = [self.brought_to(self.sample(), self.held + side)[0] for side in (-2 * _PROBE, 2 * _PROBE)]
-        gaps = [4 * _PROBE]
-        for _ in range(steps):
-            pair = [step(state) for state in pair]
-            gaps.append(self.size_of(pair[1]) - self.size_of(pair[0]))
+        pair = [self.brought_to(self.sample(), self.level + side * _SEPARATION / 2)[0] for side in (-1, 1)]
+        gaps = [_SEPARATION]
+        for _ in range(_FREE_STEPS):
+            pair = [self._step(self.f, state) for state in pair]
+            gaps.append(level_of(strength_of(pair[1])) - level_of(strength_of(pair[0])))
         return np.array(gaps)
 
 
-def steer(steering: Steering, settings: Settings) -> Steered:
-    f = steering.family(Fraction(max(steering.ends, key=abs)))
-    channel = Node("fix", "channel", f.q, (f, build.identity(f.q)))
-    request = Request(channel, steering.measures, steering.tolerance, settings)
-    try:
-        study = Study(request, functools.partial(SteeredReplica, steering, channel))
-    except _FarOff as far:
-        root, slope = far.args
-        return Steered(Number(root, abs(root - np.clip(root, *steering.ends)), "population", f.q), slope)
-    assert isinstance(study.scout, SteeredReplica)
-    values, noise, bias = study.estimate()
-    errors = noise + bias
-    beyond = abs(values[0] - np.clip(values[0], *steering.ends))
-    if beyond <= errors[0] and errors[0] > steering.tolerance:
-        values, errors = study.refine(only=0)
-    errors[0] += beyond  # extrapolation rests on a rough slope
-    units = [None, *(measure.unit for measure in steering.measures[1:])]
-    numbers = [
-        Number(v, e, "population", f.q, unit) for v, e, unit in zip(values, errors, units, strict=True)
-    ]
-    return Steered(numbers[0], study.scout.slope, numbers[1:], lambda: _eigenvalue(study))
+def strength_of(state: Population) -> float:
+    listed = state.listed()
+    return float(average(listed.weights, _strengths(listed.rows)))
 
 
-def _eigenvalue(study: Study) -> Number:
+def _loop(f: Node) -> Node:
+    return Fix(build.as_map(f), (build.identity(f.q),))
+
+
+def _measures(probes: Sequence[Probe]) -> tuple[Measure, ...]:
+    return (_STRENGTH, *(probe.measure for probe in probes))
+
+
+def _growth(image: Estimate, level: float) -> Estimate:
+    """From the strength of the image. Near a fixed point, that is the held strength."""
+    strength = strength_at(level)
+    scale = max(strength * (1 - strength), image.value * (1 - image.value))
+    return Estimate(level_of(image.value) - level, image.error / scale + _LEAST_GROWTH_ERROR)
+
+
+class _Chain(Stage):
+    """One short chain for each hold, from the population at the nearest level."""
+
+    scatter = 1
+
+    def __init__(self, f: Node, probes: Sequence[Probe], settings: Settings) -> None:
+        self.probes, self.size = probes, plan(_loop(f), settings).size
+        self.workers = Workers(settings.seed, 1)
+        self._held: dict[tuple[Node, float], Held] = {}
+        self._states: dict[float, Population] = {}
+
+    def replica(self, f: Node, level: float, probes: Sequence[Probe]) -> HeldReplica:
+        return HeldReplica(f, level, probes, self.workers.sampler(self.size, math.inf))
+
+    def hold(self, f: Node, level: float) -> Held:
+        if (f, level) not in self._held:
+            progress.report("following the fixed points")
+            self._held[f, level] = self._run(f, level)
+        return self._held[f, level]
+
+    def _run(self, f: Node, level: float) -> Held:
+        replica = self.replica(f, level, self.probes)
+        usable = [other for other, state in self._states.items() if state.symmetric == f.symmetric]
+        nearest = min(usable, key=lambda other: abs(other - level), default=None)
+        replica.start_from(Population.erasure(f.q) if nearest is None else self._states[nearest])
+        series = replica.record(_ROUGH_SWEEPS // 2, _ROUGH_SWEEPS // 4)[0]
+        if abs(level_of(series[:, 0].mean()) - level) < _FAR:
+            series = np.concatenate([series, replica.record(0, _ROUGH_SWEEPS - len(series))[0]])
+            while _drifts(series[:, 0]) and len(series) < _MOST_ROUGH_SWEEPS:
+                series = replica.record(0, 2 * len(series))[0]
+            self._states[round(level, 1)] = replica.sample()
+        errors = 3 * series.std(axis=0, ddof=1) / math.sqrt(len(series))
+        image, *averages = map(Estimate, series.mean(axis=0).tolist(), errors.tolist())
+        return Held(_growth(image, level), lambda: averages, lambda: Estimate(1, math.inf))
+
+
+def _drifts(series: Array) -> bool:
+    """Whether the two halves differ by three standard errors of a series with no memory."""
+    earlier, later = np.array_split(series, 2)
+    noise = np.diff(series).std() * math.sqrt(2 / len(series))
+    return bool(abs(later.mean() - earlier.mean()) > 3 * noise + _LEAST_GROWTH_ERROR * series.mean())
+
+
+class _Studies(Stage):
+    """Each hold is a study, refined until its growth is within `tolerance`. `achieved` is the last error."""
+
+    scatter = 1
+
+    def __init__(self, probes: Sequence[Probe], settings: Settings) -> None:
+        self.probes, self.settings, self.tolerance, self.achieved = probes, settings, math.inf, math.inf
+        self._studies: dict[tuple[Node, float], Study] = {}
+
+    def hold(self, f: Node, level: float) -> Held:
+        if (f, level) not in self._studies:
+            request = Request(_loop(f), _measures(self.probes), math.inf, self.settings)
+            self._studies[f, level] = Study(request, functools.partial(HeldReplica, f, level, self.probes))
+        study, strength = self._studies[f, level], strength_at(level)
+        study.request = study.request._replace(tolerance=self.tolerance * strength * (1 - strength))
+        values, noise, bias = study.estimate()
+        errors = noise + bias
+        if errors[0] > study.request.tolerance:
+            values, errors = study.refine(only=0)
+        image, *averages = map(Estimate, values.tolist(), errors.tolist())
+        growth = _growth(image, level)
+        self.achieved = growth.error
+        return Held(growth, lambda: averages, lambda: _spectral_radius(study))
+
+
+def _spectral_radius(study: Study) -> Estimate:
     """By the power method, for as long as the separation is both linear and clear of the noise."""
     latest = study.latest
-    tasks = [functools.partial(r.separations, 12) for r in latest.replicas if isinstance(r, SteeredReplica)]
-    entries, work = latest.size * study.request.channel.q, 24 * latest.sweep_work
+    tasks = [replica.separations for replica in latest.replicas if isinstance(replica, HeldReplica)]
+    entries, work = latest.size * study.request.channel.q, 2 * _FREE_STEPS * latest.sweep_work
     gaps = np.concatenate([study.workers.run(tasks, entries, work) for _ in range(2)])
     mean, noise = gaps.mean(axis=0), gaps.std(axis=0, ddof=1) / math.sqrt(len(gaps))
-    usable = (mean > 20 * noise) & (mean < 16 * _PROBE)
+    usable = (mean > 20 * noise) & (mean < 4 * _SEPARATION)
     last = max(int(np.argmin(np.append(usable, False))) - 1, 1)
+    # The rate over the last third of those steps; that over the third before shows what is left to settle.
     span = max(last // 3, 1)
     late = abs(mean[last] / mean[last - span]) ** (1 / span)
     early = abs(mean[last - span] / mean[last - 2 * span]) ** (1 / span) if last > 1 else 0
     ratios = gaps[:, last] / mean[last] - gaps[:, last - span] / mean[last - span]
-    spread = three_sigma(len(gaps) - 1) * late / span * ratios.std(ddof=1) / math.sqrt(len(gaps))
-    return Number(late, spread + 1.5 * abs(late - early) + 1e-3, "population", study.request.channel.q)
+    spread = coverage_factor(len(gaps) - 1) * late / span * ratios.std(ddof=1) / math.sqrt(len(gaps))
+    return Estimate(late, spread + 1.5 * abs(late - early) + _LEAST_EIGENVALUE_ERROR)
+
+
+class PopulationContinuation(Continuation):
+    method, bias, breadth, finest = "population", _ROUGH_BIAS, _BREADTH, _FINEST
+    rough: _Chain
+
+    def __init__(self, f: Node, probes: Sequence[Probe], settings: Settings) -> None:
+        self.rough, self._probes, self._settings = _Chain(f, probes, settings), probes, settings
+
+    def window(self, f: Node) -> tuple[float, float]:
+        step = self.rough.replica(f, 0, ()).algebra.function(f)
+        ends = Population.erasure(f.q), Population.identity(f.q)
+        bottom, top = (level_of(strength_of(step(end))) for end in ends)
+        return bottom, top
+
+    def refine(self, quantity: Quantity, tolerance: float, final: bool = True) -> list[Estimate]:
+        """A quantity's error is taken to fall in proportion to that of the growths behind it."""
+        stage = _Studies(self._probes, self._settings)
+        found = quantity(stage)
+        for _ in range(_REFINEMENTS):
+            is_out_of_effort = stage.achieved > stage.tolerance
+            if found[0].error <= tolerance or is_out_of_effort:
+                break
+            stage.tolerance = stage.achieved * max(0.8 * tolerance / found[0].error, 0.1)
+            found = quantity(stage)
+        return list(found)

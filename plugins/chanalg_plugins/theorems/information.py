@@ -50,7 +50,7 @@ class _Branch:
         if not s and self.start == build.trivial(self.f.q) and Model.of(self.f).snr <= 1:
             return 0, 0  # up to Kesten–Stigum a weak start dies out
         if s not in self.values:
-            progress.report(f"the integrand from {self.start.args[0]}, at ε = {1 - s * s:.6g}")
+            progress.report(f"the integrand at ε = {1 - s * s:.6g}")
             # h(1−) is the limit from a weak start: Trivial itself is stuck at ε = 1.
             start = (
                 self.start
@@ -70,7 +70,7 @@ class _Branch:
         q, settings = self.f.q, self.evaluator.settings
         budget = _INSISTENT_BUDGET if settings.tol else _BUDGETS.get(q, _SMALL_BUDGET)
         value, error = quadrature.integrate(self, 2 * self.tolerance, budget)
-        method = least_certain(["lattice", *(number.method for number in self.values.values())])
+        method = least_certain(number.method for number in self.values.values())
         return Number(value, error, method, q, "nats")
 
 

@@ -1,45 +1,51 @@
-"""All the fixed points of a family over a range, as curves parametrised by their strength."""
+"""The table of a family's fixed points: each curve's points, measured with their errors."""
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from fractions import Fraction
-from typing import Any, NamedTuple
-
-import numpy as np
-from scipy.optimize import brentq
+from typing import Any
 
 from chanalg.api import (
     ComputeError,
+    Estimate,
     Evaluator,
     Family,
+    Held,
     InputError,
     Measure,
+    Mix,
+    Node,
     Number,
+    Probe,
     Real,
+    Stage,
     Table,
-    Unsupported,
     build,
+    fixes_trivial,
     registry,
-    settled,
+    strength_at,
     weak_growth,
 )
-from chanalg_plugins.thresholds import sampled
+from chanalg_plugins.thresholds.curves import Contours, Point, turns_of
 from chanalg_plugins.thresholds.flips import takes_whole_numbers_only
-from chanalg_plugins.thresholds.growth import Growth, inside, logistic, refinements, root_near
-from chanalg_plugins.thresholds.kesten_stigum import kesten_stigum_point
+from chanalg_plugins.thresholds.folds import chi2_probe, fixed_point_at, parameter_root
+from chanalg_plugins.thresholds.growth import SPACING, Growth
+from chanalg_plugins.thresholds.kesten_stigum import KestenStigum
 
-MEASURES = ("C", "chi2")
-_SCAN = np.arange(-9, 11.1, 0.5).tolist()  # logits of the strength
-_POINTS = 28
+# Budgets.
+_TRIVIAL_ROWS = 5
+_LOOSENESS = 10  # of a row's default tolerance, beside a threshold's
+_GAPS_PER_MAP = (
+    2  # a curve's span of strengths is cut into this many gaps for each map of the engine's breadth
+)
 
+_EIGENVALUE_PER_GROWTH = (
+    3  # the eigenvalue is about 1 + ∂G/∂level, and G varies over a third of a level or more
+)
 
-class Point(NamedTuple):
-    logit: float
-    x: float
-    slope: float
+Row = tuple[Any, ...]
 
 
 def follow(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Table:
@@ -47,101 +53,149 @@ def follow(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Table
         raise InputError(
             "a branch needs a parameter that can vary continuously", hint="use Pois(d), or sweep"
         )
-    q, ends = family(low).q, inside(low, high)
-    try:
-        pieces = _pieces(evaluator, family, ends, q)
-    except Unsupported:  # no engine holds these channels as vectors
-        pieces = sampled.pieces(evaluator, family, low, high)
-    pieces = [piece for piece in (_trivial_rows(family, ends, q), *pieces) if piece]
+    capacity = registry().get("C", Measure)
+    growth = Growth(evaluator, family, low, high, [chi2_probe(), Probe(capacity)])
+    kesten_stigum = KestenStigum(growth)
+    pieces, turns = [_trivial_rows(growth, kesten_stigum, capacity.unit)], []
+    for curve in Contours(growth, kesten_stigum).curves():
+        found = turns_of(growth, curve)
+        turns += [turn.x for turn in found.values()]
+        for place, turn in sorted(found.items(), reverse=True):
+            curve = _with_point(curve, place, Point(turn.x.value, turn.level.value, False, 0, turn.x.error))
+        curve = _filled(growth, curve)
+        rows = (_row(growth, curve, place, capacity.unit) for place in range(len(curve)))
+        pieces.append([row for row in rows if row])
+    pieces = [piece for piece in pieces if piece]
     if not pieces:
         raise ComputeError("every fixed point in this range is too close to Id to be followed")
-    rows = tuple((*row, number) for number, piece in enumerate(pieces, 1) for row in piece)
-    columns = (getattr(family, "parameter", "x"), *MEASURES, "eigenvalue", "stable", "piece")
-    return Table("Fixed points", columns, rows, q, ("A fixed point is stable if its eigenvalue is below 1.",))
+    notes = ["A fixed point is stable if its eigenvalue is below 1."]
+    points = [growth.number(point) for point in kesten_stigum.points]
+    for label, numbers in (("Kesten–Stigum", points), ("Turning points", sorted(turns, key=float))):
+        if numbers:
+            notes.append(f"{label}: {growth.name} = {', '.join(number.text for number in numbers)}.")
+    numbered = tuple((*row, number) for number, piece in enumerate(pieces, 1) for row in piece)
+    columns = (growth.name, "C", "chi2", "eigenvalue", "stable", "piece")
+    return Table("Fixed points", columns, numbered, growth.q, tuple(notes))
 
 
-def _pieces(
-    evaluator: Evaluator, family: Family, ends: tuple[float, float], q: int
-) -> list[list[tuple[Any, ...]]]:
-    tolerance = evaluator.settings.tol or {2: 1e-7, 3: 1e-6, 4: 1e-4}.get(q, 1e-2)
-    levels = list(itertools.islice(refinements(evaluator, family, ends[1], tolerance / 1000), 3))
-    coarse = levels[0]
-    stretches = _stretches(coarse, ends)
-    total = sum(logistic(last) - logistic(first) for first, last in stretches)
-    pieces = []
-    for first, last in stretches:
-        count = max(5, round(_POINTS * (logistic(last) - logistic(first)) / total))
-        pieces.append([_row(levels, point, ends, q) for point in _trace(coarse, first, last, count, ends)])
-    return pieces
+def _with_point(curve: list[Point], place: int, point: Point) -> list[Point]:
+    """The curve with one more point, on the side of an inner place where its level belongs."""
+    is_later = (point.level - curve[place].level) * (curve[place + 1].level - curve[place].level) > 0
+    return [*curve[: place + is_later], point, *curve[place + is_later :]]
 
 
-def _stretches(growth: Growth, ends: tuple[float, float]) -> list[tuple[float, float]]:
-    """The intervals of strength in which the growth passes 1 between the ends of the range."""
-    cuts = [_SCAN[0], _SCAN[-1]]
-    for x in ends:
-        signs = [excess > 0 for excess in growth.scan(_SCAN, x)]
-        crossed = [i for i in range(len(_SCAN) - 1) if signs[i] != signs[i + 1]]
-        cuts += [brentq(growth.excess, _SCAN[i], _SCAN[i + 1], args=(x,), xtol=1e-8) for i in crossed]
-    stretches = list(itertools.pairwise(sorted(cuts)))
-    low, high = ([growth.excess(sum(stretch) / 2, x) for stretch in stretches] for x in ends)
-    return [stretch for stretch, one, other in zip(stretches, low, high, strict=True) if one * other < 0]
+def _filled(growth: Growth, curve: list[Point]) -> list[Point]:
+    """The curve with points added wherever its strength moves far, so that its plot is smooth."""
+    strengths = [strength_at(point.level) for point in curve]
+    longest = (max(strengths) - min(strengths)) / (_GAPS_PER_MAP * growth.engine.breadth)
+    filled = curve[:1]
+    for first, last in itertools.pairwise(curve):
+        parts = math.ceil(abs(strength_at(last.level) - strength_at(first.level)) / longest) if longest else 1
+        for part in range(1, parts):
+            level = first.level + (last.level - first.level) * part / parts
+            x = growth.parameter_between(level, first.x, last.x) if first.x != last.x else first.x
+            filled.append(Point(x, level, False, 0, max(first.noise, last.noise)))
+        filled.append(last)
+    return filled
 
 
-def _trace(growth: Growth, first: float, last: float, count: int, ends: tuple[float, float]) -> list[Point]:
-    """Points that crowd towards the ends of a stretch, and one more at each turning point."""
-    shares = np.sin(np.linspace(0, math.pi / 2, count)) ** 2
-    strengths = logistic(first) + shares * (logistic(last) - logistic(first))
-    points: list[Point] = []
-
-    def solve(logit: float, near: Point) -> Point:
-        return Point(
-            logit, *root_near(lambda x: growth.excess(logit, x), near.x, near.slope, ends, growth.close)
-        )
-
-    for logit in np.log(strengths / (1 - strengths)).tolist():
-        if not points:
-            low, high = (growth.excess(logit, x) for x in ends)
-            slope = (high - low) / (ends[1] - ends[0])
-            points.append(solve(logit, Point(logit, ends[0] - low / slope, slope)))
-        else:
-            points.append(solve(logit, points[-1]))
-    for three in list(zip(points, points[1:], points[2:], strict=False)):
-        if (three[1].x - three[0].x) * (three[2].x - three[1].x) < 0:
-            curve = np.polyfit([logistic(point.logit) for point in three], [point.x for point in three], 2)
-            vertex = -curve[1] / (2 * curve[0])
-            points.append(solve(math.log(vertex / (1 - vertex)), three[1]))
-    return sorted(points)
+class _Absent(Exception):
+    """A finer stage has no fixed point near a rough one, which lay at a turning point or at Kesten–Stigum."""
 
 
-def _row(levels: list[Growth], point: Point, ends: tuple[float, float], q: int) -> tuple[Any, ...]:
-    """One fixed point, found at each resolution in turn."""
-    (logit, x, slope), runs = point, []
-    for growth in levels:
-        x, slope = root_near(functools.partial(growth.excess, logit), x, slope, ends, growth.close)
-        measures = [
-            growth.space.measure(registry().get(name, Measure), growth.shapes[logit]) for name in MEASURES
-        ]
-        runs.append([x, *measures, growth.eigenvalue(logit, min(max(x, ends[0]), ends[1]))])
-    accuracies = [growth.space.accuracy for growth in levels]
-    floors = np.array([10 / abs(slope), 3, 3, 30]) * accuracies[-1] + [0, 0, 0, 1e-5]
-    errors = floors + [settled(answers, accuracies) for answers in zip(*runs, strict=True)]
-    units = [None, *(registry().get(name, Measure).unit for name in MEASURES), None]
-    numbers = [Number(*cell[:2], "lattice", q, cell[2]) for cell in zip(runs[-1], errors, units, strict=True)]
-    return (*numbers, numbers[-1].value < 1)
+def _row(growth: Growth, curve: list[Point], place: int, unit: str | None) -> Row | None:
+    """x, C, chi2, the eigenvalue and the stability; or None if the fixed point proves not to be in range."""
+    try:
+        found, falls = (_at_parameter if curve[place].solved_level else _at_level)(growth, curve, place)
+    except _Absent:
+        return None
+    x, chi2, capacity, eigenvalue = found
+    if not growth.low <= x.value <= growth.high:
+        return None
+    stable = eigenvalue.value < 1 if abs(eigenvalue.value - 1) > eigenvalue.error else falls
+    damping = _damping(growth.written(x.value))
+    eigenvalue = Estimate(damping + (1 - damping) * eigenvalue.value, eigenvalue.error)
+    return (
+        growth.number(x),
+        growth.number(capacity, unit),
+        growth.number(chi2),
+        growth.number(eigenvalue),
+        stable,
+    )
 
 
-def _trivial_rows(family: Family, ends: tuple[float, float], q: int) -> list[tuple[Any, ...]]:
-    """Trivial, where it is a fixed point throughout."""
-    if not all(build.keeps_trivial(family(Fraction(x))) for x in ends):
-        return []
-    places = np.linspace(*ends, 5).tolist()
-    critical = kesten_stigum_point(family, places[2], ends[1] - ends[0])
-    if critical is not None and ends[0] < critical < ends[1]:
-        places = sorted({*places, critical})
-    zeros = [Number(0, 0, "exact", q, registry().get(name, Measure).unit, Fraction(0)) for name in MEASURES]
-    ratios = [weak_growth(family(Fraction(x))) for x in places]
+def _eigenvalue(held: Held, miss: float) -> Estimate:
+    """That of a fixed point which the held channel misses by so much, in growth or in level."""
+    found = held.eigenvalue()
+    return Estimate(found.value, found.error + _EIGENVALUE_PER_GROWTH * (miss + held.growth.error))
+
+
+def _at_level(growth: Growth, curve: list[Point], place: int) -> tuple[list[Estimate], bool | None]:
+    """x, the probes and the eigenvalue, and whether the growth falls as the level rises."""
+    level = curve[place].level
+    root = parameter_root(growth, curve[place].x, level)
+
+    def measured(stage: Stage) -> list[Estimate]:
+        found = root.at(stage)
+        return [*found, _eigenvalue(stage.hold(growth.map(root.t), level), abs(root.residual))]
+
+    tolerance = growth.settings.tol or _LOOSENESS * growth.tolerance(root.slope)
+    return growth.engine.refine(measured, tolerance), _falls_with_level(curve, place, root.slope)
+
+
+def _at_parameter(growth: Growth, curve: list[Point], place: int) -> tuple[list[Estimate], bool | None]:
+    """Likewise, where x is given and the level is solved for."""
+    point, level = curve[place], curve[place].level
+
+    def measured(stage: Stage) -> list[Estimate]:
+        nonlocal level
+        root, (solved, chi2, capacity) = fixed_point_at(growth, stage, point.x, level)
+        level, miss = root.t, abs(solved.value - root.t) + solved.error
+        if not root.is_linear or miss > SPACING / 2:
+            raise _Absent
+        return [capacity, chi2, _eigenvalue(stage.hold(growth.map(point.x), level), miss), solved]
+
+    usual = _LOOSENESS * max(growth.settings.tolerance(growth.q), growth.engine.finest)
+    capacity, chi2, eigenvalue, solved = growth.engine.refine(measured, growth.settings.tol or usual)
+    # As in the other rows, the error of x also covers the parameter that has exactly these measures.
+    chords = [(other.x - point.x, other.level - point.level) for other in _neighbours(curve, place)]
+    steepest = max((abs(run / rise) for run, rise in chords if rise), default=0)
     return [
-        (x, *zeros, round(ratio, 12), ratio <= 1 + 1e-12)
-        for x, ratio in zip(places, ratios, strict=True)
-        if ratio is not None
-    ]
+        Estimate(point.x, 2 * steepest * solved.error + math.ulp(point.x)),
+        chi2,
+        capacity,
+        eigenvalue,
+    ], point.rise < 0
+
+
+def _damping(f: Node) -> float:
+    """w, if f is w·M + (1 − w)·g(M)."""
+    body, variable = build.as_map(f).body, build.as_map(f).variable
+    parts = zip(body.weights, body.channels, strict=True) if isinstance(body, Mix) else ()
+    return float(sum(weight for weight, channel in parts if channel == variable))
+
+
+def _neighbours(curve: list[Point], place: int) -> list[Point]:
+    return curve[max(place - 1, 0) : place] + curve[place + 1 : place + 2]
+
+
+def _falls_with_level(curve: list[Point], place: int, slope: float) -> bool | None:
+    """Whether ∂G/∂level < 0, which is stability. Along a curve it is −∂G/∂x · dx/dlevel."""
+    here, answers = curve[place], set()
+    for other in _neighbours(curve, place):
+        is_clear = abs(other.x - here.x) > 2 * (other.noise + here.noise)
+        answers.add(slope * (other.x - here.x) * (other.level - here.level) > 0 if is_clear else None)
+    return answers.pop() if len(answers) == 1 else None
+
+
+def _trivial_rows(growth: Growth, kesten_stigum: KestenStigum, unit: str | None) -> list[Row]:
+    """Trivial, at the parameters that keep it fixed."""
+    places = kesten_stigum.grid(growth.low, growth.high, _TRIVIAL_ROWS)
+    zeros = [Number(0, 0, "exact", growth.q, each, Fraction(0)) for each in (unit, None)]
+    fixed = [x for x in places if fixes_trivial(growth.map(x))]
+    rows = []
+    for x in sorted({*fixed, *(point.value for point in kesten_stigum.points)}) if len(fixed) > 1 else ():
+        ratio = weak_growth(growth.written(x))
+        stable = None if ratio is None else kesten_stigum.sign(x) <= 0 or bool(kesten_stigum.point_at(x))
+        rows.append((x, *zeros, ratio and float(f"{ratio:.12g}"), stable))
+    return rows

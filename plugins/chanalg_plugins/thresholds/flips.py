@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import itertools
+import math
+from collections.abc import Callable, Sequence
 from fractions import Fraction
+from typing import NamedTuple
+
+from attrs import evolve
 
 from chanalg.api import (
-    ComputeError,
+    Compare,
     Evaluator,
     Family,
+    Fix,
     InputError,
     Node,
     NotConverged,
@@ -22,24 +28,106 @@ from chanalg.api import (
     walk,
 )
 
+# Budgets.
+_PARTS = 8  # of a range, whose ends are tried before any bisection
+_LEEWAY = Fraction(1, 10)  # of a gap: how far from its middle a simpler fraction is taken
+_NOT_WHOLE = Fraction(1, 1009)  # no usual multiple of this is a whole number
+_WORDS = {True: "true", False: "false", None: "undecided"}
+
 
 def takes_whole_numbers_only(family: Family, low: Real, high: Real) -> bool:
     if low % 1 or high % 1:
         return False
     try:
-        family(low + Fraction(1, 2))
+        family(low + _NOT_WHOLE)
     except InputError:
         return True
     return False
 
 
-def first_whole(is_past: Callable[[Fraction], bool], low: Real, high: Real) -> Fraction:
-    """The first whole number past the flip."""
-    before, after = Fraction(low), Fraction(high)
-    while after - before > 1:
-        middle = Fraction((before + after) // 2)
-        before, after = (before, middle) if is_past(middle) else (middle, after)
-    return after
+def distinct(found: Sequence[Number]) -> list[Number]:
+    """In rising order. Of those that agree within their errors, the most precise stands for all."""
+    kept: list[Number] = []
+    for number in sorted(found, key=lambda number: number.error):
+        if all(abs(number.value - other.value) > number.error + other.error for other in kept):
+            kept.append(number)
+    return sorted(kept, key=float)
+
+
+def only_one(found: Sequence[Number], name: str, what: str) -> Number:
+    if len(found) > 1:
+        *others, last = (f"at {name} = {number.text}" for number in found)
+        raise InputError(
+            f"there are {len(found)} {what} in this range: {', '.join(others)} and {last}",
+            hint="give a range that holds only one of them",
+        )
+    return found[0]
+
+
+class Flip(NamedTuple):
+    """The verdict is decided, and differs, at `before` and `after`. It is undecided wherever tried inside."""
+
+    before: Fraction
+    after: Fraction
+    is_whole: bool
+    is_sharp: bool
+
+    def number(self, method: str, q: int) -> Number:
+        if self.is_whole and self.is_sharp:
+            return Number(self.after, 0, method, q, exact=self.after)
+        first = self.before + self.is_whole
+        value = simplest_between(first, self.after) if self.is_sharp else (first + self.after) / 2
+        return Number(value, max(value - first, self.after - value) + math.ulp(value), method, q)
+
+
+class Flips:
+    """`tolerance` gives how narrow a gap must get near a number of some size. None means whole numbers."""
+
+    def __init__(
+        self,
+        verdict: Callable[[Fraction], bool | None],
+        low: Fraction,
+        high: Fraction,
+        tolerance: Callable[[Fraction], float] | None,
+    ) -> None:
+        self.verdict, self.low, self.high, self.tolerance = functools.cache(verdict), low, high, tolerance
+
+    def find(self) -> list[Flip]:
+        points = [self.low, self.high]
+        while len(points) <= _PARTS and (
+            gaps := [g for g in itertools.pairwise(points) if self._is_open(*g)]
+        ):
+            points = sorted([*points, *itertools.starmap(self._middle, gaps)])
+        return self._between(points)
+
+    def _is_open(self, first: Fraction, last: Fraction) -> bool:
+        return last - first > (self.tolerance(max(abs(first), abs(last))) if self.tolerance else 1)
+
+    def _middle(self, first: Fraction, last: Fraction) -> Fraction:
+        if self.tolerance is None:
+            return Fraction((first + last) // 2)
+        middle, leeway = (first + last) / 2, (last - first) * _LEEWAY
+        return simplest_between(middle - leeway, middle + leeway)
+
+    def _between(self, points: list[Fraction]) -> list[Flip]:
+        decided = [place for place, x in enumerate(points) if self.verdict(x) is not None]
+        return [
+            flip
+            for first, last in itertools.pairwise(decided)
+            if self.verdict(points[first]) != self.verdict(points[last])
+            for flip in self._narrowed(points[first : last + 1])
+        ]
+
+    def _narrowed(self, points: list[Fraction]) -> list[Flip]:
+        """From two decided points with undecided ones between. The flip may lie anywhere among those."""
+        undecided = points[-2] - points[1] if len(points) > 2 else 0
+        first, last = max((points[0], points[1]), (points[-2], points[-1]), key=lambda gap: gap[1] - gap[0])
+        # Undecided points are slow to judge, and placing their edge more closely would gain little.
+        if self._is_open(first, last) and last - first > undecided / 2:
+            return self._between(sorted([*points, self._middle(first, last)]))
+        return [
+            Flip(points[0], points[-1], self.tolerance is None, len(points) <= (3 if self.tolerance else 2))
+        ]
 
 
 def flip_of_verdict(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Number:
@@ -53,51 +141,36 @@ def flip_of_verdict(evaluator: Evaluator, family: Family, low: Real, high: Real)
         return found
 
     name, ends = getattr(family, "parameter", "x"), (Fraction(low), Fraction(high))
-    first, last = map(verdict, ends)
-    if first.value is None or last.value is None or first.value == last.value:
-        words = {True: "true", False: "false", None: "undecided"}
-        found = (
-            f"at {name} = {build.spell(x)} it is {words[verdict(x).value]} ({verdict(x).reason})"
+    q = next((found.q for found in map(verdict, ends) if found.q), family(low).q)
+
+    def tolerance(size: Fraction) -> float:
+        """By default it shrinks with a small parameter, or a small range."""
+        usual, width = evaluator.settings.tolerance(q), float(high - low)
+        return evaluator.settings.tol or usual * min(1, 10 * width, 10 * max(float(size), usual * min(width, 1)))
+
+    is_whole = takes_whole_numbers_only(family, low, high)
+    flips = Flips(lambda x: verdict(x).value, *ends, None if is_whole else tolerance).find()
+    if not flips:
+        findings = (
+            f"at {name} = {build.spell(x)} it is {_WORDS[verdict(x).value]} ({verdict(x).reason})"
             for x in ends
         )
-        raise InputError(f"the verdict does not flip in this range: {'; '.join(found)}")
-    q, details = (
-        first.q,
-        {"below": "true" if first.value else "false", "above": "true" if last.value else "false"},
-    )
-    if takes_whole_numbers_only(family, low, high):
-        whole = first_whole(lambda x: bool(verdict(x)) == last.value, low, high)
-        return Number(whole, 0, _method(evaluator, family(low)), q, exact=whole, details=details)
-
-    tolerance = evaluator.settings.tolerance(q)
-
-    def narrow(is_past: Callable[[bool | None], bool]) -> tuple[Fraction, Fraction]:
-        before, after = ends
-        while after - before > tolerance:
-            margin = (after - before) * 2 / 5
-            middle = simplest_between(before + margin, after - margin)
-            before, after = (before, middle) if is_past(verdict(middle).value) else (middle, after)
-        return before, after
-
-    # Undecided points belong to neither side, so the flip may lie anywhere among them.
-    before, after = (
-        narrow(lambda value: value != first.value)[0],
-        narrow(lambda value: value == last.value)[1],
-    )
-    if before > after:
-        raise ComputeError("the verdict flips more than once in this range", hint="narrow the range")
-    value = simplest_between(before, after) if after - before <= tolerance else (before + after) / 2
-    return Number(
-        value, max(value - before, after - value), _method(evaluator, family(low)), q, details=details
-    )
+        raise InputError(f"the verdict does not flip in this range: {'; '.join(findings)}")
+    numbers = []
+    for flip in flips:
+        sides = {"below": flip.before, "above": flip.after}
+        method = least_certain(_method(evaluator, family(x), verdict(x)) for x in sides.values())
+        details = {side: _WORDS[verdict(x).value] for side, x in sides.items()}
+        numbers.append(evolve(flip.number(method, q), details=details))
+    return only_one(numbers, name, "flips of the verdict")
 
 
-def _method(evaluator: Evaluator, node: Node) -> str:
-    """The least certain method behind a verdict."""
-    parts = node.children if node.op == "compare" else ()
-    found = evaluator.evaluate(node)
-    numbers = [*map(evaluator.evaluate, parts), *getattr(found, "witness", {}).get("gaps", {}).values()]
-    methods = {number.method for number in numbers if isinstance(number, Number)}
-    if not methods and any(part.op == "fix" for part in walk(node)):
-        return "lattice"
-    return least_certain(methods)
+def _method(evaluator: Evaluator, node: Node, verdict: Verdict) -> str:
+    """The least certain method behind a verdict: that of its numbers, or else of a limit in it."""
+    sides = node.children if isinstance(node, Compare) else ()
+    evidence = [*map(evaluator.evaluate, sides), *verdict.witness.get("gaps", {}).values()]
+    numbers = [number for number in evidence if isinstance(number, Number)]
+    limits = [part for part in walk(node) if isinstance(part, Fix) and not part.free]
+    if limits and not numbers:
+        numbers = [evaluator.measure("C", limits[0])]
+    return least_certain(number.method for number in numbers)

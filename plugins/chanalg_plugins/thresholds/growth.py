@@ -1,174 +1,209 @@
-"""Continuation in the strength of a fixed point.
+"""The growth G(x, level) of a family of maps, whose zeros are its fixed points, at an engine's rough stage.
 
-Apply the map, then rescale the result to the strength a that it started with. This iteration has no slow
-mode, so it settles fast even at a threshold. Its growth g(a, x) is 1 exactly where the map at x has a fixed
-point of strength a, stable or not. Strengths are held as logits, which spreads both ends evenly.
+Where G > 0, a step of the map at x strengthens some channel, so the limit from Id is not trivial. A *crest*
+is a maximum of G over levels. See `chanalg.engines.continuation` for levels and growth.
 """
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
-
-import numpy as np
+from typing import NamedTuple
 
 from chanalg.api import (
-    Array,
+    Estimate,
     Evaluator,
     Family,
-    Iteration,
-    NotConverged,
+    InputError,
+    Node,
+    Number,
+    Probe,
     Real,
-    Solver,
-    Unsupported,
+    Stage,
     build,
-    progress,
-    registry,
+    undamped,
+    weak_growth,
 )
+from chanalg_plugins.thresholds.roots import rough_root
 
-_MOST_SCALING = 1.9  # of a step; where the growth is less than its inverse, no fixed point is near
-_KRYLOV_STEPS = 10
+# Budgets, in levels.
+SPACING = 0.75  # of a scan; Potts models' crests are over 2 wide
+STRONGEST = 12.0  # within 6e-6 of Id
+WEAKEST = -45.0  # 3e-20, which a mean offspring of 1e9 twice over still leaves far from Id
+_LEAST_DEPTH = 6.0  # of a scan below f(Id), after which second-order terms have fallen 400-fold
+_MOST_CLIMBS = 12
+
+_LINEAR_CHANGE, _LINEAR_SHARE = 2e-3, 0.05  # a growth that moves less in one spacing is near its limit
+_HOPELESS = -5.0  # a growth that no weaker channel of a map with no linear part makes up for
 
 
-def logistic(logit: float) -> float:
-    return 1 / (1 + math.exp(-logit))
+class Crest(NamedTuple):
+    """An `open` crest is the weak end of a scan, where the growth still rises towards Trivial."""
+
+    x: float
+    level: float
+    height: Estimate
+    open: bool = False
+
+
+class Parabola(NamedTuple):
+    """height + tilt·t − bend·t², through three growths whose erratic error is `noise`."""
+
+    height: float
+    tilt: float
+    bend: float
+    noise: float
 
 
 class Growth:
-    """The growth of one family at one resolution, starting from what a coarser one found."""
-
     def __init__(
-        self,
-        evaluator: Evaluator,
-        family: Family,
-        sample: float,
-        tolerance: float,
-        coarser: Growth | None = None,
+        self, evaluator: Evaluator, family: Family, low: Real, high: Real, probes: Sequence[Probe] = ()
     ) -> None:
-        self.family, self.coarser = family, coarser
-        f = family(Fraction(sample))
-        self.space = evaluator.discretize(f, tolerance)
-        self.close = 3 * self.space.accuracy  # a growth so near 1 counts as 1
-        self.solver = registry().get(evaluator.settings.solver, Solver)
-        self.top = self.space.vector(build.identity(f.q))
-        self.shapes: dict[float, Array] = {}  # the last channel found at each strength
-        self._values: dict[tuple[float, float], float] = {}
-        self.last_parameter, self._step = math.nan, self.space.step(f)
-        self._rate: float | None = coarser._rate if coarser else None
+        self.settings, self.name = evaluator.settings, getattr(family, "parameter", "x")
+        self.low, self.high = float(low), float(high)
+        # An end may be the last value that the family allows, and its float may lie past it.
+        exact = {self.low: low, self.high: high}
+        self.written = functools.cache(lambda x: family(exact.get(x, Fraction(x))))
+        # Damping changes no fixed point, but would slow every hold and shrink every growth.
+        self.map = functools.cache(lambda x: undamped(build.as_map(self.written(x))))
+        inner = self.low + (self.high - self.low) / math.sqrt(2)  # the middle and the ends are often special
+        typical = self.map(inner if self.allows(inner) else self.high)
+        self.q, self.engine = typical.q, evaluator.continuation(typical, probes)
+        self.window = functools.cache(lambda x: self.engine.window(self.map(x)))
 
-    def step(self, x: float) -> Callable[[Array], Array]:
-        if x != self.last_parameter:
-            self.last_parameter, self._step = x, self.space.step(self.family(Fraction(x)))
-        return self._step
-
-    def excess(self, logit: float, x: float) -> float:
-        """g − 1."""
-        if (logit, x) not in self._values:
-            progress.report("following the fixed points")
-            strength, step = logistic(logit), self.step(x)
-            guess = self._guess(logit, x)
-            start = guess * (strength / self.space.strength(guess))
-            iteration = Iteration(
-                lambda vector: self._rescaled(step(vector), strength),
-                start,
-                self.space.accuracy / 300,
-                600,
-                self._rate,
-                self.top,
-            )
-            solution = self.solver.function(iteration)
-            self._values[logit, x] = self.space.strength(step(solution.point)) / strength - 1
-            # A channel that shrank more than rescaling can undo is only known to be far off.
-            if self._values[logit, x] > 1 / _MOST_SCALING - 1:
-                self.shapes[logit], self._rate = solution.point, min(max(solution.rate, 0.5), 0.9)
-        return self._values[logit, x]
-
-    def scan(self, logits: Sequence[float], x: float) -> list[float]:
-        """g − 1 at these rising logits, or a bound on it where that is far below 0.
-
-        A weaker channel has a weaker image, so one image bounds the growth at the strengths below it.
-        """
-        image, excesses = math.inf, []
-        for logit in reversed(logits):
-            bound = image / logistic(logit) - 1
-            excesses.append(bound if bound < -0.1 else self.excess(logit, x))
-            image = (1 + excesses[-1]) * logistic(logit)
-        return excesses[::-1]
-
-    def eigenvalue(self, logit: float, x: float) -> float:
-        """The leading eigenvalue of the map's derivative at the channel of this strength, by Arnoldi."""
-        step, point = self.step(x), self.shapes[logit]
-        size = np.linalg.norm(point)
-        nudge = 1e-7 * size
-        basis, images = [point / size], []
-        centre = step(point)
-        for _ in range(_KRYLOV_STEPS):
-            images.append((step(point + nudge * basis[-1]) - centre) / nudge)
-            fresh = images[-1]
-            for _ in range(2):
-                fresh = fresh - (np.array(basis) @ fresh) @ np.array(basis)
-            if (length := np.linalg.norm(fresh)) < 1e-5:
-                break
-            basis.append(fresh / length)
-        values = np.linalg.eigvals(np.array(basis[: len(images)]) @ np.array(images).T)
-        return float(np.abs(values).max())
-
-    def _guess(self, logit: float, x: float) -> Array:
-        near = min(self.shapes, key=lambda other: abs(other - logit), default=None)
-        if self.coarser and self.coarser.shapes and (near is None or abs(near - logit) > 0.3):
-            there = min(self.coarser.shapes, key=lambda other: abs(other - logit))
-            return self.space.adopt(self.coarser.shapes[there], self.coarser.space, self.family(Fraction(x)))
-        return self.top if near is None else self.shapes[near]
-
-    def _rescaled(self, vector: Array, strength: float) -> Array:
-        """Scaling down erases. Scaling up puts negative mass on Trivial, which is borne up to a point."""
-        present = self.space.strength(vector)
-        return vector * min(strength / max(present, 1e-300), _MOST_SCALING)
-
-
-def refinements(evaluator: Evaluator, family: Family, sample: float, tolerance: float) -> Iterator[Growth]:
-    """Ever finer resolutions, from a few steps below this tolerance, while the engine affords them."""
-    q = family(Fraction(sample)).q
-    stride = math.exp(3 if q < 5 else 2)
-    accuracy, growth = min(tolerance * stride**2, 6e-5 if q < 5 else 1.7e-4), None
-    while accuracy > 1e-14:
+    def allows(self, x: float) -> bool:
         try:
-            growth = Growth(evaluator, family, sample, accuracy, growth)
-        except Unsupported:
-            if growth is None or growth.coarser is None:
-                raise
-            return
-        yield growth
-        accuracy /= stride
+            return isinstance(self.map(x), Node)
+        except (InputError, ValueError, ArithmeticError):  # a family may be any Python function
+            return False
+
+    def number(self, estimate: Estimate, unit: str | None = None) -> Number:
+        return Number(*estimate, self.engine.method, self.q, unit)
+
+    def tolerance(self, slope: float) -> float:
+        """Of x, where a unit of it adds `slope` to the growth. By default it adapts to the scale of x."""
+        if self.settings.tol:
+            return self.settings.tol
+        usual, per_growth = self.settings.tolerance(self.q), 1 / abs(slope)
+        return max(usual * min(1, per_growth), self.engine.finest * per_growth)
+
+    def at(self, stage: Stage, x: float, level: float) -> Estimate:
+        return stage.hold(self.map(x), level).growth
+
+    def rough(self, x: float, level: float) -> Estimate:
+        """The growth; or, well outside the window of fixed points, a bound on it that has its sign."""
+        bottom, top = self.window(x)
+        if level > top + 2 * SPACING:
+            return Estimate(top - level, 0)
+        if level < bottom - 2 * SPACING:
+            return Estimate(bottom - level, 0)
+        return self.at(self.engine.rough, x, level)
+
+    def sign(self, rough: Estimate) -> int:
+        """That of the true growth, or 0 if a rough one does not tell it."""
+        doubt = rough.error + self.engine.bias
+        return (rough.value > doubt) - (rough.value < -doubt)
+
+    def parameter_between(self, level: float, first: float, last: float) -> float:
+        """Roughly where this level is a fixed point's, between parameters with growths of opposite signs."""
+        return rough_root(lambda x: self.rough(x, level), first, last, self.engine.rough.scatter)
+
+    def level_between(self, x: float, first: float, last: float) -> float:
+        return rough_root(lambda level: self.rough(x, level), first, last, self.engine.rough.scatter)
+
+    def scan(self, x: float) -> Iterator[tuple[float, Estimate]]:
+        """Levels and growths, from above f(Id) down to f(Trivial) or to where the map acts linearly."""
+        bottom, top = self.window(x)
+        top, ratio = min(max(top, WEAKEST), STRONGEST), weak_growth(self.map(x))
+        place, growths = math.ceil(top / SPACING), []
+        while (level := place * SPACING) >= max(WEAKEST, min(bottom, top) - SPACING):
+            growths.append(self.rough(x, level))
+            yield level, growths[-1]
+            if level <= min(top, 0) - _LEAST_DEPTH and bottom < WEAKEST and self._is_linear(growths, ratio):
+                return
+            # A weaker channel has a weaker image, so no fixed point lies between a channel and its image.
+            place -= max(1, math.floor(-growths[-1].value / SPACING))
+
+    def _is_linear(self, growths: Sequence[Estimate], ratio: float | None) -> bool:
+        """Whether the growths have settled, and not on a plateau below their known limit."""
+        last = growths[-1]
+        limit = math.log(ratio) if ratio else -math.inf
+        if max(last.value, limit) < _HOPELESS:
+            return True
+        if len(growths) < 3:
+            return False
+        change, earlier_change = (abs(growths[i].value - growths[i - 1].value) for i in (-1, -2))
+        is_slowing = change <= max(earlier_change, last.error)
+        is_small = change <= _LINEAR_CHANGE + _LINEAR_SHARE * abs(last.value) + last.error
+        # The changes fall by e^−SPACING, so those to come add up to about the last one.
+        return is_slowing and is_small and last.value + 2 * change + last.error + self.engine.bias >= limit
+
+    def crests(self, x: float) -> list[Crest]:
+        """The crests at x, highest first; or the first level that is clearly above 0, which is enough."""
+        scanned = []
+        for level, growth in self.scan(x):
+            if self.sign(growth) > 0:
+                return [Crest(x, level, growth)]
+            scanned.append((level, growth))
+        growths = [growth for _, growth in scanned]
+        places = peaks([Estimate(-math.inf, 0), *growths], self.engine.rough.scatter)
+        found = [self.climb(Crest(x, *scanned[place - 1])) for place in places]
+        # Kesten–Stigum tells the growth of many weak looks. Rare strong ones may grow faster.
+        ratio = weak_growth(self.map(x))
+        excess = growths[-1].value - (math.log(ratio) if ratio else -math.inf)
+        last_change = abs(growths[-1].value - growths[-min(2, len(growths))].value)
+        if ratio is None or self.sign(Estimate(excess - 2 * last_change, growths[-1].error)) > 0:
+            found.append(Crest(x, *scanned[-1], open=True))
+        return sorted(found, key=lambda crest: -crest.height.value)
+
+    def parabola(self, stage: Stage, x: float, level: float, spacing: float, side: int = 1) -> Parabola:
+        """Of side·G around a level."""
+        growths = [self.at(stage, x, level + offset * spacing) for offset in (0, -1, 1)]
+        middle, below, above = (side * growth.value for growth in growths)
+        noise = stage.scatter * max(growth.error for growth in growths)
+        return Parabola(
+            middle, (above - below) / (2 * spacing), (middle - (above + below) / 2) / spacing**2, noise
+        )
+
+    def climb(self, start: Crest, side: int = 1, stage: Stage | None = None) -> Crest:
+        """The nearest maximum of side·G, by default at the rough stage."""
+        x, level, spacing, stage = start.x, start.level, SPACING, stage or self.engine.rough
+        if side * start.height.value < -2 * SPACING:
+            return start
+        for _ in range(0 if start.open else _MOST_CLIMBS):
+            fit = self.parabola(stage, x, level, spacing, side)
+            if abs(fit.tilt) > 2 * fit.bend * spacing:  # the vertex lies outside the three
+                if abs(fit.tilt) * spacing < fit.noise or not WEAKEST < level < STRONGEST:
+                    break
+                level += math.copysign(spacing, fit.tilt)
+                continue
+            level += fit.tilt / (2 * fit.bend) if fit.tilt else 0
+            spacing /= 3
+            # What is still missed is of the order of bend·spacing².
+            if spacing < SPACING / 3 or fit.bend * spacing**2 < max(fit.noise, abs(fit.height) / 4):
+                break
+        found = [
+            start._replace(level=there, height=self.at(stage, x, there)) for there in {start.level, level}
+        ]
+        return max(found, key=lambda crest: side * crest.height.value)
 
 
-def inside(low: Real, high: Real) -> tuple[float, float]:
-    """The ends of a range as floats that are still in it."""
-    first, last = float(low), float(high)
-    return (
-        first if first >= low else math.nextafter(first, last),
-        last if last <= high else math.nextafter(last, first),
-    )
+def peaks(values: Sequence[Estimate], scatter: float) -> list[int]:
+    """The places of the inner maxima that stand out from the erratic part of the errors, on both sides."""
+    found, lowest, highest = [], values[0], None
+    for place, here in enumerate(values):
+        if highest is None:
+            lowest = min(lowest, here)
+            highest = place if _exceeds(here, lowest, scatter) else None
+        elif here.value > values[highest].value:
+            highest = place
+        elif _exceeds(values[highest], here, scatter):
+            found.append(highest)
+            lowest, highest = here, None
+    return found
 
 
-def root_near(
-    excess: Callable[[float], float], x: float, slope: float, ends: tuple[float, float], close: float
-) -> tuple[float, float]:
-    """A root and the slope there, by the secant method, since each new x costs a solve of its own.
-
-    The root is extrapolated from a height under `close`, and so is one just outside the range.
-    """
-    x = min(max(x, ends[0]), ends[1])
-    height, below, above = excess(x), None, None
-    for _ in range(60):
-        below, above = (x, above) if height < 0 else (below, x)
-        target = x - height / slope
-        following = min(max(target, ends[0]), ends[1])
-        if abs(height) < close or following == x:
-            return target, slope
-        if below is not None and above is not None and not min(below, above) < following < max(below, above):
-            following = (below + above) / 2
-        previous, height = height, excess(following)
-        x, slope = following, (height - previous) / (following - x) or slope
-    raise NotConverged("the search along the branch did not settle")
+def _exceeds(first: Estimate, second: Estimate, scatter: float) -> bool:
+    return first.value - second.value > scatter * math.hypot(first.error, second.error)

@@ -1,31 +1,126 @@
-"""Where a family of maps starts to magnify a very weak channel."""
+"""Where a family of maps magnifies a very weak channel. This is read from the graphs, so it is cheap."""
 
 from __future__ import annotations
 
+import functools
+import itertools
+import math
 from fractions import Fraction
+from typing import NamedTuple
 
-from chanalg.api import Family, InputError, weak_growth
+import numpy as np
+from scipy.optimize import minimize_scalar
 
+from chanalg.api import Estimate, kesten_stigum_ratio, simplest_between
+from chanalg_plugins.thresholds.growth import Growth, peaks
+from chanalg_plugins.thresholds.roots import exact_root
 
-def kesten_stigum_point(family: Family, near: float, scale: float) -> float | None:
-    """The parameter nearest to `near` at which the ratio is 1, by the secant method."""
-    points: list[tuple[float, float]] = []
-    for x in (near, near + 1e-6 * scale, near - 1e-6 * scale):
-        if len(points) < 2 and (value := _excess(family, x)) is not None:
-            points.append((x, value))
-    while 2 <= len(points) < 60:
-        (earlier, before), (x, now) = points[-2:]
-        if abs(now) < 1e-15 or abs(x - earlier) <= 4e-16 * abs(x):
-            return x
-        if now == before or (value := _excess(family, x := x - now * (x - earlier) / (now - before))) is None:
-            break
-        points.append((x, value))
-    return None
+# Budgets.
+_EVEN_SAMPLES = 41
+_DECADES = range(2, 13, 2)  # more samples lie 10⁻ᵏ of the range from its ends and from 0
+_EXTREME_SHARE = 1e-9  # of the gap between samples, to which an extreme is placed
+_WIDENING = 2  # of the search for the nearest points whose side is certain
 
 
-def _excess(family: Family, x: float) -> float | None:
-    try:
-        ratio = weak_growth(family(Fraction(x)))
-    except InputError:
-        return None
-    return None if ratio is None else ratio - 1
+class Stretch(NamedTuple):
+    """Parameters that are not above Kesten–Stigum. An end may be a Kesten–Stigum point."""
+
+    first: float
+    last: float
+
+
+class KestenStigum:
+    """`points` are where the ratio passes 1, and `turns` where it stops rising or falling."""
+
+    def __init__(self, growth: Growth) -> None:
+        self.growth = growth
+        self.excess = functools.cache(self._excess)
+        samples = [x for x in self._samples() if growth.allows(x) and self.excess(x) is not None]
+        self.turns = sorted(self._turns(samples, 1) + self._turns(samples, -1))
+        self.points: list[Estimate] = []
+        for first, last in itertools.pairwise(sorted({*samples, *self.turns})):
+            signs = self.sign(first), self.sign(last)
+            is_at_end = (first, signs) == (growth.low, (0, -1)) or (last, signs) == (growth.high, (-1, 0))
+            if (signs[0] > 0) != (signs[1] > 0) or is_at_end:
+                self.points.append(self._crossing(first, last))
+
+    def _excess(self, x: float) -> Estimate | None:
+        """The ratio less 1."""
+        ratio = kesten_stigum_ratio(self.growth.map(x))
+        if ratio is None:
+            return None
+        return Estimate(float((ratio.value if ratio.exact is None else ratio.exact) - 1), ratio.error)
+
+    def _value(self, x: float) -> float:
+        excess = self.excess(x) if self.growth.allows(x) else None
+        return math.nan if excess is None else excess.value
+
+    def sign(self, x: float, offset: float = 0) -> int:
+        """That of the ratio less 1 plus an offset; 0 if it is 0 or unknown."""
+        excess = self.excess(x) if self.growth.allows(x) else None
+        if excess is None:
+            return 0
+        return (excess.value + offset > excess.error) - (excess.value + offset < -excess.error)
+
+    def _samples(self) -> list[float]:
+        low, high = self.growth.low, self.growth.high
+        offsets = [side * (high - low) / 10**decade for decade in _DECADES for side in (-1, 1)]
+        crowded = {centre + offset for centre in (low, 0, high) for offset in offsets}
+        return sorted(
+            {*np.linspace(low, high, _EVEN_SAMPLES).tolist(), *(x for x in crowded if low < x < high)}
+        )
+
+    def _turns(self, samples: list[float], side: int) -> list[float]:
+        """The maxima of side × the ratio."""
+        values = [
+            Estimate(side * excess.value, excess.error) for excess in map(self.excess, samples) if excess
+        ]
+        turns = []
+        for place in peaks(values, 1) if values else ():
+            first, last = samples[place - 1], samples[place + 1]
+            found = minimize_scalar(
+                lambda x: -side * self._value(float(x)),
+                bounds=(first, last),
+                method="bounded",
+                options={"xatol": _EXTREME_SHARE * (last - first)},
+            )
+            leeway = Fraction(math.sqrt(_EXTREME_SHARE) * (last - first))
+            simplest = float(simplest_between(Fraction(found.x) - leeway, Fraction(found.x) + leeway))
+            candidates = filter(self.growth.allows, (samples[place], simplest, float(found.x)))
+            turns.append(max(candidates, key=lambda x: side * self._value(x)))
+        return turns
+
+    def _crossing(self, first: float, last: float) -> Estimate:
+        is_bracketed = self._value(first) * self._value(last) < 0
+        nearest = min(first, last, key=lambda x: abs(self._value(x)))
+        x = exact_root(self._value, first, last) if is_bracketed else nearest
+        return Estimate(x, self.distance_beyond(x, 0) + 4 * math.ulp(x))
+
+    def distance_beyond(self, x: float, room: float) -> float:
+        """How far from x the ratio surely differs from 1 by more than `room`, on the slower side."""
+        width, distances = self.growth.high - self.growth.low, []
+        for side in (-1, 1):
+            distance = max(math.ulp(x), math.ulp(width) ** 2 / width)
+            while distance < max(width, abs(x)) and self.growth.allows(there := x + side * distance):
+                if self.sign(there, room) < 0 or self.sign(there, -room) > 0:
+                    break
+                distance *= _WIDENING
+            distances.append(distance)
+        return max(distances)
+
+    def point_at(self, x: float) -> Estimate | None:
+        return next((point for point in self.points if point.value == x), None)
+
+    def stretches(self) -> list[Stretch]:
+        """A Kesten–Stigum point at an end of the range may be a stretch by itself."""
+        low, high = self.growth.low, self.growth.high
+        cuts = [low, *(point.value for point in self.points), high]
+        pairs = itertools.starmap(Stretch, itertools.pairwise(cuts))
+        return [
+            stretch for stretch in pairs if stretch.first == stretch.last or self.sign(sum(stretch) / 2) <= 0
+        ]
+
+    def grid(self, first: float, last: float, count: int) -> list[float]:
+        """Evenly spaced parameters, and the turns of the ratio, between which a family is likely monotone."""
+        inner = [x for x in (*np.linspace(first, last, count).tolist(), *self.turns) if first < x < last]
+        return sorted({first, last, *filter(self.growth.allows, inner)})

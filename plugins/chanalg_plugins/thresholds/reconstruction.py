@@ -1,60 +1,157 @@
-"""The reconstruction threshold: where the greatest growth over all strengths passes 1.
+"""The reconstruction threshold: where the limit from Id stops being trivial.
 
-If the growth is greatest at strength 0, the transition is continuous and lies at Kesten–Stigum. Otherwise
-the greatest growth is a turning point of the branch of fixed points.
+Above Kesten–Stigum it is never trivial. Below, it is trivial unless a crest of the growth reaches 0. So a
+transition is either a turning point below Kesten–Stigum, or a Kesten–Stigum point with no crest above 0.
 """
 
 from __future__ import annotations
 
+import itertools
 import math
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
+
+from attrs import evolve
+from scipy.optimize import minimize_scalar
 
 from chanalg.api import (
+    Estimate,
     Evaluator,
     Family,
     InputError,
-    Measure,
     Node,
     Number,
     Real,
-    Unsupported,
     build,
-    registry,
-    settled,
+    fixes_trivial,
+    kesten_stigum_ratio,
     weak_growth,
 )
-from chanalg_plugins.thresholds import sampled
-from chanalg_plugins.thresholds.flips import first_whole, takes_whole_numbers_only
-from chanalg_plugins.thresholds.growth import Growth, inside, logistic, refinements, root_near
-from chanalg_plugins.thresholds.kesten_stigum import kesten_stigum_point
+from chanalg_plugins.thresholds import flips
+from chanalg_plugins.thresholds.crests import approach, outlook
+from chanalg_plugins.thresholds.folds import TurningPoint, chi2_probe, turning_point
+from chanalg_plugins.thresholds.growth import Growth, peaks
+from chanalg_plugins.thresholds.kesten_stigum import KestenStigum, Stretch
 
-_WEAKEST, _STRONGEST, _SPACING = -7.0, 7.0, 0.5  # logits of the strength
-_SCAN = [_WEAKEST + _SPACING * i for i in range(round((_STRONGEST - _WEAKEST) / _SPACING) + 1)]
+# Budgets.
+_EXTREME_SCANS = 8  # to find how near 0 the highest crest comes between two parameters
 
-
-class Crest(NamedTuple):
-    """At one resolution: the parameter at which the greatest growth is 1, and the strength that has it."""
-
-    x: float
-    logit: float
-    slope: float  # of the growth in x
+_CONTINUOUS = "continuous, at the Kesten–Stigum point"
+_SEEMS_CONTINUOUS = "continuous, as far as the error lets one see"
 
 
 def threshold(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Number:
-    if not all(build.keeps_trivial(family(end)) for end in (low, high)):
-        raise _no_transition(
-            evaluator, family, low, high, "a map with a survey never has a trivial limit; try branch"
-        )
-    if takes_whole_numbers_only(family, low, high):
-        return _whole_threshold(evaluator, family, low, high)
-    try:
-        return _turning_point(evaluator, family, low, high)
-    except Unsupported:  # no engine holds these channels as vectors
-        found = sampled.turning_point(evaluator, family, low, high)
-    if found is None:
+    if not all(fixes_trivial(family(end)) for end in (low, high)):
+        hint = "a map with a survey never has a trivial limit; try branch"
+        raise _no_transition(evaluator, family, low, high, hint)
+    growth = Growth(evaluator, family, low, high, [chi2_probe()])
+    if flips.takes_whole_numbers_only(family, low, high):
+        found = _whole_thresholds(evaluator, growth)
+    else:
+        found = Onsets(growth, KestenStigum(growth)).everywhere() or _at_fixed_identity(growth)
+    if not found:
         raise _no_transition(evaluator, family, low, high)
-    return found
+    return flips.only_one(found, growth.name, "transitions")
+
+
+class Onsets:
+    """The search for the parameters at which the limit from Id starts or stops being trivial."""
+
+    def __init__(self, growth: Growth, kesten_stigum: KestenStigum) -> None:
+        self.growth, self.kesten_stigum = growth, kesten_stigum
+
+    def everywhere(self) -> list[Number]:
+        found = [number for stretch in self.kesten_stigum.stretches() for number in self.within(stretch)]
+        return flips.distinct(found)
+
+    def within(self, stretch: Stretch) -> list[Number]:
+        growth = self.growth
+        outlooks = {x: outlook(growth, x) for x in self._samples(stretch)}
+        starts = [found.crest for found in outlooks.values() if found.crest and not found.sign]
+        for pair in itertools.pairwise(outlooks):
+            trivial, other = sorted(pair, key=lambda x: outlooks[x].sign)
+            if outlooks[trivial].sign < 0 < outlooks[other].sign and (crest := outlooks[other].crest):
+                starts.append(approach(growth, trivial, crest))
+        turns = [turning_point(growth, start) for start in starts]
+        found = [
+            self._described(turn)
+            for turn in turns
+            if stretch.first - turn.x.error <= turn.x.value <= stretch.last + turn.x.error
+        ]
+        for end in {stretch.first, stretch.last}:
+            point = self.kesten_stigum.point_at(end)
+            is_explained = outlooks[end].sign > 0 or (outlooks[end].sign == 0 and found)
+            if point and not is_explained:
+                found.append(self._continuous(point, outlooks[end].room))
+        return found
+
+    def _samples(self, stretch: Stretch) -> list[float]:
+        """A grid, and the points between at which the highest crest comes nearest to changing its sign."""
+        grid = self.kesten_stigum.grid(*stretch, self.growth.engine.breadth)
+        heights = [self._height(x) for x in grid]
+        extremes = []
+        for side in (1, -1):
+            signed = [
+                Estimate(side * height.value, height.error + self.growth.engine.bias) for height in heights
+            ]
+            for place in peaks(signed, 1):
+                if signed[place].value < 0:
+                    extremes.append(self._extreme(side, grid[place - 1], grid[place + 1]))
+        return sorted({*grid, *extremes})
+
+    def _height(self, x: float) -> Estimate:
+        """The greatest growth over all levels; where that is clearly positive, the nearest crest's."""
+        crests = [self.growth.climb(crest) for crest in self.growth.crests(x)[:1]]
+        if crests and self.growth.sign(crests[0].height) > 0:
+            return crests[0].height
+        return max([*(crest.height for crest in crests), *(growth for _, growth in self.growth.scan(x))])
+
+    def _extreme(self, side: int, first: float, last: float) -> float:
+        found = minimize_scalar(
+            lambda x: -side * self._height(float(x)).value,
+            bounds=(first, last),
+            method="bounded",
+            options={"maxiter": _EXTREME_SCANS, "xatol": 0},
+        )
+        return float(found.x)
+
+    def _continuous(self, point: Estimate, room: float) -> Number:
+        """The Kesten–Stigum point. The error leaves room for a crest that may be too low to see."""
+        details: dict[str, Any] = {"transition": _CONTINUOUS, "distance from Kesten–Stigum": 0.0}
+        if room:
+            point = Estimate(point.value, self.kesten_stigum.distance_beyond(point.value, room))
+            details = {"transition": _SEEMS_CONTINUOUS, "Kesten–Stigum point": point.value}
+        return evolve(self.growth.number(point), details=details)
+
+    def _described(self, turn: TurningPoint) -> Number:
+        x = turn.x
+        point = min(self.kesten_stigum.points, key=lambda point: abs(point.value - x.value), default=None)
+        is_apart = point is None or abs(point.value - x.value) > x.error + point.error
+        details: dict[str, Any] = {"transition": _SEEMS_CONTINUOUS}
+        if is_apart and turn.is_seen:
+            details = {"transition": "discontinuous", "chi2 at the threshold": turn.chi2}
+        if point is not None:
+            details["Kesten–Stigum point"] = point.value
+            details["distance from Kesten–Stigum"] = evolve(
+                x, value=x.value - point.value, error=x.error + point.error
+            )
+        elif (
+            ratio := weak_growth(self.growth.written(min(max(x.value, self.growth.low), self.growth.high)))
+        ) is not None:
+            details["Kesten–Stigum ratio there"] = float(f"{ratio:.4g}")
+        return evolve(x, details=details)
+
+
+def _keeps_identity(f: Node) -> bool:
+    return build.apply(f, build.identity(f.q)) == build.identity(f.q)
+
+
+def _at_fixed_identity(growth: Growth) -> list[Number]:
+    """An end of the range at which Id is fixed, though no other channel is: no growth shows that."""
+    ends = [x for x in (growth.low, growth.high) if _keeps_identity(growth.map(x))]
+    alone = [x for x in ends if outlook(growth, x).sign < 0]
+    details = {"transition": "discontinuous, where Id itself is fixed"}
+    return [evolve(growth.number(Estimate(x, math.ulp(x))), details=details) for x in alone if len(ends) == 1]
 
 
 def _limit(evaluator: Evaluator, f: Node) -> Number:
@@ -75,140 +172,19 @@ def _no_transition(
     return InputError(message, hint=hint or "give a range with a trivial limit at one end only")
 
 
-def _whole_threshold(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Number:
-    def reconstructs(x: Real) -> bool:
-        limit = _limit(evaluator, family(x))
-        return limit.value > limit.error or (weak_growth(family(x)) or 0) > 1
+def _whole_thresholds(evaluator: Evaluator, growth: Growth) -> list[Number]:
+    def reconstructs(whole: Fraction) -> bool | None:
+        x, f = float(whole), growth.map(float(whole))
+        ratio = kesten_stigum_ratio(f)
+        if (ratio and ratio.value - ratio.error > 1) or _keeps_identity(f):
+            return True
+        sign = outlook(growth, x).sign
+        return sign > 0 if sign else None
 
-    above = reconstructs(high)
-    if reconstructs(low) == above:
-        raise _no_transition(evaluator, family, low, high)
-    whole = first_whole(lambda x: reconstructs(x) == above, low, high)
-    limit, ratio = _limit(evaluator, family(whole)), weak_growth(family(whole))
-    details = {"C there": limit, **({} if ratio is None else {"Kesten–Stigum ratio there": ratio})}
-    return Number(whole, 0, limit.method, limit.q, exact=whole, details=details)
-
-
-def _turning_point(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Number:
-    q, ends = family(low).q, inside(low, high)
-    tolerance, scale = evaluator.settings.tolerance(q), max(map(abs, ends))
-    crests: list[Crest] = []
-    levels: list[Growth] = []
-    for growth in refinements(evaluator, family, max(ends, key=abs), tolerance / scale):
-        levels.append(growth)
-        # Two runs give the slope to a part in a hundred, and the error allows for far more of the next move.
-        close = max(growth.close, 1e-3 * (len(crests) > 1))
-        crest = _refine(growth, crests[-1], ends, close, 0.04) if crests else _search(growth, ends)
-        if crest is None:
-            raise _no_transition(evaluator, family, low, high)
-        crests.append(crest)
-        if len(crests) > 1 and (found := _continuous(family, levels, crests, scale)):
-            break
-        if len(crests) > 2:
-            found = _measured(family, levels, crests, scale)
-            if found.error <= tolerance:
-                break
-    found = found or _measured(family, levels, crests, scale)
-    if not low - found.error <= found.value <= high + found.error:
-        raise _no_transition(evaluator, family, low, high)
+    found = []
+    for flip in flips.Flips(reconstructs, Fraction(growth.low), Fraction(growth.high), None).find():
+        f = growth.written(float(flip.after))
+        limit, ratio = _limit(evaluator, f), weak_growth(f)
+        details = {"C there": limit, **({} if ratio is None else {"Kesten–Stigum ratio there": ratio})}
+        found.append(evolve(flip.number(growth.engine.method, growth.q), details=details))
     return found
-
-
-def _climb(growth: Growth, x: float, logit: float, spacing: float) -> tuple[float, float]:
-    """The nearest maximum of the growth over strengths, and its height less one."""
-    logit = max(logit, _WEAKEST)
-    while True:
-        around = [other for other in (logit - spacing, logit + spacing) if _WEAKEST <= other <= _STRONGEST]
-        best = max([logit, *around], key=lambda other: growth.excess(other, x))
-        if best == logit:
-            break
-        logit, spacing = best, min(2 * spacing, _SPACING)
-    if len(around) < 2:
-        return (logit := _WEAKEST if logit < 0 else _STRONGEST), growth.excess(logit, x)
-    left, middle, right = (growth.excess(other, x) for other in (around[0], logit, around[1]))
-    shift = (right - left) / (2 * (2 * middle - left - right) + 1e-300)
-    if spacing > 0.1:
-        return _climb(growth, x, logit + spacing * shift, spacing / 8)
-    return logit + spacing * shift, middle + (right - left) * shift / 4
-
-
-def _summit(growth: Growth, x: float) -> tuple[float, float]:
-    """The greatest growth of all."""
-    best = max(zip(growth.scan(_SCAN, x), _SCAN, strict=True))[1]
-    return _climb(growth, x, best, _SPACING)
-
-
-def _search(growth: Growth, ends: tuple[float, float]) -> Crest | None:
-    """The crest from scratch. One just outside the range is kept, since a finer run may bring it in."""
-    summits = {x: _summit(growth, x) for x in ends}
-    heights = [summits[x][1] for x in ends]
-    slope = (heights[1] - heights[0]) / (ends[1] - ends[0])
-    if heights[0] * heights[1] > 0:
-        x = min(ends, key=lambda x: abs(summits[x][1]))
-        near = slope and abs(summits[x][1]) < 0.01 + 500 * growth.space.accuracy
-        return Crest(x, summits[x][0], slope) if near else None
-    crest = Crest(ends[0] - heights[0] / slope, summits[max(ends, key=lambda x: summits[x][1])][0], slope)
-    for _ in _SCAN:
-        crest = _refine(growth, crest, ends, growth.close, _SPACING)
-        logit, height = _summit(growth, growth.last_parameter)
-        if height < 3 * growth.close or abs(logit - crest.logit) < _SPACING:
-            break
-        crest = crest._replace(logit=logit)  # another maximum has passed 1 already
-    return crest
-
-
-def _refine(growth: Growth, guess: Crest, ends: tuple[float, float], close: float, spacing: float) -> Crest:
-    """Follow one maximum until its height is 1."""
-    logit = guess.logit
-
-    def height(x: float) -> float:
-        nonlocal logit
-        logit, found = _climb(growth, x, logit, _SPACING if logit == _WEAKEST else spacing)
-        return found
-
-    x, slope = root_near(height, guess.x, guess.slope, ends, close)
-    return Crest(x, logit, slope)
-
-
-def _continuous(family: Family, levels: list[Growth], crests: list[Crest], scale: float) -> Number | None:
-    """The Kesten–Stigum point, if the last two resolutions agree that growth falls away from strength 0."""
-    point = kesten_stigum_point(family, crests[-1].x, scale)
-    if point is None or any(crest.logit != _WEAKEST for crest in crests[-2:]):
-        return None
-    coarse, fine = (
-        growth.excess(_WEAKEST, point) - growth.excess(_WEAKEST + _SPACING, point) for growth in levels[-2:]
-    )
-    if fine <= 2 * abs(fine - coarse):
-        return None
-    details = {"transition": "continuous, at the Kesten–Stigum point", "distance from Kesten–Stigum": 0.0}
-    return Number(point, 1e-13 * abs(point), "lattice", family(Fraction(point)).q, details=details)
-
-
-def _measured(family: Family, levels: list[Growth], crests: list[Crest], scale: float) -> Number:
-    crest, accuracies = crests[-1], [growth.space.accuracy for growth in levels]
-    error = settled([crest.x for crest in crests], accuracies) + accuracies[-1] / abs(crest.slope)
-    x = levels[-1].last_parameter
-    q, point = family(Fraction(x)).q, kesten_stigum_point(family, x, scale)
-    if crest.logit in (_WEAKEST, _STRONGEST):  # the true crest lies beyond the last strength that was tried
-        inner = crest.logit - math.copysign(_SPACING, crest.logit)
-        error += 3 * abs((levels[-1].excess(crest.logit, x) - levels[-1].excess(inner, x)) / crest.slope)
-    details: dict[str, Any] = {"transition": "continuous, as far as the error lets one see"}
-    if crest.logit > _WEAKEST and (point is None or abs(point - crest.x) > error):
-        details = {"transition": "discontinuous", "chi2 at the threshold": _jump(levels, crests, q)}
-    if point is not None:
-        details["Kesten–Stigum point"] = point
-        details["distance from Kesten–Stigum"] = Number(crest.x - point, error, "lattice", q)
-    if (ratio := weak_growth(family(Fraction(x)))) is not None and point is None:
-        details["Kesten–Stigum ratio there"] = float(f"{ratio:.4g}")
-    return Number(crest.x, error, "lattice", q, details=details)
-
-
-def _jump(levels: list[Growth], crests: list[Crest], q: int) -> Number:
-    """χ² at the turning point. A maximum's place is known less well than its height."""
-    chi2, values = registry().get("chi2", Measure), []
-    for growth, crest in zip(levels[-2:], crests[-2:], strict=True):
-        near = min(growth.shapes, key=lambda logit: abs(logit - crest.logit))
-        values.append(
-            growth.space.measure(chi2, growth.shapes[near]) * logistic(crest.logit) / logistic(near)
-        )
-    return Number(values[1], 2 * abs(values[1] - values[0]) + 5e-3 * values[1], "lattice", q)

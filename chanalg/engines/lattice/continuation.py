@@ -1,0 +1,236 @@
+"""Continuation on the lattice. The strength is the χ² of two inputs, and the stages are rising periods."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from chanalg import progress
+from chanalg.arithmetic import settled
+from chanalg.definitions import Solver
+from chanalg.distributions import Array, length
+from chanalg.engines.continuation import (
+    Continuation,
+    Estimate,
+    Held,
+    Probe,
+    Quantity,
+    Stage,
+    level_of,
+    strength_at,
+)
+from chanalg.engines.lattice.recursion import LatticeAlgebra
+from chanalg.engines.lattice.tuning import MAX_Q
+from chanalg.engines.lattice.values import Spectrum
+from chanalg.engines.lattice.workload import Workload
+from chanalg.engines.protocol import Iteration
+from chanalg.errors import NotConverged, Unsupported
+from chanalg.graph import build
+from chanalg.graph.node import Mix, Node, Power, Star, Variable, walk
+from chanalg.registry import registry
+from chanalg.settings import Settings
+
+# Budgets.
+_PERIODS = {2: range(15, 37, 3), 3: range(15, 37, 3), 4: range(12, 37, 3), 5: range(13, 37, 2)}
+_BREADTHS = {2: 9, 3: 9, 4: 7, 5: 4}
+_USUAL_COST, _INSISTENT_COST = 3e7, 2e8  # of one stage, in Workload's units
+_FINEST_SHARE = 0.01  # of the default tolerance: the closest that a growth is sought
+_GUIDING_STAGES = 5  # the most for a number that only guides a search
+_MOST_STEPS = 600
+_KRYLOV_STEPS = 10
+
+# Errors in units of e^−period, from comparisons with finer periods on Potts models.
+_GROWTH_ERROR, _AVERAGE_ERROR, _EIGENVALUE_ERROR = 10, 30, 300
+_GROWTH_BIAS = 3000  # the worst case, which is that of the weakest channels
+_SOLVER_SHARE = 1 / 300  # of the growth's error, which the solver may leave undone
+
+_MOST_SCALING = 1.9  # under 2, so that 1 + scaling·(Φ − 1) stays inside the unit circle for 0 ≤ Φ ≤ 1
+_RATES = 0.5, 0.9  # between which a held iteration is taken to contract, until the solver has measured it
+_NEAR = 0.3  # levels so close have nearly the same shape
+_NUDGE = 1e-7  # about the root of the rounding, for a derivative by differences
+_DERIVATIVE_ERROR = 1e-5  # what that nudge and a short Krylov basis leave, against closed forms
+
+
+class _Map:
+    """One map at one period, on vectors that are linear in mixtures and have Trivial at the origin."""
+
+    def __init__(self, f: Node, period: int, settings: Settings, most_cost: float) -> None:
+        work = Workload(f, settings, transfers=False)
+        resolution = work.resolution(period)
+        if work.cost(resolution) >= most_cost:
+            raise Unsupported("its lattice would be too large for the time and memory allowed")
+        self.f, self.solver = f, registry().get(settings.solver, Solver)
+        self.algebra = LatticeAlgebra(resolution, f.symmetric, (), self.solver, work.steps(resolution))
+        self.function = self.algebra.function(f)
+        self.identity = self.algebra.vector(self.algebra.run(build.identity(f.q)))
+        users = [node for node in walk(f) if any(isinstance(child, Variable) for child in node.children)]
+        self.begins_with_kernels = not any(isinstance(node, Star | Power | Mix) for node in users)
+        grid = self.algebra.grid(f.q)
+        self._chi2_weights = grid.pair_chi2 / grid.importance[: 2 * grid.pair_count : 2]
+
+    def value(self, vector: Array) -> Spectrum:
+        return self.algebra.value(vector, self.f.q)
+
+    def step(self, vector: Array) -> Array:
+        return self.algebra.vector(self.function(self.value(vector)))
+
+    def strength(self, vector: Array) -> float:
+        real_parts = vector[: 2 * len(self._chi2_weights) : 2]
+        return float(real_parts @ self._chi2_weights)
+
+    def brought_to(self, vector: Array, strength: float) -> Array:
+        """Scaling down erases. Scaling up puts negative mass on Trivial; past a limit, Id is mixed in."""
+        present = self.strength(vector)
+        if strength <= _MOST_SCALING * present:
+            return vector * (strength / present)
+        if present <= 0:
+            return strength * self.identity
+        return _MOST_SCALING * vector + (strength - _MOST_SCALING * present) * self.identity
+
+    def average(self, probe: Probe, vector: Array) -> float:
+        value = self.value(vector)
+        image = self.algebra.function(probe.through(self.f))(value) if probe.through else value
+        return self.algebra.average(probe.measure, image)
+
+    def spectral_radius(self, point: Array) -> float:
+        """Of the derivative at a point, by Arnoldi's method."""
+        size, centre = length(point), self.step(point)
+        nudge = _NUDGE * size
+        basis, images = [point / size], []
+        for _ in range(_KRYLOV_STEPS):
+            fresh = (self.step(point + nudge * basis[-1]) - centre) / nudge
+            images.append(fresh)
+            for _ in range(2):  # Gram–Schmidt keeps orthogonality only if it is done twice
+                fresh = fresh - (np.array(basis) @ fresh) @ np.array(basis)
+            if length(fresh) < _DERIVATIVE_ERROR:
+                break
+            basis.append(fresh / length(fresh))
+        projected = np.array(basis[: len(images)]) @ np.array(images).T
+        return float(np.abs(np.linalg.eigvals(projected)).max())
+
+
+class _Period(Stage):
+    """Each hold starts from the nearest one before it, at this period or a coarser one."""
+
+    scatter = _SOLVER_SHARE
+
+    def __init__(
+        self, period: int, probes: Sequence[Probe], settings: Settings, coarser: _Period | None
+    ) -> None:
+        self.probes, self.coarser, self.accuracy = probes, coarser, math.exp(-period)
+        most_cost = math.inf if coarser is None else _INSISTENT_COST if settings.tol else _USUAL_COST
+        # Only the latest map is kept, since its tables may be large.
+        self.map = functools.lru_cache(maxsize=1)(lambda f: _Map(f, period, settings, most_cost))
+        self._held: dict[tuple[Node, float], Held] = {}
+        self._shapes: dict[float, Spectrum] = {}
+        self._rate: float | None = None
+
+    def hold(self, f: Node, level: float) -> Held:
+        if (f, level) not in self._held:
+            progress.report("following the fixed points")
+            self._held[f, level] = self._solve(f, level)
+        return self._held[f, level]
+
+    def _solve(self, f: Node, level: float) -> Held:
+        held, strength, error = self.map(f), strength_at(level), _GROWTH_ERROR * self.accuracy
+        point = self._shape(held, level, error * _SOLVER_SHARE * (1 - strength))
+        image = held.strength(held.step(point))
+        if strength <= _MOST_SCALING * image:
+            self._shapes[level] = held.value(point)
+
+        def averages() -> list[Estimate]:
+            values = [self.map(f).average(probe, point) for probe in self.probes]
+            return [Estimate(value, _AVERAGE_ERROR * self.accuracy * strength) for value in values]
+
+        def eigenvalue() -> Estimate:
+            radius = self.map(f).spectral_radius(point)
+            return Estimate(radius, _EIGENVALUE_ERROR * self.accuracy + _DERIVATIVE_ERROR)
+
+        return Held(Estimate(level_of(image) - level, error), functools.cache(averages), eigenvalue)
+
+    def _shape(self, held: _Map, level: float, tolerance: float) -> Array:
+        """The channel at this level that a step only rescales."""
+        strength = strength_at(level)
+        latest = held.brought_to(self._start(held, level), strength)
+
+        def step(vector: Array) -> Array:
+            nonlocal latest
+            latest = held.brought_to(held.step(vector), strength)
+            return latest
+
+        try:
+            found = held.solver.function(
+                Iteration(step, latest, tolerance, _MOST_STEPS, self._rate, held.identity)
+            )
+        except NotConverged:
+            # Where scaling meets its limit the step has a kink, but there only the sign of the growth counts.
+            if abs(level_of(held.strength(held.step(latest))) - level) < math.log(_MOST_SCALING) / 2:
+                raise
+            return latest
+        self._rate = float(np.clip(found.rate, *_RATES))
+        return found.point
+
+    def _nearest_shape(self, level: float, symmetric: bool) -> Spectrum | None:
+        """The nearest in level, from the finest period that has a near one."""
+        found, stage = [], self
+        while stage is not None:
+            usable = [item for item in stage._shapes.items() if item[1].grid.symmetric == symmetric]
+            found += sorted(usable, key=lambda item: abs(item[0] - level))[:1]
+            stage = stage.coarser  # type: ignore[assignment]
+        return min(found, key=lambda item: max(abs(item[0] - level), _NEAR))[1] if found else None
+
+    def _start(self, held: _Map, level: float) -> Array:
+        shape = self._nearest_shape(level, held.f.symmetric)
+        if shape is None:
+            return held.identity
+        if shape.grid.resolution == held.algebra.resolution:
+            return held.algebra.vector(shape)
+        # A kernel takes a channel from any lattice. To move one between lattices costs more than it saves.
+        return held.algebra.vector(held.function(shape)) if held.begins_with_kernels else held.identity
+
+
+class LatticeContinuation(Continuation):
+    method = "lattice"
+    rough: _Period
+
+    def __init__(self, f: Node, probes: Sequence[Probe], settings: Settings) -> None:
+        q = Workload(f, settings).q if f.q <= MAX_Q else f.q
+        if q > MAX_Q:
+            raise Unsupported(f"it works up to q = {MAX_Q}")
+        self._stages: list[_Period] = []
+        for period in _PERIODS[q]:
+            self._stages.append(_Period(period, probes, settings, self._stages[-1] if self._stages else None))
+        self.rough, self.breadth = self._stages[0], _BREADTHS[q]
+        self.bias, self.finest = _GROWTH_BIAS * self.rough.accuracy, _FINEST_SHARE * settings.tolerance(q)
+        # An error takes two periods at least, so the map is declined now if the second is out of reach.
+        second = self._stages[1].map(f)
+        second.step(second.identity)
+
+    def window(self, f: Node) -> tuple[float, float]:
+        held = self.rough.map(f)
+        bottom, top = (level_of(held.strength(held.step(share * held.identity))) for share in (0, 1))
+        return bottom, top
+
+    def refine(self, quantity: Quantity, tolerance: float, final: bool = True) -> list[Estimate]:
+        runs: list[Sequence[Estimate]] = []
+        for stage in self._stages[: None if final else _GUIDING_STAGES]:
+            try:
+                runs.append(quantity(stage))
+            except Unsupported:
+                if len(runs) < 2:
+                    raise
+                break
+            if len(runs) >= (3 if final else 2) and self._compared(runs)[0].error <= tolerance:
+                break
+        return self._compared(runs)
+
+    def _compared(self, runs: Sequence[Sequence[Estimate]]) -> list[Estimate]:
+        """The last run, with what its differences from the others add to its errors."""
+        accuracies = [stage.accuracy for stage in self._stages[: len(runs)]]
+        return [
+            Estimate(series[-1].value, series[-1].error + settled([run.value for run in series], accuracies))
+            for series in zip(*runs, strict=True)
+        ]

@@ -1,0 +1,160 @@
+"""All the fixed points of a family: the curves on which its growth is 0, by marching squares."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from chanalg.api import Estimate, Evaluator, Family, Real
+from chanalg_plugins.thresholds.folds import TurningPoint, chi2_probe, turning_point
+from chanalg_plugins.thresholds.growth import SPACING, STRONGEST, WEAKEST, Crest, Growth, peaks
+from chanalg_plugins.thresholds.kesten_stigum import KestenStigum
+
+_MOST_DEPTH = 12.0  # budget: how far below the strongest fixed point a map above Kesten–Stigum is searched
+_CLEAR = 0.3  # a growth so far from 0 does not reach it between two levels of the grid
+
+Corner = tuple[float, float]  # a parameter and a level
+Edge = tuple[Corner, Corner]
+
+
+class Point(NamedTuple):
+    """A rough fixed point. Either its x or its level is a grid's, and the other was solved for.
+
+    `rise` is +1 if the growth passes 0 upwards as that other one rises, and −1 if downwards.
+    """
+
+    x: float
+    level: float
+    solved_level: bool
+    rise: int
+    noise: float  # the erratic error of x
+
+
+def turning_points(evaluator: Evaluator, family: Family, low: Real, high: Real) -> list[TurningPoint]:
+    """Those of the family's fixed points that lie in the range, in rising order of the parameter."""
+    growth = Growth(evaluator, family, low, high, [chi2_probe()])
+    curves = Contours(growth, KestenStigum(growth)).curves()
+    found = [turn for curve in curves for turn in turns_of(growth, curve).values()]
+    return sorted(found, key=lambda turn: turn.x.value)
+
+
+def turns_of(growth: Growth, curve: list[Point]) -> dict[int, TurningPoint]:
+    """A curve's turning points in the range, by the place of the nearest point."""
+    found = {}
+    for direction in (1, -1):
+        xs = [Estimate(direction * point.x, point.noise) for point in curve]
+        for place in peaks(xs, 1):
+            point = curve[place]
+            rise = next((p.rise for p in _outwards(curve, place) if not p.solved_level), 1)
+            side = -direction * rise  # at the largest x of a curve, a crest falls as x rises
+            start = growth.climb(Crest(point.x, point.level, growth.rough(point.x, point.level)), side)
+            turn = turning_point(growth, start, side)
+            if turn.is_seen and growth.low - turn.x.error <= turn.x.value <= growth.high + turn.x.error:
+                found[place] = turn
+    return found
+
+
+def _outwards(curve: list[Point], place: int) -> list[Point]:
+    return [curve[other] for other in sorted(range(len(curve)), key=lambda other: abs(other - place))]
+
+
+class Contours:
+    def __init__(self, growth: Growth, kesten_stigum: KestenStigum) -> None:
+        self.growth, self.kesten_stigum = growth, kesten_stigum
+        self.xs = kesten_stigum.grid(growth.low, growth.high, growth.engine.breadth)
+        self._scans = {x: self._scan(x) for x in self.xs}
+        self.levels = self._levels()
+        self._positive = {(x, level): self._is_positive(x, level) for x in self.xs for level in self.levels}
+
+    def _scan(self, x: float) -> list[tuple[float, Estimate]]:
+        """With the crests and troughs that pass 0 between two of its levels."""
+        growth, scanned, strongest = self.growth, [], -math.inf
+        for level, found in growth.scan(x):
+            scanned.append((level, found))
+            strongest = max(strongest, level) if found.value > 0 else strongest
+            if found.value > _CLEAR and level < min(strongest, 0) - _MOST_DEPTH:
+                break
+        hidden = []
+        for side in (1, -1):
+            signed = [Estimate(side * found.value, found.error) for _, found in scanned]
+            for place in peaks(signed, growth.engine.rough.scatter):
+                if -_CLEAR < signed[place].value <= 0:
+                    crest = growth.climb(Crest(x, *scanned[place]), side)
+                    hidden += [(crest.level, crest.height)] * (side * crest.height.value > 0)
+        return sorted(scanned + hidden)
+
+    def _levels(self) -> list[float]:
+        """From the weakest to the strongest level at which a curve is seen, or must be."""
+        marks = []
+        for scanned in self._scans.values():
+            for (lower, below), (upper, above) in itertools.pairwise(scanned):
+                marks += [lower, upper] * ((below.value > 0) != (above.value > 0))
+            marks += [scanned[-1][0]] * (scanned[-1][1].value > 0)
+        # A curve runs down to Trivial between two parameters whose weakest channels have different fates.
+        for pair in itertools.pairwise(self.xs):
+            dying = [x for x in pair if self._scans[x][0][1].value <= 0]
+            points = [point.value for point in self.kesten_stigum.points if pair[0] <= point.value <= pair[1]]
+            if len(dying) == 1 or points:
+                marks += [min(level for level, _ in self.growth.scan(x)) for x in points or dying]
+        if not marks:
+            return []
+        first = math.floor(max(min(marks), WEAKEST) / SPACING) - 1
+        last = math.ceil(min(max(marks) + SPACING, STRONGEST) / SPACING)
+        scanned_levels = {level for scanned in self._scans.values() for level, _ in scanned}
+        grid = {place * SPACING for place in range(first, last + 1)}
+        return sorted(grid | {level for level in scanned_levels if min(grid) < level < max(grid)})
+
+    def _is_positive(self, x: float, level: float) -> bool:
+        """Beyond a scan, and within a gap that it skipped, the sign is that of its nearest levels."""
+        scanned = self._scans[x]
+        below = max((entry for entry in scanned if entry[0] <= level), default=scanned[0])
+        above = min((entry for entry in scanned if entry[0] >= level), default=scanned[-1])
+        is_gap = above[0] - below[0] > SPACING
+        if below is above or (is_gap and (below[1].value > 0) == (above[1].value > 0)):
+            return below[1].value > 0
+        return self.growth.rough(x, level).value > 0
+
+    def curves(self) -> list[list[Point]]:
+        """Each from its weaker end. A closed curve repeats its first points, so that all its turns show."""
+        neighbours: dict[Edge, list[Edge]] = defaultdict(list)
+        for first, second in self._segments():
+            neighbours[first].append(second)
+            neighbours[second].append(first)
+        unvisited = sorted(neighbours, key=lambda edge: (len(neighbours[edge]), edge[0][::-1]))
+        curves = []
+        while unvisited:
+            path = [unvisited.pop(0)]
+            while onward := [edge for edge in neighbours[path[-1]] if edge in unvisited]:
+                path.append(onward[0])
+                unvisited.remove(onward[0])
+            is_closed = len(neighbours[path[0]]) == 2
+            curves.append([self._point(edge) for edge in path + path[:2] * is_closed])
+        return sorted(curves, key=lambda curve: min(point.x for point in curve))
+
+    def _segments(self) -> Iterator[tuple[Edge, Edge]]:
+        for (left, right), (lower, upper) in itertools.product(
+            *map(itertools.pairwise, (self.xs, self.levels))
+        ):
+            corners = [(left, lower), (right, lower), (right, upper), (left, upper)]
+            edges = [(min(pair), max(pair)) for pair in itertools.pairwise([*corners, corners[0]])]
+            crossed = [edge for edge in edges if self._positive[edge[0]] != self._positive[edge[1]]]
+            if len(crossed) == 4:  # a saddle: the corners of the centre's sign are joined
+                centre = self.growth.rough((left + right) / 2, (lower + upper) / 2).value > 0
+                crossed = crossed if centre == self._positive[corners[0]] else crossed[1:] + crossed[:1]
+            yield from zip(crossed[::2], crossed[1::2], strict=True)
+
+    def _point(self, edge: Edge) -> Point:
+        (left, lower), (right, upper) = edge
+        growth, rise = self.growth, 1 if self._positive[edge[1]] else -1
+        if left == right:
+            return Point(left, growth.level_between(left, lower, upper), True, rise, 0)
+        x = growth.parameter_between(lower, left, right)
+        here = growth.rough(x, lower)
+        far = max(left, right, key=lambda end: abs(end - x))
+        slope = abs(growth.rough(far, lower).value - here.value) / abs(far - x) + math.ulp(1) / (right - left)
+        return Point(
+            x, lower, False, rise, (abs(here.value) + growth.engine.rough.scatter * here.error) / slope
+        )

@@ -1,0 +1,168 @@
+"""Turning points: where a crest or a trough of the growth passes 0, and two fixed points meet."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from chanalg.api import Estimate, Measure, Node, Number, Probe, Stage, registry
+from chanalg_plugins.thresholds.growth import SPACING, STRONGEST, WEAKEST, Crest, Growth
+from chanalg_plugins.thresholds.roots import Root
+
+# Budgets, in levels.
+_CLOSEST, _FARTHEST = 1e-4, 0.2  # the least and the most doubt that is sought for the place of a crest
+_NARROWEST = 0.02  # of three levels' spacing
+_MOST_FITS = 4  # at one stage
+_FIRST_LEVEL_SHARE = 0.05  # of the reach of a difference in level
+_MOST_DRIFT, _MOST_MISSES = 3 * SPACING, 2  # of a crest from its rough level; and stages that may exceed it
+_DEEPENING = 4 * SPACING
+
+_BEND_IN_NOISES = 4  # a bend that counts as seen
+_SLOWEST_FALL = 0.9  # of the changes of an open crest's growth, from one deepening to the next
+
+Summary = Callable[[Node, Sequence[Estimate]], Sequence[Estimate]]  # from a map and its fixed point's probes
+
+
+class TurningPoint(NamedTuple):
+    """Two fixed points meet at x, and exist on its `side`: +1 for larger x.
+
+    If it is `upper`, the stable one is the stronger, so the limit from Id may jump; else that from below.
+    """
+
+    x: Number
+    chi2: Number
+    side: int
+    upper: bool
+    level: Estimate
+
+    @property
+    def is_seen(self) -> bool:
+        """Whether the growth was seen to bend there. If not, the fixed points may only pass by."""
+        return self.level.error < SPACING
+
+
+def chi2_probe() -> Probe:
+    """The first probe of a growth whose turning points are wanted."""
+    return Probe(registry().get("chi2", Measure))
+
+
+def _growth_and_probes(
+    growth: Growth, stage: Stage, x: float, level: float, summary: Summary | None
+) -> list[Estimate]:
+    held = stage.hold(growth.map(x), level)
+    return [held.growth, *(summary(growth.map(x), held.averages()) if summary else held.averages())]
+
+
+def parameter_root(growth: Growth, x: float, level: float, summary: Summary | None = None) -> Root:
+    """The parameter near x that has a fixed point at this level, with the probes there or their summary."""
+    inwards = 1 if growth.high - x > x - growth.low else -1
+    reach = max(growth.high - growth.low, abs(x) / 4)  # a narrow range may not show a slope through the noise
+    return Root(
+        lambda stage, t: _growth_and_probes(growth, stage, t, level, summary),
+        growth.engine.rough,
+        x,
+        inwards * reach,
+        growth.allows,
+    )
+
+
+def fixed_point_at(
+    growth: Growth, stage: Stage, x: float, level: float, summary: Summary | None = None
+) -> tuple[Root, list[Estimate]]:
+    """The level near this one at which the map at x has a fixed point, and then the probes or their summary.
+
+    Near Trivial the rough stage's bias changes with the level as the growth does, so it gives no slope.
+    """
+    root = Root(
+        lambda asked, t: _growth_and_probes(growth, asked, x, t, summary),
+        stage,
+        level,
+        SPACING / 2,
+        lambda t: abs(t - level) < _MOST_DRIFT,
+        _FIRST_LEVEL_SHARE,
+    )
+    return root, root.at(stage)
+
+
+class _NoCrest(Exception):
+    """What the rough stage took for a crest was its own bias."""
+
+
+class _Vertex:
+    """The level of a crest of side·G, by parabolas, while Newton's steps in x keep its height near 0.
+
+    A crest is about height·(2eᵗ − e²ᵗ) or blunter, so three points at a spacing h misplace it by under h²/2.
+    """
+
+    def __init__(self, growth: Growth, root: Root, level: float, side: int) -> None:
+        self.growth, self.root, self.level, self.side = growth, root, level, side
+        fit = growth.parabola(growth.engine.rough, root.t, level, SPACING, side)
+        self.bend, self.is_seen = abs(fit.bend) + fit.noise / SPACING**2, True
+        self._start, self._misses = (level, self.bend), 0
+
+    def at(self, stage: Stage, tolerance: float) -> list[Estimate]:
+        spacing = min(max(math.sqrt(tolerance), _NARROWEST), SPACING)
+        for _ in range(_MOST_FITS):
+            noise = stage.scatter * self.growth.at(stage, self.root.t, self.level).error
+            spacing = min(max(spacing, math.sqrt(2 * _BEND_IN_NOISES * noise / self.bend)), SPACING)
+            fit = self.growth.parabola(stage, self.root.t, self.level, spacing, self.side)
+            self.is_seen = fit.bend * spacing**2 > fit.noise
+            self.bend = fit.bend if self.is_seen else max(self.bend / 2, fit.noise / spacing**2)
+            offset = fit.tilt / (2 * self.bend)
+            step = min(max(offset, -SPACING), SPACING)
+            self.level = min(max(self.level + step, WEAKEST), STRONGEST)
+            height = fit.height + fit.tilt * step - self.bend * step**2
+            if abs(height) > max(
+                noise, self.bend * tolerance
+            ):  # or else it moves the crest too little to tell
+                self.root.move(-self.side * height / self.root.slope)
+            if self.is_seen and abs(offset) < spacing:
+                break
+        doubt = fit.noise / (2 * self.bend * spacing) + spacing**2 / 2 + offset**2
+        if abs(self.level - self._start[0]) > _MOST_DRIFT:  # this stage has no crest here
+            (self.level, self.bend), self.is_seen = self._start, False
+            self._misses += 1
+            if self._misses == _MOST_MISSES:
+                raise _NoCrest
+        return [Estimate(self.level, doubt if self.is_seen else doubt + SPACING)]
+
+
+def turning_point(growth: Growth, crest: Crest, side: int = 1) -> TurningPoint:
+    """The turning point near a rough crest of side·G. Missing its level by δ costs only bend·δ² of growth."""
+    root = parameter_root(growth, crest.x, crest.level)
+    tolerance = growth.tolerance(root.slope)
+    aim = tolerance * abs(root.slope)
+    if crest.open:
+        level, shortfall = _towards_trivial(growth, root.t, crest.level, aim / 2)
+    else:
+        vertex = _Vertex(growth, root, crest.level, side)
+        closeness = min(max(math.sqrt(aim / (4 * vertex.bend)), _CLOSEST), _FARTHEST)
+        try:
+            level = growth.engine.refine(lambda stage: vertex.at(stage, closeness), closeness, final=False)[0]
+        except _NoCrest:
+            level = Estimate(crest.level, _MOST_DRIFT)
+        shortfall = vertex.bend * level.error**2
+    root = parameter_root(growth, root.t, level.value)
+    x, chi2, *_ = growth.engine.refine(root.at, max(tolerance * 3 / 4, shortfall / abs(root.slope) / 4))
+    # The true crest is higher than the level that was held, by up to the shortfall.
+    shift = side * shortfall / (2 * root.slope)
+    x = Estimate(x.value - shift, x.error + abs(shift))
+    moved = min(math.expm1(1.5 * min(level.error, SPACING)) * chi2.value, growth.q - 1)
+    chi2 = Estimate(chi2.value, chi2.error + moved)
+    return TurningPoint(
+        growth.number(x), growth.number(chi2), side * (1 if root.slope > 0 else -1), side > 0, level
+    )
+
+
+def _towards_trivial(growth: Growth, x: float, level: float, aim: float) -> tuple[Estimate, float]:
+    """A level weak enough to stand for Trivial, and how much more the growth may rise below it."""
+    while True:
+        weakest, middle, strongest = (growth.rough(x, level + steps * _DEEPENING) for steps in range(3))
+        noise = growth.engine.rough.scatter * weakest.error
+        change = abs(weakest.value - middle.value)
+        fall = min(change / (abs(middle.value - strongest.value) + noise), _SLOWEST_FALL)
+        rest = 2 * change * max(fall / (1 - fall), math.exp(-_DEEPENING))
+        if rest <= aim or change <= noise or level - _DEEPENING < WEAKEST:
+            return Estimate(level, math.inf), rest
+        level -= _DEEPENING

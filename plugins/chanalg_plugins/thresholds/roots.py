@@ -1,0 +1,153 @@
+"""Roots of functions that are known only within an error, and better at each stage of an engine."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+
+from scipy.optimize import brentq
+
+from chanalg.api import Estimate, Stage
+
+Function = Callable[[Stage, float], Sequence[Estimate]]
+
+# Budgets.
+_MOST_BRENT_STEPS = 400  # enough to bisect a range down to 1e-30 of its width, three times over
+_FINEST_SHARE = 1e-30  # of a range, so that a root at 0 ends the search too
+_MOST_NEWTON_STEPS = 6
+_MOST_RESCALINGS, _RESCALING = 24, 30.0  # of the step of a difference
+_CLOSE = 1e-5  # a rough value so near 0 is a root, since the stage's bias is larger
+
+_LEAST_RISE, _RISE_IN_NOISES = 1e-3, 12  # of a difference: linear to about 0.1%, and clear of the noise
+_LINEAR = 0.5  # the relative doubt of a slope, beyond which Newton's method has no meaning
+
+
+def exact_root(function: Callable[[float], float], first: float, last: float) -> float:
+    """To the last digit, where the function changes sign between two points."""
+    finest, rounding = _FINEST_SHARE * abs(last - first), 4 * sys.float_info.epsilon
+    return brentq(function, first, last, xtol=finest, rtol=rounding, maxiter=_MOST_BRENT_STEPS, disp=False)
+
+
+def rough_root(
+    function: Callable[[float], Estimate], first: float, last: float, scatter: float, close: float = _CLOSE
+) -> float:
+    """A point where the value is lost in its noise; or, with no change of sign, the better end."""
+
+    def value(t: float) -> float:
+        found = function(t)
+        return found.value if abs(found.value) > max(scatter * found.error, close) else 0
+
+    if value(first) * value(last) > 0:
+        return min(first, last, key=lambda t: abs(value(t)))
+    return exact_root(value, first, last)
+
+
+class Root:
+    """A zero of function(stage, t)[0] near a rough one. The function's other entries are carried along.
+
+    Slopes come from the rough stage, and values from the stage that is asked, so a fine stage is run only
+    once or twice. The slopes look at most `reach` away, and towards its side if that is `allowed`.
+    They first try `first_share` of that.
+    """
+
+    def __init__(
+        self,
+        function: Function,
+        rough: Stage,
+        t: float,
+        reach: float,
+        allowed: Callable[[float], bool] = lambda t: True,
+        first_share: float = _LEAST_RISE,
+    ) -> None:
+        self.function, self.rough, self.t, self.allowed = function, rough, t, allowed
+        self._reach, self._step = abs(reach), reach * first_share
+        self.residual = 0.0
+        self._linearise()
+
+    @property
+    def slope(self) -> float:
+        return self._slopes[0].value or math.ulp(1) / self._reach
+
+    @property
+    def is_linear(self) -> bool:
+        return self._slopes[0].error < _LINEAR * abs(self._slopes[0].value)
+
+    def at(self, stage: Stage) -> list[Estimate]:
+        """The root, and then the other entries there. `t` is where the stage last ran."""
+        for remaining in reversed(range(_MOST_NEWTON_STEPS)):
+            height, *others = self.function(stage, self.t)
+            step = -height.value / self.slope
+            unexplained = abs(step) * self._slopes[0].error
+            if unexplained <= height.error or not remaining or not self.move(step):
+                break
+        self.residual = height.value
+        if self.is_linear:
+            error = (height.error + unexplained) / (abs(self.slope) - self._slopes[0].error)
+        else:
+            step, error = 0.0, self._distance_to_change(2 * (abs(height.value) + height.error))
+        carried = [
+            Estimate(
+                other.value + slope.value * step,
+                other.error + abs(slope.value) * error + slope.error * (abs(step) + error),
+            )
+            for other, slope in zip(others, self._slopes[1:], strict=True)
+        ]
+        return [Estimate(self.t + step, error + 2 * math.ulp(self.t)), *carried]
+
+    def move(self, step: float) -> bool:
+        """Go as far that way as the slope can be trusted, unless that is not allowed."""
+        farthest = min(self._reach, abs(self._step) * (_RESCALING if self.is_linear else 1))
+        target = self.t + min(max(step, -farthest), farthest)
+        if not self.allowed(target):
+            return False
+        self.t = target
+        if abs(self.t - self._origin) > abs(self._step):
+            self._linearise()
+        return True
+
+    def _rises(self, step: float) -> list[Estimate]:
+        here, there = (self.function(self.rough, t) for t in (self.t, self.t + step))
+        return [
+            Estimate(far.value - near.value, self.rough.scatter * math.hypot(far.error, near.error))
+            for near, far in zip(here, there, strict=True)
+        ]
+
+    def _usable(self, step: float) -> float:
+        """The step, or else the nearest that is allowed on either side."""
+        step = math.copysign(min(max(abs(step), 4 * math.ulp(self.t)), self._reach), step)
+        while not (self.allowed(self.t + step) or self.allowed(self.t - step)):
+            step /= 2
+        return step if self.allowed(self.t + step) else -step
+
+    def _linearise(self) -> None:
+        """By differences over a step and over its half. Their disagreement bounds the curvature's share."""
+        self._origin, step = self.t, self._usable(self._step)
+        for _ in range(_MOST_RESCALINGS):
+            rise = self._rises(step)[0]
+            factor = max(_LEAST_RISE, _RISE_IN_NOISES * rise.error) / (
+                abs(rise.value) + rise.error + math.ulp(1)
+            )
+            # Half of the factor, in logarithms, is safe where the function is as flat as a cube.
+            rescaled = self._usable(
+                step * min(factor if factor > 3 * _RESCALING else factor**0.75, _RESCALING)
+            )
+            if 1 / 3 < factor < 1.5 or rescaled == step:
+                break
+            step = rescaled
+        self._step, self._slopes = step, []
+        for whole, half in zip(self._rises(step), self._rises(step / 2), strict=True):
+            bend = abs(whole.value - 2 * half.value)
+            self._slopes.append(Estimate(whole.value / step, (2 * bend + whole.error) / abs(step)))
+
+    def _distance_to_change(self, change: float) -> float:
+        """How far one must go, on the slower side, for the rough function to change by so much."""
+        distances = []
+        for step in (self._step / 2, -self._step / 2):
+            while abs(step) < self._reach and self.allowed(self.t + step):
+                rise = self._rises(step)[0]
+                if abs(rise.value) > change + rise.error:
+                    break
+                step *= 2
+            distances.append(abs(step))
+        return max(distances)
