@@ -16,8 +16,9 @@ from oracles.laws import Law
 
 STENCIL = np.arange(-5, 7)  # twelve points err by about 12!·(step/2π)^12, which is 1e-12 at a step of 1/8
 SMOOTH_GRIDS = ((1024, 38), (640, 35))  # points and reach, the better first
-KINK_GRIDS = ((16384, 20), (9216, 20), (5120, 20))  # Pe converges only as the square of the step
+KINK_GRIDS = ((20480, 30), (10240, 27), (6144, 24))  # Pe converges only as the square of the step
 KINK_STEPS = 8  # the last steps, which are repeated on those: finer structure is forgotten by then
+KINK_FLOOR = 1e-9  # a budget, for what the steps before those leave
 BLOCK, MAX_BLOCKS = 25, 400  # budgets: plain steps between extrapolations, and how many such blocks
 STEADY = 0.01  # the most that a steady rate falls between extrapolations
 LONGEST_JUMP = 0.01  # a longer extrapolation might leave the basin
@@ -133,4 +134,4 @@ def _error_probability(recursion, start, coarse, g, steps):
         step = grid.step(recursion)
         first = grid.step(recursion, coarse)(g) if start is None else step(grid.hold(start))
         values.append(float(grid.measures(_repeat(step, steps - 1, first))["Pe"]))
-    return Estimate(values[0], 3 * float(np.ptp(values)) + math.exp(-KINK_GRIDS[0][1]))
+    return Estimate(values[0], 3 * float(np.ptp(values)) + KINK_FLOOR)
