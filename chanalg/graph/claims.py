@@ -122,7 +122,7 @@ def _differ(first: Array, second: Array) -> Array:
         masses = likelihoods.mean(axis=2, keepdims=True)
         return np.where(masses == 0, 0, masses * np.cos(normalised(likelihoods) @ slopes)).sum(axis=1)
 
-    return (abs(averages(first) - averages(second)) > _ROUNDING).any(axis=1)
+    return np.abs(averages(first) - averages(second)).max(axis=1) > _ROUNDING
 
 
 def _is_channel(images: Array) -> bool:

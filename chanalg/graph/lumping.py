@@ -244,7 +244,7 @@ def _composed(channel: Factored, node: Compose) -> Factored:
     if kernel.symmetric and quotient.q == node.q:
         return Factored(build.compose(quotient, node.right), classes)
     if kernel.symmetric:
-        on, off = kernel.entries
+        on, off = np.array(kernel.entries, object)
         others = np.bincount(classes).astype(object) - np.eye(quotient.q, dtype=int)
         rows = (off * others + np.where(np.eye(quotient.q, dtype=bool), on, 0 * on))[list(classes)]
     else:

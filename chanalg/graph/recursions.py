@@ -37,7 +37,7 @@ def simpler_limit(f: Map, start: Node) -> Node | None:
     """fix(f, start) in a simpler form, if it has one."""
     if _repeated_kernel(f) and isinstance(f.body, Compose):
         strength = f.body.kernel.strength
-        return build.trivial(f.q) if strength is not None and abs(strength) < 1 else None
+        return build.trivial(f.q) if strength is not None and -1 < strength < 1 else None
     bare = undamped(f)
     if bare == f:
         return None
