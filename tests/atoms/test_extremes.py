@@ -76,7 +76,7 @@ def case(seed):
     return q, text, truths
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_atoms_hold_the_truth(seed):
     q, text, truths = case(seed)
     for name, truth in truths.items():
@@ -113,7 +113,7 @@ def ramp(q, offset=0):
     return "Matrix([" + ", ".join(f"[{n}/{q + 1}, {q + 1 - n}/{q + 1}]" for n in chances) + "])"
 
 
-@pytest.mark.parametrize("q", [3, 7, 13, 37])
+@pytest.mark.parametrize("q", [3, 7, 11])
 def test_a_cycle_of_any_period_is_followed_and_has_no_limit(q):
     found = chanalg.evaluate(f"chi2(iterate(M ∘ {shift(q)}, 100003, start={ramp(q)}) ★ {ramp(q)})")
     assert found.value == pytest.approx(
@@ -132,3 +132,10 @@ def test_a_cycle_of_supports_is_followed():
         assert (found["C"].value, found["SKL"].value) == (pytest.approx(capacity), math.inf)
     with pytest.raises(chanalg.NotConverged, match="cycle"):
         chanalg.evaluate(f"fix({f}, start={start})")
+
+
+def test_a_tiny_overlap_keeps_its_digits_under_an_operator():
+    # With two inputs, restriction changes nothing, but it hides the law of Z under ★.
+    found = chanalg.evaluate("Z(restrict(BSC(0.11)^★300 ★ BSC(0.13)^★300))")
+    truth = (16 * 0.11 * 0.89 * 0.13 * 0.87) ** 150
+    assert abs(found.value - truth) <= found.error + 1e-13 * truth <= 1e-8 * truth

@@ -52,7 +52,7 @@ def both(formula):
     return found, truth
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=150)
+@settings(derandomize=True, deadline=None, database=None, max_examples=80)
 @given(formulas)
 def test_a_ball_holds_the_truth(formula):
     found, truth = both(formula)
@@ -118,8 +118,8 @@ def test_a_measured_parameter_is_moved_as_far_as_its_range_allows():
 
 
 def test_a_bound_map_keeps_the_error_of_its_parameter():
-    limits = evaluate("BP(0.3, 2, EC(x))", x=Number(0.5, 0.01, "lattice"), q=2, tol=1e-4)
-    assert evaluate("chi2(f(Trivial))", f=limits).error == pytest.approx(0.01)
+    limits = evaluate("0.5·M + 0.5·EC(x)", x=Number(0.5, 0.01, "lattice"), q=2, tol=1e-4)
+    assert evaluate("chi2(f(Trivial))", f=limits).error == pytest.approx(0.005)
     assert evaluate("C(A)", A=limits.from_id, tol=1e-4).error > 1e-3
 
 

@@ -9,7 +9,19 @@ from chanalg.definitions import Measure
 from chanalg.distributions import Atoms, Continuous
 from chanalg.engines.protocol import Backend, Request
 from chanalg.errors import Unsupported
-from chanalg.graph.node import Compose, Fix, Iterate, Map, Mix, Node, Power, Primitive, Recursion, walk
+from chanalg.graph.node import (
+    Compose,
+    Fix,
+    Iterate,
+    Map,
+    Mix,
+    Node,
+    Operate,
+    Power,
+    Primitive,
+    Recursion,
+    walk,
+)
 from chanalg.graph.relabelling import targets_of
 from chanalg.laws import Count
 from chanalg.memo import cached
@@ -109,8 +121,13 @@ def _most_steps(f: Map) -> int:
 
 
 def _requested(request: Request, channel: Node) -> Columns:
-    """A kink or a large alphabet makes the other engines slow or rough, so it earns patience."""
+    """Work earns patience where the other engines would be slow or rough.
+
+    That is so at a kink, for a large alphabet, and for a tiny product under an operator.
+    """
     patient = channel.q > 3 or not all(measure.smooth for measure in request.measures)
+    if any(measure.under_star == "multiplicative" for measure in request.measures):
+        patient = patient or any(isinstance(node, Operate) for node in walk(channel))
     return _columns(channel, request.settings, patient, request.tolerance)
 
 
