@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -11,24 +10,22 @@ import numpy as np
 
 from chanalg.definitions import Measure
 from chanalg.engines.continuation import Continuation, Probe
+from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.refinement import Refinement
 from chanalg.engines.lattice.rewrites import pushed_in
-from chanalg.engines.lattice.tuning import MAX_Q
 from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Backend, Request
 from chanalg.errors import Unsupported
 from chanalg.graph import build
-from chanalg.graph.node import Node
+from chanalg.graph.node import Iterate, Node
 from chanalg.results import Number
 from chanalg.settings import Settings
 
-_TINIEST = 1e-300
-
 
 def _workload(root: Node, settings: Settings) -> Workload:
-    work = Workload(root, settings) if root.q <= MAX_Q else None
-    if work is None or work.q > MAX_Q:
-        raise Unsupported(f"it works up to q = {MAX_Q}")
+    work = Workload(root, settings) if root.q <= tuning.MAX_Q else None
+    if work is None or work.q > tuning.MAX_Q:
+        raise Unsupported(f"it works up to q = {tuning.MAX_Q}")
     return work
 
 
@@ -40,7 +37,9 @@ def _refinement(request: Request, channels: Sequence[Node]) -> Refinement:
         work = _workload(channels[-1], request.settings)
     smooth = any(measure.smooth for measure in request.measures)
     # A kinked measure alone cannot use more digits than its own band gives.
-    tolerance = request.tolerance if smooth else max(request.tolerance / 3, 100.0 ** (work.q - 7))
+    tolerance = (
+        request.tolerance if smooth else max(request.tolerance / 3, tuning.SMOOTH_AIM_FOR_KINK[work.q])
+    )
     return Refinement(request, channels, work, tolerance)
 
 
@@ -73,7 +72,8 @@ class LatticeBackend(Backend):
         return _measure_each(request, [request.channel])[0]
 
     def measure_iterates(self, request: Request, depths: Sequence[int]) -> list[list[Number]]:
-        (f, channel, _), channels = request.channel.args, []
+        assert isinstance(request.channel, Iterate)
+        f, channel, channels = request.channel.map, request.channel.start, []
         for earlier, depth in itertools.pairwise([0, *depths]):
             channels.append(channel := build.iterate(f, channel, depth - earlier))
         return _measure_each(request, channels)
@@ -84,19 +84,14 @@ class LatticeBackend(Backend):
         return LatticeContinuation(f, probes, settings)
 
 
-@functools.cache
-def _ends(measure: Measure, q: int) -> list[float]:
-    return sorted(measure.function(np.array([[1 / q] * q, [1] + [0] * (q - 1)], float)).tolist())
-
-
 def _number(measure: Measure, q: int, value: float, error: float) -> Number:
     """A monotone measure lies between its values at Trivial and at Id."""
     if not math.isfinite(value + error):
         return Number(0, math.inf, "lattice", q, measure.unit)  # the planner asks another engine
     if measure.direction:
-        least, most = _ends(measure, q)
-        low = max(least, _TINIEST) if measure.direction < 0 and least == 0 else least
+        least, most = sorted(measure.extremes(q))
+        low = max(least, tuning.TINIEST) if measure.direction < 0 and least == 0 else least
         if not least - error <= value <= most + error:
             raise Unsupported(f"its runs gave an impossible {measure.name}")
-        value, error = min(max(value, low), most), max(error, _TINIEST)
+        value, error = min(max(value, low), most), max(error, tuning.TINIEST)
     return Number(value, error, "lattice", q, measure.unit)

@@ -6,12 +6,10 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.faces import view_count
 from chanalg.engines.lattice.interpolation import interpolation_degree, rounded_span
 from chanalg.engines.lattice.resolution import Resolution
-
-_MOVE = 50  # what writing a complex number and gathering it again costs
-_PER_FREQUENCY = 1500  # a logarithm, an exponential and the solver's share
 
 
 class Cost(NamedTuple):
@@ -32,16 +30,17 @@ def chain(resolution: Resolution, symmetric: bool, views: int, terms: Sequence[i
     size = len(terms) + 1
     length, work, largest = 2 * resolution.reach(size) / size + 2, 0.0, float(math.prod(terms))
     for level, count in enumerate(terms):
-        tuples = length**level / (math.factorial(level) if symmetric else 1) * 0.88 ** (level * (level - 1))
+        orderings = math.factorial(level) if symmetric else 1
+        tuples = length**level / orderings * tuning.BALL_SHARE ** (level * (level - 1))
         entries = (size // 2 + 1) * length * tuples * math.prod(terms[level + 1 :])
-        work += entries * (4 * count + _MOVE)
+        work += entries * (4 * count + tuning.MOVE_PRICE)
         largest = max(largest, entries, size * length * count / views)
-    return Cost(views * work, 64 * views * largest)
+    return Cost(views * work, tuning.ENTRY_BYTES * views * largest)
 
 
 def few_rows(size: int, views: int) -> int:
     """How many rows are best taken together, when each has terms of its own."""
-    return max(1, min(512, round(4096 ** (1 / (size - 1)))) // views)
+    return max(1, min(tuning.FEW_ROWS, round(tuning.FEW_ROWS_TENSOR ** (1 / (size - 1)))) // views)
 
 
 def cheapest(
@@ -55,9 +54,8 @@ def cheapest(
         return whole, False
     exact = [min(count, few * views + 1) for count in terms]
     work, memory = chain(resolution, symmetric, views, exact)
-    return min(
-        (whole, False), (Cost(rows / few * (work + views * few * math.prod(exact) + 1e7), memory), True)
-    )
+    each_batch = work + views * few * math.prod(exact) + tuning.CALL_PRICE
+    return min((whole, False), (Cost(rows / few * each_batch, memory), True))
 
 
 def transform(
@@ -71,9 +69,9 @@ def transform(
         views = view_count(q, size, symmetric)
         rows = points * math.comb(q, size) / views
         (work, memory), _ = cheapest(resolution, symmetric, views, [first] + [others] * (size - 2), rows)
-        costs.append(Cost(work + 100 * views * rows * first, memory))
+        costs.append(Cost(work + tuning.BASIS_PRICE * views * rows * first, memory))
     count = resolution.frequency_count(q, symmetric)
-    return total([*costs, Cost(_PER_FREQUENCY * count, 600 * count)])
+    return total([*costs, Cost(tuning.FREQUENCY_PRICE * count, tuning.FREQUENCY_BYTES * count)])
 
 
 def inversion(resolution: Resolution, q: int, symmetric: bool, nodes: int) -> Cost:

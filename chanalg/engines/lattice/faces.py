@@ -1,7 +1,7 @@
 """The frequencies of the faces of one size, arranged so that sums over them factor into matrix products.
 
 A frequency is an integer vector n with Σn = 0 whose entries are all congruent mod the size: they lie in one
-coset. One entry belongs to the anchor, the largest input, and follows from the others. Those are added or
+coset. One entry belongs to the largest input, the reference, and follows from the others. Those are added or
 summed out one at a time, and level j lists the tuples of j of them that the band allows. For a symmetric
 channel their order does not matter, which saves a factor of j!. Negation conjugates Φ, so half of the cosets
 are enough.
@@ -21,7 +21,7 @@ from chanalg.distributions import Array
 
 
 def view_count(q: int, size: int, symmetric: bool) -> int:
-    """The faces of this size, each with each of its inputs as the anchor. One stands for all if symmetric."""
+    """The faces of this size, with each input in turn as the reference. One stands for all if symmetric."""
     return 1 if symmetric else size * math.comb(q, size)
 
 
@@ -31,7 +31,7 @@ class Faces:
     `children[j][i, p]` is the tuple of level j + 1 that adds entry i to tuple p, or a last, empty one.
     `parents[j][:, t]` are the places i·P + p in `children[j]` that lead to t.
     The last level is a tensor (coset, entry, tuple, view), where a view is a face with one of its inputs as
-    the anchor. `slots` indexes it into [Φ, conj Φ, 0], and `places[:, f]` are where frequency f stands in it.
+    the reference. `slots` indexes it into [Φ, conj Φ, 0], and frequency f stands at `places[:, f]` in it.
     """
 
     def __init__(self, q: int, size: int, symmetric: bool, radius: float) -> None:
@@ -58,7 +58,7 @@ class Faces:
         self.slots.ravel()[self.places] = numbers.ravel()
 
     def expand(self, moments: Array, tables: Sequence[Array]) -> Array:
-        """At each frequency, Σ moments[…, b, a]·tables[0][n₁, a]·tables[1][n₂, b]… over anchors and orders.
+        """At each frequency, Σ moments[…, b, a]·tables[0][n₁, a]·tables[1][n₂, b]… over views and orders.
 
         `moments` has the axes (view, tensor, …, b, a), and the result (frequency, tensor).
         """
@@ -138,13 +138,13 @@ class Faces:
         return np.roll(rows, -np.flatnonzero(~rows.any(axis=1))[0], axis=0)
 
     def _places(self, rows: Array, shape: tuple[int, ...]) -> Array:
-        """One row for each choice of an anchor and, if symmetric, of the last entry."""
+        """One row for each choice of a reference and, if symmetric, of the last entry."""
         entries, coset = rows // self.size + self._half, rows[:, 0] % self.size
         places = []
-        for anchor, last in itertools.permutations(range(self.size), 2):
-            others = [i for i in range(self.size) if i not in (anchor, last)]
+        for reference, last in itertools.permutations(range(self.size), 2):
+            others = [i for i in range(self.size) if i not in (reference, last)]
             if self.symmetric or last > max(others, default=-1):
                 place = (coset * shape[1] + entries[:, last]) * shape[2] + self._find(entries[:, others])
-                views = np.arange(0 if self.symmetric else anchor, self.views, self.size)
+                views = np.arange(0 if self.symmetric else reference, self.views, self.size)
                 places.append((place * self.views + views[:, None]).ravel())
         return np.array(places)

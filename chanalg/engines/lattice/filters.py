@@ -2,36 +2,38 @@
 
 from __future__ import annotations
 
-import functools
 import math
 
 import numpy as np
 
 from chanalg.definitions import Measure
 from chanalg.distributions import Array
+from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.inversion import Inversion
 from chanalg.engines.lattice.nodes import axis
 from chanalg.engines.lattice.values import Spectrum
+from chanalg.memo import cached
 
-_NARROWINGS = np.array([1, 1.25, 1.55, 2])  # the whole band, and the narrower ones that give the error
-_SHELLS = np.array([1, 1.4, 1.4**2])  # narrowings between which the mass near a kink is read
+_NARROWINGS, _SHELLS = np.array(tuning.NARROWINGS), np.array(tuning.SHELLS)
+_MIDPOINTS = 2000  # for the integrals that fix the window
 
 
-@functools.cache
+@cached(1)
 def _boost() -> float:
-    radii = (np.arange(2000) + 0.5) / 2000
-    fall = np.exp(-7 * radii**8)
+    """The b for which w = (1 + b·r⁸)·exp(−7r⁸) has ∫(1 − w)/r² = 0. The part beyond r = 1 is 1."""
+    radii = (np.arange(_MIDPOINTS) + 1 / 2) / _MIDPOINTS
+    fall = np.exp(-tuning.WINDOW_FALL * radii**8)
     return float((np.mean((1 - fall) / radii**2) + 1) / np.mean(fall * radii**6))
 
 
-def _windows(radii: Array) -> Array:
+def windows(radii: Array) -> Array:
     """One row for each narrowing, and then one for each shell.
 
     A window is flat near 0, nil beyond 1, and has ∫(1 − w)/r² = 0, so mass exactly on a kink adds no error.
     """
     eighths = np.outer(np.append(_NARROWINGS, _SHELLS) ** 8, radii**8)
-    falls, count = np.exp(-7 * eighths), len(_NARROWINGS)
+    falls, count = np.exp(-tuning.WINDOW_FALL * eighths), len(_NARROWINGS)
     shells = -np.diff(falls[count:], axis=0) / _SHELLS[:-1, None]
     return np.concatenate([falls[:count] * (1 + _boost() * eighths[:count]), shells])
 
@@ -43,13 +45,21 @@ def filtered(grid: Frequencies, difference: Array, measure: Measure) -> tuple[fl
         inverse = Inversion(grid, axis(grid.resolution, 0))
         return inverse.dual(measure.function(inverse.nodes.posteriors)[:, None])[0][:, 0]
 
-    windows = grid.derived.recall("windows", lambda: _windows(grid.radii / grid.resolution.band))
-    readings = windows @ (grid.derived.recall(measure, dual) * difference[: grid.count]).real
+    weights = grid.derived.recall("windows", lambda: windows(grid.radii / grid.resolution.band))
+    readings = weights @ (grid.derived.recall(measure, dual) * difference[: grid.count]).real
+    change, near_tie = evidence(readings)
+    return float(readings[0]), tuning.CHANGE_SAFETY * change + tuning.NEAR_TIE_SAFETY * near_tie
+
+
+def evidence(readings: Array) -> tuple[float, float]:
+    """The change from narrower bands, scaled to the whole one, and what mass near a tie could hide from it.
+
+    Mass w at a distance δ ≪ 1/band from a kink is an error of w·δ. It changes the readings by only w·δ²·band,
+    and shows in the shells as w/band, so the geometric mean of the two has the order of the error.
+    """
     values, shells = np.split(readings, [len(_NARROWINGS)])
-    change = (np.abs(values - values[0]) / _NARROWINGS**1.5).max()
-    # Mass w at a distance δ ≪ 1/band from a kink is an error of w·δ. It changes the readings by only
-    # w·δ²·band, and shows in the shells as w/band. The worst δ needs the factor 5.3.
-    return float(values[0]), 2 * change + 6 * math.sqrt(change * np.abs(shells).max())
+    change = (np.abs(values - values[0]) / _NARROWINGS ** tuning.ORDERS[0]).max()
+    return change, math.sqrt(change * np.abs(shells).max())
 
 
 def aliasing(spectrum: Spectrum) -> float:
@@ -57,7 +67,7 @@ def aliasing(spectrum: Spectrum) -> float:
     grid = spectrum.grid
     return sum(
         min(
-            4 * math.exp(-grid.resolution.period_of(faces.size)),
+            tuning.ALIASING_SAFETY * math.exp(-grid.resolution.period_of(faces.size)),
             2**grid.q * math.exp(spectrum.logs.real[run].max()),
         )
         for faces, run in zip(grid.faces, grid.runs, strict=True)

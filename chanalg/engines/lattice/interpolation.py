@@ -14,13 +14,15 @@ from typing import NamedTuple
 import numpy as np
 
 from chanalg.distributions import Array
+from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.faces import Faces
 from chanalg.engines.lattice.nodes import cardinal, chebyshev_points
-from chanalg.engines.lattice.resolution import Resolution
+from chanalg.engines.lattice.resolution import Resolution, largest_entry
 from chanalg.memo import Memo
 
-_ROUNDING_DEPTH = 37  # e^−37 is lost beside 1
-_WEAK_SPAN = 0.4
+_INSIDE = 1 - 1e-6  # keeps the interpolated span off the log-ratio that stands for 0
+_LEAST_SPAN = 1e-30
+_RADII = 6  # at which the error is checked across the band
 _tables = Memo(2**26, lambda table: max(table.nbytes, 2**21))  # at most 32 tables, and 64 MiB
 
 
@@ -38,7 +40,7 @@ class Factor(NamedTuple):
     @property
     def weak(self) -> bool:
         """If so, the second term is s·t itself, and the later ones are of second order."""
-        return 0 < self.span < _WEAK_SPAN and not self.exact
+        return 0 < self.span < tuning.WEAK_SPAN and not self.exact
 
     def basis(self, logs: Array) -> Array:
         """An array (view, term, row), from log-ratios as an array (view, row)."""
@@ -70,7 +72,7 @@ class Factor(NamedTuple):
 
 def lowest_log(size: int) -> float:
     """Below this a ratio counts as 0."""
-    return -(_ROUNDING_DEPTH + 1.0) * size
+    return -(tuning.ROUNDING_DEPTH + 1.0) * size
 
 
 def factor(resolution: Resolution, size: int, logs: Array) -> Factor:
@@ -83,31 +85,44 @@ def factor(resolution: Resolution, size: int, logs: Array) -> Factor:
         distinct = np.unique(logs[logs < 0])
         if len(distinct) <= degree + 1:
             return Factor(0, 0, tuple(distinct.tolist()))
-    return Factor(min(span, -0.999999 * lowest), degree, () if least > lowest else (lowest,))
+    return Factor(min(span, -_INSIDE * lowest), degree, () if least > lowest else (lowest,))
 
 
 def rounded_span(reach: float) -> float:
     """Rounded up, so that tables are shared."""
-    return 2 ** (math.ceil(8 * math.log2(max(reach, 1e-30))) / 8)
+    return 2 ** (math.ceil(tuning.SPAN_STEPS * math.log2(max(reach, _LEAST_SPAN))) / tuning.SPAN_STEPS)
+
+
+def _needed_depths(resolution: Resolution) -> dict[float, float]:
+    """The −log of the error allowed at each radius. Smooth measures hardly see the high frequencies."""
+    if resolution.sharpness:
+        return {resolution.band: min(resolution.pair_period + tuning.KINK_FACTOR_LEAD, tuning.ROUNDING_DEPTH)}
+    radii = [resolution.band * share / _RADII for share in range(1, _RADII + 1)]
+    at_zero = resolution.level - tuning.FACTOR_LAG
+    return {
+        radius: max(at_zero - tuning.SMOOTH_DECAY * radius, tuning.LEAST_FACTOR_DEPTH) for radius in radii
+    }
+
+
+def _bessel_depth(order: int, argument: float) -> float:
+    """The −log of Kapteyn's bound on |J_order(argument)|."""
+    ratio = min(argument / order, 1)
+    root = math.sqrt(1 - ratio**2)
+    return order * (math.log((1 + root) / ratio) - root)
 
 
 @functools.lru_cache(maxsize=1024)
 def interpolation_degree(resolution: Resolution, size: int, span: float) -> int:
-    """By Kapteyn's bound on the Bessel functions, which are the Chebyshev coefficients of exp(s·t)."""
-    band, stretch = resolution.band, math.sqrt(2 - 2 / size)
-    if resolution.sharpness:
-        depths = {band: min(resolution.pair_period + 3, _ROUNDING_DEPTH)}
-    else:  # smooth measures hardly see the high frequencies
-        radii = (band * sixths / 6 for sixths in range(1, 7))
-        depths = {radius: max(resolution.level - 2 - 0.8 * math.pi * radius, 5) for radius in radii}
+    """The Chebyshev coefficients of exp(s·t) over the span are Bessel functions of |s|·span/2."""
+    depths = _needed_depths(resolution)
     weakness = -2 * math.log(min(span, 1))  # a weak posterior's Φ − 1 is only about span²
 
     def suffices(degree: int) -> bool:
         for radius, depth in depths.items():
-            ratio = min(math.hypot(radius * stretch, 1 / size) * span / (2 * degree + 4), 1)
-            root = math.sqrt(1 - ratio**2)
-            if (degree + 2) * (math.log((1 + root) / ratio) - root) < depth + weakness:
+            exponent = math.hypot(radius * largest_entry(size), 1 / size)
+            if _bessel_depth(degree + 2, exponent * span / 2) < depth + weakness:
                 return False
         return True
 
-    return bisect.bisect_left(range(int(2 * band * span) + 60), True, lo=1, key=suffices)
+    ample = int(2 * resolution.band * span) + 2 * tuning.ROUNDING_DEPTH
+    return bisect.bisect_left(range(ample), True, lo=1, key=suffices)

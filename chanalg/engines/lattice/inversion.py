@@ -7,26 +7,26 @@ by products of functions of the ratios, so F̂ factors and the sum is a chain of
 
 from __future__ import annotations
 
-import functools
 import math
 import weakref
 
 import numpy as np
 
 from chanalg.distributions import Array
+from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.faces import Faces
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.nodes import Axis, nodes
+from chanalg.memo import cached
 
-_GAUSS_POINTS = 24
-_CACHED = 2**15  # complex numbers that stay in the processor's cache
-_SMALL = 150_000  # with so few entries, one matrix is quicker than the chain of small ones
+_PIECES_AT_ONCE = 8  # keeps the temporaries small
+_RANK_CUT = 1e-14  # a smaller singular value, relative to the largest, is rounding
 
 
-@functools.cache
+@cached(1)
 def _gauss() -> tuple[Array, Array]:
     """Gauss–Legendre points and weights on [0, 1], by Golub and Welsch."""
-    k = np.arange(1, _GAUSS_POINTS)
+    k = np.arange(1, tuning.GAUSS_POINTS)
     points, vectors = np.linalg.eigh(np.diag(k / np.sqrt(4.0 * k * k - 1), -1))
     return (points + 1) / 2, vectors[0] ** 2
 
@@ -35,15 +35,18 @@ def _mellin(along: Axis, exponents: Array, depth: float) -> Array:
     """∫₀¹ b(u)·u^(−s−1) du for each s: for b = 1, continued, then for each cardinal function but u=0's."""
     points, weights = _gauss()
     band = np.abs(exponents.imag).max()
-    edges = [0.7 * depth + 4 - math.log(along.floor)]  # in −log u; below this the functions are linear in u
+    share, margin = tuning.LINEAR_TAIL
+    for_band, for_length, for_degree = tuning.PIECE_COSTS
+    edges = [share * depth + margin - math.log(along.floor)]  # in −log u
     edges += [-math.log(along.floor * math.expm1(p * along.width)) for p in range(1, len(along.degrees) + 1)]
     transforms, first = np.zeros((along.size, len(exponents)), complex), 0
     for panel, degree in enumerate(along.degrees):
         high, low = edges[panel : panel + 2]
-        pieces = math.ceil((high - low) * (0.6 * band + 4 + 0.5 * degree / along.width) / _GAUSS_POINTS)
+        density = for_band * band + for_length + for_degree * degree / along.width
+        pieces = math.ceil((high - low) * density / tuning.GAUSS_POINTS)
         step = (high - low) / pieces
         within = np.exp(np.outer(step * points, exponents)) * (step * weights[:, None])
-        for starts in np.array_split(low + step * np.arange(pieces), math.ceil(pieces / 8)):
+        for starts in np.array_split(low + step * np.arange(pieces), math.ceil(pieces / _PIECES_AT_ONCE)):
             basis = along.basis(panel, np.exp(-(starts[:, None] + step * points).ravel()))
             kernel = (np.exp(np.outer(starts, exponents))[:, None] * within).reshape(-1, len(exponents))
             transforms[first : first + degree + 1] += (basis @ kernel.view(float)).view(complex)
@@ -65,7 +68,9 @@ class Inversion:
         # The constant's coefficient is F(0) and a cardinal function's F(u) − F(0), which hides its rounding.
         self.differences = np.eye(along.size)
         self.differences[1:, 0] = -1
-        small = grid.symmetric and grid.q < 4 and grid.count * len(self.nodes.totals) <= _SMALL
+        small = (
+            grid.symmetric and grid.q < 4 and grid.count * len(self.nodes.totals) <= tuning.DENSE_INVERSION
+        )
         self._matrix = self._dense() if small and len(along.degrees) == 1 else None
 
     def _factors(self, faces: Faces, along: Axis) -> tuple[Array, Array]:
@@ -73,7 +78,7 @@ class Inversion:
         size, numerators, resolution = faces.size, faces.numerators, self.grid.resolution
         period = resolution.period_of(size)
         upward = resolution.exponent(size, np.arange(np.abs(numerators).max() + 1))
-        full = _mellin(along, upward, min(period, resolution.depth + 4))[np.abs(numerators)]
+        full = _mellin(along, upward, min(period, resolution.depth + tuning.DEPTH_LAG))[np.abs(numerators)]
         np.conjugate(full, out=full, where=numerators[:, :, None] < 0)
         copies = size * len(faces.subsets) / faces.views
         conjugates = np.where(2 * numerators % size, 2, 1)[:, :, None]
@@ -81,13 +86,13 @@ class Inversion:
 
     def _targets(self, faces: Faces) -> list[tuple[int | slice, ...]]:
         """Where each view's weights go: inputs outside its face have the ratio 0."""
-        views = [(anchor, subset) for subset in faces.subsets.tolist() for anchor in subset]
+        views = [(reference, subset) for subset in faces.subsets.tolist() for reference in subset]
         return [
             (
-                anchor,
-                *(slice(None) if i in subset else 0 for i in reversed(range(self.grid.q)) if i != anchor),
+                reference,
+                *(slice(None) if i in subset else 0 for i in reversed(range(self.grid.q)) if i != reference),
             )
-            for anchor, subset in views[: faces.views]
+            for reference, subset in views[: faces.views]
         ]
 
     def _along_axes(self, tensors: Array, matrix: Array) -> Array:
@@ -107,7 +112,7 @@ class Inversion:
             if len(values) == 1:
                 tensors, tables = _compressed(tensors, tables)
             batches = np.array_split(
-                tensors, min(len(values), faces.slots.size * len(values) // _CACHED + 1), 1
+                tensors, min(len(values), faces.slots.size * len(values) // tuning.CACHED + 1), 1
             )
             sums = np.concatenate([faces.expand(batch, tables) for batch in batches], axis=1)
             blocks.append(faces.repeats()[:, None] * sums)
@@ -155,7 +160,7 @@ def _compressed(tensors: Array, tables: list[Array]) -> tuple[Array, list[Array]
         _, singular, rows = np.linalg.svd(
             np.linalg.qr(tensors.reshape(-1, table.shape[2]), mode="r"), full_matrices=False
         )
-        basis = rows[singular >= 1e-14 * singular[0]].T
+        basis = rows[singular >= _RANK_CUT * singular[0]].T
         tensors = np.moveaxis(tensors @ basis, -1, 2)
         shorter.append(table @ basis)
     return tensors, shorter

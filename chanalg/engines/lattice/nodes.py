@@ -15,12 +15,14 @@ from typing import NamedTuple
 import numpy as np
 
 from chanalg.distributions import Array, Kernel
+from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.resolution import Resolution
+from chanalg.memo import cached
 
-_PANEL_WIDTH = 7.0
+_NUDGE = 1e-200  # added to a difference, so that a place may be a point
 
 
-@functools.lru_cache(maxsize=256)
+@cached(256)
 def chebyshev_points(degree: int) -> Array:
     """On [0, 1], ends included."""
     return np.sin(np.arange(degree + 1) * math.pi / (2 * degree)) ** 2
@@ -29,7 +31,7 @@ def chebyshev_points(degree: int) -> Array:
 def cardinal(degree: int, places: Array) -> Array:
     """Lagrange's polynomials for those points, by the barycentric formula, along the axis before the last."""
     terms = places - chebyshev_points(degree)[:, None]
-    terms += 1e-200  # so that a place may be a point
+    terms += _NUDGE
     np.reciprocal(terms, out=terms)
     terms[..., 1::2, :] *= -1
     terms[..., ::degree, :] /= 2
@@ -67,8 +69,7 @@ def kernel_floor(kernel: Kernel) -> float:
     """The smallest ratio of likelihoods that the kernel can tell from zero."""
     rows = [list(map(float, row)) for row in ([kernel.entries] if kernel.symmetric else kernel.matrix)]
     floor = min(min(row) / max(row) for row in rows)
-    # Rounding lets kernels share tables. That pays where nodes are few, and a close fit where they are many.
-    base = {2: 16, 3: 2}.get(kernel.outputs, 2**0.25)
+    base = tuning.FLOOR_STEPS.get(kernel.outputs, tuning.FINE_FLOOR_STEP)
     return base ** min(math.floor(math.log(floor, base)), -1) if floor else 0
 
 
@@ -79,18 +80,19 @@ def axis(resolution: Resolution, floor: float) -> Axis:
     The lowest panel resolves ratios far below its floor, and nodes near the edge of the lattice's cell would
     take huge weights of alternating sign, so the floor stops about half-way to e^−period.
     """
-    period = resolution.period
-    lowest = 2.0 ** math.floor(-min(0.55 * period, 0.75 * period - 5) / math.log(2))
-    floor = min(max(floor, lowest), 0.5)
+    share, coarse_share, coarse_lag = tuning.LOWEST_NODE
+    reach = min(share * resolution.period, coarse_share * resolution.period - coarse_lag)
+    lowest = 2.0 ** math.floor(-reach / math.log(2))
+    floor = min(max(floor, lowest), tuning.HIGHEST_FLOOR)
     length = math.log1p(1 / floor)
-    panels = math.ceil(length / _PANEL_WIDTH)
+    panels = math.ceil(length / tuning.PANEL_WIDTH)
     width = length / panels
     degrees = []
     for panel in reversed(range(panels)):
-        # A feature at ratio u has size u; Chebyshev interpolation converges as exp(−n·asinh(2π/width)).
-        smooth = (resolution.depth - (0 if resolution.deep else panel * width)) / math.asinh(
-            2 * math.pi / width
-        )
+        # A smooth function's features at the ratio u have size u. A deep lattice assumes no such fall.
+        depth = resolution.depth - (0 if resolution.deep else panel * width)
+        # Chebyshev interpolation converges as exp(−n·asinh(2π/width)).
+        smooth = depth / math.asinh(2 * math.pi / width)
         sharp = resolution.sharpness * width * math.exp(-panel * width / 2)
         degrees.append(max(2, math.ceil(math.hypot(smooth, sharp))))
     return Axis(floor, tuple(degrees))
@@ -118,4 +120,4 @@ class Nodes:
         self.posteriors = likelihoods / (q * self.totals[:, None])
 
 
-nodes = functools.lru_cache(maxsize=48)(Nodes)
+nodes = cached(48)(Nodes)

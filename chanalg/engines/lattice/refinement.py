@@ -75,6 +75,8 @@ class Refinement:
             met = worst <= self.tolerance and period >= tuning.TRUSTED
             # An error from two runs may be small by chance, so a rise shows rounding only after three.
             stalled = worst >= previous and period >= tuning.ROUNDING_RULES and len(self.rows) > 3
+            # At a critical point the enclosure may be as narrow as the solver can make it.
+            stalled |= 0 < self.separation < tuning.UNDECIDED and worst > previous / 2
             deepened = not met and self._deepen(period)
             if met or (stalled and not deepened) or not (finer := self._next_period(worst, deepened)):
                 break
@@ -103,7 +105,12 @@ class Refinement:
     def _add(self, period: int) -> None:
         run = self._run(period, 0)
         spreads, separation = None, 0.0
-        if run.algebra.doubtful and not self.basin_known:
+        if run.algebra.astray and self.basin_known:  # the coarser runs' limit was no limit
+            self.basin_known, self.separation = False, math.inf
+            run = self._run(period, 0)
+        if run.algebra.astray:
+            spreads, separation = [math.inf] * len(run.row), math.inf
+        elif run.algebra.doubtful and not self.basin_known:
             spreads, separation = self._enclose(period, run)
         if not self.basin_known and (self.separation or separation):
             self.rows.clear()

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from chanalg.engines.lattice import tuning
 from chanalg.graph import build
-from chanalg.graph.node import Node, walk
-
-LAST_STEPS = 24
-_COMBINATIONS = ("star", "power", "mix")
+from chanalg.graph.node import Compose, Fix, Iterate, Mix, Node, Operate, Power, Recursion, Star, walk
 
 
 def _rewritten(
@@ -19,12 +17,21 @@ def _rewritten(
     for node in walk(root, lambda node: enter or not chosen(node)):
         new = node
         if any(child in changed for child in node.children) and (enter or not chosen(node)):
-            new = build.rebuild(node, [changed.get(a, a) if isinstance(a, Node) else a for a in node.args])
+            new = build.with_children(node, [changed.get(child, child) for child in node.children])
         if chosen(new):
             new = rewrite(new)
         if new is not node:
             changed[node] = new
     return changed.get(root, root)
+
+
+def _is_combination(node: Node) -> bool:
+    return isinstance(node, Star | Power | Mix)
+
+
+def _steps_before(node: Recursion, steps: int) -> Node:
+    """The channel that so many more steps make into this one. A limit is its own."""
+    return build.iterate(node.map, node.start, node.count - steps) if isinstance(node, Iterate) else node
 
 
 def pushed_in(root: Node, relabellings: bool) -> Node:
@@ -34,23 +41,20 @@ def pushed_in(root: Node, relabellings: bool) -> Node:
     """
 
     def commutes(node: Node) -> bool:
-        if node.op == "compose" and relabellings and node.q < 5:
-            return not node.args[1].symmetric and (node.args[1].matrix.max(axis=1) == 1).all()
-        return node.op == "operate" and node.data.commutes_with_star
+        if isinstance(node, Compose) and relabellings and node.q < tuning.MAX_Q:
+            return not node.kernel.symmetric and (node.kernel.matrix.max(axis=1) == 1).all()
+        return isinstance(node, Operate) and node.operator.commutes_with_star
 
     def push(node: Node) -> Node:
-        channel, *arguments = node.args
-        if channel.op in ("fix", "iterate"):
-            f, start, *count = channel.args
-            channel = build.apply(f, build.iterate(f, start, count[0] - 1) if count else channel)
+        (channel,) = node.children
+        if isinstance(channel, Recursion):
+            channel = build.apply(channel.map, _steps_before(channel, 1))
         images: dict[Node, Node] = {}
-        for part in walk(channel, lambda part: part.op in _COMBINATIONS):
-            if part.op in _COMBINATIONS:
-                images[part] = build.rebuild(
-                    part, [images[a] if isinstance(a, Node) else a for a in part.args]
-                )
+        for part in walk(channel, _is_combination):
+            if _is_combination(part):
+                images[part] = build.with_children(part, [images[child] for child in part.children])
             else:
-                images[part] = build.rebuild(node, [part, *arguments])
+                images[part] = build.with_children(node, [part])
         return images[channel]
 
     return _rewritten(root, commutes, push, enter=True)
@@ -58,14 +62,15 @@ def pushed_in(root: Node, relabellings: bool) -> Node:
 
 def unrolled(root: Node) -> tuple[Node, list[Node]]:
     """The graph with the last steps of each long recursion written out, and the nodes they start from."""
-    seeds = []
+    starts = []
 
-    def long(node: Node) -> bool:
-        return not node.free and (node.op == "fix" or (node.op == "iterate" and node.args[2] > LAST_STEPS))
+    def is_long(node: Node) -> bool:
+        deep = isinstance(node, Iterate) and node.count > tuning.LAST_STEPS
+        return not node.free and (deep or isinstance(node, Fix))
 
     def unroll(node: Node) -> Node:
-        f, start, *count = node.args
-        seeds.append(build.iterate(f, start, count[0] - LAST_STEPS) if count else node)
-        return build.iterate(f, seeds[-1], LAST_STEPS)
+        assert isinstance(node, Recursion)
+        starts.append(_steps_before(node, tuning.LAST_STEPS))
+        return build.iterate(node.map, starts[-1], tuning.LAST_STEPS)
 
-    return _rewritten(root, long, unroll, enter=False), seeds
+    return _rewritten(root, is_long, unroll, enter=False), starts

@@ -17,18 +17,17 @@ import numpy as np
 
 from chanalg import progress
 from chanalg.distributions import Array
-from chanalg.engines.lattice import costs
+from chanalg.engines.lattice import costs, tuning
 from chanalg.engines.lattice.faces import Faces
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.interpolation import Factor, factor, lowest_log
 from chanalg.engines.lattice.resolution import Resolution
 
-_BLOCK = 2**18  # numbers in one temporary
-_SMALL = 2**14  # with so few entries, one matrix is quicker than the chain
+_FEWEST_ROWS = 128  # in a block, however large its tensor
 
 
 class _Rows(NamedTuple):
-    """Arrays (view, row): the posterior, its factor in Φ, and for each input but the anchor its log-ratio."""
+    """Arrays (view, row): the posterior, its factor in Φ, and the log-ratios to the reference input."""
 
     points: Array
     masses: Array
@@ -69,10 +68,13 @@ class Transform:
     """
 
     def __init__(self, grid: Frequencies, posteriors: Array, carried: Array, kept: bool) -> None:
-        self.count, self.nbytes = grid.count + len(carried), 300 * grid.count
+        self.count, self.nbytes = grid.count + len(carried), tuning.FREQUENCY_BYTES // 2 * grid.count
         self.matrices = [(slice(grid.count, None), carried)] if len(carried) else []
         faces = list(zip(grid.faces, grid.runs, strict=True))
-        if grid.symmetric and grid.pair_count * len(grid.faces[0].subsets) * len(posteriors) <= _SMALL:
+        if (
+            grid.symmetric
+            and grid.pair_count * len(grid.faces[0].subsets) * len(posteriors) <= tuning.DENSE_TRANSFORM
+        ):
             self.matrices.append((faces.pop(0)[1], _pair_matrix(grid, posteriors)))
         self.parts: Iterable[_Part] = (
             p for face in faces for p in _parts(*face, grid.resolution, posteriors)
@@ -95,7 +97,7 @@ class Transform:
 
 def _pair_matrix(grid: Frequencies, posteriors: Array) -> Array:
     """On two inputs of a symmetric channel, Φ − 1 averages −(√a − √b)² − 4√(ab)·sin²(k·log(a/b)/2)."""
-    first, second = np.sqrt(posteriors + 1e-300).T[grid.faces[0].subsets.T]
+    first, second = np.sqrt(posteriors + tuning.TINIEST).T[grid.faces[0].subsets.T]
     sines = np.sin(np.multiply.outer(grid.radii[: grid.pair_count], np.log(first / second)))
     terms = sines * sines * (4 * first * second) + (first - second) ** 2
     return np.add.reduce(terms, axis=1) * (-grid.q / 2 / len(first))
@@ -108,15 +110,15 @@ def _rows(faces: Faces, posteriors: Array) -> _Rows:
         points = np.arange(entries.shape[2])[None] % count
         masses = entries[-1] * (q / (len(faces.subsets) * math.factorial(size)))
     else:
-        anchors = posteriors[:, faces.subsets].argmax(axis=2).T
-        chosen = (anchors[:, None] == np.arange(size)[:, None]).reshape(faces.views, -1)
+        references = posteriors[:, faces.subsets].argmax(axis=2).T
+        chosen = (references[:, None] == np.arange(size)[:, None]).reshape(faces.views, -1)
         points = np.argsort(~chosen, axis=1, kind="stable")[:, : chosen.sum(axis=1).max()]
         present = np.take_along_axis(chosen, points, axis=1)  # the rest pads the views to one length
-        orders = [[*(i for i in range(size) if i != anchor), anchor] for anchor in range(size)]
+        orders = [[*(i for i in range(size) if i != reference), reference] for reference in range(size)]
         inputs = faces.subsets[:, orders].reshape(-1, size).T
         entries = np.where(present, posteriors[points, inputs[:, :, None]], 0)
         masses = q * entries[-1]
-    ratios = (entries[:-1] + 1e-300) / (entries[-1] + 1e-300)
+    ratios = (entries[:-1] + tuning.TINIEST) / (entries[-1] + tuning.TINIEST)
     return _Rows(points, masses, np.maximum(np.log(ratios), lowest_log(size)))
 
 
@@ -147,7 +149,7 @@ def _blocks(rows: _Rows, factors: list[Factor], symmetric: bool) -> Iterator[_Bl
     linear = [axis for axis, f in enumerate(factors) if symmetric and f.weak]
     cancelled = np.array([math.prod(f.size for f in factors[:axis]) for axis in linear], np.intp)
     (views, count), split = rows.points.shape, (len(factors) + 1) // 2
-    width = _BLOCK // (views * math.prod(f.size for f in factors[:split])) + 128
+    width = tuning.BLOCK // (views * math.prod(f.size for f in factors[:split])) + _FEWEST_ROWS
     for start in range(0, count, width):
         progress.report("transforming", start / count)
         points, masses, logs = rows.run(start, width)

@@ -1,8 +1,8 @@
 """The lattice engine's constants. docs/lattice.md derives the method that they tune.
 
-Each is marked as derived (from a formula or from floating point), fitted, or a budget (a choice of effort).
-An error constant was fitted by `benchmarks/lattice_errors.py`, and every one must leave
-`benchmarks/calibration.py` clean. T is the period, and e^−T is called the accuracy.
+Each is marked as derived (from a formula or from floating point), fitted (by experiment), or a budget (a
+choice of effort). `benchmarks/lattice_errors.py` measures the errors that the main fitted ones must cover, and any
+change must leave `benchmarks/calibration.py` clean. T is the period, and e^−T is called the accuracy.
 """
 
 import math
@@ -59,6 +59,8 @@ SLOW_PACE = 3  # derived: in errors of a step. A solver's jumps pass within a fa
 LINEAR_RESPONSE = 0.5  # derived: the asymmetry of √(μ ± η) reaches 0.41 where the two fixed points meet
 SMALL_RESPONSE = 0.3  # fitted: relative to the limit; the distance between basins is larger
 UNDECIDED = 1e-2  # a budget: limits farther apart than this are different answers, not one with an error
+GROWTH_CURVATURE = 30  # fitted: bounds the coefficients of a and a² in the growth of a weak channel
+PURE_FALL = 0.03  # fitted: how far a step may be from a multiple of its point, with only the slow mode in it
 LONG_ITERATE = 0.05  # fitted: the summed errors of the steps, past which an `iterate` may change basin
 USUAL_SIZE = 0.3  # fitted: the solvers suit a map whose image of Id is at least this long
 
@@ -79,3 +81,83 @@ MOST_PAIRS = 4_000_000  # a budget: of posteriors, for an operator on two channe
 UNRESOLVED_SAFETY = 4  # fitted: the error that they cause, in units of the error in the channel's own Z
 LOWEST_PANEL_REACH = 0.01  # fitted: the lowest panel resolves ratios down to this share of its floor
 DEEP_PERIODS = {2: 3.0, 3: 2.0}  # fitted: the factor on the period that resolves them, where it is affordable
+
+# Nodes and interpolation
+PANEL_WIDTH = 7.0  # fitted: in log-ratio. Wider panels need more nodes than two narrow ones
+LOWEST_NODE = 0.55, 0.75, 5  # fitted: the floor is e^−min(0.55·T, 0.75·T − 5). Lower ones magnify aliasing
+HIGHEST_FLOOR = 0.5  # fitted: above it the count of nodes hardly falls
+FLOOR_STEPS = {2: 16, 3: 2}  # fitted: floors are rounded to powers of these, so that kernels share tables…
+FINE_FLOOR_STEP = 2**0.25  # …and of this where nodes are many, and a close fit pays more
+SPAN_STEPS = 8  # a budget: spans and bands are rounded to eighths of an octave, for the same reason
+WEAK_SPAN = 0.4  # fitted: below it the linear term of exp(s·t) is cancelled by hand
+ROUNDING_DEPTH = 37  # derived: e^−37 is lost beside 1
+FACTOR_LAG, LEAST_FACTOR_DEPTH = (
+    2,
+    5,
+)  # fitted: exp(s·t) is interpolated to e^−(T − 2), and never worse than e^−5
+KINK_FACTOR_LEAD = 3  # fitted: for a kink it is interpolated to e^−(T + 3)
+GAUSS_POINTS = 24  # fitted: in each piece of a Mellin integral, which then reaches rounding…
+PIECE_COSTS = 0.6, 4, 0.5  # …given this many points for a unit of the band, of the length, and of the degree
+LINEAR_TAIL = 0.7, 4  # fitted: below e^−(0.7·depth + 4) of the floor a cardinal function is linear in u
+
+# Sizes at which another way of summing is quicker, fitted by timing
+BLOCK = 2**18  # numbers in one temporary
+CACHED = 2**15  # complex numbers that stay in the processor's cache
+DENSE_INVERSION, DENSE_TRANSFORM = 150_000, 2**14  # entries up to which one matrix beats the chain
+FEW_ROWS, FEW_ROWS_TENSOR = 512, 4096  # rows with terms of their own, and the entries of their tensor
+
+# The price of a run, fitted by timing, in multiplications of a matrix product: about 1e10 to the second
+PRICE_UNIT = 1000  # of those, in one unit of effort
+MOVE_PRICE = 50  # to write a complex number and gather it again
+FREQUENCY_PRICE = 1500  # a logarithm, an exponential and the solver's share
+BASIS_PRICE = 100  # a cardinal function at one log-ratio
+CALL_PRICE = 1e7  # the overhead of one chain
+NODE_PRICE = 2500  # to set up one node, or one point of its Mellin integral
+READINGS = 4  # the inversions that a run's measures take
+QUADRATURE_BAND = 150  # the band at which the Mellin integrals take twice as long for each point
+BALL_SHARE = 0.88  # the tuples inside the band are this to the power level·(level − 1) of the cube's
+ENTRY_BYTES, FREQUENCY_BYTES, NODE_BYTES = 64, 600, 100  # memory, with temporaries
+USUAL_STEPS = 15  # about how often a recursion's operations run at one resolution
+MOST_OPERATIONS = 60  # a budget: a longer graph takes longer, and is no coarser for it
+WIDE_SPAN, REPELLED_SPAN = (
+    12.0,
+    0.7,
+)  # the spread of log-ratios in a source, and behind λ < 0 but for the least
+
+# Measures with a kink
+LAST_STEPS = 24  # fitted: the most steps of a limit that are repeated on the wide band
+FIRST_BAND = {2: 32.0, 3: 19.0, 4: 8.0, 5: 5.0}  # fitted: it usually meets the aim
+FIRST_KINK_PERIOD = {2: 18.0, 3: 13.5, 4: 12.0, 5: 10.5}  # fitted: its aliasing is well below the aim
+NARROWEST_BAND, WIDEST_BAND, LONGEST_KINK_PERIOD = 4, 300.0, 30  # budgets
+KINK_DEPTH_LAG, SHARPNESS = 3, 0.4  # fitted: the nodes reach e^−(T − 3), and this share of the band
+KINK_AIM = {2: 1e-4, 3: 1e-4, 4: 1e-4, 5: 1e-3}  # budgets: the default error
+SMOOTH_AIM_FOR_KINK = {2: 1e-10, 3: 1e-8, 4: 1e-6, 5: 1e-4}  # fitted: a band cannot use a better limit
+TINY_PEAK = 1e-4  # a budget: below this Bhattacharyya coefficient the aim is relative
+URGENT = {
+    2: 1e7,
+    3: 1e7,
+    4: 1e7,
+    5: 3e6,
+}  # budgets: until the default aim is met. Past it, sampling is quicker
+ASYMMETRIC_PATIENCE = 5  # a budget: sampling does worse without symmetry
+SPARE, KINK_PATIENT = 5e5, 2e8  # budgets: after the aim is met, and with a tolerance from the user
+AIM_MARGIN = 0.7  # fitted: a band is chosen for this share of the aim, since its error is only forecast
+LEAST_WIDENING, WORTHWHILE, WORTHWHILE_SPARE = 1.2, 1.3, 1.8  # fitted: factors on the band
+SMOOTH_ORDER, HEAVY_ORDER, ORDERS = 3, 1.6, (1.5, 3.5)  # fitted: the error falls as the band to such a power
+LONGEST_WIDENING = 3  # fitted: beyond it a run on the way pays for itself
+COLLAPSE, STILL_FALLING, SLOWEST_FORGETTING = (
+    100,
+    0.8,
+    0.99,
+)  # fitted: ratios of the changes in fine structure
+
+# The filter through which a kink is read
+NARROWINGS = 1, 1.25, 1.55, 2  # fitted: the whole band, and the narrower ones that give the error
+SHELLS = 1, 1.4, 1.96  # fitted: narrowings between which the mass near a kink is read
+WINDOW_FALL = 7  # fitted: a window is exp(−7·r⁸), which is 1e-3 at the edge
+CHANGE_SAFETY = 2  # fitted: on the change from narrower bands
+NEAR_TIE_SAFETY = 6  # derived: one atom at the worst distance from a tie needs 5.3
+ALIASING_SAFETY, DRIFT_SAFETY, HARMONIC_SAFETY = 4, 2, 3  # fitted
+SEEN_HARMONIC = 0.7  # fitted: the share of the band within which a harmonic is read like the rest
+MOST_GAPS, CROWD, WIDEST_GAP = 6, 100, 10  # budgets: the near-ties of more atoms are light
+HEAVY_EFFORT, HEAVY_MEMORY, HEAVY_STEPS, HEAVY_ATOMS = 1e6, 2**28, 100, 30  # budgets: for the exact part

@@ -15,6 +15,8 @@ from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.laws import LOG_ZERO, Law, log1p
 from chanalg.memo import Memo
 
+_HIGHEST_LOG = 3  # far above the 0 of any channel, and low enough that no power overflows unseen
+
 
 class Points:
     """Posteriors. If they recur from step to step, `key` names them and work on them is kept."""
@@ -83,6 +85,10 @@ class Spectrum:
         """The peak, which keeps its digits near Id, and two inputs' χ², which is smooth at the zeros."""
         return [self.peak, float(self.shifted[: self.grid.pair_count].real @ self.grid.pair_chi2)]
 
+    def scaled(self, factor: float) -> Spectrum:
+        """The channel, erased with the chance 1 − factor. Over 1, that puts negative mass on Trivial."""
+        return self if factor == 1 else Spectrum(self.grid, shifted=factor * self.shifted)
+
     def raised(self, law: Law) -> Spectrum:
         # Use the form it was made from: a tiny Φ is only in its log, and digits must not depend on history.
         logs = law.cumulant(self.logs) if self._from_logs else law.log_generating(self.shifted)
@@ -113,7 +119,7 @@ def logs_from_shifted(shifted: Array) -> Array:
 def bounded(logs: Array) -> Array:
     """The array, kept finite. A signed quadrature may pass |Φ| = 1 a little; to cut it there is unstable."""
     real = logs.real
-    np.minimum(np.maximum(real, LOG_ZERO, out=real), 3, out=real)
+    np.minimum(np.maximum(real, LOG_ZERO, out=real), _HIGHEST_LOG, out=real)
     return logs
 
 

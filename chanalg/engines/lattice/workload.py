@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Mapping
@@ -26,13 +27,9 @@ from chanalg.graph.node import (
     Variable,
     walk,
 )
-from chanalg.memo import cached
 from chanalg.settings import Settings
 
 _MOST_LOOKS = 1e32  # the root of this times the rounding is more than any measure
-_USUAL_STEPS = 15  # about how often a recursion's operations run at one resolution
-_MOST_RUNS = 60  # a longer graph takes longer, and is no coarser for it
-_WIDE_SPAN = 12.0  # about how far the log-ratios of a source, or of nodes near zero, spread
 
 
 class Passage(NamedTuple):
@@ -61,7 +58,7 @@ class Workload:
         copies: dict[Node, float] = {}
         kernels: dict[Node, Passage] = {}
         for node in walk(root):
-            self.q, runs = max(self.q, node.q), _USUAL_STEPS if node.free else 1
+            self.q, runs = max(self.q, node.q), tuning.USUAL_STEPS if node.free else 1
             looks[node], copies[node] = _looks(node, looks), _copies(node, copies)
             match node:
                 case Star() | Power() | Mix() if any(isinstance(c, Variable) for c in node.children):
@@ -87,10 +84,16 @@ class Workload:
             resolution = resolution.softened(tuning.SOFT_EDGE)
         return resolution.deepened(tuning.DEEP_PERIODS[self.q]) if deep else resolution
 
-    def cost(self, resolution: Resolution, steps: float = _USUAL_STEPS) -> float:
+    def cost(self, resolution: Resolution, steps: float = tuning.USUAL_STEPS) -> float:
         """With this many steps of each recursion. It is infinite if the work would pass the memory cap."""
         once, repeated, memory = _cost(resolution, self.q, self.symmetric, *self._shape)
-        return (once + repeated * steps / _USUAL_STEPS) / 1000 if memory <= self.memory else math.inf
+        if memory > self.memory:
+            return math.inf
+        return (
+            (once + repeated * steps / tuning.USUAL_STEPS) / tuning.PRICE_UNIT
+            if memory <= self.memory
+            else math.inf
+        )
 
     def steps(self, resolution: Resolution) -> int:
         """How many steps a solver may take."""
@@ -117,7 +120,7 @@ def _copies(node: Node, known: Mapping[Node, float]) -> float:
     return min(copies * float(node.law.mean), _MOST_LOOKS) if isinstance(node, Power) else copies
 
 
-@cached(256)
+@functools.lru_cache(maxsize=256)
 def _cost(
     resolution: Resolution,
     q: int,
@@ -129,26 +132,30 @@ def _cost(
     once, repeated = Counter[costs.Cost](), Counter[costs.Cost]()
     for (size, atoms, folded), count in sources:
         points = atoms * (math.factorial(size) if folded and not symmetric else 1)
-        spans = _WIDE_SPAN, _WIDE_SPAN / 2
+        spans = tuning.WIDE_SPAN, tuning.WIDE_SPAN / 2
         once[costs.transform(resolution, size, symmetric, points, spans, atoms * size)] += count
     for (before, after, floor, arity, repels), count in passages:
-        along, span = axis(resolution, floor), -math.log(floor) if floor else _WIDE_SPAN
+        along, span = axis(resolution, floor), -math.log(floor) if floor else tuning.WIDE_SPAN
         points = along.node_count(before, symmetric) ** arity
         points *= math.factorial(before) ** 2 if arity == 2 and symmetric else 1
-        there = costs.transform(
-            resolution, after, symmetric, points, (span, min(span, 0.7) if repels else span), math.inf
-        )
+        spans = span, min(span, tuning.REPELLED_SPAN) if repels else span
+        there = costs.transform(resolution, after, symmetric, points, spans, math.inf)
         repeated[costs.total([costs.inversion(resolution, before, symmetric, along.size), there])] += count
-    share = min(1, _MOST_RUNS / max(once.total() + repeated.total(), 1))
+    share = min(1, tuning.MOST_OPERATIONS / max(once.total() + repeated.total(), 1))
     first, steps = (
         share * sum(count * cost.work for cost, count in runs.items()) for runs in (once, repeated)
     )
     # The measures are read on the finest nodes, whose own transform takes a quadrature.
     finest = axis(resolution, 0).size
     last = costs.inversion(resolution, q, symmetric, 3 if resolution.sharpness else finest)
-    quadrature = resolution.reach(2) * (finest + resolution.band) * (1 + resolution.band / 150)
-    memory = max(100 * q * finest ** (q - 1), *(cost.memory for cost in (last, *once, *repeated)))
-    return first + 4 * last.work + 2500 * (quadrature + finest ** (q - 1)), steps, 2 * memory
+    quadrature = (
+        resolution.reach(2) * (finest + resolution.band) * (1 + resolution.band / tuning.QUADRATURE_BAND)
+    )
+    memory = max(
+        tuning.NODE_BYTES * q * finest ** (q - 1), *(cost.memory for cost in (last, *once, *repeated))
+    )
+    reading = tuning.READINGS * last.work + tuning.NODE_PRICE * (quadrature + finest ** (q - 1))
+    return first + reading, steps, 2 * memory
 
 
 def _through(kernel: Kernel) -> Passage:

@@ -1,0 +1,101 @@
+"""Which band to try next for a measure with a kink, from the errors that the narrower ones left."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.workload import Workload
+from chanalg.engines.protocol import Request
+
+_MOST_NARROWINGS = 3 * tuning.SPAN_STEPS + 1  # three octaves
+
+
+class Band(NamedTuple):
+    radius: float
+    period: float
+
+
+class _Goal(NamedTuple):
+    """An error to aim at, the cost allowed for it, and the least widening that is worth a run.
+
+    It is `urgent` while the default aim is unmet, when the planner would turn to sampling.
+    """
+
+    error: float
+    allowed: float
+    worthwhile: float
+    urgent: bool
+
+
+class BandChooser:
+    """`history` has each band's radius, and the error that it left."""
+
+    def __init__(self, request: Request, work: Workload, cost: Callable[[Band], float]) -> None:
+        self.request, self.work, self.cost = request, work, cost
+        self.history: list[tuple[float, float]] = []
+
+    def first(self) -> Band:
+        band = Band(tuning.FIRST_BAND[self.work.q], tuning.FIRST_KINK_PERIOD[self.work.q])
+        while band.radius > tuning.NARROWEST_BAND and self.cost(band) > tuning.KINK_PATIENT / 4:
+            band = Band(band.radius / tuning.NARROWINGS[1], max(band.period - 1 / 2, tuning.COARSEST))
+        return band
+
+    def following(self, band: Band, band_error: float, whole_error: float) -> Band | None:
+        """The band that should meet the aim, or the best that is worth its cost."""
+        self.history.append((band.radius, band_error))
+        order = self._order()
+        urgent = not self.request.settings.tol and whole_error > tuning.KINK_AIM[self.work.q]
+        aim = tuning.AIM_MARGIN * (tuning.KINK_AIM[self.work.q] if urgent else self.request.tolerance)
+        needed = band.radius * max((band_error / aim) ** (1 / order), tuning.LEAST_WIDENING)
+        widest = min(needed, tuning.WIDEST_BAND)
+        price = self.cost(band._replace(radius=widest))
+        goal = self._goal(aim, urgent, needed, price)
+        if urgent and order < 2 and price > 4 * goal.allowed:
+            return None  # sampling, whose error falls as the root of its cost, will do better
+        # A run at half the width costs little, tells better how far to go, and gives the next a head start.
+        far = widest > tuning.LONGEST_WIDENING * band.radius
+        halfway = far and min(goal.allowed, price) > tuning.SPARE
+        if halfway:
+            widest = min(widest / 2, tuning.LONGEST_WIDENING * band.radius)
+        for narrowings in range(_MOST_NARROWINGS):
+            radius = max(_rounded(widest, narrowings), band.radius)
+            expected = max(band_error * (band.radius / radius / (2 if halfway else 1)) ** order, aim)
+            wider = Band(radius, self._period_for(expected, band))
+            if self.cost(wider) <= goal.allowed:
+                hopeless = urgent and narrowings and expected > 2 * aim
+                gains = radius >= min(needed, goal.worthwhile * band.radius) or wider.period > band.period + 1
+                return wider if gains and not hopeless else None
+        return None
+
+    def _goal(self, aim: float, urgent: bool, needed: float, price: float) -> _Goal:
+        if self.request.settings.tol:
+            in_reach = needed < 2 * tuning.WIDEST_BAND and price < 3 * tuning.KINK_PATIENT
+            return _Goal(aim, tuning.KINK_PATIENT / (1 if in_reach else 8), tuning.WORTHWHILE, urgent)
+        if urgent:
+            patience = 1 if self.work.symmetric else tuning.ASYMMETRIC_PATIENCE
+            return _Goal(aim, patience * tuning.URGENT[self.work.q], tuning.WORTHWHILE, urgent)
+        return _Goal(aim, tuning.SPARE, tuning.WORTHWHILE_SPARE, urgent)
+
+    def _order(self) -> float:
+        """The power of the radius by which the error has been falling, or is likely to."""
+        (before, larger), (radius, error) = self.history[-2:] if len(self.history) > 1 else self.history * 2
+        if radius > tuning.LEAST_WIDENING * before:
+            least, most = tuning.ORDERS
+            return min(max(math.log(larger / error, radius / before), least), most)
+        has_zeros = not all(passage.floor for passage in self.work.passages)  # zeros make heavy atoms
+        return tuning.HEAVY_ORDER if has_zeros else tuning.SMOOTH_ORDER
+
+    def _period_for(self, error: float, band: Band) -> float:
+        """The aliasing of all the faces together is about q·e^−T, and should be a tenth of the error."""
+        return min(
+            max(band.period, math.ceil(math.log(10 * self.work.q / error))), tuning.LONGEST_KINK_PERIOD
+        )
+
+
+def _rounded(radius: float, narrowings: int) -> float:
+    """Up to a step of the octave, so that evaluations share tables, and then so many steps down."""
+    steps = math.ceil(tuning.SPAN_STEPS * math.log2(radius)) - narrowings
+    return min(2 ** (steps / tuning.SPAN_STEPS), tuning.WIDEST_BAND)

@@ -1,0 +1,150 @@
+"""A `fix` at one resolution: a solver finds a point of rest, and then it must be shown to be the limit."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from chanalg import progress
+from chanalg.distributions import Array, length
+from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.basins import Orbit
+from chanalg.engines.lattice.stepping import Head, Step, Stepper, Stepping, too_faint
+from chanalg.engines.lattice.values import Cloud, Spectrum, Value
+from chanalg.engines.protocol import Solution
+from chanalg.graph import build
+from chanalg.graph.node import Recursion
+
+
+class _FellToTrivial(Exception):
+    """Ends a solver's work, since the limit is known."""
+
+
+class Limit(Stepper):
+    """The solver sees vectors times `scale`: it expects sizes near 1, and a map's may all be weak."""
+
+    def __init__(self, algebra: Stepping, node: Recursion, step: Step) -> None:
+        super().__init__(algebra, node, step)
+        self.from_trivial = node.start == build.trivial(self.q)
+        self.orbit, self.scale = Orbit(monotone=self.from_id or self.from_trivial), 1.0
+        self.earlier_low_ratios = algebra.losses.low_ratios
+
+    def run(self, start: Value) -> Value:
+        algebra, head = self.algebra, self.algebra.heads.get(self.node)
+        if head and not head.value.shifted[: head.value.grid.count].any():
+            return self._trivial(0)
+        first = algebra.vector(self.image(head.value if head else start))
+        self._choose_scale(first, is_highest=self.from_id and not head)
+        try:
+            found = self._follow(first, head.rate if head else None)
+        except _FellToTrivial:
+            algebra.doubtful |= self.orbit.first_slow is not None
+            return self._trivial(0)
+        algebra.doubtful |= not self.orbit.is_clear(found)
+        if length(found.point) <= found.error and not self.advance(0 * found.point).any():
+            return self._trivial(self._doubt_at_trivial(found, start))
+        if head:
+            algebra.astray |= length(found.point - first) > tuning.SMALL_RESPONSE * length(first)
+        elif not algebra.bias:
+            self._check_attraction(found)
+        algebra.slack += found.error
+        self.note_rate(found.rate)
+        near = algebra.value(found.point, self.q)
+        if not self.node.free:
+            algebra.heads[self.node], algebra.ends[self.node] = Head(near, found.rate), found
+        limit = self._last_step(near)
+        if isinstance(limit, Spectrum):
+            limit.at_rest = True
+        return limit
+
+    def _choose_scale(self, first: Array, is_highest: bool) -> None:
+        """After a step every channel lies below the image of Id."""
+        if length(first) < tuning.USUAL_SIZE:
+            highest = length(first if is_highest else self.advance(self.top))
+            if tuning.VANISHED < highest < tuning.USUAL_SIZE:
+                self.scale = tuning.USUAL_SIZE / highest
+
+    def _follow(self, first: Array, rate: float | None) -> Solution:
+        found = self._solve_scaled(first, rate)
+        size = self.scale * length(found.point)
+        if found.error * self.scale < size < tuning.CORRECTED_BELOW and self.excess is not None:
+            # So near Trivial one mode is slow. If the solver saw only fast ones, it looks again without them.
+            gap = abs(self.excess) + size
+            if 1 - found.rate > tuning.GROWTH_CURVATURE * gap:
+                return self._solve_scaled(found.point, 1 - gap)
+        return found
+
+    def _solve_scaled(self, first: Array, rate: float | None) -> Solution:
+        scale = self.scale
+        if scale == 1:
+            return self.solve(self._watched, first, rate)
+        found = self.solve(lambda vector: scale * self._watched(vector / scale), scale * first, rate)
+        return Solution(found.point / scale, found.error / scale, found.rate)
+
+    def _watched(self, vector: Array) -> Array:
+        progress.report("finding a fixed point")
+        self.algebra.losses.low_ratios = (
+            self.earlier_low_ratios
+        )  # a limit forgets the errors on the way to it
+        following = self.advance(vector)
+        self.orbit.see(vector, following, self.error)
+        if self.strongest < tuning.CORRECTED_BELOW and self.falls_to_trivial(vector, following):
+            raise _FellToTrivial
+        return following
+
+    def _doubt_at_trivial(self, found: Solution, start: Value) -> float:
+        """How far from Trivial the limit may be, when the solver ended there or never left."""
+        if self.excess is None:
+            contracts = self.orbit.first_slow is None and 0 < found.rate < 1
+            if contracts and (self.from_id or not self.may_hide_motion(found.point)):
+                return 0
+        elif tuning.GROWTH_CURVATURE * self.scale * found.error < -self.excess:
+            return 0
+        began_there = isinstance(start, Spectrum) and start.at_rest and not self.algebra.vector(start).any()
+        if self.from_id or began_there or (self.excess or 0) < 0:
+            return found.error
+        # A start too weak to be seen to grow may yet rise as high as the limit from Id.
+        try:
+            highest = self._follow(self.advance(self.top), None)
+        except _FellToTrivial:
+            return 0
+        if self.scale * length(highest.point) < tuning.UNDECIDED:
+            return max(found.error, length(highest.point) + highest.error)
+        if self.displacement(0 * found.point) > tuning.RETURNED:
+            raise too_faint()
+        return found.error
+
+    def _trivial(self, error: float) -> Spectrum:
+        algebra, limit = self.algebra, self.algebra.trivial(self.q)
+        algebra.slack += error
+        algebra.losses.low_ratios = self.earlier_low_ratios
+        if not self.node.free:
+            algebra.ends[self.node] = Solution(0 * self.top, error, 0)
+            if not error:
+                algebra.heads[self.node] = Head(limit, 0)
+        return limit
+
+    def _check_attraction(self, found: Solution) -> None:
+        """A solver also rests where the motion is too faint to see, and on a saddle that an orbit passes."""
+        if self.from_trivial and length(found.point - self.top) <= found.error + tuning.ROUNDING:
+            return  # a rising orbit can go no higher than Id
+        if self.may_hide_motion(found.point):
+            if self.displacement(found.point) > tuning.RETURNED:
+                raise too_faint()
+        elif not (self.orbit.monotone or self.algebra.doubtful or self.node.free):
+            self.algebra.astray |= self.displacement(found.point) > tuning.STAYED
+
+    def _last_step(self, near: Spectrum) -> Value:
+        """One more step, where it is needed: it fills in the carried measures, and the digits of a tiny Φ."""
+        algebra = self.algebra
+        if near.strength > 1 - 10 * tuning.NEAR_ID:
+            algebra.forgetful &= self.forgets
+        elif not algebra.carried:
+            return near
+        limit, count = self.step(near), near.grid.count
+        if isinstance(limit, Cloud) or not np.isnan(limit.logs[count:][self.additive]).any():
+            return limit
+        # The map passes them on with no ∘ between, so an additive one is the fixed point of its own step.
+        slope, offset = self.additive_step(near)
+        solved = self.additive & (slope < 1 - tuning.LEAST_BIAS[1])
+        fixed = -tuning.ADDITIVE_SCALE * offset / np.where(solved, 1 - slope, 1)
+        return Spectrum(near.grid, np.append(limit.logs[:count], np.where(solved, fixed, limit.logs[count:])))

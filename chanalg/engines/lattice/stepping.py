@@ -1,0 +1,230 @@
+"""What limits and long iterates share: channels as vectors, and one step of a map with its error."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from chanalg.definitions import Measure, Solver
+from chanalg.distributions import Array, length
+from chanalg.engines.faintness import faintness, forgets
+from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.algebra import Operations
+from chanalg.engines.lattice.basins import Correction, growth_error
+from chanalg.engines.lattice.resolution import Resolution
+from chanalg.engines.lattice.values import Cloud, Spectrum, Value
+from chanalg.engines.protocol import Iteration, Solution
+from chanalg.engines.weak import kesten_stigum_excess
+from chanalg.errors import NotConverged, Unsupported
+from chanalg.graph import build
+from chanalg.graph.node import Node, Recursion
+
+Step = Callable[[Value], Value]
+
+_LONGEST_VECTOR = 1.2  # Id has length 1, and no channel is longer
+_LARGE_ADDITIVE = 1e40  # a value beside which a step's offset is lost, so that its slope stands alone
+
+
+class Head(NamedTuple):
+    """A head start for a finer run of one `fix`: its limit, and the rate of contraction there."""
+
+    value: Spectrum
+    rate: float
+
+
+class Stepping(Operations):
+    """Every passage through the nodes is strengthened by `bias` times its possible error.
+
+    After a run, `slack` bounds what the solver left undone, and `gain` is how a limit magnifies errors.
+    `repeats` is how often the rounding of one step may have added up, for each law under ★.
+    `ends` holds the outcome of each long recursion. It is `doubtful` if an orbit was so slow that this
+    resolution may have sent it the wrong way, and `astray` if one certainly did not end where it should.
+    """
+
+    def __init__(
+        self,
+        resolution: Resolution,
+        symmetric: bool,
+        carried: tuple[Measure, ...],
+        solver: Solver,
+        budget: int,
+        bias: int,
+    ) -> None:
+        super().__init__(resolution, symmetric, carried)
+        self.solver, self.budget, self.bias = solver, budget, bias
+        self.accuracy = math.exp(-resolution.level)
+        self.heads: dict[Node, Head] = {}
+        self.ends: dict[Node, Solution] = {}
+        self.slack, self.gain, self.steps_taken = 0.0, 1.0, 0
+        self.doubtful = self.astray = False
+        self.repeats: dict[str | None, float] = {None: 1, "additive": 1}
+        self.forgetful = True  # whether a last step restores the digits of a tiny limit
+        self.active: Stepper | None = None
+
+    def vector(self, value: Value) -> Array:
+        """Real, linear in mixtures, 0 at Trivial and of length 1 at Id."""
+        spectrum = self.spectrum(value)
+        return spectrum.shifted[: spectrum.grid.count].view(float) * spectrum.grid.importance
+
+    def value(self, vector: Array, q: int) -> Spectrum:
+        grid = self.grid(q)
+        shifted = (vector / grid.importance).view(complex)
+        return Spectrum(
+            grid, shifted=np.append(shifted, [np.nan] * len(self.carried)) if self.carried else shifted
+        )
+
+    def trivial(self, q: int) -> Spectrum:
+        limit = Spectrum(self.grid(q), np.zeros(self.grid(q).count + len(self.carried), complex))
+        limit.at_rest = True
+        return limit
+
+    def operand(self, value: Value, floor: float) -> Cloud:
+        if isinstance(value, Spectrum) and (self.active or self.bias):
+            error = growth_error(self.accuracy, strength := value.strength)
+            error = self.active.note_passage(error, strength) if self.active else error
+            if self.bias:
+                value = value.scaled(1 + self.bias * error)
+        return super().operand(value, floor)
+
+
+class Stepper:
+    """One recursion's map.
+
+    After a step, `error` is the relative error that it may have made, and `strongest` is the greatest strength
+    that passed through the nodes. That says how far from linear the map is, however its looks are arranged.
+    """
+
+    def __init__(self, algebra: Stepping, node: Recursion, step: Step) -> None:
+        self.algebra, self.node, self.step, self.q = algebra, node, step, node.q
+        self.top = algebra.grid(self.q).identity
+        self.from_id = node.start == build.identity(self.q)
+        self.error = self.strongest = self._last_strongest = 0.0
+        self._correction: Correction | None = None
+        self._may_correct = algebra.symmetric  # otherwise the lattice splits the modes that should grow alike
+
+    @functools.cached_property
+    def forgets(self) -> bool:
+        return forgets(self.node.map)
+
+    @functools.cached_property
+    def excess(self) -> float | None:
+        """The exact growth at Trivial, less 1. None if it is not known, or if there is a survey."""
+        excess = kesten_stigum_excess(self.node.map)
+        return None if excess is None else float(excess)
+
+    @functools.cached_property
+    def additive(self) -> Array:
+        """Which of the carried measures add under ★."""
+        return np.array([measure.under_star == "additive" for measure in self.algebra.carried], bool)
+
+    def note_passage(self, error: float, strength: float) -> float:
+        """The part of a passage's error that no correction mends."""
+        self.strongest = max(self.strongest, strength)
+        if self._correction:
+            error = self._correction.remaining(error, max(self.strongest, self._last_strongest))
+        self.error += error
+        return error
+
+    def image(self, value: Value) -> Value:
+        """One step, with the exact derivative at Trivial where this lattice's own might mislead."""
+        following = self._noted_step(value)
+        if self._may_correct and self.error and self.strongest < tuning.CORRECTED_BELOW:
+            self._may_correct = False
+            self._correction = self._measure_correction()
+            following = self._noted_step(value)
+        if self._correction:
+            return self.algebra.spectrum(following).scaled(self._correction.factor(self.strongest))
+        return following
+
+    def advance(self, vector: Array) -> Array:
+        return self.algebra.vector(self.image(self.algebra.value(vector, self.q)))
+
+    def _noted_step(self, value: Value) -> Value:
+        """An inner recursion's passages count for it alone."""
+        algebra, outer = self.algebra, self.algebra.active
+        self._last_strongest, self.strongest, self.error = self.strongest, 0, 0
+        algebra.active, algebra.steps_taken = self, algebra.steps_taken + 1
+        try:
+            return self.step(value)
+        finally:
+            algebra.active = outer
+
+    def _measure_correction(self) -> Correction | None:
+        algebra, excess = self.algebra, self.excess
+        error_at_trivial = self.error * (1 + self.strongest / tuning.GROWTH_ERROR_FADES)
+        if excess is None or abs(excess) > min(tuning.SLOW_PACE**2 * error_at_trivial, 1 / 2):
+            return None
+        grid, bias = algebra.grid(self.q), algebra.bias
+        gaussian = (np.square(grid.exponents()).sum(axis=1) - 1) * tuning.NUDGE_FROM_TRIVIAL
+        weak = algebra.vector(Spectrum(grid, shifted=gaussian))
+        algebra.bias = 0
+        correction = Correction.measure(self.advance, weak, 1 + excess, algebra.accuracy)
+        algebra.bias = bias
+        return correction
+
+    def falls_to_trivial(self, point: Array, following: Array) -> bool:
+        """Whether this step shows that every weaker channel shrinks too.
+
+        The growth at the strength a is 1 + excess + b·a + c·a². If it is at most 1 at 0, and under 1 − |c|·a²
+        here, it is under 1 in between. The step must be a multiple of the point, with no faster mode in it.
+        """
+        square = float(point @ point)
+        if not 0 < square < tuning.CORRECTED_BELOW**2:
+            return False
+        fall, strength = 1 - float(following @ point) / square, self.strongest or math.sqrt(square)
+        margin = tuning.GROWTH_CURVATURE * strength**2 + tuning.SLOW_PACE * self.error + tuning.LEAST_BIAS[0]
+        if fall <= margin or self.excess is None or self.excess > 0:
+            return False
+        return length(following - (1 - fall) * point) < tuning.PURE_FALL * fall * math.sqrt(square)
+
+    def solve(self, advance: Callable[[Array], Array], start: Array, rate: float | None = None) -> Solution:
+        algebra = self.algebra
+        iteration = Iteration(advance, start, algebra.accuracy, algebra.budget, rate, self.top)
+        found = algebra.solver.function(iteration)
+        if length(found.point) > _LONGEST_VECTOR:
+            raise Unsupported("its iteration settled on a vector that is no channel")
+        return found
+
+    def may_hide_motion(self, point: Array) -> bool:
+        """Whether a faint part of the map, or of its start, could lead away from here unseen."""
+        exposed = not self.node.symmetric or length(point) < tuning.VANISHED or not self.forgets
+        return exposed and faintness(self.node) < tuning.FAINT
+
+    def displacement(self, point: Array) -> float:
+        """How far from a point of rest its nudged copies end, in units of the nudge."""
+        size = length(point)
+        if size < tuning.VANISHED and self.excess is not None:
+            return 0 if self.excess < 0 else math.inf
+        nudge = tuning.NUDGE * size if size >= tuning.VANISHED else tuning.NUDGE_FROM_TRIVIAL
+        farthest = 0.0
+        for way in (self.top - point, -point):
+            if length(way) > nudge:
+                found = self.solve(self.advance, point + nudge / length(way) * way)
+                farthest = max(farthest, length(found.point - point) / nudge)
+                if farthest < tuning.RETURNED:
+                    self.note_rate(found.rate)
+        return farthest
+
+    def note_rate(self, rate: float) -> None:
+        self.algebra.gain = max(self.algebra.gain, 1 / max(1 - rate, tuning.LEAST_BIAS[0]))
+
+    def additive_step(self, point: Spectrum) -> tuple[Array, Array]:
+        """A step sends each carried additive measure a to slope·a + offset, once Φ is at rest."""
+        count, images = point.grid.count, []
+        for additive in (0, _LARGE_ADDITIVE):
+            shifted = point.shifted.copy()
+            shifted[count:] = -tuning.ADDITIVE_SCALE * additive
+            image = self.algebra.spectrum(self.step(Spectrum(point.grid, shifted=shifted)))
+            images.append(-image.logs[count:].real / tuning.ADDITIVE_SCALE)
+        return (images[1] - images[0]) / _LARGE_ADDITIVE, images[0]
+
+
+def too_faint() -> NotConverged:
+    return NotConverged(
+        "this recursion moves too slowly, or from too faint a start, for its limit to be found",
+        hint="a step must change the channel by about 1e-6 of itself, and 1 − Z must be over 1e-100",
+    )
