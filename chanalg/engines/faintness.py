@@ -28,6 +28,8 @@ def forgets(f: Map) -> bool:
 def _passes_on(node: Node, intact: Container[Node]) -> bool:
     if isinstance(node, Compose):
         return node.channel in intact and _least_overlap(node.kernel) < _NOISY_OVERLAP
+    if isinstance(node, Recursion):
+        return node.map in intact or (node.start in intact and not forgets(node.map))
     return any(child in intact for child in node.children)
 
 

@@ -2,7 +2,6 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 
 import brute_force
-import calibration
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
@@ -159,17 +158,6 @@ def test_digits_do_not_depend_on_what_was_evaluated_before():
 def test_work_past_the_memory_cap_is_declined():
     with pytest.raises(ComputeError, match="memory"):
         lattice("C(fix(BP(0.4, Pois(7))))", q=5, memory=0.001)
-
-
-def test_a_slice_of_the_calibration():
-    cases = [
-        case
-        for case in map(calibration.case, range(1000, 1050))
-        if case.q <= 3 and "Matrix" not in case.text and "-1/2" not in case.text
-    ]
-    outcomes = [calibration.outcome(case) for case in cases if not case.text.startswith("Pe")]
-    assert len(outcomes) > 20
-    assert [outcome for outcome in outcomes if outcome.beyond > outcome.error] == []
 
 
 @pytest.mark.parametrize("q", [3, 4])

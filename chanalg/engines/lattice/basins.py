@@ -52,6 +52,32 @@ class Correction(NamedTuple):
         return growth_error * min(abs(strength) / tuning.CORRECTED_ERROR_RISES, 1) + self.error
 
 
+class WeakGrowth(NamedTuple):
+    """A step multiplies a weak channel of strength a by 1 + excess + b·a + c·a², where excess is exact.
+
+    At this `strength` the factor was seen to be 1 + gain, to within `error`.
+    """
+
+    excess: float
+    strength: float
+    gain: float
+    error: float
+
+    @property
+    def dies_out(self) -> bool:
+        """If the factor is at most 1 at 0, and under 1 − |c|·a² here, it is under 1 in between."""
+        return self.excess <= 0 and self.gain + self.error < -tuning.GROWTH_CURVATURE * self.strength**2
+
+    @property
+    def sure_rise(self) -> float:
+        """By how much the channel must grow before b·a or c·a² could stop it."""
+        if self.excess < 0 or self.gain <= self.error:
+            return 1
+        least_slope = (self.gain - self.error - self.excess) / self.strength
+        reach = min(max(self.excess, least_slope), 1) / tuning.GROWTH_CURVATURE
+        return max(reach / self.strength, 1)
+
+
 class Orbit:
     """Watches a solver's steps for the first one that is slow beside its own error.
 

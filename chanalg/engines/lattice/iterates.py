@@ -47,9 +47,8 @@ class LongIterate(Stepper):
         """The last iterate, if this step shows what it is."""
         algebra = self.algebra
         before, after = algebra.vector(previous), algebra.vector(value)
-        if self.forgets and self.falls_to_trivial(before, after):
-            assert self.excess is not None
-            slowest_fall = min(-self.excess, 1 - length(after) / length(before)) / 2
+        if self.forgets and (growth := self.weak_growth(before, after)) and growth.dies_out:
+            slowest_fall = -max(growth.excess, growth.gain) / 2
             if length(after) * math.exp(-slowest_fall * remaining) < tuning.NUDGE_FROM_TRIVIAL:
                 algebra.slack += tuning.NUDGE_FROM_TRIVIAL
                 return algebra.trivial(self.q)

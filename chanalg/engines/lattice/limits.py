@@ -19,6 +19,13 @@ class _FellToTrivial(Exception):
     """Ends a solver's work, since the limit is known."""
 
 
+class _Rose(Exception):
+    """Ends a solver's work, since the orbit is known to pass `point`."""
+
+    def __init__(self, point: Array) -> None:
+        self.point = point
+
+
 class Limit(Stepper):
     """The solver sees vectors times `scale`: it expects sizes near 1, and a map's may all be weak."""
 
@@ -75,10 +82,13 @@ class Limit(Stepper):
 
     def _solve_scaled(self, first: Array, rate: float | None) -> Solution:
         scale = self.scale
-        if scale == 1:
-            return self.solve(self._watched, first, rate)
-        found = self.solve(lambda vector: scale * self._watched(vector / scale), scale * first, rate)
-        return Solution(found.point / scale, found.error / scale, found.rate)
+        step = self._watched if scale == 1 else lambda vector: scale * self._watched(vector / scale)
+        while True:
+            try:
+                found = self.solve(step, scale * first, rate)
+                return Solution(found.point / scale, found.error / scale, found.rate)
+            except _Rose as risen:
+                first = risen.point
 
     def _watched(self, vector: Array) -> Array:
         progress.report("finding a fixed point")
@@ -87,8 +97,11 @@ class Limit(Stepper):
         )  # a limit forgets the errors on the way to it
         following = self.advance(vector)
         self.orbit.see(vector, following, self.error)
-        if self.strongest < tuning.CORRECTED_BELOW and self.falls_to_trivial(vector, following):
-            raise _FellToTrivial
+        if growth := self.weak_growth(vector, following):
+            if growth.dies_out:
+                raise _FellToTrivial
+            if growth.sure_rise > tuning.LEAST_RISE:
+                raise _Rose(following * min(growth.sure_rise, tuning.MOST_RISE))
         return following
 
     def _doubt_at_trivial(self, found: Solution, start: Value) -> float:

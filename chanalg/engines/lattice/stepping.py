@@ -14,7 +14,7 @@ from chanalg.distributions import Array, length
 from chanalg.engines.faintness import faintness, forgets
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.algebra import Operations
-from chanalg.engines.lattice.basins import Correction, growth_error
+from chanalg.engines.lattice.basins import Correction, WeakGrowth, growth_error
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.values import Cloud, Spectrum, Value
 from chanalg.engines.protocol import Iteration, Solution
@@ -94,8 +94,8 @@ class Stepping(Operations):
 class Stepper:
     """One recursion's map.
 
-    After a step, `error` is the relative error that it may have made, and `strongest` is the greatest strength
-    that passed through the nodes. That says how far from linear the map is, however its looks are arranged.
+    After a step, `error` is the relative error that it may have made, and `strongest` is the greatest
+    strength that passed through the nodes. That says how far from linear the map is, however it is written.
     """
 
     def __init__(self, algebra: Stepping, node: Recursion, step: Step) -> None:
@@ -166,20 +166,18 @@ class Stepper:
         algebra.bias = bias
         return correction
 
-    def falls_to_trivial(self, point: Array, following: Array) -> bool:
-        """Whether this step shows that every weaker channel shrinks too.
-
-        The growth at the strength a is 1 + excess + b·a + c·a². If it is at most 1 at 0, and under 1 − |c|·a²
-        here, it is under 1 in between. The step must be a multiple of the point, with no faster mode in it.
-        """
+    def weak_growth(self, point: Array, following: Array) -> WeakGrowth | None:
+        """What this step shows of all weak channels. It must be a multiple of its point: one mode alone."""
         square = float(point @ point)
-        if not 0 < square < tuning.CORRECTED_BELOW**2:
-            return False
-        fall, strength = 1 - float(following @ point) / square, self.strongest or math.sqrt(square)
-        margin = tuning.GROWTH_CURVATURE * strength**2 + tuning.SLOW_PACE * self.error + tuning.LEAST_BIAS[0]
-        if fall <= margin or self.excess is None or self.excess > 0:
-            return False
-        return length(following - (1 - fall) * point) < tuning.PURE_FALL * fall * math.sqrt(square)
+        if not 0 < square < tuning.CORRECTED_BELOW**2 or self.strongest > tuning.CORRECTED_BELOW:
+            return None
+        if self.excess is None:
+            return None
+        gain, size = float(following @ point) / square - 1, math.sqrt(square)
+        if length(following - (1 + gain) * point) > tuning.PURE_STEP * abs(gain) * size:
+            return None
+        error = tuning.SLOW_PACE * self.error + tuning.LEAST_BIAS[0]
+        return WeakGrowth(self.excess, self.strongest or size, gain, error)
 
     def solve(self, advance: Callable[[Array], Array], start: Array, rate: float | None = None) -> Solution:
         algebra = self.algebra

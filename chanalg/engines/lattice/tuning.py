@@ -1,8 +1,8 @@
 """The lattice engine's constants. docs/lattice.md derives the method that they tune.
 
 Each is marked as derived (from a formula or from floating point), fitted (by experiment), or a budget (a
-choice of effort). `benchmarks/lattice_errors.py` measures the errors that the main fitted ones must cover, and any
-change must leave `benchmarks/calibration.py` clean. T is the period, and e^−T is called the accuracy.
+choice of effort). `benchmarks/lattice_errors.py` measures the errors that the main fitted ones must cover, and
+any change must leave `benchmarks/calibration.py` clean. T is the period, and e^−T is called the accuracy.
 """
 
 import math
@@ -59,8 +59,9 @@ SLOW_PACE = 3  # derived: in errors of a step. A solver's jumps pass within a fa
 LINEAR_RESPONSE = 0.5  # derived: the asymmetry of √(μ ± η) reaches 0.41 where the two fixed points meet
 SMALL_RESPONSE = 0.3  # fitted: relative to the limit; the distance between basins is larger
 UNDECIDED = 1e-2  # a budget: limits farther apart than this are different answers, not one with an error
+LEAST_RISE, MOST_RISE = 4, 1e4  # budgets: the factors by which a weak orbit is hurried on
 GROWTH_CURVATURE = 30  # fitted: bounds the coefficients of a and a² in the growth of a weak channel
-PURE_FALL = 0.03  # fitted: how far a step may be from a multiple of its point, with only the slow mode in it
+PURE_STEP = 0.03  # fitted: how far a step may be from a multiple of its point, with only the slow mode in it
 LONG_ITERATE = 0.05  # fitted: the summed errors of the steps, past which an `iterate` may change basin
 USUAL_SIZE = 0.3  # fitted: the solvers suit a map whose image of Id is at least this long
 
