@@ -1,8 +1,8 @@
 """The lattice engine's constants. docs/lattice.md derives the method that they tune.
 
 Each is marked as derived (from a formula or from floating point), fitted (by experiment), or a budget (a
-choice of effort). `benchmarks/lattice_errors.py` measures the errors that the main fitted ones must cover, and
-any change must leave `benchmarks/calibration.py` clean. T is the period, and e^−T is called the accuracy.
+choice of effort). `benchmarks/lattice_errors.py` measures the errors that the main fitted ones must cover,
+and any change must leave `benchmarks/calibration.py` clean. T is the period, and e^−T the accuracy.
 """
 
 import math
