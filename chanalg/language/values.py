@@ -45,10 +45,27 @@ def rounded(values: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(values)
 
 
+def _rows_merge_in_floats(rows: Any) -> bool:
+    """Whether rounding would make two inputs indistinguishable, which no later step could undo."""
+    if not (_holds_ball(rows) and all(isinstance(row, tuple) for row in rows)):
+        return False
+    seen: dict[tuple[Any, ...], list[Any]] = {}
+    for row in rows:
+        entries = [Ball.of(entry) for entry in row if not isinstance(entry, tuple | np.ndarray)]
+        if seen.setdefault(tuple(map(float, entries)), entries) != entries:
+            return True
+    return False
+
+
 def arguments(types: Sequence[str], values: Sequence[Any]) -> list[Any]:
     """Values as a definition's function receives them."""
     given: list[Any] = []
     for position, (kind, value) in enumerate(zip(types, values, strict=True)):
+        if kind.endswith("data") and _rows_merge_in_floats(value):
+            message = "two of these rows differ by less than the floats that hold irrational entries can show"
+            raise ArgumentError(
+                message, position, "write the entries as decimals or fractions, which are exact"
+            )
         is_list = isinstance(value, tuple | np.ndarray) and not kind.endswith("data")
         if is_list:
             value = tuple(value.tolist()) if isinstance(value, np.ndarray) else value

@@ -181,3 +181,10 @@ def test_agreement_tells_relabelled_inputs_apart(rows, order):
     text = "Matrix(a)^★2 ★ Gaussian(3) ≈ Gaussian(3) ★ Matrix(b) ★ Matrix(b)"
     assert evaluate(text, a=rows, b=[rows[x] for x in order], tol=1e-4).value is False
     assert evaluate(text, a=rows, b=[row[::-1] for row in rows], tol=1e-4).value is True
+
+
+@pytest.mark.parametrize("text", ["Matrix([[1/2 + x, 1/2 - x], [1/2, 1/2]])", "FSC(1/2 + x, 1/2 - x)"])
+def test_rounding_never_makes_a_weak_channel_trivial(text):
+    with pytest.raises(InputError, match="differ by less"):
+        evaluate(text, x="exp(-40)")
+    assert evaluate(f"chi2({text})", x="1e-18").exact > 0

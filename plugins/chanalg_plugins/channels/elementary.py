@@ -74,4 +74,10 @@ def fsc(_: None, *posterior: Real) -> Atoms:
     for position, entry in enumerate(posterior):
         check_probability("each entry", entry, position, "give a posterior, such as FSC(1/2, 1/3, 1/6)")
     check_total("the entries of FSC", posterior)
-    return Atoms([1], [posterior])
+    atoms = Atoms([1], [posterior])
+    if not atoms.exact and len(set(map(float, posterior))) == 1 and any(p != posterior[0] for p in posterior):
+        raise ArgumentError(
+            "these entries differ by less than the floats that hold irrational ones can show",
+            hint="write them as decimals or fractions, which are exact",
+        )
+    return atoms
