@@ -107,8 +107,10 @@ def test_two_limits_of_one_map_get_separate_bounds():
     """On erasure channels this map takes the chance x of revealing to 0.01 + 0.99·(3x² − 2x³)."""
 
     def two_of_three(*posteriors):
-        known = sum(rows.max(axis=1) > 0.75 for rows in posteriors) >= 2
-        return np.ones((len(known), 1)), np.where(known[:, None], [1.0, 0.0], 0.5)[:, None]
+        a, b, c = ((2 * rows[:, 0] - 1) ** 2 for rows in posteriors)  # convex, so degrading lowers each mean
+        known = a * b + a * c + b * c - 2 * a * b * c
+        chances = np.stack([known / 2, known / 2, 1 - known], axis=1)
+        return chances, np.tile([[1, 0], [0, 1], [0.5, 0.5]], (len(known), 1, 1))
 
     vote = Operator("vote(A: channel, B: channel, D: channel)", two_of_three, monotone=True)
     f = build.map_of(2, lambda m: build.star(build.operate(vote, m, m, m), node("EC(0.99)", 2)))
