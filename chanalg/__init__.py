@@ -53,7 +53,7 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("chanalg")
     if name == "__all__":
         return __dir__()
-    # `from chanalg import arithmetic` asks here first, and must not load the plugins.
+    # `from chanalg import graph` asks here first, and must not load the plugins.
     is_module = name.startswith("_") or import_module("importlib.util").find_spec(f"chanalg.{name}")
     if name in _BUILT_IN or (not is_module and name in _language()):
         return import_module("chanalg.expressions").named(name, _language().get(name))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import chanalg
-from chanalg.api import Group, Operator, PluginError, build, register, unregister
+from chanalg.api import Group, Operator, PluginError, build, register, registry, unregister
 
 
 def single(posteriors):
@@ -160,7 +160,7 @@ def test_a_false_claim_to_be_monotone_proves_nothing(define):
 
 @pytest.mark.parametrize(("q", "size"), [(2, 2), (3, 2), (5, 3), (64, 2), (1024, 1000)])
 def test_true_claims_are_kept(q, size):
-    restrict = chanalg.api.registry().get("restrict", Operator)
+    restrict = registry().get("restrict", Operator)
     node = build.operate(restrict, build.potts(q, Fraction(1, 2)), size)
     assert node.operator is restrict and node.symmetric
 

@@ -17,7 +17,10 @@ def run_with_plugin(folder, source, *arguments):
     record.joinpath("entry_points.txt").write_text("[chanalg.plugins]\nextra = extra\n")
     command = [sys.executable, "-m", "chanalg", *arguments]
     return subprocess.run(
-        command, env={**os.environ, "PYTHONPATH": str(folder)}, capture_output=True, text=True
+        command,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join([str(folder), *sys.path])},
+        capture_output=True,
+        text=True,
     )
 
 

@@ -2,9 +2,12 @@
 
 import ast
 import graphlib
+import re
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 from chanalg.api import Engine, registry
 
@@ -68,12 +71,29 @@ def test_the_core_imports_no_plugin():
 
 
 def test_plugins_import_only_the_public_api():
-    assert {other for _, other in edges(PLUGINS, ["chanalg"])} <= {"chanalg", "chanalg.api"}
+    assert {other for _, other in edges(PLUGINS, ["chanalg"]) if not within(other, "chanalg.api")} <= {
+        "chanalg"
+    }
 
 
-def test_results_know_nothing_of_views():
-    later = ["chanalg.views", "chanalg.plots", "chanalg.storage", "chanalg.cli", "chanalg.language"]
-    assert edges(["chanalg.results", "chanalg.graph", "chanalg.engines"], later) == []
+def test_each_folder_imports_only_those_above_it_in_the_manual():
+    folders = re.findall(r"^\| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_text("utf-8"), re.MULTILINE)
+    stages = [f"chanalg.{folder}" for folder in folders]
+    assert {module for module in PATHS if module.count(".") == 1 and within(module, "chanalg")} == {
+        *stages,
+        "chanalg.__main__",
+    }
+    assert stages.index("chanalg.results") < stages.index("chanalg.views")
+    assert [edge for index, stage in enumerate(stages) for edge in edges([stage], stages[index + 1 :])] == []
+
+
+@pytest.mark.parametrize(
+    ("module", "page"), [("chanalg.api", "plugins.md"), ("chanalg.api.engines", "engines.md")]
+)
+def test_each_name_of_the_api_is_in_the_manual(module, page):
+    words = set(re.findall(r"\w+", (ROOT / "docs" / page).read_text("utf-8")))
+    imports = [node for node in TREES[module].body if isinstance(node, ast.ImportFrom)]
+    assert {alias.name for node in imports for alias in node.names} - words == set()
 
 
 def test_the_core_names_no_plugin():
