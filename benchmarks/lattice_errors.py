@@ -9,6 +9,7 @@ from chanalg_plugins.solvers import anderson
 
 import chanalg
 from chanalg.api import Kernel, Measure, build, registry
+from chanalg.common.settings import Settings
 from chanalg.engines.lattice import filters, tuning
 from chanalg.engines.lattice.frequencies import frequencies
 from chanalg.engines.lattice.inversion import Inversion
@@ -17,7 +18,6 @@ from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.values import Spectrum
 from chanalg.engines.lattice.workload import Workload
-from chanalg.settings import Settings
 
 POWER_STEPS = 12
 

@@ -11,7 +11,7 @@ Every name of the language, a plugin's too, can be imported from here.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from chanalg import presenters
+from chanalg.common import presenters
 
 if TYPE_CHECKING:
     from chanalg.declarations import *  # noqa: F403
@@ -28,13 +28,13 @@ presenters.provide(
 )
 
 _HOMES = {
-    "session": "evaluate Session Statement",
-    "expressions": "Expression parse equivalent close",
-    "settings": "Settings",
-    "registry": "register unregister",
+    "language.session": "evaluate Session Statement",
+    "language.expressions": "Expression parse equivalent close",
+    "common.settings": "Settings",
+    "extension.registry": "register unregister",
     "sweeps": "sweep",
     "results": "Result Number Verdict Channel Limits Table",
-    "errors": "ChanalgError InputError ArgumentError LimitError PluginError "
+    "common.errors": "ChanalgError InputError ArgumentError LimitError PluginError "
     "ComputeError NotConverged Unsupported",
 }
 _EXPORTS = {name: module for module, names in _HOMES.items() for name in names.split()}
@@ -42,7 +42,7 @@ _BUILT_IN = ("M", "log", "exp", "sqrt")
 
 
 def _language() -> dict[str, str]:
-    known = import_module("chanalg.registry").registry()
+    known = import_module("chanalg.extension.registry").registry()
     return {d.name: f"{d.usage}\n\n{d.help}" for d in map(known.lookup, known.definitions) if d}
 
 
@@ -56,7 +56,7 @@ def __getattr__(name: str) -> Any:
     # `from chanalg import graph` asks here first, and must not load the plugins.
     is_module = name.startswith("_") or import_module("importlib.util").find_spec(f"chanalg.{name}")
     if name in _BUILT_IN or (not is_module and name in _language()):
-        return import_module("chanalg.expressions").named(name, _language().get(name))
+        return import_module("chanalg.language.expressions").named(name, _language().get(name))
     raise AttributeError(f"module 'chanalg' has no attribute {name!r}")
 
 
@@ -66,4 +66,4 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(shell: object) -> None:
     """Install the %%chanalg magic: `%load_ext chanalg`."""
-    shell.register_magics(import_module("chanalg.notebook").ChanalgMagics)  # type: ignore[attr-defined]
+    shell.register_magics(import_module("chanalg.cli.notebook").ChanalgMagics)  # type: ignore[attr-defined]

@@ -1,29 +1,29 @@
 """For editors and type checkers: what `chanalg` gives on demand. Other plugins' names have the type Any."""
 
-from chanalg.errors import ArgumentError as ArgumentError
-from chanalg.errors import ChanalgError as ChanalgError
-from chanalg.errors import ComputeError as ComputeError
-from chanalg.errors import InputError as InputError
-from chanalg.errors import LimitError as LimitError
-from chanalg.errors import NotConverged as NotConverged
-from chanalg.errors import PluginError as PluginError
-from chanalg.errors import Unsupported as Unsupported
-from chanalg.expressions import Expression as Expression
-from chanalg.expressions import close as close
-from chanalg.expressions import equivalent as equivalent
-from chanalg.expressions import parse as parse
-from chanalg.registry import register as register
-from chanalg.registry import unregister as unregister
+from chanalg.common.errors import ArgumentError as ArgumentError
+from chanalg.common.errors import ChanalgError as ChanalgError
+from chanalg.common.errors import ComputeError as ComputeError
+from chanalg.common.errors import InputError as InputError
+from chanalg.common.errors import LimitError as LimitError
+from chanalg.common.errors import NotConverged as NotConverged
+from chanalg.common.errors import PluginError as PluginError
+from chanalg.common.errors import Unsupported as Unsupported
+from chanalg.common.settings import Settings as Settings
+from chanalg.extension.registry import register as register
+from chanalg.extension.registry import unregister as unregister
+from chanalg.language.expressions import Expression as Expression
+from chanalg.language.expressions import close as close
+from chanalg.language.expressions import equivalent as equivalent
+from chanalg.language.expressions import parse as parse
+from chanalg.language.session import Session as Session
+from chanalg.language.session import Statement as Statement
+from chanalg.language.session import evaluate as evaluate
 from chanalg.results import Channel as Channel
 from chanalg.results import Limits as Limits
 from chanalg.results import Number as Number
 from chanalg.results import Result as Result
 from chanalg.results import Table as Table
 from chanalg.results import Verdict as Verdict
-from chanalg.session import Session as Session
-from chanalg.session import Statement as Statement
-from chanalg.session import evaluate as evaluate
-from chanalg.settings import Settings as Settings
 from chanalg.sweeps import sweep as sweep
 
 M: Expression

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from chanalg.characters import greek_name, script
+from chanalg.common.characters import greek_name, script
 
 _SPELLINGS = {
     "*": "★·",

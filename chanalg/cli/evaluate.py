@@ -9,7 +9,6 @@ from typing import Any, BinaryIO
 
 import click
 
-from chanalg import progress
 from chanalg.cli.options import (
     Destination,
     Script,
@@ -19,7 +18,8 @@ from chanalg.cli.options import (
     session_options,
 )
 from chanalg.cli.terminal import complain
-from chanalg.errors import ComputeError, InputError
+from chanalg.common import progress
+from chanalg.common.errors import ComputeError, InputError
 from chanalg.graph.node import Node
 from chanalg.results import Channel, Result
 from chanalg.views.status import OK, SHORT, status

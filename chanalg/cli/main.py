@@ -12,8 +12,8 @@ from typing import Any
 import click
 
 from chanalg.cli.terminal import complain, terminal
+from chanalg.common.errors import ChanalgError, ComputeError, PluginError
 from chanalg.engines.blas import ONE_THREAD
-from chanalg.errors import ChanalgError, ComputeError, PluginError
 
 INTERRUPTED = 130  # the shell's convention: 128 + SIGINT
 _RARE_COLLECTION = 100_000  # a budget: more objects than start-up makes

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 
 import click
 
-from chanalg.errors import InputError, LimitError
-from chanalg.session import Session
-from chanalg.settings import MAX_SOURCE_BYTES, Settings
+from chanalg.common.errors import InputError, LimitError
+from chanalg.common.settings import MAX_SOURCE_BYTES, Settings
+from chanalg.language.session import Session
 
 _OPTION = re.compile(r"--[a-z][a-z-]*(=.*)?|-[a-z]\d*", re.DOTALL)
 _DEFAULTS = Settings()

@@ -5,9 +5,9 @@ import textwrap
 
 import click
 
-from chanalg.definitions import Definition
-from chanalg.errors import InputError
-from chanalg.registry import registry
+from chanalg.common.errors import InputError
+from chanalg.extension.definitions import Definition
+from chanalg.extension.registry import registry
 
 
 def describe(name: str) -> str:

@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 
 import click
 
-from chanalg import progress
 from chanalg.cli.options import (
     Destination,
     Script,
@@ -20,9 +19,10 @@ from chanalg.cli.options import (
     read_script,
     session_options,
 )
-from chanalg.errors import ComputeError, InputError
+from chanalg.common import progress
+from chanalg.common.errors import ComputeError, InputError
+from chanalg.common.settings import Settings
 from chanalg.plots import check_format
-from chanalg.settings import Settings
 from chanalg.sweeps import run
 from chanalg.sweeps.placement import Placement
 from chanalg.sweeps.plan import Plan

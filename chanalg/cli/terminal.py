@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
-from chanalg import progress
 from chanalg.cli.encoding import replace_unencodable
+from chanalg.common import progress
 
 _PATIENCE = 0.5  # a budget: seconds of silence before progress is shown
 _REFRESH = 0.1  # a budget: seconds between drawings of it

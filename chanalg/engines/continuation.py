@@ -15,7 +15,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from chanalg.definitions import Measure
+from chanalg.extension.definitions import Measure
 from chanalg.graph.node import Node
 
 _LEAST_STRENGTH = 1e-300

@@ -17,14 +17,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chanalg.arithmetic import simplest_between
-from chanalg.definitions import Operator
-from chanalg.distributions import Array, Continuous, Kernel, Real, Source
+from chanalg.common.errors import Unsupported
 from chanalg.engines.program import Algebra
-from chanalg.errors import Unsupported
+from chanalg.extension.definitions import Operator
 from chanalg.graph.node import Node
-from chanalg.laws import Count, Law
-from chanalg.permutations import unfolded
+from chanalg.mathematics.distributions import Array, Continuous, Kernel, Real, Source
+from chanalg.mathematics.laws import Count, Law
+from chanalg.mathematics.permutations import unfolded
+from chanalg.results.arithmetic import simplest_between
 
 _ROUNDING = 64 * sys.float_info.epsilon  # budget: posteriors this close, relatively, differ by rounding
 _STEP = Fraction(1, 2**17)  # derived: central differences err least at a step of about ε^(1/3)

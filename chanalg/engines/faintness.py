@@ -10,8 +10,8 @@ from collections.abc import Container
 
 import numpy as np
 
-from chanalg.distributions import Continuous, Kernel, Source
 from chanalg.graph.node import Compose, Map, Mix, Node, Operate, Power, Primitive, Recursion, walk
+from chanalg.mathematics.distributions import Continuous, Kernel, Source
 
 _NOISY_OVERLAP = 1e-3  # a budget: behind a kernel with less, detail would last for thousands of steps
 

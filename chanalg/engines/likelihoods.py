@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from chanalg.definitions import Operator
-from chanalg.distributions import Array
+from chanalg.extension.definitions import Operator
+from chanalg.mathematics.distributions import Array
 
 
 @frozen(eq=False)

@@ -8,9 +8,9 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from chanalg import progress
-from chanalg.definitions import Operator
-from chanalg.distributions import Kernel, Real, Source, real_array
+from chanalg.common import progress
+from chanalg.common.memo import cached
+from chanalg.extension.definitions import Operator
 from chanalg.graph.groups import Group
 from chanalg.graph.node import (
     Compose,
@@ -27,8 +27,8 @@ from chanalg.graph.node import (
     postorder,
     walk,
 )
-from chanalg.laws import Law
-from chanalg.memo import cached
+from chanalg.mathematics.distributions import Kernel, Real, Source, real_array
+from chanalg.mathematics.laws import Law
 
 V = TypeVar("V")
 

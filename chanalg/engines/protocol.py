@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from chanalg.definitions import Definition, Measure
-from chanalg.distributions import Array, Atoms
+from chanalg.common.errors import Unsupported
+from chanalg.common.settings import Settings
 from chanalg.engines.continuation import Continuation, Probe
-from chanalg.errors import Unsupported
+from chanalg.extension.definitions import Definition, Measure
 from chanalg.graph.node import Node
+from chanalg.mathematics.distributions import Array, Atoms
 from chanalg.results import Distribution, Number
-from chanalg.settings import Settings
 
 
 class Request(NamedTuple):

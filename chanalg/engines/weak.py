@@ -13,17 +13,17 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
-from chanalg.arithmetic import calculate, constant
-from chanalg.balls import Ball
-from chanalg.definitions import Operator
-from chanalg.distributions import Atoms, Kernel, Real, Source
+from chanalg.common.errors import LimitError, Unsupported
 from chanalg.engines import covariance
 from chanalg.engines.program import Algebra
-from chanalg.errors import LimitError, Unsupported
+from chanalg.extension.definitions import Operator
 from chanalg.graph import build
 from chanalg.graph.node import Node
-from chanalg.laws import Law
+from chanalg.mathematics.balls import Ball
+from chanalg.mathematics.distributions import Atoms, Kernel, Real, Source
+from chanalg.mathematics.laws import Law
 from chanalg.results import Number
+from chanalg.results.arithmetic import calculate, constant
 
 _INFORMATIVE = math.inf  # a channel that does not vanish with the weak one, in units of the weak one
 _ROUNDING = 16 * sys.float_info.epsilon  # derived: a float parameter is good to 4 ulps, and λ is squared

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from chanalg.definitions import Measure, Operator
-from chanalg.distributions import Continuous, Kernel, Real, Source
+from chanalg.common.errors import ComputeError
 from chanalg.engines.program import Algebra
-from chanalg.errors import ComputeError
+from chanalg.extension.definitions import Measure, Operator
 from chanalg.graph.node import Node
-from chanalg.laws import Law
+from chanalg.mathematics.distributions import Continuous, Kernel, Real, Source
+from chanalg.mathematics.laws import Law
 from chanalg.results import Number
 
 Answer = bool | None

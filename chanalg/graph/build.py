@@ -11,10 +11,10 @@ from typing import Any, cast
 
 from attrs import evolve
 
-from chanalg.balls import Ball
-from chanalg.definitions import ChannelFamily, Definition, Macro, Measure, Operator, Query
-from chanalg.distributions import Kernel, Real, Source
-from chanalg.errors import ArgumentError, InputError, LimitError, Span
+from chanalg.common.errors import ArgumentError, InputError, LimitError, Span
+from chanalg.common.memo import Memo
+from chanalg.common.settings import MAX_MEAN_OFFSPRING, MAX_NESTING, MAX_Q
+from chanalg.extension.definitions import ChannelFamily, Definition, Macro, Measure, Operator, Query
 from chanalg.graph.groups import Group
 from chanalg.graph.node import (
     Arithmetic,
@@ -37,9 +37,9 @@ from chanalg.graph.node import (
     walk,
 )
 from chanalg.graph.symmetry import recognise
-from chanalg.laws import Count, Law
-from chanalg.memo import Memo
-from chanalg.settings import MAX_MEAN_OFFSPRING, MAX_NESTING, MAX_Q
+from chanalg.mathematics.balls import Ball
+from chanalg.mathematics.distributions import Kernel, Real, Source
+from chanalg.mathematics.laws import Count, Law
 
 MAX_EXACT_BITS = 4000  # a parameter with a longer denominator becomes a float
 # Each gives an equal and better form of a recursion, or None. They build nodes, so the package lists them.

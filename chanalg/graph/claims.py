@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chanalg.definitions import Operator
-from chanalg.distributions import Array
-from chanalg.errors import PluginError
+from chanalg.common.errors import PluginError
+from chanalg.extension.definitions import Operator
 from chanalg.graph.groups import Group
 from chanalg.graph.probes import ENTRIES, Trial, noise, normalised
-from chanalg.permutations import permutations, shuffles
+from chanalg.mathematics.distributions import Array
+from chanalg.mathematics.permutations import permutations, shuffles
 
 _ROUNDING = 1e-12  # a budget: what sums of a few thousand floats may differ by
 _DEFECT = 1e-6  # a budget: the probability that an operator with a quadrature inside may misplace

@@ -4,7 +4,7 @@ from enum import Flag
 
 import numpy as np
 
-from chanalg.distributions import Kernel
+from chanalg.mathematics.distributions import Kernel
 
 
 class Group(Flag):

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.distributions import Array, Atoms, Kernel
 from chanalg.graph import build
 from chanalg.graph.node import (
     Compose,
@@ -31,6 +30,7 @@ from chanalg.graph.node import (
     walk,
 )
 from chanalg.graph.probes import Trial
+from chanalg.mathematics.distributions import Array, Atoms, Kernel
 
 Classes = tuple[int, ...]  # each input's class, numbered in order of first appearance
 

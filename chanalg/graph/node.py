@@ -14,12 +14,12 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from attrs import field, fields, frozen
 
-from chanalg.definitions import Measure, Operator, Query, namesake
-from chanalg.distributions import Continuous, Kernel, LabelledAtoms, Real, Source
-from chanalg.errors import Span
+from chanalg.common.errors import Span
+from chanalg.extension.definitions import Measure, Operator, Query, namesake
 from chanalg.graph import bridge
 from chanalg.graph.groups import Group, group_of
-from chanalg.laws import Count, Law
+from chanalg.mathematics.distributions import Continuous, Kernel, LabelledAtoms, Real, Source
+from chanalg.mathematics.laws import Count, Law
 
 T = TypeVar("T")
 _CLOSED: frozenset[Any] = frozenset()

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from chanalg.definitions import Operator
-from chanalg.distributions import Array
-from chanalg.errors import PluginError
-from chanalg.memo import cached
+from chanalg.common.errors import PluginError
+from chanalg.common.memo import cached
+from chanalg.extension.definitions import Operator
+from chanalg.mathematics.distributions import Array
 
 # Budgets: a trial has this many rows, or fewer where that would make arrays of more entries than this.
 _MOST_ROWS, _FEWEST_ROWS = 240, 12

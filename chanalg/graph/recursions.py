@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from chanalg.common.settings import MAX_MEAN_OFFSPRING
 from chanalg.graph import build
 from chanalg.graph.node import Compose, Iterate, Map, Mix, Node, Operate, Recursion, Star, walk
-from chanalg.laws import Count
-from chanalg.settings import MAX_MEAN_OFFSPRING
+from chanalg.mathematics.laws import Count
 
 _LARGEST_SQUARED_KERNEL = 32  # a budget: a product of exact matrices costs q³ operations on fractions
 

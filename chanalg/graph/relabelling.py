@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from chanalg.distributions import Array, Kernel
 from chanalg.graph.node import Compose, Map
+from chanalg.mathematics.distributions import Array, Kernel
 
 
 def targets_of(kernel: Kernel) -> Array | None:

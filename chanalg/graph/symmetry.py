@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from chanalg.distributions import Kernel, LabelledAtoms
+from chanalg.mathematics.distributions import Kernel, LabelledAtoms
 
 _ROUNDING = 2e-15
 

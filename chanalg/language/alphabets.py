@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from typing import Any, Protocol, Self
 
-from chanalg.definitions import Operator
-from chanalg.distributions import Real
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
+from chanalg.common.settings import DEFAULT_Q
+from chanalg.extension.definitions import Operator
 from chanalg.graph.node import Node
+from chanalg.graph.variants import Variants
 from chanalg.language.terms import Term
 from chanalg.language.tree import Steps, drive
 from chanalg.language.values import arguments
-from chanalg.settings import DEFAULT_Q
-from chanalg.variants import Variants
+from chanalg.mathematics.distributions import Real
 
 CARRIERS = ("channel", "map", "family")
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from chanalg.definitions import Definition, Order, Parameter
-from chanalg.errors import LimitError
+from chanalg.common.errors import LimitError
+from chanalg.common.settings import MAX_NESTING
+from chanalg.extension.definitions import Definition, Order, Parameter
+from chanalg.extension.registry import registry
 from chanalg.language import operators, signatures
 from chanalg.language.kinds import (
     CHANNELS,
@@ -23,8 +25,6 @@ from chanalg.language.printer import place, quote
 from chanalg.language.scope import Scope, check_bindable
 from chanalg.language.terms import FREE_M, Call, Term, binder, fail, variable, walk
 from chanalg.language.tree import COMPARISONS, FUNCTIONS, POWERS, PRODUCTS, SUMS, Steps, Tree
-from chanalg.registry import registry
-from chanalg.settings import MAX_NESTING
 
 _EXPANSION = 30_000  # the steps that applying functions and maps may take, beyond ten for each character
 _MAP = "write an expression in M, such as (M ∘ Potts(0.5))^★3"

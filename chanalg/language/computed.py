@@ -13,18 +13,18 @@ from typing import Any
 
 from attrs import evolve
 
-from chanalg.arithmetic import calculate, constant, least_certain
-from chanalg.balls import Ball
-from chanalg.definitions import Query
-from chanalg.distributions import Real
-from chanalg.errors import ComputeError, InputError
-from chanalg.evaluator import Evaluator
+from chanalg.common.errors import ComputeError, InputError
+from chanalg.evaluation.evaluator import Evaluator
+from chanalg.extension.definitions import Query
 from chanalg.graph.node import Arithmetic, Constant, Node, Question, walk
+from chanalg.graph.variants import Variants
 from chanalg.language.lowering import Lowering
 from chanalg.language.printer import quote
 from chanalg.language.terms import Term
+from chanalg.mathematics.balls import Ball
+from chanalg.mathematics.distributions import Real
 from chanalg.results import Channel, Limits, Number, Result, Table, Verdict
-from chanalg.variants import Variants
+from chanalg.results.arithmetic import calculate, constant, least_certain
 
 # Budgets for asking again: aim at this share of the tolerance, and at most this much more tightly.
 _SAFETY, _MOST_TIGHTENING = 0.3, 1e-4

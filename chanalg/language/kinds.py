@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from chanalg.definitions import Parameter
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
+from chanalg.extension.definitions import Parameter
 from chanalg.language.printer import quote
 from chanalg.language.terms import Term, fail
 from chanalg.language.tree import Tree

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from chanalg import arithmetic
-from chanalg.balls import Ball
-from chanalg.distributions import Real
-from chanalg.errors import ArgumentError, ChanalgError, LimitError
+from chanalg.common.errors import ArgumentError, ChanalgError, LimitError
 from chanalg.graph import build
 from chanalg.graph.node import Node
+from chanalg.graph.variants import Variants
 from chanalg.language import values
 from chanalg.language.alphabets import CARRIERS, PENDING, Alphabets, fixes_q
 from chanalg.language.printer import place, quote
 from chanalg.language.terms import Term, fail, walk
 from chanalg.language.tree import Steps, drive
-from chanalg.variants import Variants
+from chanalg.mathematics.balls import Ball
+from chanalg.mathematics.distributions import Real
+from chanalg.results import arithmetic
 
 
 class Lowering(Alphabets):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from typing import Any
 
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
 from chanalg.language.names import nearest
 from chanalg.language.spelling import PASTED
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from fractions import Fraction
 
-from chanalg.definitions import Definition
+from chanalg.extension.definitions import Definition
+from chanalg.extension.registry import registry
 from chanalg.language.spelling import WORDS
 from chanalg.language.tree import Tree
-from chanalg.registry import registry
 
 
 def defined(name: str, asker: Definition | None = None) -> Definition | None:

@@ -6,9 +6,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from chanalg.balls import Ball
-from chanalg.distributions import Real
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
 from chanalg.graph.node import Node
 from chanalg.language.alphabets import PENDING
 from chanalg.language.checker import Checker
@@ -18,6 +16,8 @@ from chanalg.language.scope import Scope
 from chanalg.language.statements import printed
 from chanalg.language.terms import Term, walk
 from chanalg.language.tree import Tree, drive
+from chanalg.mathematics.balls import Ball
+from chanalg.mathematics.distributions import Real
 
 
 class Native:

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from chanalg.arithmetic import simplest_between
-from chanalg.errors import InputError, LimitError
+from chanalg.common.errors import InputError, LimitError
 from chanalg.language.terms import Term
 from chanalg.language.tree import Tree
 from chanalg.language.values import known
 from chanalg.results import Channel, Limits, Number, Verdict
+from chanalg.results.arithmetic import simplest_between
 
 _SHORT = 400  # a float array with more entries is not read as rationals
 

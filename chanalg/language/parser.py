@@ -16,11 +16,11 @@ from chanalg_grammar import GRAMMAR
 from lark import Lark, UnexpectedToken
 from lark import Token as LarkToken
 
-from chanalg.errors import InputError, LimitError, Span
+from chanalg.common.errors import InputError, LimitError, Span
+from chanalg.common.settings import MAX_NESTING, MAX_SOURCE_BYTES
 from chanalg.language import mistakes
 from chanalg.language.spelling import ASCII, WORDS, respell
 from chanalg.language.tree import Tree
-from chanalg.settings import MAX_NESTING, MAX_SOURCE_BYTES
 
 _OPENERS = {"OPEN": ")", "OPEN_LIST": "]", "OPEN_BRACE": "}", "SUBSCRIPT": "}"}
 _MAX_DIGITS = 1000

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import NamedTuple
 
-from chanalg.errors import Span
+from chanalg.common.errors import Span
+from chanalg.common.settings import MAX_NESTING, MAX_SOURCE_BYTES
 from chanalg.graph.build import spell
 from chanalg.language.names import defined, subscripted
 from chanalg.language.spelling import LATEX_SYMBOLS, PASTED
 from chanalg.language.tree import COMPARISONS, FUNCTIONS, POWERS, PRODUCTS, SUMS, Steps, Tree, drive
-from chanalg.settings import MAX_NESTING, MAX_SOURCE_BYTES
 
 _NAMES = {plain: spelled for spelled, plain in PASTED.items() if re.fullmatch(r"\\\w+\^\d", spelled)}
 _COMMANDS = {symbol: name for name, symbol in reversed(LATEX_SYMBOLS.items())} | {"ε": r"\varepsilon"}

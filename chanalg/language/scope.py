@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from chanalg.definitions import Definition
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
+from chanalg.extension.definitions import Definition
+from chanalg.extension.registry import registry
 from chanalg.language.names import defined, nearest
 from chanalg.language.spelling import LATEX_SYMBOLS
 from chanalg.language.terms import Term, fail
 from chanalg.language.tree import FUNCTIONS, Tree
-from chanalg.registry import registry
 
 
 class Scope:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from chanalg.definitions import Definition, Parameter
+from chanalg.extension.definitions import Definition, Parameter
 from chanalg.language.names import nearest
 from chanalg.language.spelling import LATEX_SYMBOLS
 from chanalg.language.terms import fail

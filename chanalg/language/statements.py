@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from chanalg import arithmetic
-from chanalg.errors import InputError, LimitError, located
+from chanalg.common.errors import InputError, LimitError, located
 from chanalg.graph import build
 from chanalg.graph.node import Constant, Node
 from chanalg.language.alphabets import PENDING
@@ -17,6 +16,7 @@ from chanalg.language.printer import place, quote
 from chanalg.language.scope import Scope, check_bindable
 from chanalg.language.terms import FREE_M, Term, binder, fail
 from chanalg.language.tree import Tree, drive
+from chanalg.results import arithmetic
 
 
 def _scope(terms: Mapping[str, Term]) -> Scope:

@@ -29,8 +29,8 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from chanalg.definitions import Definition
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
+from chanalg.extension.definitions import Definition
 from chanalg.graph.node import postorder
 from chanalg.language.printer import place
 from chanalg.language.tree import Tree

@@ -21,7 +21,7 @@ from collections.abc import Container, Generator
 from types import GeneratorType
 from typing import Any, TypeAlias, TypeVar
 
-from chanalg.errors import Span
+from chanalg.common.errors import Span
 
 T = TypeVar("T")
 Steps: TypeAlias = Generator[Any, Any, T]

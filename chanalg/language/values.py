@@ -12,19 +12,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chanalg import arithmetic
-from chanalg.balls import Ball
-from chanalg.definitions import ChannelFamily, OffspringFamily
-from chanalg.distributions import Atoms, Kernel, Real
-from chanalg.errors import ArgumentError, InputError, LimitError
+from chanalg.common.errors import ArgumentError, InputError, LimitError
+from chanalg.common.settings import MAX_MEAN_OFFSPRING
+from chanalg.extension.definitions import ChannelFamily, OffspringFamily
 from chanalg.graph import build
 from chanalg.graph.node import Arithmetic, Compare, Constant, Known, Node, Primitive, Variable
 from chanalg.language.printer import quote
 from chanalg.language.signatures import IMPLICIT_M
 from chanalg.language.terms import Term, fail
-from chanalg.laws import Count, Law
-from chanalg.results import Number, Verdict
-from chanalg.settings import MAX_MEAN_OFFSPRING
+from chanalg.mathematics.balls import Ball
+from chanalg.mathematics.distributions import Atoms, Kernel, Real
+from chanalg.mathematics.laws import Count, Law
+from chanalg.results import Number, Verdict, arithmetic
 
 _KERNELS = "the kernels are Potts, Coloring, BSC, Id, Trivial, Matrix, Counts and their compositions"
 

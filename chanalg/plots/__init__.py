@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
 from chanalg.results import Channel, Limits, Result, Table
 from chanalg.storage.writing import replacing
 

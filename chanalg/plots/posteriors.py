@@ -8,8 +8,8 @@ from matplotlib.collections import Collection
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from chanalg.distributions import Array, Atoms
-from chanalg.permutations import unfolded
+from chanalg.mathematics.distributions import Array, Atoms
+from chanalg.mathematics.permutations import unfolded
 from chanalg.plots.style import COLOUR_MAP, COLOURS, panels
 from chanalg.results import Channel
 

@@ -12,8 +12,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from chanalg.distributions import Array
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
+from chanalg.mathematics.distributions import Array
 from chanalg.plots.style import COLOUR_MAP, COLOURS, MISSING, label, panels
 from chanalg.results import Number, Table, Verdict
 from chanalg.views.layout import cell, methods, shared_unit

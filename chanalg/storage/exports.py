@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
 from chanalg.results import Channel, Limits, Number, Result, Table
 from chanalg.storage import saved
 from chanalg.storage.writing import replacing

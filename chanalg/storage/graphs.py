@@ -17,10 +17,9 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from chanalg.balls import Ball
-from chanalg.definitions import ChannelFamily, Definition, OffspringFamily, Operator
-from chanalg.distributions import Array, Atoms, Continuous, Kernel, real_array
-from chanalg.errors import InputError, PluginError
+from chanalg.common.errors import InputError, PluginError
+from chanalg.extension.definitions import ChannelFamily, Definition, OffspringFamily, Operator
+from chanalg.extension.registry import Level, registry
 from chanalg.graph import build
 from chanalg.graph.node import (
     Compose,
@@ -33,8 +32,9 @@ from chanalg.graph.node import (
     Variable,
     walk,
 )
-from chanalg.laws import Count, Law
-from chanalg.registry import Level, registry
+from chanalg.mathematics.balls import Ball
+from chanalg.mathematics.distributions import Array, Atoms, Continuous, Kernel, real_array
+from chanalg.mathematics.laws import Count, Law
 
 D = TypeVar("D", bound=Definition)
 Entry = dict[str, Any]

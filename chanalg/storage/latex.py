@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 
-from chanalg.characters import greek_name, script
+from chanalg.common.characters import greek_name, script
 from chanalg.language.spelling import PASTED
 from chanalg.results import Number, Result
 from chanalg.views.layout import Block, Grid, cell, layout

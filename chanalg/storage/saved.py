@@ -16,12 +16,12 @@ from typing import Any
 
 import attrs
 
-from chanalg.errors import ChanalgError, ComputeError, InputError, PluginError
+from chanalg.common.errors import ChanalgError, ComputeError, InputError, PluginError
 from chanalg.graph.node import Node
 from chanalg.graph.printing import spell
+from chanalg.graph.variants import Variants
 from chanalg.results import Channel
 from chanalg.storage import graphs
-from chanalg.variants import Variants
 
 FORMAT, VERSION = "chanalg channel", 2
 ARCHIVE_MEMBER = "channel.json"  # where a .npz export keeps the saved channel

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
 
 
 @contextmanager

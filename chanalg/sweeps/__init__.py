@@ -13,9 +13,9 @@ from typing import Any
 
 from attrs import fields_dict
 
-from chanalg.errors import InputError
-from chanalg.expressions import Expression, named
-from chanalg.settings import Settings
+from chanalg.common.errors import InputError
+from chanalg.common.settings import Settings
+from chanalg.language.expressions import Expression, named
 from chanalg.sweeps.placement import Placement
 from chanalg.sweeps.plan import Plan, Sweep
 from chanalg.sweeps.pools import RESUME

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 from typing import Any
 
-from chanalg.errors import ComputeError, InputError
+from chanalg.common.errors import ComputeError, InputError
 from chanalg.sweeps.grid import Point
 from chanalg.sweeps.pools import RESUME, Pool
 from chanalg.sweeps.task import Rows, Task

@@ -2,7 +2,7 @@
 
 import re
 
-from chanalg.errors import ChanalgError
+from chanalg.common.errors import ChanalgError
 
 LOST = "lost: the worker died on this point"
 _MAX_REASON = 500  # a budget, in characters

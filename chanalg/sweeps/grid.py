@@ -7,10 +7,10 @@ from itertools import islice
 from numbers import Real
 from typing import Any
 
-from chanalg.errors import InputError, LimitError
+from chanalg.common.errors import InputError, LimitError
 from chanalg.graph.build import check_q
+from chanalg.language.session import Session
 from chanalg.results import Number
-from chanalg.session import Session
 
 MAX_POINTS = 10**7  # a budget: the store keeps 8 bytes for each point
 _FORM = "write LOW:HIGH:COUNT, such as 0:1:11, or a list, such as 3,4,5"

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from attrs import frozen
 
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
 from chanalg.sweeps.cluster import Cluster
 from chanalg.sweeps.pools import Pool, Processes, ThisProcess
 

@@ -10,13 +10,13 @@ from typing import Any
 
 from attrs import asdict, frozen
 
-from chanalg.errors import ChanalgError, InputError
-from chanalg.expressions import Expression, tree_of
+from chanalg.common.errors import ChanalgError, InputError
+from chanalg.common.settings import Settings
 from chanalg.graph.node import postorder
 from chanalg.language import tokenize
+from chanalg.language.expressions import Expression, tree_of
+from chanalg.language.session import Session, Statement, plain_name
 from chanalg.results import Number, Result, Table, Verdict
-from chanalg.session import Session, Statement, plain_name
-from chanalg.settings import Settings
 from chanalg.sweeps.grid import Grid, Point
 from chanalg.sweeps.record import Identity
 from chanalg.sweeps.store import COMPUTED_BY, Store

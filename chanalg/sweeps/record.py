@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
 
 FORMAT = 2  # in format 1, which does not state its number, an output never holds rows of two releases
 _FORMAT, _RELEASE = "format", "version of chanalg"

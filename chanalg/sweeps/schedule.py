@@ -7,8 +7,8 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, 
 from itertools import islice
 from typing import Any, NamedTuple
 
-from chanalg import progress
-from chanalg.errors import ComputeError
+from chanalg.common import progress
+from chanalg.common.errors import ComputeError
 from chanalg.sweeps.failures import LOST
 from chanalg.sweeps.grid import Grid
 from chanalg.sweeps.pools import RESUME, Pool, ThisProcess

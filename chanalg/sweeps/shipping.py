@@ -6,8 +6,8 @@ from typing import Any
 
 import cloudpickle
 
-from chanalg.errors import InputError
-from chanalg.registry import register, registry, unregister
+from chanalg.common.errors import InputError
+from chanalg.extension.registry import register, registry, unregister
 
 
 def pack(state: dict[str, Any]) -> bytes:

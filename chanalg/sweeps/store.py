@@ -15,7 +15,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
 from chanalg.storage.writing import replacing
 from chanalg.sweeps.failures import is_transient
 from chanalg.sweeps.grid import Grid

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 from attrs import evolve
 
-from chanalg.errors import ComputeError
-from chanalg.expressions import Expression
-from chanalg.registry import registry
+from chanalg.common.errors import ComputeError
+from chanalg.common.settings import Settings
+from chanalg.extension.registry import registry
+from chanalg.language.expressions import Expression
+from chanalg.language.session import Session, Statement
 from chanalg.results import Channel, Limits, Number, Result, Verdict
-from chanalg.session import Session, Statement
-from chanalg.settings import Settings
 from chanalg.sweeps.failures import failed
 from chanalg.sweeps.grid import Point
 from chanalg.views.layout import methods

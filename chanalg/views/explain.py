@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from chanalg.definitions import Measure
-from chanalg.engines import planner
-from chanalg.errors import Unsupported
-from chanalg.evaluator import Evaluator
+from chanalg.common.errors import Unsupported
+from chanalg.evaluation import planner
+from chanalg.evaluation.evaluator import Evaluator
+from chanalg.extension.definitions import Measure
 from chanalg.graph import build
 from chanalg.graph.groups import Group
 from chanalg.graph.node import Arithmetic, Compare, Measured, Node, Question, walk
@@ -16,7 +16,7 @@ from chanalg.graph.printing import describe, spell
 from chanalg.views.text import typeset
 
 if TYPE_CHECKING:
-    from chanalg.session import Statement
+    from chanalg.language.session import Statement
 
 
 class Explanation(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from chanalg.distributions import Atoms, Kernel
+from chanalg.mathematics.distributions import Atoms, Kernel
 from chanalg.results import Channel, Limits, Number, Result, Table, Verdict
 
 _MAX_BITS = 1000  # a longer fraction is given as a float alone

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from chanalg.distributions import Atoms, Kernel
+from chanalg.mathematics.distributions import Atoms, Kernel
 from chanalg.results import Channel, Limits, Number, Result, Table, Verdict
 from chanalg.views import digits
 

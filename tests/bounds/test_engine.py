@@ -10,11 +10,11 @@ import pytest
 from scipy.stats import binom
 
 import chanalg
-from chanalg.definitions import Measure, Operator
 from chanalg.engines.bounds import backend, refinement
 from chanalg.engines.bounds.limits import Proving
 from chanalg.engines.protocol import Request
-from chanalg.evaluator import Evaluator, _enclosed
+from chanalg.evaluation.evaluator import Evaluator, _enclosed
+from chanalg.extension.definitions import Measure, Operator
 from chanalg.graph import build
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference.json").read_text(encoding="utf-8"))

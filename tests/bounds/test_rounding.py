@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from chanalg_plugins.offspring import binomial, geometric, offspring, poisson
 
-from chanalg.distributions import Atoms
 from chanalg.engines.bounds import certificates
 from chanalg.engines.bounds.cells import coarsen
 from chanalg.engines.bounds.convolution import convolve
 from chanalg.engines.bounds.looks import Poisson, Table, Trials, looks_of
 from chanalg.engines.bounds.outputs import Outputs, star
 from chanalg.engines.bounds.window import Lattice
-from chanalg.laws import Count
+from chanalg.mathematics.distributions import Atoms
+from chanalg.mathematics.laws import Count
 
 
 def matrix(value):

@@ -153,7 +153,7 @@ def test_an_exact_expression_imports_nothing_heavy():
     loaded = subprocess.check_output(
         [sys.executable, "-c", code + "; print(*sys.modules)"], text=True
     ).split()
-    assert "chanalg.session" in loaded
+    assert "chanalg.language.session" in loaded
     assert not {"numba", "scipy", "rich", "matplotlib", "prompt_toolkit", "loky"} & set(loaded)
 
 

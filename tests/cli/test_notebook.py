@@ -37,7 +37,7 @@ def test_an_error_has_no_traceback(shell, line, cell, cause):
 
 def test_showing_computes_nothing(shell, monkeypatch):
     result = chanalg.evaluate("Potts(0.5)^★Pois(2)", q=2)
-    monkeypatch.setattr("chanalg.engines.planner.delegate", None)
+    monkeypatch.setattr("chanalg.evaluation.planner.delegate", None)
     assert "<table>" in result._repr_html_() and "nats" in repr(result)
     shown, _ = shell.display_formatter.format(chanalg.C(chanalg.fix(chanalg.BP(0.5, 4))))
     assert "fix" in shown["text/latex"]

@@ -15,9 +15,9 @@ from oracles.laws import Binomial, Count, Poisson
 
 import chanalg
 from chanalg.api import Measure
+from chanalg.common.errors import Unsupported
 from chanalg.engines.protocol import Engine, Request
-from chanalg.errors import Unsupported
-from chanalg.registry import registry
+from chanalg.extension.registry import registry
 
 TOLERANCE = 1e-3
 BOUNDS_WIDTH = 0.03

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chanalg.arithmetic import calculate, combine, compare, simplest_between
 from chanalg.results import Number
+from chanalg.results.arithmetic import calculate, combine, compare, simplest_between
 
 shares = st.floats(-1, 1)
 numbers = st.builds(

@@ -1,7 +1,7 @@
 import numpy as np
 
 import chanalg
-from chanalg import memo
+from chanalg.common import memo
 
 
 def test_a_memo_keeps_the_most_recently_used():

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import chanalg
-from chanalg.api import Group, Operator, PluginError, build, register, registry, unregister
+from chanalg.api import Operator, PluginError, build, register, registry, unregister
+from chanalg.api.engines import Group
 
 
 def single(posteriors):

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from chanalg.api import Measure
-from chanalg.errors import PluginError
-from chanalg.registry import Level, Registry
+from chanalg.common.errors import PluginError
+from chanalg.extension.registry import Level, Registry
 
 
 def run_with_plugin(folder, source, *arguments):

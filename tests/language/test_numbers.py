@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import chanalg
 from chanalg import InputError, Number, evaluate
-from chanalg.api import Ball, surely_at_most
-from chanalg.arithmetic import calculate
+from chanalg.api.toolkit import Ball, surely_at_most
+from chanalg.results.arithmetic import calculate
 
 TINY = math.exp(-40)
 MP = mpmath.mp.clone()

@@ -7,7 +7,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import chanalg
-from chanalg.errors import ComputeError
+from chanalg.common.errors import ComputeError
 
 SMOOTH = ("C", "chi2", "Z", "SKL")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from chanalg import Matrix, evaluate
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
 
 HEADLINE = "f = (M ∘ Potts(0.3))^★Pois(4) ★ EC(0.5); "
 MIXTURES = "Q = 1/2·Potts(1/2) + 1/2·Potts(-1/2); P = 1/2·FSC(5/8,1/4,1/8) + 1/2·FSC(13/24,5/12,1/24); "

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from chanalg import Matrix, evaluate
-from chanalg.errors import ComputeError
+from chanalg.common.errors import ComputeError
 
 LIGHT = 1e-25
 

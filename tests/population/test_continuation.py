@@ -5,7 +5,7 @@ import math
 import pytest
 
 import chanalg
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
 
 
 def test_a_discontinuous_threshold():

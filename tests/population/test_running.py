@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 
 import chanalg
-from chanalg import progress
-from chanalg.api import Count, Evaluator, Measure, Operator, Request, Settings, Unsupported, build
+from chanalg.api import Count, Evaluator, Measure, Operator, Settings, Unsupported, build
+from chanalg.api.engines import Request
+from chanalg.common import progress
 from chanalg.engines.population import labelled, moments
 from chanalg.engines.population.backend import PopulationBackend
 from chanalg.engines.population.sample import Population

@@ -4,7 +4,7 @@ import pytest
 from chanalg_plugins import sbm
 from scipy import sparse
 
-from chanalg.errors import InputError, LimitError
+from chanalg.common.errors import InputError, LimitError
 
 TRIANGLES = [(0, 1), (1, 2), (0, 2), (2, 3), (3, 4), (4, 5), (3, 5)]
 

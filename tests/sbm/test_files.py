@@ -11,7 +11,7 @@ from chanalg_plugins.sbm import gml, output
 from chanalg_plugins.sbm.nodes import read_nodes
 from chanalg_plugins.tables import splitting
 
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(only columns|taken as a title)")
 NUMBERS, NAMES = (

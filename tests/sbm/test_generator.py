@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from chanalg_plugins import sbm
 
-from chanalg.errors import InputError, LimitError
+from chanalg.common.errors import InputError, LimitError
 
 
 @pytest.mark.parametrize(("a", "b"), [(8.8, 1.6), (0, 6), (12, 0), (2, 5)])

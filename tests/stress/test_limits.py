@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from scipy.integrate import quad
 
 from chanalg.cli.main import main
-from chanalg.errors import LimitError
+from chanalg.common.errors import LimitError
 from chanalg.sweeps.grid import Grid
 
 SBM = "sbm generate -d 0.001 --lambda 0 -o edges.txt"

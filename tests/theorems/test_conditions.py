@@ -8,7 +8,7 @@ import scipy.linalg
 from scipy.optimize import brentq
 
 from chanalg import evaluate
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
 
 # q, λ, C^L, C^H: model-computed by a separate search over every face of the simplex.
 CONSTANTS = """

@@ -8,7 +8,7 @@ import pytest
 import chanalg
 from chanalg.api import Kernel, Operator, build
 from chanalg.engines.weak import fixes_trivial, kesten_stigum_ratio, weak_growth
-from chanalg.laws import Count
+from chanalg.mathematics.laws import Count
 
 
 @Operator.define("parity(A: channel, B: channel)")

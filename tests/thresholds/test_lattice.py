@@ -3,7 +3,7 @@ import math
 import pytest
 
 import chanalg
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
 
 
 def test_a_continuous_transition_is_the_kesten_stigum_point():

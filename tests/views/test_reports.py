@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 import chanalg
-from chanalg.distributions import Atoms
+from chanalg.mathematics.distributions import Atoms
 from chanalg.results import Channel, Number, Table, Verdict
 from chanalg.views import csv as csv_view
 from chanalg.views.status import OK, SHORT, UNDECIDED, status

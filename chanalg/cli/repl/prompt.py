@@ -22,10 +22,10 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.lexers import Lexer
 
 from chanalg.cli.repl.shell import COMMANDS, SETTINGS, Shell, continues
-from chanalg.errors import ChanalgError
+from chanalg.common.errors import ChanalgError
+from chanalg.extension.registry import registry
 from chanalg.language import LATEX_SYMBOLS, tokenize
-from chanalg.registry import registry
-from chanalg.session import Session, evaluate
+from chanalg.language.session import Session, evaluate
 
 _COLOURS = {"number": "ansicyan", "operator": "ansimagenta", "text": "ansigreen", "comment": "italic"}
 _LATEX_WORD = re.compile(r"\\[A-Za-z]*$")

@@ -12,17 +12,17 @@ from typing import Any
 import click
 from attrs import asdict, evolve
 
-from chanalg import progress
 from chanalg.cli.evaluate import check
 from chanalg.cli.options import read_script
 from chanalg.cli.plugins import catalogue, describe
 from chanalg.cli.terminal import complain
-from chanalg.errors import ChanalgError, ComputeError, InputError
-from chanalg.evaluator import Evaluator
+from chanalg.common import progress
+from chanalg.common.errors import ChanalgError, ComputeError, InputError
+from chanalg.common.settings import Settings
+from chanalg.evaluation.evaluator import Evaluator
 from chanalg.language import is_incomplete, tokenize
+from chanalg.language.session import Session, Statement, plain_name
 from chanalg.plots import FORMATS, check_kind
-from chanalg.session import Session, Statement, plain_name
-from chanalg.settings import Settings
 from chanalg.storage.writing import replacing
 from chanalg.views.explain import explain
 from chanalg.views.layout import Grid

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from chanalg.balls import Ball
-from chanalg.definitions import Operator
-from chanalg.distributions import Array, Continuous, Kernel, Real, Source
+from chanalg.common.errors import Unsupported
 from chanalg.engines.atoms import cycles, powers
 from chanalg.engines.atoms.columns import EPSILON, Columns, merged
 from chanalg.engines.atoms.tables import TOO_MANY, WIDE_EPSILON, arrangements
 from chanalg.engines.likelihoods import operated
 from chanalg.engines.program import Algebra
-from chanalg.errors import Unsupported
+from chanalg.extension.definitions import Operator
 from chanalg.graph.node import Fix, Node
 from chanalg.graph.relabelling import relabelling_of
-from chanalg.laws import Law
+from chanalg.mathematics.balls import Ball
+from chanalg.mathematics.distributions import Array, Continuous, Kernel, Real, Source
+from chanalg.mathematics.laws import Law
 
 _BYTES_PER_ENTRY = 96  # measured at the peak of a merge
 # Budgets: growth by this factor a step is foreseen to last, for up to so many steps.

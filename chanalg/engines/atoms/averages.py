@@ -8,14 +8,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from chanalg.arithmetic import combine, constant
-from chanalg.definitions import Measure
-from chanalg.distributions import Array
+from chanalg.common.errors import Unsupported
 from chanalg.engines.atoms.columns import EPSILON, UNDERFLOW, Columns
-from chanalg.errors import Unsupported
+from chanalg.extension.definitions import Measure
 from chanalg.graph.node import Mix, Node, Power, Star, walk
-from chanalg.laws import Count, Law
+from chanalg.mathematics.distributions import Array
+from chanalg.mathematics.laws import Count, Law
 from chanalg.results import Number
+from chanalg.results.arithmetic import combine, constant
 
 _MAX_SUM_BITS = 4000  # a budget: a longer exact sum is taken in floats
 _UNSEEN = 1e-30  # outputs this rare may go into the tail, where floats cannot hold their measure

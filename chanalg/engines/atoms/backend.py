@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 from typing import TYPE_CHECKING
 
-from chanalg.definitions import Measure
-from chanalg.distributions import Atoms, Continuous
+from chanalg.common.errors import Unsupported
+from chanalg.common.memo import cached
+from chanalg.common.settings import Settings
 from chanalg.engines.protocol import Backend, Request
-from chanalg.errors import Unsupported
+from chanalg.extension.definitions import Measure
 from chanalg.graph.node import (
     Compose,
     Fix,
@@ -23,10 +24,9 @@ from chanalg.graph.node import (
     walk,
 )
 from chanalg.graph.relabelling import targets_of
-from chanalg.laws import Count
-from chanalg.memo import cached
+from chanalg.mathematics.distributions import Atoms, Continuous
+from chanalg.mathematics.laws import Count
 from chanalg.results import Distribution, Number
-from chanalg.settings import Settings
 
 if TYPE_CHECKING:
     from chanalg.engines.atoms.columns import Columns

@@ -12,9 +12,9 @@ from collections.abc import Iterator
 import numpy as np
 from attrs import frozen
 
-from chanalg.distributions import Array, Atoms
 from chanalg.engines.atoms.tables import WIDE, WIDE_EPSILON
 from chanalg.engines.likelihoods import Likelihoods
+from chanalg.mathematics.distributions import Array, Atoms
 
 EPSILON = 2.0**-53
 UNDERFLOW = 1e-290  # smaller likelihoods are dropped, since subnormal numbers have no relative accuracy

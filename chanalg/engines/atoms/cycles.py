@@ -7,8 +7,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from chanalg.common.errors import NotConverged, Unsupported
 from chanalg.engines.atoms.columns import Columns
-from chanalg.errors import NotConverged, Unsupported
 
 _DISTINCT = 1e-9  # a margin: a moment of π that changes by this much more than its error has surely moved
 _DIRECTIONS = 4  # along which moments are compared; one would almost surely do

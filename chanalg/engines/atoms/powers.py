@@ -10,12 +10,12 @@ from typing import Protocol
 import numpy as np
 from attrs import evolve
 
-from chanalg import progress
-from chanalg.distributions import Array, Kernel, Real, Source
+from chanalg.common import progress
+from chanalg.common.errors import Unsupported
 from chanalg.engines.atoms.columns import EPSILON, Columns
 from chanalg.engines.atoms.tables import TOO_MANY, WIDE, WIDE_EPSILON, factorials, log_factorials, tables
-from chanalg.errors import Unsupported
-from chanalg.laws import Count, Law
+from chanalg.mathematics.distributions import Array, Kernel, Real, Source
+from chanalg.mathematics.laws import Count, Law
 
 _NEGLIGIBLE = 1e-18  # a probability that is lost beside 1 in floats
 _LOG_UNDERFLOW = -700  # of the smallest normal float, nearly

@@ -12,18 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from chanalg.definitions import Measure
-from chanalg.distributions import Array, Continuous, Source
+from chanalg.common.errors import ComputeError, NotConverged, Unsupported
+from chanalg.common.memo import Memo, cached
 from chanalg.engines.atoms.algebra import AtomsAlgebra
 from chanalg.engines.atoms.columns import Columns
 from chanalg.engines.atoms.tables import log_factorials
 from chanalg.engines.faintness import faintness, forgets
 from chanalg.engines.weak import kesten_stigum_excess
-from chanalg.errors import ComputeError, NotConverged, Unsupported
+from chanalg.extension.definitions import Measure
 from chanalg.graph import build
 from chanalg.graph.node import Fix, Node, walk
-from chanalg.laws import Count, Law
-from chanalg.memo import Memo, cached
+from chanalg.mathematics.distributions import Array, Continuous, Source
+from chanalg.mathematics.laws import Count, Law
 from chanalg.results import Number
 
 Step = Callable[[Columns], Columns]

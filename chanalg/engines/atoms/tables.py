@@ -9,9 +9,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from chanalg.distributions import Array
-from chanalg.errors import Unsupported
-from chanalg.memo import cached
+from chanalg.common.errors import Unsupported
+from chanalg.common.memo import cached
+from chanalg.mathematics.distributions import Array
 
 WIDE = np.longdouble  # log k! is about k·log k, so doubles would lose that many ulps of a probability
 WIDE_EPSILON = float(np.finfo(WIDE).eps)

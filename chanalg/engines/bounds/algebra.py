@@ -10,8 +10,6 @@ import numpy as np
 from attrs import evolve
 from scipy.fft import prev_fast_len
 
-from chanalg.definitions import Measure, Operator
-from chanalg.distributions import Array, Continuous, Kernel, Real, Source
 from chanalg.engines.bounds import outputs
 from chanalg.engines.bounds.cells import coarsen
 from chanalg.engines.bounds.convolution import convolve
@@ -20,7 +18,9 @@ from chanalg.engines.bounds.outputs import Outputs
 from chanalg.engines.bounds.window import Factor, Lattice, choose
 from chanalg.engines.likelihoods import operated
 from chanalg.engines.program import Algebra
-from chanalg.laws import Law
+from chanalg.extension.definitions import Measure, Operator
+from chanalg.mathematics.distributions import Array, Continuous, Kernel, Real, Source
+from chanalg.mathematics.laws import Law
 
 Step = Callable[[Outputs], Outputs]
 

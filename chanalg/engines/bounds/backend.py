@@ -5,17 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from chanalg.definitions import Measure
-from chanalg.distributions import Atoms, Continuous, Kernel
+from chanalg.common.errors import Unsupported
+from chanalg.common.settings import Settings
 from chanalg.engines.bounds.cells import coarsen
 from chanalg.engines.bounds.limits import Balanced, Proving
 from chanalg.engines.bounds.outputs import Outputs
 from chanalg.engines.bounds.refinement import Refinement
 from chanalg.engines.protocol import Backend, Request
-from chanalg.errors import Unsupported
+from chanalg.extension.definitions import Measure
 from chanalg.graph.node import Node, Operate, Primitive, walk
+from chanalg.mathematics.distributions import Atoms, Continuous, Kernel
 from chanalg.results import Distribution
-from chanalg.settings import Settings
 
 # Budgets. The lattice has q − 1 dimensions.
 MAX_Q = 5

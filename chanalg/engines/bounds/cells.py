@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from chanalg.distributions import Array
 from chanalg.engines.bounds.kernels import deposit
 from chanalg.engines.bounds.outputs import Outputs
+from chanalg.mathematics.distributions import Array
 
 _SAMPLE = 50_000  # a budget: the rows from which the levels are chosen
 

@@ -9,10 +9,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from chanalg.distributions import Array
 from chanalg.engines.bounds.cells import adapted_levels
 from chanalg.engines.bounds.kernels import deposit
 from chanalg.engines.bounds.outputs import Outputs, row_sums
+from chanalg.mathematics.distributions import Array
 
 Candidate = tuple[Outputs, Callable[[Outputs], bool]]
 

@@ -15,11 +15,11 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.fft
 
-from chanalg.distributions import Array
 from chanalg.engines.bounds.kernels import deposit, gather, scatter
 from chanalg.engines.bounds.outputs import Outputs, row_sums
 from chanalg.engines.bounds.window import Factor, Lattice, log_moments
-from chanalg.permutations import permutations
+from chanalg.mathematics.distributions import Array
+from chanalg.mathematics.permutations import permutations
 
 EPSILON = float(np.finfo(float).eps)
 _TILTS = np.geomspace(4, 1000, 40)  # over the period

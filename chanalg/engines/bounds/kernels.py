@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from chanalg.compiled import compiled
-from chanalg.distributions import Array
+from chanalg.common.compiled import compiled
+from chanalg.mathematics.distributions import Array
 
 # Budgets of the histogram from which a lattice is chosen; any choice gives true bounds.
 _BINS = 400

@@ -13,15 +13,15 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from chanalg import progress
-from chanalg.definitions import Measure
-from chanalg.distributions import Kernel
+from chanalg.common import progress
 from chanalg.engines.bounds import certificates, outputs
 from chanalg.engines.bounds.algebra import OVERHEAD, OneSided, Step
 from chanalg.engines.bounds.convolution import convolve
 from chanalg.engines.bounds.outputs import Outputs
 from chanalg.engines.bounds.window import Factor, Lattice
+from chanalg.extension.definitions import Measure
 from chanalg.graph.node import Iterate, Node, Recursion
+from chanalg.mathematics.distributions import Kernel
 
 # Budgets of the search. They affect the width of the bounds and their cost, never their truth.
 _ATTEMPTS = ((4, 0.1), (16, 0.01))  # (cells, gap) of the certificates to try

@@ -7,10 +7,10 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from chanalg.distributions import Array
-from chanalg.errors import Unsupported
-from chanalg.laws import Law, log1p
-from chanalg.memo import cached
+from chanalg.common.errors import Unsupported
+from chanalg.common.memo import cached
+from chanalg.mathematics.distributions import Array
+from chanalg.mathematics.laws import Law, log1p
 
 _MAX_TABLE = 200_000  # a budget, in counts
 _TABLE_TAIL = 1e-12  # the probability of the counts left out, which an upgrade pays for

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import frozen
 
-from chanalg.definitions import Measure
-from chanalg.distributions import Array, Atoms, Kernel
 from chanalg.engines.likelihoods import Likelihoods
-from chanalg.permutations import permutations
+from chanalg.extension.definitions import Measure
+from chanalg.mathematics.distributions import Array, Atoms, Kernel
+from chanalg.mathematics.permutations import permutations
 
 _FEW = 64  # so few rows are likely Potts or erasure rows, which have few distinct permutations
 

@@ -7,11 +7,11 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 
-from chanalg import progress
+from chanalg.common import progress
+from chanalg.common.settings import Settings
 from chanalg.engines.bounds.limits import Proving
 from chanalg.engines.bounds.outputs import Outputs
 from chanalg.graph.node import Mix, Node, Operate, Power, Recursion, Star, walk
-from chanalg.settings import Settings
 
 # Budgets. They affect the width of the bounds and their cost, never their truth.
 _FIRST_POINTS = {2: 2**12, 3: 96**2, 4: 32**3, 5: 16**4}

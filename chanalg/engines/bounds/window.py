@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.distributions import Array
 from chanalg.engines.bounds.kernels import log_ratios
 from chanalg.engines.bounds.looks import Looks
 from chanalg.engines.bounds.outputs import Outputs
+from chanalg.mathematics.distributions import Array
 
 Factor = tuple[Outputs, Looks]
 

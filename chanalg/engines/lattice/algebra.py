@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from chanalg.definitions import Measure, Operator
-from chanalg.distributions import Array, Kernel, Real, Source
+from chanalg.common.errors import Unsupported
+from chanalg.common.memo import cached
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.frequencies import Frequencies, frequencies
 from chanalg.engines.lattice.inversion import Inversion, inversion
@@ -31,11 +31,11 @@ from chanalg.engines.lattice.values import (
     shared_work,
 )
 from chanalg.engines.program import Algebra
-from chanalg.errors import Unsupported
+from chanalg.extension.definitions import Measure, Operator
 from chanalg.graph.node import Node
-from chanalg.laws import Law
-from chanalg.memo import cached
-from chanalg.permutations import orders
+from chanalg.mathematics.distributions import Array, Kernel, Real, Source
+from chanalg.mathematics.laws import Law
+from chanalg.mathematics.permutations import orders
 
 
 @cached(32)

@@ -8,18 +8,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chanalg.definitions import Measure
+from chanalg.common.errors import Unsupported
+from chanalg.common.settings import Settings
 from chanalg.engines.continuation import Continuation, Probe
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.refinement import Refinement
 from chanalg.engines.lattice.rewrites import pushed_in
 from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Backend, Request
-from chanalg.errors import Unsupported
+from chanalg.extension.definitions import Measure
 from chanalg.graph import build
 from chanalg.graph.node import Iterate, Node
 from chanalg.results import Number
-from chanalg.settings import Settings
 
 
 def _workload(root: Node, settings: Settings) -> Workload:

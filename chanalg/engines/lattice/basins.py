@@ -11,9 +11,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from chanalg.distributions import Array, length
 from chanalg.engines.lattice import tuning
 from chanalg.engines.protocol import Solution
+from chanalg.mathematics.distributions import Array, length
 
 
 def growth_error(accuracy: float, strength: float) -> float:

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chanalg import progress
-from chanalg.arithmetic import settled
-from chanalg.definitions import Solver
-from chanalg.distributions import Array, length
+from chanalg.common import progress
+from chanalg.common.errors import NotConverged, Unsupported
+from chanalg.common.settings import Settings
 from chanalg.engines.continuation import (
     Continuation,
     Estimate,
@@ -27,11 +26,12 @@ from chanalg.engines.lattice.tuning import MAX_Q
 from chanalg.engines.lattice.values import Spectrum
 from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Iteration
-from chanalg.errors import NotConverged, Unsupported
+from chanalg.extension.definitions import Solver
+from chanalg.extension.registry import registry
 from chanalg.graph import build
 from chanalg.graph.node import Mix, Node, Power, Star, Variable, walk
-from chanalg.registry import registry
-from chanalg.settings import Settings
+from chanalg.mathematics.distributions import Array, length
+from chanalg.results.arithmetic import settled
 
 # Budgets.
 _PERIODS = {2: range(15, 37, 3), 3: range(15, 37, 3), 4: range(12, 37, 3), 5: range(13, 37, 2)}

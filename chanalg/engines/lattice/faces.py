@@ -17,7 +17,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chanalg.distributions import Array
+from chanalg.mathematics.distributions import Array
 
 
 def view_count(q: int, size: int, symmetric: bool) -> int:

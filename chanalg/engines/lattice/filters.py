@@ -6,14 +6,14 @@ import math
 
 import numpy as np
 
-from chanalg.definitions import Measure
-from chanalg.distributions import Array
+from chanalg.common.memo import cached
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.inversion import Inversion
 from chanalg.engines.lattice.nodes import axis
 from chanalg.engines.lattice.values import Spectrum
-from chanalg.memo import cached
+from chanalg.extension.definitions import Measure
+from chanalg.mathematics.distributions import Array
 
 _NARROWINGS, _SHELLS = np.array(tuning.NARROWINGS), np.array(tuning.SHELLS)
 _MIDPOINTS = 2000  # for the integrals that fix the window

@@ -14,11 +14,11 @@ import math
 
 import numpy as np
 
-from chanalg.distributions import Array
+from chanalg.common.memo import Memo
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.faces import Faces
 from chanalg.engines.lattice.resolution import Resolution
-from chanalg.memo import Memo
+from chanalg.mathematics.distributions import Array
 
 _ERFC_REACH = 6  # erfc(6) is lost beside 1
 _COSH_REACH = 700  # cosh overflows just above this

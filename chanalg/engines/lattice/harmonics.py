@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.definitions import Measure
-from chanalg.distributions import Array, Continuous, Kernel, Source
+from chanalg.common.memo import cached
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.values import Spectrum
+from chanalg.extension.definitions import Measure
 from chanalg.graph.node import Compose, Fix, Node, Primitive, postorder
-from chanalg.memo import cached
+from chanalg.mathematics.distributions import Array, Continuous, Kernel, Source
 
 _TIE = 1e-12  # a smaller gap between log-likelihoods is rounding
 

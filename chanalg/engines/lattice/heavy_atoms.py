@@ -15,16 +15,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chanalg.definitions import Measure, Operator
-from chanalg.distributions import Continuous, Kernel, Real, Source
+from chanalg.common.errors import Unsupported
 from chanalg.engines.atoms.algebra import AtomsAlgebra
 from chanalg.engines.atoms.averages import average
 from chanalg.engines.lattice import tuning
 from chanalg.engines.program import Algebra
-from chanalg.errors import Unsupported
+from chanalg.extension.definitions import Measure, Operator
 from chanalg.graph import build
 from chanalg.graph.node import Node
-from chanalg.laws import Law
+from chanalg.mathematics.distributions import Continuous, Kernel, Real, Source
+from chanalg.mathematics.laws import Law
 from chanalg.results import Number
 
 _CHANCE_STEPS = (

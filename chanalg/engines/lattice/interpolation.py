@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.distributions import Array
+from chanalg.common.memo import Memo
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.faces import Faces
 from chanalg.engines.lattice.nodes import cardinal, chebyshev_points
 from chanalg.engines.lattice.resolution import Resolution, largest_entry
-from chanalg.memo import Memo
+from chanalg.mathematics.distributions import Array
 
 _INSIDE = 1 - 1e-6  # keeps the interpolated span off the log-ratio that stands for 0
 _LEAST_SPAN = 1e-30

@@ -12,12 +12,12 @@ import weakref
 
 import numpy as np
 
-from chanalg.distributions import Array
+from chanalg.common.memo import cached
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.faces import Faces
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.nodes import Axis, nodes
-from chanalg.memo import cached
+from chanalg.mathematics.distributions import Array
 
 _PIECES_AT_ONCE = 8  # keeps the temporaries small
 _RANK_CUT = 1e-14  # a smaller singular value, relative to the largest, is rounding

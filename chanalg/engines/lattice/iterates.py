@@ -6,13 +6,13 @@ import math
 
 import numpy as np
 
-from chanalg import progress
-from chanalg.distributions import Array, length
+from chanalg.common import progress
+from chanalg.common.errors import NotConverged
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.stepping import Stepper, too_faint
 from chanalg.engines.lattice.values import Spectrum, Value
 from chanalg.engines.protocol import Solution
-from chanalg.errors import NotConverged
+from chanalg.mathematics.distributions import Array, length
 
 
 class LongIterate(Stepper):

@@ -12,8 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.definitions import Measure
-from chanalg.distributions import Array
 from chanalg.engines.lattice import filters, harmonics, tuning
 from chanalg.engines.lattice.bands import Band, BandChooser
 from chanalg.engines.lattice.heavy_atoms import heavy_parts
@@ -22,8 +20,10 @@ from chanalg.engines.lattice.refinement import Answer, Refinement
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.rewrites import unrolled
 from chanalg.engines.lattice.values import Spectrum
+from chanalg.extension.definitions import Measure
 from chanalg.graph import build
 from chanalg.graph.node import Node
+from chanalg.mathematics.distributions import Array
 
 _SIZES_OF_TRIVIAL = 1, 0
 _LEAST_SCALE = 1e10 * tuning.TINIEST  # so that a tolerance times it does not underflow

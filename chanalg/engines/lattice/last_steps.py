@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from chanalg import progress
-from chanalg.definitions import Measure
-from chanalg.distributions import Array
+from chanalg.common import progress
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.stepping import Step
 from chanalg.engines.lattice.values import Spectrum, Value
+from chanalg.extension.definitions import Measure
 from chanalg.graph.node import Iterate, Recursion
+from chanalg.mathematics.distributions import Array
 
 
 class WideAlgebra(LatticeAlgebra):

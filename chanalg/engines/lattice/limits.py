@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from chanalg import progress
-from chanalg.distributions import Array, length
+from chanalg.common import progress
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.basins import Orbit
 from chanalg.engines.lattice.stepping import Head, Step, Stepper, Stepping, too_faint
@@ -13,6 +12,7 @@ from chanalg.engines.lattice.values import Cloud, Spectrum, Value
 from chanalg.engines.protocol import Solution
 from chanalg.graph import build
 from chanalg.graph.node import Recursion
+from chanalg.mathematics.distributions import Array, length
 
 
 class _FellToTrivial(Exception):

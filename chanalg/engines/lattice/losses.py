@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.definitions import Measure
-from chanalg.distributions import Array
+from chanalg.common.memo import cached
 from chanalg.engines.lattice import tuning
-from chanalg.memo import cached
+from chanalg.extension.definitions import Measure
+from chanalg.mathematics.distributions import Array
 
 
 def bhattacharyya(posteriors: Array) -> Array:

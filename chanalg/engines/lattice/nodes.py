@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.distributions import Array, Kernel
+from chanalg.common.memo import cached
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.resolution import Resolution
-from chanalg.memo import cached
+from chanalg.mathematics.distributions import Array, Kernel
 
 _NUDGE = 1e-200  # added to a difference, so that a place may be a point
 

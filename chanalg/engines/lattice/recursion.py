@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from chanalg.definitions import Measure, Solver
+from chanalg.common.errors import located
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.iterates import LongIterate
 from chanalg.engines.lattice.limits import Limit
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.stepping import Head, Step, Stepping
 from chanalg.engines.lattice.values import Value
-from chanalg.errors import located
+from chanalg.extension.definitions import Measure, Solver
 from chanalg.graph.node import Iterate, Node, Recursion
 
 

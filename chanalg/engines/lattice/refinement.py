@@ -6,18 +6,18 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from chanalg.arithmetic import settled
-from chanalg.definitions import Measure, Solver
-from chanalg.distributions import length
+from chanalg.common.errors import ComputeError, NotConverged, Unsupported
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.basins import responds_linearly
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.values import Value
 from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Request
-from chanalg.errors import ComputeError, NotConverged, Unsupported
+from chanalg.extension.definitions import Measure, Solver
+from chanalg.extension.registry import registry
 from chanalg.graph.node import Node
-from chanalg.registry import registry
+from chanalg.mathematics.distributions import length
+from chanalg.results.arithmetic import settled
 
 Answer = tuple[float, float]  # a value and its error
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from chanalg.distributions import Array
 from chanalg.engines.lattice import tuning
+from chanalg.mathematics.distributions import Array
 
 
 class Edge(NamedTuple):

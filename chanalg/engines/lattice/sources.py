@@ -7,15 +7,15 @@ import math
 
 import numpy as np
 
-from chanalg.definitions import Measure
-from chanalg.distributions import Atoms, Continuous, Kernel, Source
+from chanalg.common.errors import Unsupported
+from chanalg.common.memo import Memo
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.values import Cloud, Points, Spectrum, Value, bounded, carried_less_one
-from chanalg.errors import Unsupported
-from chanalg.laws import LOG_ZERO, log1p
-from chanalg.memo import Memo
-from chanalg.permutations import unfolded
+from chanalg.extension.definitions import Measure
+from chanalg.mathematics.distributions import Atoms, Continuous, Kernel, Source
+from chanalg.mathematics.laws import LOG_ZERO, log1p
+from chanalg.mathematics.permutations import unfolded
 
 _QUADRATURE_MARGIN = 5  # a quadrature is this many e-folds more accurate than the lattice
 _small_sources = Memo(32)

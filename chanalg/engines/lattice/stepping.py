@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.definitions import Measure, Solver
-from chanalg.distributions import Array, length
+from chanalg.common.errors import NotConverged, Unsupported
 from chanalg.engines.faintness import faintness, forgets
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.algebra import Operations
@@ -19,9 +18,10 @@ from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.values import Cloud, Spectrum, Value
 from chanalg.engines.protocol import Iteration, Solution
 from chanalg.engines.weak import kesten_stigum_excess
-from chanalg.errors import NotConverged, Unsupported
+from chanalg.extension.definitions import Measure, Solver
 from chanalg.graph import build
 from chanalg.graph.node import Node, Recursion
+from chanalg.mathematics.distributions import Array, length
 
 Step = Callable[[Value], Value]
 

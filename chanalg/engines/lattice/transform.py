@@ -15,13 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg import progress
-from chanalg.distributions import Array
+from chanalg.common import progress
 from chanalg.engines.lattice import costs, tuning
 from chanalg.engines.lattice.faces import Faces
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.interpolation import Factor, factor, lowest_log
 from chanalg.engines.lattice.resolution import Resolution
+from chanalg.mathematics.distributions import Array
 
 _FEWEST_ROWS = 128  # in a block, however large its tensor
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.definitions import Measure
-from chanalg.distributions import Array
+from chanalg.common.memo import Memo
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.frequencies import Frequencies
-from chanalg.laws import LOG_ZERO, Law, log1p
-from chanalg.memo import Memo
+from chanalg.extension.definitions import Measure
+from chanalg.mathematics.distributions import Array
+from chanalg.mathematics.laws import LOG_ZERO, Law, log1p
 
 _HIGHEST_LOG = 3  # far above the 0 of any channel, and low enough that no power overflows unseen
 

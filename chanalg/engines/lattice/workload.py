@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from chanalg.distributions import Kernel
+from chanalg.common.settings import Settings
 from chanalg.engines.faintness import forgets
 from chanalg.engines.lattice import costs, tuning
 from chanalg.engines.lattice.nodes import axis, kernel_floor
@@ -27,7 +27,7 @@ from chanalg.graph.node import (
     Variable,
     walk,
 )
-from chanalg.settings import Settings
+from chanalg.mathematics.distributions import Kernel
 
 _MOST_LOOKS = 1e32  # the root of this times the rounding is more than any measure
 

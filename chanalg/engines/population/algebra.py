@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from attrs import define
 
-from chanalg.definitions import Measure, Operator
-from chanalg.distributions import Array, Atoms, Continuous, Kernel, Real, Source
 from chanalg.engines.population import costs, kernels, moments, products, tuning
 from chanalg.engines.population.dilution import deviations_of, diluted
 from chanalg.engines.population.operators import operate
 from chanalg.engines.population.sample import Population, Sampler, average, keep_ties
 from chanalg.engines.population.tuning import LEAST_LOG
 from chanalg.engines.program import Algebra
-from chanalg.laws import Law
+from chanalg.extension.definitions import Measure, Operator
+from chanalg.mathematics.distributions import Array, Atoms, Continuous, Kernel, Real, Source
+from chanalg.mathematics.laws import Law
 
 Step = Callable[[Population], Population]
 

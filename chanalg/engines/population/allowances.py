@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chanalg.definitions import Measure
-from chanalg.distributions import Array
 from chanalg.engines.population import tuning
 from chanalg.engines.population.algebra import log_tie_weight
 from chanalg.engines.population.planning import most_looks
 from chanalg.engines.population.replica import Replica
 from chanalg.engines.population.rounds import Round
 from chanalg.engines.population.sample import Population, average
+from chanalg.extension.definitions import Measure
+from chanalg.mathematics.distributions import Array
 
 
 class Allowances:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chanalg.distributions import Atoms
+from chanalg.common.errors import Unsupported
+from chanalg.common.settings import Settings
 from chanalg.engines.continuation import Continuation, Probe
 from chanalg.engines.population.estimation import Study, study_of
 from chanalg.engines.population.planning import plan
@@ -13,10 +14,9 @@ from chanalg.engines.population.replica import Orbit
 from chanalg.engines.population.steering import PopulationContinuation
 from chanalg.engines.population.tuning import LEAST_VALUE, LONGEST_ORBIT, REPLICAS
 from chanalg.engines.protocol import Backend, Request
-from chanalg.errors import Unsupported
 from chanalg.graph.node import Node
+from chanalg.mathematics.distributions import Atoms
 from chanalg.results import Distribution, Number
-from chanalg.settings import Settings
 
 
 def _numbers(study: Study) -> list[Number]:

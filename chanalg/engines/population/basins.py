@@ -11,14 +11,14 @@ import math
 
 import numpy as np
 
-from chanalg import progress
-from chanalg.distributions import Array
+from chanalg.common import progress
 from chanalg.engines.population import costs, tuning
 from chanalg.engines.population.algebra import PopulationAlgebra, Step
 from chanalg.engines.population.levels import TOP, is_extreme, level_of, step_noise
 from chanalg.engines.population.sample import Population
 from chanalg.engines.population.settling import Follower
 from chanalg.engines.population.tuning import BLOCK
+from chanalg.mathematics.distributions import Array
 
 
 class Unsettled(Exception):

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.distributions import Array
+from chanalg.common.errors import Unsupported
+from chanalg.common.memo import cached
 from chanalg.engines.population import costs, tuning
 from chanalg.engines.population.sample import Sampler
-from chanalg.errors import Unsupported
-from chanalg.laws import Law
-from chanalg.memo import cached
+from chanalg.mathematics.distributions import Array
+from chanalg.mathematics.laws import Law
 
 _COMPLEX_STEP = 1e-18  # its square is below rounding at any mean that is allowed
 _OCTAVES = 2.0 ** np.arange(-40, 1)  # frequencies, which reach any width that is allowed

@@ -8,9 +8,9 @@ smaller than the second by the factor s·δ.
 
 import numpy as np
 
-from chanalg.distributions import Array
 from chanalg.engines.population import tuning
 from chanalg.engines.population.sample import Population
+from chanalg.mathematics.distributions import Array
 
 
 def deviations_of(value: Population) -> Array:

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from chanalg.distributions import Array
+from chanalg.common.errors import NotConverged
 from chanalg.engines.population import costs, tuning
 from chanalg.engines.population.allowances import Allowances
 from chanalg.engines.population.basins import Unsettled
@@ -22,7 +22,7 @@ from chanalg.engines.population.settling import Follower
 from chanalg.engines.population.tuning import KEPT_TIMES, REPLICAS, ROUND_SLACK, SIZE_STEP, SKIPPED_TIMES
 from chanalg.engines.population.workers import Workers
 from chanalg.engines.protocol import Request
-from chanalg.errors import NotConverged
+from chanalg.mathematics.distributions import Array
 
 three_sigma = coverage_factor
 _ROUND_TIMES = SKIPPED_TIMES + KEPT_TIMES

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from chanalg.compiled import compiled
-from chanalg.distributions import Array
+from chanalg.common.compiled import compiled
+from chanalg.mathematics.distributions import Array
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # the increment of SplitMix64
 _MULTIPLIER = np.uint64(6364136223846793005)  # of a congruential generator, whose top bits are used

@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from chanalg.distributions import Array
+from chanalg.common.memo import cached
 from chanalg.engines.population import moments
 from chanalg.engines.population.tuning import TINY
-from chanalg.memo import cached
+from chanalg.mathematics.distributions import Array
 
 _USED = (1, 2, 6, 7, 8)  # a budget: of the moments, Z is held apart and the rest cost more than they give
 

@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from chanalg.distributions import Array
 from chanalg.engines.population import tuning
 from chanalg.engines.population.sample import Population, average
 from chanalg.engines.population.tuning import LEVEL_ROUNDING
+from chanalg.mathematics.distributions import Array
 
 TOP = math.log(-tuning.LEAST_LOG)  # the level of Id
 _BOTTOM = math.log(tuning.WEAKEST_PRODUCT)  # and of Trivial

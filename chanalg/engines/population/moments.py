@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from chanalg.compiled import compiled
-from chanalg.distributions import Array
+from chanalg.common.compiled import compiled
+from chanalg.mathematics.distributions import Array
 
 FREQUENCY = _S = 0.4j  # a budget, like the choice of exponents: any would do, but would leave more noise
 EXPONENTS = (

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from chanalg.distributions import Array
 from chanalg.engines.population import costs, tuning
 from chanalg.engines.population.sample import Population, Sampler, average, keep_ties
+from chanalg.mathematics.distributions import Array
 
 Function = Callable[..., tuple[Array, Array]]
 

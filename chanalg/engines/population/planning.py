@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
+from chanalg.common.errors import Unsupported
+from chanalg.common.settings import Settings
 from chanalg.engines.population import costs, tuning
-from chanalg.errors import Unsupported
 from chanalg.graph.node import Iterate, Node, Operate, Power, Recursion, walk
-from chanalg.settings import Settings
 
 _GIB = 2**30
 

@@ -17,12 +17,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.distributions import Array
 from chanalg.engines.population import costs, kernels, labelled, tuning
 from chanalg.engines.population.counts import draw_counts, tilted_mean
 from chanalg.engines.population.sample import Population, Sampler, average, mean_log_z
 from chanalg.engines.population.tuning import LEAST_LOG, TINY
-from chanalg.laws import Count, Law
+from chanalg.mathematics.distributions import Array
+from chanalg.mathematics.laws import Count, Law
 
 _ONCE, _ZERO = Count(1), np.zeros(1)
 _MOST_COUNT = 2**62  # that an array of counts holds

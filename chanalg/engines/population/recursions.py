@@ -10,16 +10,16 @@ import math
 
 import numpy as np
 
-from chanalg.distributions import Array
+from chanalg.common.errors import NotConverged
 from chanalg.engines.faintness import faintness
 from chanalg.engines.population import tuning
 from chanalg.engines.population.algebra import PopulationAlgebra, Step
 from chanalg.engines.population.levels import is_due, is_stationary, levels
 from chanalg.engines.population.sample import Population
 from chanalg.engines.population.settling import Follower, additive_gain, comes_to_rest
-from chanalg.errors import NotConverged
 from chanalg.graph.node import Fix, Iterate, Map, Node, Operate, Power, Recursion, Star, walk
 from chanalg.graph.recursions import is_monotone
+from chanalg.mathematics.distributions import Array
 
 
 class RecursiveAlgebra(PopulationAlgebra):

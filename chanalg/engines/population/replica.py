@@ -11,9 +11,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from chanalg import progress
-from chanalg.definitions import Measure
-from chanalg.distributions import Array, Continuous
+from chanalg.common import progress
+from chanalg.common.errors import NotConverged, Unsupported
 from chanalg.engines.population import basins, costs, tuning
 from chanalg.engines.population.algebra import Step
 from chanalg.engines.population.levels import level_of
@@ -23,10 +22,11 @@ from chanalg.engines.population.sample import Population, Sampler
 from chanalg.engines.population.settling import Follower
 from chanalg.engines.population.workers import Workers
 from chanalg.engines.weak import fixes_trivial, weak_growth
-from chanalg.errors import NotConverged, Unsupported
+from chanalg.extension.definitions import Measure
 from chanalg.graph import build
 from chanalg.graph.node import Fix, Iterate, Map, Mix, Node, Operate, Primitive, Recursion, walk
 from chanalg.graph.recursions import undamped
+from chanalg.mathematics.distributions import Array, Continuous
 
 __all__ = ["Orbit", "Replica", "Workers"]
 

@@ -4,8 +4,8 @@ import functools
 import math
 from typing import Any
 
-from chanalg.compiled import compiled
-from chanalg.distributions import Array
+from chanalg.common.compiled import compiled
+from chanalg.mathematics.distributions import Array
 
 # These are compiled in, so they must live in this file.
 _TINY = 1e-305  # keeps a logarithm finite

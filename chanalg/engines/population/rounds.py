@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chanalg.distributions import Array
+from chanalg.common.errors import ComputeError
 from chanalg.engines.population import basins, costs, tuning
 from chanalg.engines.population.levels import is_stationary, memory
 from chanalg.engines.population.replica import Replica
 from chanalg.engines.population.workers import Workers
-from chanalg.errors import ComputeError
+from chanalg.mathematics.distributions import Array
 
 
 def coverage_factor(freedom: int) -> float:

@@ -7,10 +7,10 @@ import threading
 
 import numpy as np
 
-from chanalg.distributions import Array
+from chanalg.common.errors import NotConverged
 from chanalg.engines.population import costs, kernels, labelled, moments, reweighting, tuning
 from chanalg.engines.population.tuning import LEAST_LOG, TINY
-from chanalg.errors import NotConverged
+from chanalg.mathematics.distributions import Array
 
 __all__ = ["LEAST_LOG", "Population", "Sampler", "average", "keep_ties", "mean_log_z"]
 

@@ -6,7 +6,6 @@ import math
 
 import numpy as np
 
-from chanalg.distributions import Array
 from chanalg.engines.population import tuning
 from chanalg.engines.population.algebra import PopulationAlgebra, Step
 from chanalg.engines.population.levels import (
@@ -22,6 +21,7 @@ from chanalg.engines.population.levels import (
 )
 from chanalg.engines.population.sample import Population
 from chanalg.engines.population.tuning import BLOCK, LEVEL_ROUNDING
+from chanalg.mathematics.distributions import Array
 
 __all__ = ["Follower", "additive_gain", "comes_to_rest", "levels"]
 

@@ -12,9 +12,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chanalg import progress
-from chanalg.definitions import Measure
-from chanalg.distributions import Array
+from chanalg.common import progress
+from chanalg.common.settings import Settings
 from chanalg.engines.continuation import (
     Continuation,
     Estimate,
@@ -34,10 +33,11 @@ from chanalg.engines.population.sample import Population, Sampler, average
 from chanalg.engines.population.settling import Follower
 from chanalg.engines.population.workers import Workers
 from chanalg.engines.protocol import Request
+from chanalg.extension.definitions import Measure
 from chanalg.graph import build
 from chanalg.graph.node import Fix, Node
-from chanalg.laws import Count
-from chanalg.settings import Settings
+from chanalg.mathematics.distributions import Array
+from chanalg.mathematics.laws import Count
 
 # Budgets.
 _BREADTH = 4

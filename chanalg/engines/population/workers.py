@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numba
 
-from chanalg import progress
+from chanalg.common import progress
 from chanalg.engines.population import tuning
 from chanalg.engines.population.sample import Sampler
 

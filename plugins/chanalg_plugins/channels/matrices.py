@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from chanalg.api import ArgumentError, Array, Kernel, Real, build, real_array
+from chanalg.api import ArgumentError, Array, Kernel, Real, build
+from chanalg.api.toolkit import real_array
 
 MAX_EXACT_ENTRIES = 4096  # a larger matrix is held in floats
 MAX_SLACK = 0.02  # the most that a row may miss 1 by: four entries, each rounded to two places

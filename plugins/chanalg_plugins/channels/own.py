@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from chanalg.api import ChannelFamily, Evaluator, Node, Number, Query, Verdict, build, load_graph
+from chanalg.api import ChannelFamily, Evaluator, Node, Number, Query, Verdict, build
+from chanalg.api.toolkit import load_graph
 
 
 @ChannelFamily.define("Matrix(rows: data)", fixes_q=True)

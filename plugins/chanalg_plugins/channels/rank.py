@@ -6,18 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from chanalg.api import (
-    Array,
-    Atoms,
-    Compose,
-    Evaluator,
-    InputError,
-    Node,
-    Number,
-    Unsupported,
-    Verdict,
-    build,
-)
+from chanalg.api import Array, Atoms, Evaluator, InputError, Node, Number, Unsupported, Verdict, build
+from chanalg.api.engines import Compose
 
 _MAX_EXACT_WORK = 3e5  # steps of elimination in Fractions; more is done in floats
 _EPSILON = 2.0**-52

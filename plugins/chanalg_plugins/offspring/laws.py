@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from chanalg.api import ArgumentError, Array, Count, Law, OffspringFamily, Real, build, log1p
+from chanalg.api import ArgumentError, Array, Count, Law, OffspringFamily, Real, build
+from chanalg.api.toolkit import log1p
 from chanalg_plugins.channels.elementary import check_probability, check_total
 
 _MAX_EXACT_COUNT = 200  # beyond this, exact probabilities are long and slow

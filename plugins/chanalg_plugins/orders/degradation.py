@@ -9,22 +9,18 @@ from attrs import evolve
 
 from chanalg.api import (
     Atoms,
-    Compose,
     ComputeError,
     Continuous,
     Evaluator,
-    Fix,
-    Iterate,
     Law,
     Node,
-    Power,
-    Primitive,
     Unsupported,
     Verdict,
     build,
-    has_zeros,
     walk,
 )
+from chanalg.api.engines import Compose, Fix, Iterate, Power, Primitive
+from chanalg.api.toolkit import has_zeros
 from chanalg_plugins.orders.finite import decide
 from chanalg_plugins.orders.structure import Prover
 

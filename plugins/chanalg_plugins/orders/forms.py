@@ -9,7 +9,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from chanalg.api import Array, Atoms, Unsupported, unfolded
+from chanalg.api import Array, Atoms, Unsupported
+from chanalg.api.engines import unfolded
 from chanalg_plugins.orders.checker import ROUNDING
 
 _MAX_PAIRS = 25_000_000  # a budget of 200 MB a table: the linear programs price every pair at once

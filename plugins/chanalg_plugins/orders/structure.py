@@ -6,24 +6,20 @@ import itertools
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 
-from chanalg.api import (
+from chanalg.api import Count, Law, Node, Real, build
+from chanalg.api.engines import (
     Compose,
-    Count,
     Fix,
     Iterate,
-    Law,
     Mix,
-    Node,
     Operate,
     Power,
     Primitive,
-    Real,
     Recursion,
     Star,
     Variable,
-    build,
-    surely_at_most,
 )
+from chanalg.api.toolkit import surely_at_most
 
 # Budgets of the search. Past one, a proof may be missed, but no false one is found.
 _MAX_GOALS = 3000

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chanalg.api import compiled
+from chanalg.api.engines import compiled
 from chanalg_plugins.sbm.graph import factorise, id_array
 
 EMPTY = -1  # the code of an absent value

@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 import attrs
 import numpy as np
 
-from chanalg.api import InputError, compiled
+from chanalg.api import InputError
+from chanalg.api.engines import compiled
 from chanalg_plugins.sbm.generator import Sample
 from chanalg_plugins.sbm.parameters import check_size
 

@@ -14,7 +14,7 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from chanalg.api import compiled
+from chanalg.api.engines import compiled
 
 Lanes = tuple[int, ...]
 _AHEAD = 24  # edges between a prefetch and its use

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numba
 import numpy as np
 
-from chanalg.api import compiled
+from chanalg.api.engines import compiled
 from chanalg_plugins.sbm.graph import Graph
 
 T = TypeVar("T")

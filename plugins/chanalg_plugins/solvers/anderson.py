@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.api import Array, Iteration, Solution, Solver, length
+from chanalg.api import Array, Iteration, Solution, Solver
+from chanalg.api.toolkit import length
 from chanalg_plugins.solvers import stopping, tuning
 from chanalg_plugins.solvers.extrapolation import Forecast, forecast
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.api import Array, length
+from chanalg.api import Array
+from chanalg.api.toolkit import length
 from chanalg_plugins.solvers import tuning
 
 _TINIEST = 1e-300

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 
-from chanalg.api import Iteration, Solution, Solver, length
+from chanalg.api import Iteration, Solution, Solver
+from chanalg.api.toolkit import length
 from chanalg_plugins.solvers import stopping, tuning
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from chanalg.api import Array, Iteration, NotConverged, Solution, length
+from chanalg.api import Array, Iteration, NotConverged, Solution
+from chanalg.api.toolkit import length
 from chanalg_plugins.solvers import tuning
 
 

@@ -16,20 +16,19 @@ from typing import NamedTuple
 
 from chanalg.api import (
     ArgumentError,
-    Estimate,
     Evaluator,
     Family,
     InputError,
     Measure,
     Node,
     Number,
-    Probe,
     Real,
     Unsupported,
     build,
     registry,
-    undamped,
 )
+from chanalg.api.engines import Estimate, Probe
+from chanalg.api.toolkit import undamped
 from chanalg_plugins.theorems.model import Model, weighted_sum
 from chanalg_plugins.thresholds.condensation import FreeEnergy, condensations
 from chanalg_plugins.thresholds.flips import only_one, takes_whole_numbers_only

@@ -6,22 +6,9 @@ import math
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from chanalg.api import (
-    ArgumentError,
-    Compose,
-    ComputeError,
-    Count,
-    Law,
-    Node,
-    Number,
-    Power,
-    Real,
-    Star,
-    build,
-    fixes_trivial,
-    kesten_stigum_ratio,
-    least_certain,
-)
+from chanalg.api import ArgumentError, ComputeError, Count, Law, Node, Number, Real, build
+from chanalg.api.engines import Compose, Power, Star
+from chanalg.api.toolkit import fixes_trivial, kesten_stigum_ratio, least_certain
 
 _FORMULA_ULPS = 1000  # budget: the rounding of a closed formula
 _SUM_ROUNDING = 1e-15  # derived: a few ulps, for a product and a short sum

@@ -9,25 +9,19 @@ from typing import Any
 
 from chanalg.api import (
     ComputeError,
-    Estimate,
     Evaluator,
     Family,
-    Held,
     InputError,
     Measure,
-    Mix,
     Node,
     Number,
-    Probe,
     Real,
-    Stage,
     Table,
     build,
-    fixes_trivial,
     registry,
-    strength_at,
-    weak_growth,
 )
+from chanalg.api.engines import Estimate, Held, Mix, Probe, Stage, strength_at
+from chanalg.api.toolkit import fixes_trivial, weak_growth
 from chanalg_plugins.thresholds.curves import Contours, Point, turns_of
 from chanalg_plugins.thresholds.flips import takes_whole_numbers_only
 from chanalg_plugins.thresholds.folds import chi2_probe, fixed_point_at, parameter_root

@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 
 from attrs import evolve
 
-from chanalg.api import Estimate, Evaluator, Family, Node, Number, Probe, Real, Stage
+from chanalg.api import Evaluator, Family, Node, Number, Real
+from chanalg.api.engines import Estimate, Probe, Stage
 from chanalg_plugins.thresholds.crests import approach, outlook
 from chanalg_plugins.thresholds.flips import distinct
 from chanalg_plugins.thresholds.folds import chi2_probe, fixed_point_at, parameter_root, turning_point

@@ -6,7 +6,8 @@ import itertools
 import math
 from typing import NamedTuple
 
-from chanalg.api import Estimate, Stage, strength_at, weak_growth
+from chanalg.api.engines import Estimate, Stage, strength_at
+from chanalg.api.toolkit import weak_growth
 from chanalg_plugins.thresholds.growth import SPACING, Crest, Growth
 
 _MOST_APPROACHES = 30  # a budget

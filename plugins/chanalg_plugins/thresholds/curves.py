@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from chanalg.api import Estimate, Evaluator, Family, Real
+from chanalg.api import Evaluator, Family, Real
+from chanalg.api.engines import Estimate
 from chanalg_plugins.thresholds.folds import TurningPoint, chi2_probe, turning_point
 from chanalg_plugins.thresholds.growth import SPACING, STRONGEST, WEAKEST, Crest, Growth, peaks
 from chanalg_plugins.thresholds.kesten_stigum import KestenStigum

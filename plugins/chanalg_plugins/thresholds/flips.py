@@ -11,22 +11,9 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from chanalg.api import (
-    Compare,
-    Evaluator,
-    Family,
-    Fix,
-    InputError,
-    Node,
-    NotConverged,
-    Number,
-    Real,
-    Verdict,
-    build,
-    least_certain,
-    simplest_between,
-    walk,
-)
+from chanalg.api import Evaluator, Family, InputError, Node, NotConverged, Number, Real, Verdict, build, walk
+from chanalg.api.engines import Fix
+from chanalg.api.toolkit import Compare, least_certain, simplest_between
 
 # Budgets.
 _PARTS = 8  # of a range, whose ends are tried before any bisection
@@ -146,7 +133,9 @@ def flip_of_verdict(evaluator: Evaluator, family: Family, low: Real, high: Real)
     def tolerance(size: Fraction) -> float:
         """By default it shrinks with a small parameter, or a small range."""
         usual, width = evaluator.settings.tolerance(q), float(high - low)
-        return evaluator.settings.tol or usual * min(1, 10 * width, 10 * max(float(size), usual * min(width, 1)))
+        return evaluator.settings.tol or usual * min(
+            1, 10 * width, 10 * max(float(size), usual * min(width, 1))
+        )
 
     is_whole = takes_whole_numbers_only(family, low, high)
     flips = Flips(lambda x: verdict(x).value, *ends, None if is_whole else tolerance).find()

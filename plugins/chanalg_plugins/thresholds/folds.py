@@ -6,7 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from chanalg.api import Estimate, Measure, Node, Number, Probe, Stage, registry
+from chanalg.api import Measure, Node, Number, registry
+from chanalg.api.engines import Estimate, Probe, Stage
 from chanalg_plugins.thresholds.growth import SPACING, STRONGEST, WEAKEST, Crest, Growth
 from chanalg_plugins.thresholds.roots import Root
 

@@ -12,20 +12,9 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from chanalg.api import (
-    Estimate,
-    Evaluator,
-    Family,
-    InputError,
-    Node,
-    Number,
-    Probe,
-    Real,
-    Stage,
-    build,
-    undamped,
-    weak_growth,
-)
+from chanalg.api import Evaluator, Family, InputError, Node, Number, Real, build
+from chanalg.api.engines import Estimate, Probe, Stage
+from chanalg.api.toolkit import undamped, weak_growth
 from chanalg_plugins.thresholds.roots import rough_root
 
 # Budgets, in levels.

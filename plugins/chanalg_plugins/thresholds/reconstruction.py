@@ -14,19 +14,9 @@ from typing import Any
 from attrs import evolve
 from scipy.optimize import minimize_scalar
 
-from chanalg.api import (
-    Estimate,
-    Evaluator,
-    Family,
-    InputError,
-    Node,
-    Number,
-    Real,
-    build,
-    fixes_trivial,
-    kesten_stigum_ratio,
-    weak_growth,
-)
+from chanalg.api import Evaluator, Family, InputError, Node, Number, Real, build
+from chanalg.api.engines import Estimate
+from chanalg.api.toolkit import fixes_trivial, kesten_stigum_ratio, weak_growth
 from chanalg_plugins.thresholds import flips
 from chanalg_plugins.thresholds.crests import approach, outlook
 from chanalg_plugins.thresholds.folds import TurningPoint, chi2_probe, turning_point

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from scipy.optimize import brentq
 
-from chanalg.api import Estimate, Stage
+from chanalg.api.engines import Estimate, Stage
 
 Function = Callable[[Stage, float], Sequence[Estimate]]
 

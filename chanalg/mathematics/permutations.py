@@ -6,8 +6,8 @@ import itertools
 
 import numpy as np
 
-from chanalg.distributions import Array, Atoms
-from chanalg.memo import cached
+from chanalg.common.memo import cached
+from chanalg.mathematics.distributions import Array, Atoms
 
 
 @cached(256)

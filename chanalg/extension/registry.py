@@ -14,9 +14,9 @@ from enum import IntEnum
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
-from chanalg import memo
-from chanalg.definitions import Definition, Measure
-from chanalg.errors import InputError, PluginError
+from chanalg.common import memo
+from chanalg.common.errors import InputError, PluginError
+from chanalg.extension.definitions import Definition, Measure
 
 D = TypeVar("D", bound=Definition)
 _lock = threading.RLock()

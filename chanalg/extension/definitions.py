@@ -24,7 +24,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from chanalg.errors import PluginError
+from chanalg.common.errors import PluginError
 
 PARAMETER_TYPES = ("number", "integer", "numbers", "text", "data", "law", "channel", "map", "function")
 RESULT_TYPES = ("number", "law", "channel", "map", "verdict", "table")

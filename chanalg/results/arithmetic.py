@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
-from chanalg import balls
-from chanalg.balls import Ball
-from chanalg.distributions import Real
-from chanalg.errors import ComputeError, InputError, LimitError
+from chanalg.common.errors import ComputeError, InputError, LimitError
+from chanalg.mathematics import balls
+from chanalg.mathematics.balls import Ball
+from chanalg.mathematics.distributions import Real
 from chanalg.results import Number, Verdict
 
 _MAX_BITS = 20_000  # a budget: a longer rational becomes a Ball

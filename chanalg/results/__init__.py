@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
-from chanalg.distributions import Array, Atoms
-from chanalg.errors import ComputeError
+from chanalg.common.errors import ComputeError
+from chanalg.common.presenters import presenter
 from chanalg.graph.node import Node
-from chanalg.presenters import presenter
+from chanalg.mathematics.distributions import Array, Atoms
 
 
 class Result:

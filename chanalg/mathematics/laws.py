@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from chanalg.distributions import Array, Real
+from chanalg.mathematics.distributions import Array, Real
 
 LOG_ZERO = -1500.0  # stands for log 0: its exponential is 0, and arithmetic on it stays finite
 

@@ -13,10 +13,10 @@ from IPython.display import display
 
 from chanalg.cli.evaluate import check
 from chanalg.cli.options import bindings, session_options
-from chanalg.errors import ChanalgError
+from chanalg.common.errors import ChanalgError
+from chanalg.common.settings import Settings
+from chanalg.language.session import Session
 from chanalg.results import Result
-from chanalg.session import Session
-from chanalg.settings import Settings
 
 
 @click.command("%%chanalg", add_help_option=False)

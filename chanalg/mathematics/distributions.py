@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from chanalg.balls import Ball, digest
+from chanalg.mathematics.balls import Ball, digest
 
 Real: TypeAlias = Fraction | float  # a Fraction is exact; a float, or a Ball, is known to rounding only
 Array: TypeAlias = np.ndarray[Any, Any]

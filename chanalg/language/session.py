@@ -8,21 +8,21 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from chanalg.errors import InputError, Span, located
-from chanalg.evaluator import Evaluator
-from chanalg.expressions import Expression, tree_of
+from chanalg.common.errors import InputError, Span, located
+from chanalg.common.memo import Memo
+from chanalg.common.settings import Settings
+from chanalg.evaluation.evaluator import Evaluator
 from chanalg.graph import build
 from chanalg.graph.node import Node
 from chanalg.language.checker import Checker
+from chanalg.language.expressions import Expression, tree_of
 from chanalg.language.names import subscripted
 from chanalg.language.parser import parse, parse_expression, tokenize
 from chanalg.language.printer import place, show
 from chanalg.language.statements import alphabet, binding, printed
 from chanalg.language.terms import FREE_M, Term
 from chanalg.language.tree import Tree
-from chanalg.memo import Memo
 from chanalg.results import Result
-from chanalg.settings import Settings
 
 
 class Statement:

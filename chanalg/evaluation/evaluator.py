@@ -10,21 +10,21 @@ from typing import Any
 
 from attrs import evolve
 
-from chanalg import arithmetic
-from chanalg.agreement import agreement
-from chanalg.definitions import Measure, Solver
-from chanalg.distributions import Atoms
-from chanalg.engines import blas, planner, weak
+from chanalg.common.errors import Unsupported, located
+from chanalg.common.memo import Memo, keep_within
+from chanalg.common.settings import Settings
+from chanalg.engines import blas, weak
 from chanalg.engines.continuation import Continuation, Probe
 from chanalg.engines.protocol import Engine, Request
-from chanalg.errors import Unsupported, located
+from chanalg.evaluation import planner
+from chanalg.evaluation.agreement import agreement
+from chanalg.extension.definitions import Measure, Solver
+from chanalg.extension.registry import registry
 from chanalg.graph import build
 from chanalg.graph.node import Arithmetic, Compare, Constant, Known, Measured, Node, Primitive, Question, walk
-from chanalg.memo import Memo, keep_within
-from chanalg.registry import registry
-from chanalg.results import Channel, Distribution, Limits, Number, Result, Verdict
-from chanalg.settings import Settings
-from chanalg.units import Quantity, Units
+from chanalg.mathematics.distributions import Atoms
+from chanalg.results import Channel, Distribution, Limits, Number, Result, Verdict, arithmetic
+from chanalg.results.units import Quantity, Units
 
 # Budgets for asking again: aim at this share of the tolerance, and at most this much more tightly.
 _SAFETY, _MOST_TIGHTENING = 0.3, 1e-6

@@ -4,7 +4,7 @@ from typing import Any
 
 from attrs import field, frozen
 
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
 
 MAX_SOURCE_BYTES = 1_000_000
 MAX_NESTING = 200

@@ -13,11 +13,10 @@ from fractions import Fraction
 import numpy as np
 from attrs import evolve
 
-from chanalg import arithmetic
-from chanalg.distributions import Kernel
 from chanalg.graph import build
 from chanalg.graph.node import Fix, Node, Operate, walk
-from chanalg.results import Number, Verdict
+from chanalg.mathematics.distributions import Kernel
+from chanalg.results import Number, Verdict, arithmetic
 
 Measuring = Callable[[Node, float], Mapping[str, Number]]  # a channel's measures, to a tolerance
 

@@ -15,10 +15,9 @@ from typing import NamedTuple, TypeAlias
 
 from attrs import evolve
 
-from chanalg import arithmetic
-from chanalg.distributions import Real
-from chanalg.errors import ChanalgError, InputError
-from chanalg.results import Number
+from chanalg.common.errors import ChanalgError, InputError
+from chanalg.mathematics.distributions import Real
+from chanalg.results import Number, arithmetic
 
 Value: TypeAlias = Real | Number
 INFORMATION = ("nats", "bits")

@@ -9,13 +9,13 @@ from typing import TypeVar
 
 from attrs import evolve
 
-from chanalg.definitions import Measure
+from chanalg.common.errors import ComputeError, NotConverged, Unsupported
 from chanalg.engines import blas
 from chanalg.engines.protocol import Backend, Engine, Request
-from chanalg.errors import ComputeError, NotConverged, Unsupported
+from chanalg.extension.definitions import Measure
+from chanalg.extension.registry import registry
 from chanalg.graph.lumping import turn_limits
 from chanalg.graph.node import Fix, Iterate, Node, walk
-from chanalg.registry import registry
 from chanalg.results import Number
 
 T = TypeVar("T")

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from chanalg.errors import InputError
+from chanalg.common.errors import InputError
 from chanalg.language.names import defined
 from chanalg.language.objects import Embedded, simplest_rational, table_of
 from chanalg.language.parser import parse_expression

@@ -1,0 +1,1 @@
+"""What every stage uses: errors, settings, caches, progress and compilation."""

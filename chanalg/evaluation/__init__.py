@@ -1,0 +1,1 @@
+"""From a closed graph to a result, by way of the engines."""

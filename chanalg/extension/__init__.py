@@ -1,0 +1,1 @@
+"""What a plugin may define, and the registry of what has been."""
