@@ -51,8 +51,8 @@ class Allowances:
         omissions = [replica.algebra.omissions for replica in latest.replicas]
         log_ties = self.log_ties + max(omitted.log_rarity for omitted in omissions)
         ties = self.tilted * self.tie_effect * np.exp(np.minimum(log_ties, 0))
-        rows = self.row_effect * np.where(self.kinked, 1, tuning.SMOOTH_RESIDUAL)
-        effect = np.max([self._distance(values), ties, rows], axis=0)
+        effect = np.max([self._distance(values), ties, self.row_effect], axis=0)
+        effect *= np.where(self.kinked, 1, tuning.SMOOTH_RESIDUAL)
         if any(omitted.untilted_source for omitted in omissions):
             effect = effect + self.whole_range
         return tuning.RARE_EVENTS * effect / (latest.size * len(latest.replicas) * latest.kept)

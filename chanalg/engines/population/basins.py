@@ -72,7 +72,8 @@ def check_fold(
     algebra: PopulationAlgebra, step: Step, start: Population, follower: Follower, relaxation: float
 ) -> None:
     """A limit that attracts slowly must hold against a handicap, whichever way the run could go on."""
-    if relaxation < tuning.NEAR_FOLD or is_extreme(follower.state) or not algebra.sampler.has_sampled:
+    is_slow = relaxation > tuning.NEAR_FOLD * math.sqrt(algebra.sampler.size)
+    if not (is_slow and algebra.sampler.has_sampled) or is_extreme(follower.state):
         return
     handicap = float(_step_bias(follower, level_of(follower.state), algebra.sampler.size))
     directions = [-1 if level_of(start) == TOP else 1] if is_extreme(start) else [-1, 1]

@@ -3,7 +3,7 @@
 - Derived: it follows from the argument beside it, or from the range of a float.
 - Budget: it trades time against accuracy. Another value makes a run slower or wider, but not wrong.
 - Fitted: an error or a verdict rests on it. It was set by trial, with a margin over the worst case seen, and
-  `benchmarks/population_coverage.py` must be run again after a change.
+  `benchmarks/calibration.py` must be run again after a change.
 
 A *level* is log(−log Z), and *size* is the number of samples in a population. Work is counted in the units of
 `costs`, which are about a nanosecond.
@@ -158,7 +158,7 @@ STEP_BIAS = 0.5  # fitted: size × the most by which a step's bias moves the lev
 BOTTLENECK_DEPTH = 0.5  # fitted, in level: a slow stretch further than this from the limit was a bottleneck
 START_MARGIN = 1.0  # fitted: √size × the change of start that noise could amount to
 LEAST_STEP_SHARE = 6.0  # fitted: √size × the share of a step in a damped map, for which that margin serves
-NEAR_FOLD = 8.0  # derived: a fold with curvature under 2 can be within STEP_BIAS only at a longer relaxation
+NEAR_FOLD = 0.45  # derived: with a relaxation under this × √size, no fold of curvature 2 is within STEP_BIAS
 HANDICAP_TIMES = 12  # fitted: relaxation times in which a handicapped run passes a fold
 
 # The error.
@@ -175,7 +175,7 @@ BIAS_ORDER = 0.75  # fitted: bias falls as 1/size in the end, but more slowly wh
 BIAS_MARGIN = 1.2  # fitted: on the bias that two sizes measure
 MISSED_SMOOTH = 0.06  # fitted: size × a step's relative bias; the most seen was with λ near 1
 MISSED_KINK = 0.5  # derived: an output of chance p is missed with e^(−p·size), and p·e^(−p·size) < 0.37/size
-SMOOTH_RESIDUAL = 0.25  # fitted: the share of one row's effect on a smooth measure that the moments leave
+SMOOTH_RESIDUAL = 0.4  # fitted: the share of one row's effect on a smooth measure that the moments leave
 MOST_WEIGHT = 2.0  # derived: size × the weight of a draw, as half of the draws are plain
 STRONG_LOOK = 20  # fitted: times the mean 1 − Z, above which a posterior is a strong look
 COLLISION_SIZE, COLLISION_BIAS = (
