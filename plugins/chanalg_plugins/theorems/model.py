@@ -6,9 +6,24 @@ import math
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from chanalg.api import ArgumentError, ComputeError, Count, Law, Node, Number, Real, build
-from chanalg.api.engines import Compose, Power, Star
-from chanalg.api.toolkit import fixes_trivial, kesten_stigum_ratio, least_certain
+from chanalg.api import (
+    ArgumentError,
+    Compose,
+    ComputeError,
+    Count,
+    Law,
+    Node,
+    Number,
+    Operate,
+    Power,
+    Real,
+    Star,
+    build,
+    fixes_trivial,
+    kesten_stigum_ratio,
+    least_certain,
+    walk,
+)
 
 _FORMULA_ULPS = 1000  # budget: the rounding of a closed formula
 _SUM_ROUNDING = 1e-15  # derived: a few ulps, for a product and a short sum
@@ -84,6 +99,11 @@ class Model(NamedTuple):
 def _refuse_identity(f: Node) -> None:
     if build.as_map(f).body == build.identity(f.q):
         raise ArgumentError("this map always gives Id, so it has no λ or offspring law to read")
+
+
+def operators(f: Node) -> list[Operate]:
+    """The uses of an operator that act on a map's variable."""
+    return [node for node in walk(f) if isinstance(node, Operate) and node.free]
 
 
 def split_survey(f: Node) -> tuple[list[Node], Node]:

@@ -1,89 +1,152 @@
-"""What is true numerically: boundary irrelevance, stability and robust reconstruction."""
+"""Boundary irrelevance, stability and robust reconstruction.
+
+Each is a claim about every weak start or every survey. Weak ones are settled by the derivative at Trivial,
+and the others by following the fixed points along whole families of surveys.
+"""
 
 from __future__ import annotations
 
 from fractions import Fraction
+from typing import NamedTuple
 
 from attrs import evolve
 
-from chanalg.api import ArgumentError, Evaluator, Node, Verdict, build
-from chanalg_plugins.channels import erasure
-from chanalg_plugins.orders.distances import wasserstein_from_spreads
-from chanalg_plugins.theorems.model import Model, weighted_sum
+from chanalg.api import (
+    ArgumentError,
+    Evaluator,
+    Node,
+    Primitive,
+    Verdict,
+    build,
+    fixes_trivial,
+    kesten_stigum_excess,
+    kesten_stigum_ratio,
+    linear_range,
+)
+from chanalg_plugins.theorems import coexistence, coverage, surveys
+from chanalg_plugins.theorems.gaps import dies_out, same_limit
+from chanalg_plugins.theorems.growth import Growth, sign
+from chanalg_plugins.theorems.model import Model, operators, split_survey
 
-_ERASURES = (Fraction(9999, 10000), Fraction(99, 100), Fraction(9, 10), Fraction(1, 2))
+_RATIO = "the Kesten–Stigum ratio"
 
 
 def with_erasure_survey(f: Node, erased: Fraction) -> Node:
-    survey = build.call(erasure, f.q, erased)
-    return build.map_of(f.q, lambda channel: build.star(build.apply(f, channel), survey))
+    return surveys.with_survey(f, surveys.ERASURE.channel(f.q, erased))
 
 
-def _gap(evaluator: Evaluator, upper: Node, lower: Node, subject: str, **tried: str) -> Verdict:
-    """Whether a channel and a degradation of it agree. For such a pair the gap in χ² controls W₂."""
-    tolerance = evaluator.settings.tolerance(upper.q)
-    names = ("C", "chi2", "Z") if upper.symmetric and lower.symmetric else ("C", "chi2")
-    above, below = evaluator.measures(upper, names), evaluator.measures(lower, names)
-    gaps = {name: weighted_sum([(1, above[name]), (-1, below[name])]) for name in names}
-    name, gap = max(gaps.items(), key=lambda item: abs(item[1].value) - item[1].error)
-    apart = abs(gap.value) > tolerance + gap.error
-    value = False if apart else True if min(g.error for g in gaps.values()) <= 4 * tolerance else None
-    outcome = {True: "agree", False: "differ", None: "are not known well enough to compare"}[value]
-    reason = f"{subject} {outcome}: the gap in {name} is {gap.text.lstrip('-')}"
-    distance = wasserstein_from_spreads(evaluator, above["chi2"], below["chi2"], ordered=True)
-    witness = {**tried, "tolerance": tolerance, "gaps": gaps, "W2": distance}
-    margin = tolerance + gap.error - abs(gap.value)
-    return Verdict(value, f"{reason}, and the tolerance is {tolerance:g}", upper.q, margin, witness)
+def _unless_unordered(f: Node, verdict: Verdict) -> Verdict:
+    """Two starts speak for those between them only if the map preserves degradation."""
+    for node in operators(f):
+        if verdict.value and not node.operator.monotone:
+            doubt = f"{node.operator.name} is not declared monotone, so other starts may have other limits"
+            return evolve(verdict, value=None, reason=f"{verdict.reason}; but {doubt}")
+    return verdict
 
 
-def _two_starts(evaluator: Evaluator, f: Node, start: Node, survey: str | None = None) -> Verdict:
-    subject = f"{f'with the survey {survey}, ' if survey else ''}the limits from Id and from {start.args[0]}"
-    tried = {"start": start.args[0]} | ({"survey": survey} if survey else {})
-    return _gap(evaluator, build.fix(f, build.identity(f.q)), build.fix(f, start), subject, **tried)
+def _with_ratio(f: Node, verdict: Verdict) -> Verdict:
+    ratio = kesten_stigum_ratio(f)
+    return evolve(verdict, witness={"Kesten–Stigum ratio": ratio, **verdict.witness}) if ratio else verdict
 
 
-def stable(evaluator: Evaluator, f: Node) -> Verdict:
-    return _two_starts(evaluator, f, evaluator.weak_start(f))
+class Fate(NamedTuple):
+    """Whether weak starts grow, or None if that is not known; and why."""
+
+    grows: bool | None
+    reason: str
 
 
-def irrelevant(evaluator: Evaluator, f: Node) -> Verdict:
-    trivial, model = build.trivial(f.q), Model.find(f)
-    if not build.keeps_trivial(f):
-        named = model and model.survey.op == "source"
-        return _two_starts(evaluator, f, trivial, model.survey.args[0] if model and named else "of the map")
-    verdicts = {}
-    for erased in _ERASURES:
-        name = f"EC({build.spell(erased)})"
-        verdicts[name] = verdict = _two_starts(evaluator, with_erasure_survey(f, erased), trivial, name)
-        if verdict.value is False:
-            return verdict
-    if model and model.tree and model.snr < 1:
-        limit = _gap(evaluator, build.fix(f, build.identity(f.q)), trivial, "the limit from Id and Trivial")
-        if limit.value is False:
-            reason = (
-                f"Theorem 2: it fails for surveys weaker than those tried, since dλ² < 1 and {limit.reason}"
-            )
-            return evolve(limit, reason=reason, witness={"surveys": list(verdicts), **limit.witness})
-    worst = min(verdicts.values(), key=lambda verdict: (verdict.value is not None, verdict.margin))
-    reason = f"of the surveys {', '.join(verdicts)}, the worst: {worst.reason}"
-    return evolve(worst, reason=reason, witness={"surveys": list(verdicts), **worst.witness})
+def _fate(evaluator: Evaluator, f: Node) -> Fate:
+    """The derivative at Trivial tells it, or at a ratio of exactly 1 the next order."""
+    excess, outcomes = (
+        kesten_stigum_excess(f),
+        {True: "every weak start grows", False: "a weak start dies out"},
+    )
+    if excess:
+        return Fate(
+            excess > 0, f"{_RATIO} is {'above' if excess > 0 else 'below'} 1, so {outcomes[excess > 0]}"
+        )
+    if excess == 0 and (bend := sign(Growth(evaluator, f).nonlinearity())):
+        return Fate(bend > 0, f"{_RATIO} is 1, and at the next order {outcomes[bend > 0]}")
+    ratio = kesten_stigum_ratio(f)
+    cause = f"{_RATIO} is {ratio.text}" if ratio else "the map has no known derivative at Trivial"
+    return Fate(None, f"{cause}, so a weak start may grow or die out")
 
 
 def robust(evaluator: Evaluator, f: Node) -> Verdict:
-    if not build.keeps_trivial(f):
+    if not fixes_trivial(f):
         raise ArgumentError(
             "robust reconstruction is a question about a map with no survey",
             hint="irrelevant(f) asks about this one",
         )
-    start, model = evaluator.weak_start(f), Model.find(f)
-    subject = f"the limit from {start.args[0]} and Trivial"
-    same = _gap(evaluator, build.fix(f, start), build.trivial(f.q), subject, start=start.args[0])
-    value = None if same.value is None else not same.value
-    if not (model and model.tree):
-        return evolve(same, value=value, margin=same.margin and -same.margin)
-    margin, reason = float(model.snr - 1), same.reason
-    if margin > 0 and not value:
-        value, reason = True, f"dλ² > 1, so the limit is not trivial (Proposition 30), though {reason}"
-    elif margin < 0 and value is not False:
-        value, reason = False, f"dλ² < 1, so a weaker start dies out (Lemmas 19 and 20), though {reason}"
-    return evolve(same, value=value, reason=reason, margin=margin)
+    fate, excess = _fate(evaluator, f), kesten_stigum_excess(f)
+    verdict = Verdict(*fate, f.q, None if excess is None else float(excess))
+    # Just above a ratio of 1 the limit may be too small to see, so one that may lie there stays undecided.
+    if fate.grows is None and (excess == 0 or kesten_stigum_ratio(f) is None):
+        dies = dies_out(evaluator, f, evaluator.weak_start(f) if excess is None else build.identity(f.q))
+        if dies.value:
+            verdict = evolve(dies, value=False, margin=None)
+    return _with_ratio(f, verdict)
+
+
+def stable(evaluator: Evaluator, f: Node) -> Verdict:
+    if not fixes_trivial(f):
+        return _unless_unordered(f, same_limit(evaluator, f, build.trivial(f.q)))
+    fate = _fate(evaluator, f)
+    if fate.grows:
+        verdict = same_limit(evaluator, f, evaluator.weak_start(f))
+    else:
+        verdict = dies_out(evaluator, f, build.identity(f.q))
+        if fate.grows is None and not verdict.value:  # a start that stays apart from Id still settles it
+            verdict = same_limit(evaluator, f, evaluator.weak_start(f))
+            verdict = evolve(verdict, value=None) if verdict.value else verdict
+    return _with_ratio(f, _unless_unordered(f, evolve(verdict, reason=f"{fate.reason}; {verdict.reason}")))
+
+
+def irrelevant(evaluator: Evaluator, f: Node) -> Verdict:
+    if not fixes_trivial(f):
+        survey = split_survey(f)[1]
+        named = isinstance(survey, Primitive) and survey != build.trivial(f.q)
+        return same_limit(evaluator, f, build.trivial(f.q), survey.label if named else "of the map")
+    return _with_ratio(f, _under_every_survey(evaluator, f))
+
+
+def _under_every_survey(evaluator: Evaluator, f: Node) -> Verdict:
+    if theorem := _covering_theorem(evaluator, f):
+        return Verdict(True, f"for every survey, by {theorem}", f.q)
+    fate, excess = _fate(evaluator, f), kesten_stigum_excess(f)
+    if fate.grows:
+        return coexistence.under_every_survey(evaluator, f)
+    dies = dies_out(evaluator, f, build.identity(f.q))
+    if excess and dies.value is False:
+        return _theorem_2(f, float(excess), dies)
+    followed = coexistence.under_every_survey(evaluator, f)
+    if followed.value and not dies.value:  # the weakest surveys are in doubt
+        return evolve(dies, value=None, reason=f"{fate.reason}; {dies.reason}")
+    return followed
+
+
+def _covering_theorem(evaluator: Evaluator, f: Node) -> str | None:
+    model = Model.find(f)
+    if model is None or coverage.obstacle(model):
+        return None
+    if model.q == 2:
+        return "the theorem of Yu and Polyanskiy for two inputs"
+    met = [condition for condition in coverage.listing(evaluator, model) if condition.met(numerical=True)]
+    best = max(met, key=lambda condition: condition.status == coverage.PROVED, default=None)
+    return best and f"{best.name}, {best.status}"
+
+
+def _theorem_2(f: Node, excess: float, dies: Verdict) -> Verdict:
+    """A survey of size t leads from Trivial to a size of t/(1 − ratio), if that is in the linear range.
+
+    The limit from Id only gains by it. Only under Potts kernels must rare reveals fade as weak looks do.
+    """
+    family = surveys.ERASURE if f.symmetric and not operators(f) else surveys.POTTS
+    size = linear_range(f) * -excess
+    survey = family.between(f.q, size / 2, 3 * size / 2)[1]
+    reason = (
+        f"as in Theorem 2, it fails with the survey {survey} and every weaker one, since {_RATIO} is below 1 "
+        f"and with no survey {dies.reason}"
+    )
+    return evolve(dies, reason=reason, witness={"survey": survey, **dies.witness})
