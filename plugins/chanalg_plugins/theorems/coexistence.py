@@ -17,8 +17,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from chanalg.api import Estimate, Evaluator, Node, NotConverged, Stage, Verdict, strength_at
-from chanalg_plugins.theorems.growth import ERROR_SHARE, Growth, sign
+from chanalg.api import Evaluator, Node, NotConverged, Verdict
+from chanalg.api.engines import Estimate, Stage, strength_at
+from chanalg_plugins.theorems.growth import Growth, sign
 from chanalg_plugins.theorems.surveys import Surveys, families, with_survey
 
 # Budgets.
@@ -150,13 +151,16 @@ class Curve:
         ends = ((self.growth.measured(self.f, level), needed) for level, needed in clearance.items())
         if clearance and all(growth.value - growth.error > needed for growth, needed in ends):
             return True
-        if value <= dip:
+        if value + error + bias <= dip or (dip and value <= dip):  # a dip is for a finer spacing to settle
             return False
-        [measured] = self.engine.refine(
-            lambda stage: [self._stability(stage, point, spacing)], ERROR_SHARE * (value - dip)
-        )
-        self.biases[cell] = _BIAS_SAFETY * abs(measured.value - value) + measured.error
-        return measured.value - dip > measured.error
+
+        def least(stage: Stage) -> Estimate:
+            mean = self._stability(stage, point, spacing)
+            return Estimate(mean.value - dip, mean.error)
+
+        measured = self.growth.refined(least)
+        self.biases[cell] = _BIAS_SAFETY * abs(measured.value + dip - value) + measured.error
+        return sign(measured) > 0
 
     def _witness(self, points: Sequence[Point]) -> str | None:
         """A survey in the middle of the longest retreat of the dose, if its two growths are sure."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from chanalg.api import Evaluator, Node, Primitive, Verdict, build
+from chanalg.api import Evaluator, Node, Verdict, build
+from chanalg.api.engines import Primitive
 from chanalg_plugins.orders.distances import wasserstein_from_spreads
 from chanalg_plugins.theorems.model import weighted_sum
 

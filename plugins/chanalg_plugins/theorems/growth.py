@@ -7,22 +7,17 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 
-from chanalg.api import (
-    Estimate,
-    Evaluator,
-    Node,
-    Stage,
-    kesten_stigum_excess,
-    linear_range,
-    strength_at,
-    weak_growth,
-)
+from chanalg.api import Evaluator, Node
+from chanalg.api.engines import Estimate, Stage, strength_at
+from chanalg.api.toolkit import kesten_stigum_excess, linear_range, weak_growth
 from chanalg_plugins.theorems.model import operators
 
 # Budgets.
 SPACING = 0.75  # in levels; the growth of Potts models varies over about 2
-ERROR_SHARE = 0.7  # of a value whose sign is wanted: the error that is asked for
+_ERROR_SHARE = 0.7  # of a value whose sign is wanted: the error that is asked for
+_MOST_REFINEMENTS = 3  # each by the value that the last one found
 _STRONGEST = 12.0  # the level within 6e-6 of Id
 _SATURATED = 0.1  # in levels: an image so near f(Id) has no room left to rise steeply
 _NEAR_CRITICAL = 1e-2  # a ratio so near 1 leaves the weakest levels to an expansion in the strength
@@ -52,7 +47,17 @@ class Growth:
         value, error = self.rough(f, level)
         if abs(value) > error + self.engine.bias:
             return Estimate(value, error + self.engine.bias)
-        return self.engine.refine(lambda stage: [stage.hold(f, level).growth], ERROR_SHARE * abs(value))[0]
+        return self.refined(lambda stage: stage.hold(f, level).growth)
+
+    def refined(self, quantity: Callable[[Stage], Estimate], close: float = 0) -> Estimate:
+        """A quantity with a true error: under its own size, or under `close`, if that can be afforded."""
+        found = quantity(self.engine.rough)
+        for _ in range(_MOST_REFINEMENTS):
+            wanted = _ERROR_SHARE * max(abs(found.value), close)
+            [found] = self.engine.refine(lambda stage: [quantity(stage)], wanted)
+            if sign(found) or abs(found.value) + found.error < close or found.error > wanted:
+                break
+        return found
 
     @functools.cached_property
     def weakest(self) -> float:
@@ -89,7 +94,7 @@ class Growth:
         weak, strong = map(strength_at, levels)
         linear, order = math.log(weak_growth(self.f) or 1), self._order
 
-        def coefficient(stage: Stage) -> list[Estimate]:
+        def coefficient(stage: Stage) -> Estimate:
             growths = (stage.hold(self.f, level).growth for level in levels)
             near, far = (
                 Estimate((growth.value - linear) / s**order, growth.error / s**order)
@@ -97,10 +102,9 @@ class Growth:
             )
             next_order = (far.value - near.value) * weak / (strong - weak)
             noise = (near.error * strong + far.error * weak) / (strong - weak)
-            return [Estimate(near.value - next_order, noise + abs(next_order))]
+            return Estimate(near.value - next_order, noise + abs(next_order))
 
-        wanted = ERROR_SHARE * max(abs(coefficient(self.engine.rough)[0].value), close)
-        return self.engine.refine(coefficient, wanted)[0]
+        return self.refined(coefficient, close)
 
     def _first_level(self) -> float:
         """Beside Kesten–Stigum the weakest growths are lost in their errors. The expansion may clear them.

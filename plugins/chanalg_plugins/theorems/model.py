@@ -6,24 +6,9 @@ import math
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from chanalg.api import (
-    ArgumentError,
-    Compose,
-    ComputeError,
-    Count,
-    Law,
-    Node,
-    Number,
-    Operate,
-    Power,
-    Real,
-    Star,
-    build,
-    fixes_trivial,
-    kesten_stigum_ratio,
-    least_certain,
-    walk,
-)
+from chanalg.api import ArgumentError, ComputeError, Count, Law, Node, Number, Real, build, walk
+from chanalg.api.engines import Compose, Operate, Power, Star
+from chanalg.api.toolkit import fixes_trivial, kesten_stigum_ratio, least_certain
 
 _FORMULA_ULPS = 1000  # budget: the rounding of a closed formula
 _SUM_ROUNDING = 1e-15  # derived: a few ulps, for a product and a short sum

@@ -11,18 +11,9 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from chanalg.api import (
-    ArgumentError,
-    Evaluator,
-    Node,
-    Primitive,
-    Verdict,
-    build,
-    fixes_trivial,
-    kesten_stigum_excess,
-    kesten_stigum_ratio,
-    linear_range,
-)
+from chanalg.api import ArgumentError, Evaluator, Node, Verdict, build
+from chanalg.api.engines import Primitive
+from chanalg.api.toolkit import fixes_trivial, kesten_stigum_excess, kesten_stigum_ratio, linear_range
 from chanalg_plugins.theorems import coexistence, coverage, surveys
 from chanalg_plugins.theorems.gaps import dies_out, same_limit
 from chanalg_plugins.theorems.growth import Growth, sign
