@@ -57,7 +57,7 @@ def family_of(seed, index):
 
 def draw_case(family, seed, index):
     """A case depends on nothing but these three. Where the oracle has no answer, another is drawn."""
-    draw = Draw(f"case {seed} {index}")
+    draw = Draw(f"{family.__name__} {seed} {index}")
     while True:
         try:
             return family(draw)

@@ -196,8 +196,6 @@ def _binary_case(draw, kernel, strength, asymmetric, options):
     weak = finite.potts(2, draw.scale(1e-3, 0.3)) if survey is trivial else trivial
     start = draw.choice([perfect, perfect, weak, finite.leaf(draw, 2, asymmetric)])
     steps = int(draw.scale(2, 300)) if draw.chance(0.25) else None
-    if survey is trivial and matrices.measures(start.matrix)["chi2"].value < 1e-6:
-        raise Unsettled("the start would be lost in rounding")
     name = draw.weighted({"C": 3, "chi2": 2, "Z": 3, "Pe": 1.5})
     truth = binary.measure(name, binary.Recursion(kernel.matrix, law, survey.matrix), start.matrix, steps)
     f = f"(M ∘ {kernel.text})^★{law}" + ("" if survey is trivial else f" ★ {survey.text}")

@@ -102,13 +102,14 @@ def erasure_thresholds(draw):
         low, high = (
             short(truth.value * factor) for factor in (draw.uniform(0.1, 0.99), draw.uniform(1.01, 1.5))
         )
-        f = f"Pe(fix(LDPC({variables}, {checks}, EC(x)), start=Trivial)) < 0.001"
+        f = f"C(fix(LDPC({variables}, {checks}, EC(x)), start=Trivial)) > 0.69"
+        options = {"tol": 5e-5}  # a bisection goes no nearer to the fold than this
     else:
         bits = draw.randint(2, 4)
         truth = rounded(erasure.core_threshold(bits))
         low, high = wide_range(draw, truth.value)
-        f = f"{parity_of(bits)}^★Pois(x)"
-    question = Question(f"threshold(x ↦ {f}, {spell(low)}, {spell(high)})", 2)
+        f, options = f"{parity_of(bits)}^★Pois(x)", {}
+    question = Question(f"threshold(x ↦ {f}, {spell(low)}, {spell(high)})", 2, options)
     return Case(question, near(truth, 3 * threshold_widest(2, truth.value)))
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from oracles import matrices
 from oracles.estimates import Estimate, Unsettled, covering
 from oracles.laws import Law
 
@@ -20,9 +21,11 @@ KINK_GRIDS = ((20480, 30), (10240, 27), (6144, 24))  # Pe converges only as the 
 KINK_STEPS = 8  # the last steps, which are repeated on those: finer structure is forgotten by then
 KINK_FLOOR = 1e-9  # a budget, for what the steps before those leave
 BLOCK, MAX_BLOCKS = 25, 400  # budgets: plain steps between extrapolations, and how many such blocks
+SLOW = 0.5  # blocks that shrink faster than this need no extrapolation
 STEADY = 0.01  # the most that a steady rate falls between extrapolations
 LONGEST_JUMP = 0.01  # a longer extrapolation might leave the basin
 ROUNDING = 2e-15  # of one step, for each look
+FAINT = 1e5  # roundings: from a stronger start, even a growth of 1e-4 a step is seen
 
 
 class Recursion(NamedTuple):
@@ -102,10 +105,11 @@ def _settle(grid, step, g, rounding):
         previous = rate
         if later > 30 * BLOCK * rounding:  # a smaller change is too noisy to give a rate
             rate = later / earlier
-        if later < BLOCK * rounding and rate < 1:
-            return g, 2 * BLOCK * rounding / (1 - rate)
+        if later < BLOCK * rounding:
+            # A rate of 1 or more dates from before a collapse that was too quick to measure.
+            return g, 2 * BLOCK * rounding / (1 - rate if rate < 1 else 1)
         # While the rate is falling, an extrapolation would overshoot.
-        if previous - STEADY < rate < 1 and later * rate / (1 - rate) < LONGEST_JUMP:
+        if max(previous - STEADY, SLOW) < rate < 1 and later * rate / (1 - rate) < LONGEST_JUMP:
             g = g + (g - second) * rate / (1 - rate)
     raise Unsettled("density evolution reached no limit")
 
@@ -113,6 +117,11 @@ def _settle(grid, step, g, rounding):
 def measure(name, recursion, start, steps=None):
     """C, chi2, Z or Pe after some steps from the matrix `start`, or else in the limit."""
     rounding = ROUNDING * (1 + float(recursion.law.mean))
+    if (
+        max(matrices.measures(source)["chi2"].value for source in (start, recursion.survey))
+        < FAINT * rounding
+    ):
+        raise Unsettled("the start and the survey would be lost in rounding")
     last_steps = 0 if name != "Pe" else KINK_STEPS if steps is None else min(steps, KINK_STEPS)
     found = []
     for grid in (Grid(*shape) for shape in SMOOTH_GRIDS):
