@@ -39,7 +39,7 @@ _BREADTHS = {2: 9, 3: 9, 4: 7, 5: 4}
 _USUAL_COST, _INSISTENT_COST = 3e7, 2e8  # of one stage, in Workload's units
 _FINEST_SHARE = 0.01  # of the default tolerance: the closest that a growth is sought
 _GUIDING_STAGES = 5  # the most for a number that only guides a search
-_MOST_STEPS = 600
+_MOST_STEPS = 300
 _KRYLOV_STEPS = 10
 
 # Errors in units of e^−period, from comparisons with finer periods on Potts models.
@@ -47,11 +47,18 @@ _GROWTH_ERROR, _AVERAGE_ERROR, _EIGENVALUE_ERROR = 10, 30, 300
 _GROWTH_BIAS = 3000  # the worst case, which is that of the weakest channels
 _SOLVER_SHARE = 1 / 300  # of the growth's error, which the solver may leave undone
 
-_MOST_SCALING = 1.9  # under 2, so that 1 + scaling·(Φ − 1) stays inside the unit circle for 0 ≤ Φ ≤ 1
+_MOST_SCALING = 0.3  # in levels; the iteration was seen to oscillate from 0.6
+_LEAST_SHARE = 1e-3  # of the strength: an image weaker than this has no shape beyond the lattice's error
+_MOST_SQUARINGS = 16  # enough to go from that share to within 1e-15 of Id
+_FAR_STEPS, _FAR_SHARE = 3, 0.02  # a growth far below 0 is settled once so many steps move it by this share
 _RATES = 0.5, 0.9  # between which a held iteration is taken to contract, until the solver has measured it
 _NEAR = 0.3  # levels so close have nearly the same shape
 _NUDGE = 1e-7  # about the root of the rounding, for a derivative by differences
 _DERIVATIVE_ERROR = 1e-5  # what that nudge and a short Krylov basis leave, against closed forms
+
+
+class _FarBelow(Exception):
+    """A growth is so far below 0 that more digits are of no use."""
 
 
 class _Map:
@@ -81,14 +88,25 @@ class _Map:
         real_parts = vector[: 2 * len(self._chi2_weights) : 2]
         return float(real_parts @ self._chi2_weights)
 
-    def brought_to(self, vector: Array, strength: float) -> Array:
-        """Scaling down erases. Scaling up puts negative mass on Trivial; past a limit, Id is mixed in."""
-        present = self.strength(vector)
-        if strength <= _MOST_SCALING * present:
-            return vector * (strength / present)
-        if present <= 0:
-            return strength * self.identity
-        return _MOST_SCALING * vector + (strength - _MOST_SCALING * present) * self.identity
+    def brought_to(self, vector: Array, level: float) -> Array:
+        """By scaling, which is smooth through a growth of 0. Scaling down erases.
+
+        Scaling up puts negative mass on Trivial, which makes the iteration unstable unless it is little. So a
+        channel that is far too weak is first mixed with its ★-square.
+        """
+        target, least = strength_at(level), strength_at(level - _MOST_SCALING)
+        if not self.strength(vector) > _LEAST_SHARE * target:
+            return target * self.identity
+        for _ in range(_MOST_SQUARINGS):
+            if (present := self.strength(vector)) >= least:
+                break
+            value = self.value(vector)
+            gain = self.algebra.vector(self.algebra.star([value, value])) - vector
+            if (rise := self.strength(gain)) > least - present:
+                vector = vector + (least - present) / rise * gain
+                break
+            vector = vector + gain
+        return vector * (target / self.strength(vector))
 
     def average(self, probe: Probe, vector: Array) -> float:
         value = self.value(vector)
@@ -135,43 +153,48 @@ class _Period(Stage):
         return self._held[f, level]
 
     def _solve(self, f: Node, level: float) -> Held:
-        held, strength, error = self.map(f), strength_at(level), _GROWTH_ERROR * self.accuracy
-        point = self._shape(held, level, error * _SOLVER_SHARE * (1 - strength))
-        image = held.strength(held.step(point))
-        if strength <= _MOST_SCALING * image:
+        held, error = self.map(f), _GROWTH_ERROR * self.accuracy
+        point, unsettled = self._shape(held, level, error * _SOLVER_SHARE)
+        growth = Estimate(level_of(held.strength(held.step(point))) - level, error + unsettled)
+        if growth.value > -_MOST_SCALING:
             self._shapes[level] = held.value(point)
 
         def averages() -> list[Estimate]:
             values = [self.map(f).average(probe, point) for probe in self.probes]
-            return [Estimate(value, _AVERAGE_ERROR * self.accuracy * strength) for value in values]
+            return [Estimate(value, _AVERAGE_ERROR * self.accuracy * strength_at(level)) for value in values]
 
         def eigenvalue() -> Estimate:
             radius = self.map(f).spectral_radius(point)
             return Estimate(radius, _EIGENVALUE_ERROR * self.accuracy + _DERIVATIVE_ERROR)
 
-        return Held(Estimate(level_of(image) - level, error), functools.cache(averages), eigenvalue)
+        return Held(growth, functools.cache(averages), eigenvalue)
 
-    def _shape(self, held: _Map, level: float, tolerance: float) -> Array:
-        """The channel at this level that a step only rescales."""
-        strength = strength_at(level)
-        latest = held.brought_to(self._start(held, level), strength)
+    def _shape(self, held: _Map, level: float, tolerance: float) -> tuple[Array, float]:
+        """The channel at this level that a step only rescales, and how much its growth has left to settle."""
+        latest, growths = held.brought_to(self._start(held, level), level), list[float]()
 
         def step(vector: Array) -> Array:
             nonlocal latest
-            latest = held.brought_to(held.step(vector), strength)
+            image = held.step(vector)
+            growths.append(level_of(held.strength(image)) - level)
+            latest = held.brought_to(image, level)
+            recent = growths[-_FAR_STEPS:]
+            if len(recent) == _FAR_STEPS and np.ptp(recent) < _FAR_SHARE * (-growths[-1] - _MOST_SCALING):
+                raise _FarBelow
             return latest
 
         try:
             found = held.solver.function(
                 Iteration(step, latest, tolerance, _MOST_STEPS, self._rate, held.identity)
             )
-        except NotConverged:
-            # Where scaling meets its limit the step has a kink, but there only the sign of the growth counts.
-            if abs(level_of(held.strength(held.step(latest))) - level) < math.log(_MOST_SCALING) / 2:
+        except _FarBelow:
+            return latest, _FAR_SHARE * abs(growths[-1])
+        except NotConverged:  # rounding is above the tolerance, or a mode is slow
+            if not math.isfinite(unsettled := 2 * float(np.ptp(growths[len(growths) // 2 :]))):
                 raise
-            return latest
+            return latest, unsettled
         self._rate = float(np.clip(found.rate, *_RATES))
-        return found.point
+        return found.point, 0.0
 
     def _nearest_shape(self, level: float, symmetric: bool) -> Spectrum | None:
         """The nearest in level, from the finest period that has a near one."""

@@ -162,7 +162,7 @@ class _Search:
                 lambda t: lowest - reach <= t <= highest + reach,
                 1 / 4,
             )
-            found = root.at(stage)
+            found = root.solve(stage)
             level = root.t
             return found[1:] if root.is_linear else [Estimate(found[1].value, abs(stronger - weaker))]
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from chanalg.api.engines import Estimate, Stage, strength_at
 from chanalg.api.toolkit import weak_growth
-from chanalg_plugins.thresholds.growth import SPACING, Crest, Growth
+from chanalg_plugins.thresholds.growth import MOST_DRIFT, SPACING, Crest, Growth, NoCrest
 
 _MOST_APPROACHES = 30  # a budget
+_FINEST_SLOPE = 1e-3  # a budget: a crest that rises so gently from Trivial is about 1e-6 high
 _CLIMB_SHORTFALL = 0.01  # of the bend: a climb ends within 0.1 of a crest's level
 
 
@@ -27,7 +29,7 @@ class Outlook(NamedTuple):
 
 def outlook(growth: Growth, x: float) -> Outlook:
     crest = next(iter(growth.crests(x)), None)
-    sign = _sign(growth, crest) if crest else -1
+    sign, crest = _judged(growth, crest) if crest else (-1, None)
     ratio = weak_growth(growth.map(x))
     is_near_kesten_stigum = ratio and math.log(ratio) > -2 * growth.engine.bias
     if sign > 0 or not is_near_kesten_stigum:
@@ -35,8 +37,7 @@ def outlook(growth: Growth, x: float) -> Outlook:
     weak_end = _WeakEnd(growth, x)
     if weak_end.slope.value > weak_end.slope.error and sign < 0:
         # The growth rises from Trivial, so it has a crest, which the rough stage's bias hides.
-        crest = weak_end.crest()
-        sign = _sign(growth, crest)
+        sign, crest = _judged(growth, weak_end.crest())
     return Outlook(sign, crest, weak_end.room())
 
 
@@ -45,8 +46,9 @@ def approach(growth: Growth, trivial: float, crest: Crest) -> Crest:
 
     It stays on the side where the limit is not trivial, so it cannot pass the first turning point.
     """
-    if growth.sign(crest.height) <= 0:  # it is as near as the rough stage could bring it
-        return crest
+    if growth.sign(crest.height) <= 0:  # a finer stage found this height, and shows the rough one's bias
+        bias = growth.rough(crest.x, crest.level).value - crest.height.value
+        return crest._replace(x=growth.parameter_between(crest.level, trivial, crest.x, bias))
     for _ in range(_MOST_APPROACHES):
         crest = growth.climb(crest)
         x = growth.parameter_between(crest.level, trivial, crest.x)
@@ -59,23 +61,40 @@ def approach(growth: Growth, trivial: float, crest: Crest) -> Crest:
     return crest
 
 
-def _sign(growth: Growth, crest: Crest) -> int:
+def _until_signed(
+    growth: Growth, quantity: Callable[[Stage], list[Estimate]], rough: Estimate, finest: float
+) -> Estimate:
+    """A quantity, refined until its sign is known or its error is `finest`."""
+    found, tolerance = rough, math.inf
+    while (wanted := max(abs(found.value) / 2, finest)) < tolerance / 2:
+        tolerance = wanted
+        found = growth.engine.refine(quantity, tolerance, final=False)[0]
+        if abs(found.value) > found.error:
+            break
+    return found
+
+
+def _judged(growth: Growth, crest: Crest) -> tuple[int, Crest | None]:
+    """The crest's sign, and the crest as the stage that told it sees it."""
     if growth.sign(crest.height):
-        return growth.sign(crest.height)
+        return growth.sign(crest.height), crest
+    lowest = crest.level - MOST_DRIFT
 
     def height(stage: Stage) -> list[Estimate]:
         nonlocal crest
+        if stage is growth.engine.rough:  # a climb there could lose a crest that only the others see
+            return [growth.at(stage, crest.x, crest.level)]
+        bend = 0 if crest.open else growth.parabola(stage, crest.x, crest.level, SPACING).bend
         crest = growth.climb(crest, stage=stage)
-        bend = 0 if crest.open else growth.parabola(growth.engine.rough, crest.x, crest.level, SPACING).bend
+        if crest.level < lowest:
+            raise NoCrest
         return [Estimate(crest.height.value, crest.height.error + _CLIMB_SHORTFALL * abs(bend))]
 
-    found, tolerance = crest.height, math.inf
-    while (wanted := max(abs(found.value) / 2, growth.engine.finest)) < tolerance / 2:
-        tolerance = wanted
-        found = growth.engine.refine(height, tolerance, final=False)[0]
-        if abs(found.value) > found.error:
-            return 1 if found.value > 0 else -1
-    return 0
+    try:
+        found = _until_signed(growth, height, crest.height, growth.engine.finest)
+    except NoCrest:
+        return -1, None
+    return (found.value > found.error) - (found.value < -found.error), crest
 
 
 class _WeakEnd:
@@ -84,7 +103,7 @@ class _WeakEnd:
     def __init__(self, growth: Growth, x: float) -> None:
         self.growth, self.x, self.scanned = growth, x, sorted(growth.scan(x))
         rough = self._slope(growth.engine.rough)[0]
-        self.slope = growth.engine.refine(self._slope, max(abs(rough.value), rough.error) / 2)[0]
+        self.slope = _until_signed(growth, self._slope, rough, max(_FINEST_SLOPE, growth.engine.finest**0.5))
         # Any crest lies below the level at which the growth has clearly fallen.
         limit = self.scanned[0][1]
         falls = ((level, Estimate(g.value - limit.value, g.error + limit.error)) for level, g in self.scanned)

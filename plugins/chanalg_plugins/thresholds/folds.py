@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from chanalg.api import Measure, Node, Number, registry
 from chanalg.api.engines import Estimate, Probe, Stage
-from chanalg_plugins.thresholds.growth import SPACING, STRONGEST, WEAKEST, Crest, Growth
+from chanalg_plugins.thresholds.growth import MOST_DRIFT, SPACING, STRONGEST, WEAKEST, Crest, Growth, NoCrest
 from chanalg_plugins.thresholds.roots import Root
 
 # Budgets, in levels.
@@ -16,12 +16,14 @@ _CLOSEST, _FARTHEST = 1e-4, 0.2  # the least and the most doubt that is sought f
 _NARROWEST = 0.02  # of three levels' spacing
 _MOST_FITS = 4  # at one stage
 _FIRST_LEVEL_SHARE = 0.05  # of the reach of a difference in level
-_MOST_DRIFT, _MOST_MISSES = 3 * SPACING, 2  # of a crest from its rough level; and stages that may exceed it
+_MOST_MISSES = 2  # stages that may fail to find a crest
 _DEEPENING = 4 * SPACING
 
 _BEND_IN_NOISES = 4  # a bend that counts as seen
 _SLOWEST_FALL = 0.9  # of the changes of an open crest's growth, from one deepening to the next
 
+Span = tuple[float, float]
+_ANYWHERE = -math.inf, math.inf
 Summary = Callable[[Node, Sequence[Estimate]], Sequence[Estimate]]  # from a map and its fixed point's probes
 
 
@@ -55,7 +57,9 @@ def _growth_and_probes(
     return [held.growth, *(summary(growth.map(x), held.averages()) if summary else held.averages())]
 
 
-def parameter_root(growth: Growth, x: float, level: float, summary: Summary | None = None) -> Root:
+def parameter_root(
+    growth: Growth, x: float, level: float, summary: Summary | None = None, within: Span = _ANYWHERE
+) -> Root:
     """The parameter near x that has a fixed point at this level, with the probes there or their summary."""
     inwards = 1 if growth.high - x > x - growth.low else -1
     reach = max(growth.high - growth.low, abs(x) / 4)  # a narrow range may not show a slope through the noise
@@ -64,7 +68,7 @@ def parameter_root(growth: Growth, x: float, level: float, summary: Summary | No
         growth.engine.rough,
         x,
         inwards * reach,
-        growth.allows,
+        lambda t: within[0] <= t <= within[1] and growth.allows(t),
     )
 
 
@@ -80,14 +84,10 @@ def fixed_point_at(
         stage,
         level,
         SPACING / 2,
-        lambda t: abs(t - level) < _MOST_DRIFT,
+        lambda t: abs(t - level) < MOST_DRIFT,
         _FIRST_LEVEL_SHARE,
     )
-    return root, root.at(stage)
-
-
-class _NoCrest(Exception):
-    """What the rough stage took for a crest was its own bias."""
+    return root, root.solve(stage)
 
 
 class _Vertex:
@@ -114,24 +114,23 @@ class _Vertex:
             step = min(max(offset, -SPACING), SPACING)
             self.level = min(max(self.level + step, WEAKEST), STRONGEST)
             height = fit.height + fit.tilt * step - self.bend * step**2
-            if abs(height) > max(
-                noise, self.bend * tolerance
-            ):  # or else it moves the crest too little to tell
+            shifts_the_crest = abs(height) > max(noise, self.bend * tolerance)
+            if shifts_the_crest and stage is not self.growth.engine.rough:
                 self.root.move(-self.side * height / self.root.slope)
             if self.is_seen and abs(offset) < spacing:
                 break
         doubt = fit.noise / (2 * self.bend * spacing) + spacing**2 / 2 + offset**2
-        if abs(self.level - self._start[0]) > _MOST_DRIFT:  # this stage has no crest here
+        if abs(self.level - self._start[0]) > MOST_DRIFT:  # this stage has no crest here
             (self.level, self.bend), self.is_seen = self._start, False
             self._misses += 1
             if self._misses == _MOST_MISSES:
-                raise _NoCrest
+                raise NoCrest
         return [Estimate(self.level, doubt if self.is_seen else doubt + SPACING)]
 
 
-def turning_point(growth: Growth, crest: Crest, side: int = 1) -> TurningPoint:
+def turning_point(growth: Growth, crest: Crest, side: int = 1, within: Span = _ANYWHERE) -> TurningPoint:
     """The turning point near a rough crest of side·G. Missing its level by δ costs only bend·δ² of growth."""
-    root = parameter_root(growth, crest.x, crest.level)
+    root = parameter_root(growth, crest.x, crest.level, within=within)
     tolerance = growth.tolerance(root.slope)
     aim = tolerance * abs(root.slope)
     if crest.open:
@@ -141,10 +140,10 @@ def turning_point(growth: Growth, crest: Crest, side: int = 1) -> TurningPoint:
         closeness = min(max(math.sqrt(aim / (4 * vertex.bend)), _CLOSEST), _FARTHEST)
         try:
             level = growth.engine.refine(lambda stage: vertex.at(stage, closeness), closeness, final=False)[0]
-        except _NoCrest:
-            level = Estimate(crest.level, _MOST_DRIFT)
+        except NoCrest:
+            level = Estimate(crest.level, MOST_DRIFT)
         shortfall = vertex.bend * level.error**2
-    root = parameter_root(growth, root.t, level.value)
+    root = parameter_root(growth, root.t, level.value, within=within)
     x, chi2, *_ = growth.engine.refine(root.at, max(tolerance * 3 / 4, shortfall / abs(root.slope) / 4))
     # The true crest is higher than the level that was held, by up to the shortfall.
     shift = side * shortfall / (2 * root.slope)

@@ -22,10 +22,15 @@ SPACING = 0.75  # of a scan; Potts models' crests are over 2 wide
 STRONGEST = 12.0  # within 6e-6 of Id
 WEAKEST = -45.0  # 3e-20, which a mean offspring of 1e9 twice over still leaves far from Id
 _LEAST_DEPTH = 6.0  # of a scan below f(Id), after which second-order terms have fallen 400-fold
+MOST_DRIFT = 3 * SPACING  # of a crest or a fixed point from its rough level
 _MOST_CLIMBS = 12
 
 _LINEAR_CHANGE, _LINEAR_SHARE = 2e-3, 0.05  # a growth that moves less in one spacing is near its limit
 _HOPELESS = -5.0  # a growth that no weaker channel of a map with no linear part makes up for
+
+
+class NoCrest(Exception):
+    """What the rough stage took for a crest was its own bias."""
 
 
 class Crest(NamedTuple):
@@ -95,9 +100,14 @@ class Growth:
         doubt = rough.error + self.engine.bias
         return (rough.value > doubt) - (rough.value < -doubt)
 
-    def parameter_between(self, level: float, first: float, last: float) -> float:
+    def parameter_between(self, level: float, first: float, last: float, bias: float = 0) -> float:
         """Roughly where this level is a fixed point's, between parameters with growths of opposite signs."""
-        return rough_root(lambda x: self.rough(x, level), first, last, self.engine.rough.scatter)
+
+        def corrected(x: float) -> Estimate:
+            found = self.rough(x, level)
+            return Estimate(found.value - bias, found.error)
+
+        return rough_root(corrected, first, last, self.engine.rough.scatter)
 
     def level_between(self, x: float, first: float, last: float) -> float:
         return rough_root(lambda level: self.rough(x, level), first, last, self.engine.rough.scatter)

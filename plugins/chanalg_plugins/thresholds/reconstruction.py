@@ -57,12 +57,16 @@ class Onsets:
     def within(self, stretch: Stretch) -> list[Number]:
         growth = self.growth
         outlooks = {x: outlook(growth, x) for x in self._samples(stretch)}
-        starts = [found.crest for found in outlooks.values() if found.crest and not found.sign]
+        turns = [
+            turning_point(growth, found.crest)
+            for found in outlooks.values()
+            if found.crest and not found.sign
+        ]
         for pair in itertools.pairwise(outlooks):
             trivial, other = sorted(pair, key=lambda x: outlooks[x].sign)
             if outlooks[trivial].sign < 0 < outlooks[other].sign and (crest := outlooks[other].crest):
-                starts.append(approach(growth, trivial, crest))
-        turns = [turning_point(growth, start) for start in starts]
+                within = (-math.inf, other) if trivial < other else (other, math.inf)
+                turns.append(turning_point(growth, approach(growth, trivial, crest), within=within))
         found = [
             self._described(turn)
             for turn in turns

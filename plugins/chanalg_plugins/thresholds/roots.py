@@ -20,6 +20,7 @@ _MOST_RESCALINGS, _RESCALING = 24, 30.0  # of the step of a difference
 _CLOSE = 1e-5  # a rough value so near 0 is a root, since the stage's bias is larger
 
 _LEAST_RISE, _RISE_IN_NOISES = 1e-3, 12  # of a difference: linear to about 0.1%, and clear of the noise
+_STRAIGHT = 0.1  # the relative doubt of a slope that is good enough
 _LINEAR = 0.5  # the relative doubt of a slope, beyond which Newton's method has no meaning
 
 
@@ -74,8 +75,14 @@ class Root:
         return self._slopes[0].error < _LINEAR * abs(self._slopes[0].value)
 
     def at(self, stage: Stage) -> list[Estimate]:
-        """The root, and then the other entries there. `t` is where the stage last ran."""
-        for remaining in reversed(range(_MOST_NEWTON_STEPS)):
+        """The root, and then the other entries there. `t` is where the stage last ran.
+
+        The rough stage takes no step: `t` is its own root already, or a better one.
+        """
+        return self.solve(stage, 1 if stage is self.rough else _MOST_NEWTON_STEPS)
+
+    def solve(self, stage: Stage, steps: int = _MOST_NEWTON_STEPS) -> list[Estimate]:
+        for remaining in reversed(range(steps)):
             height, *others = self.function(stage, self.t)
             step = -height.value / self.slope
             unexplained = abs(step) * self._slopes[0].error
@@ -135,10 +142,23 @@ class Root:
             if 1 / 3 < factor < 1.5 or rescaled == step:
                 break
             step = rescaled
-        self._step, self._slopes = step, []
-        for whole, half in zip(self._rises(step), self._rises(step / 2), strict=True):
-            bend = abs(whole.value - 2 * half.value)
-            self._slopes.append(Estimate(whole.value / step, (2 * bend + whole.error) / abs(step)))
+        self._step, self._slopes = step, self._slopes_over(step)
+        # Where the function bends sharply, a shorter step is better for as long as the noise allows it.
+        for _ in range(_MOST_RESCALINGS):
+            rise = self._rises(self._step)[0]
+            if (
+                self._slopes[0].error < _STRAIGHT * abs(self.slope)
+                or abs(rise.value) <= 8 * _RISE_IN_NOISES * rise.error
+            ):
+                break
+            self._step = self._usable(self._step / 4)
+            self._slopes = self._slopes_over(self._step)
+
+    def _slopes_over(self, step: float) -> list[Estimate]:
+        return [
+            Estimate(whole.value / step, (2 * abs(whole.value - 2 * half.value) + whole.error) / abs(step))
+            for whole, half in zip(self._rises(step), self._rises(step / 2), strict=True)
+        ]
 
     def _distance_to_change(self, change: float) -> float:
         """How far one must go, on the slower side, for the rough function to change by so much."""
