@@ -56,6 +56,7 @@ _LEAST_EIGENVALUE_ERROR = 1e-3  # of the order of the separation's square
 _REWEIGHTING = 2  # the largest factor on a weight; beyond it, another population is mixed in
 _MOST_LOOKS = 1e6  # of a ★-power that strengthens a population
 _LEAST_SHARE = 1e-9  # of a part of a mixture
+_KEPT_SHARE = 1 / 3  # of the last population, which damps a swing of any gain under 2
 
 
 def _strengths(posteriors: Array) -> Array:
@@ -94,7 +95,9 @@ class HeldReplica(Replica):
         self.sampler.spend(_SWEEP_WORK)
         follower = self.followers[self.channel]
         image = self._step(self.f, follower.state)
-        follower.state, self.image_strength = self.brought_to(image, self.level)
+        steered, self.image_strength = self.brought_to(image, self.level)
+        # Steering can overshoot in the shape, as for colouring under an erasure survey, so it is damped.
+        follower.state = self.algebra.mix([_KEPT_SHARE, 1 - _KEPT_SHARE], [follower.state, steered])
         dither = _DITHER * self.sampler.generator.normal()
         follower.trace.append((levels(follower.state)[0], level_of(self.image_strength) + dither))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from fractions import Fraction
 
 from attrs import evolve
@@ -22,11 +21,15 @@ from chanalg.api.toolkit import least_certain
 from chanalg_plugins.channels import potts
 from chanalg_plugins.offspring import poisson
 from chanalg_plugins.theorems import bethe, coverage, quadrature
+from chanalg_plugins.theorems.coexistence import Curve
+from chanalg_plugins.theorems.growth import Growth
 from chanalg_plugins.theorems.model import Model, weighted_sum
+from chanalg_plugins.theorems.surveys import ERASURE
 from chanalg_plugins.theorems.uniqueness import with_erasure_survey
 
-_BUDGETS = {2: 200, 3: 150, 4: 45}  # fixed points for one integral
+_BUDGETS = {2: 200, 3: 150, 4: 45}  # fixed points for one integral, by q
 _BRACKET_TOLERANCE = 3e-4  # more digits would be lost in the width of the bracket
+_CRITICAL_STEP, _CRITICAL_SHARE = 1e-3, 0.01  # a budget: so far past a critical point, iteration settles
 _SMALL_BUDGET, _INSISTENT_BUDGET = 20, 400
 
 
@@ -62,7 +65,7 @@ class _Branch:
                 self.values[s] = self.evaluator.measure("C", build.apply(self.f, limit), self.tolerance)
             except NotConverged:  # at a critical point; h is monotone, so its neighbours enclose it
                 least = max((n.value - n.error for t, n in self.values.items() if t < s), default=0)
-                most = sum(self(min(s + 1e-3 + s / 100, 1)))
+                most = sum(self(min(s * (1 + _CRITICAL_SHARE) + _CRITICAL_STEP, 1)))
                 return (least + most) / 2, (most - least) / 2
         return self.values[s].value, self.values[s].error
 
@@ -110,35 +113,24 @@ def sbm_information(evaluator: Evaluator, q: int, strength: Real, degree: Real) 
     if covered:
         return evolve(weak.integral(), details=details)
 
-    def agree(s: float) -> bool:
-        return abs(weak(s)[0] - strong(s)[0]) <= weak(s)[1] + strong(s)[1] + tolerance
-
-    if not agree(0) and not evaluator.settings.tol:
+    growth = Growth(evaluator, f)
+    fixed_points = Curve(growth, ERASURE, {})
+    fixed_points.examine(growth.levels())
+    if not fixed_points.witness and not fixed_points.is_in_doubt:
+        agreement = "they agree under every erasure survey, so the formula holds numerically"
+        return evolve(weak.integral(), details=details | {"the two starts": agreement})
+    if fixed_points.witness and not evaluator.settings.tol:
         weak.tolerance = strong.tolerance = max(tolerance, _BRACKET_TOLERANCE)
-    lower = weak.integral()
-    probes = _probes(weak)
-    if all(map(agree, probes)):
-        agreement = f"they agree at the {len(probes)} surveys tried, so the formula holds numerically"
-        return evolve(lower, details=details | {"the two starts": agreement})
-    upper = strong.integral()
+    lower, upper = weak.integral(), strong.integral()
+    finding = f"they differ under {fixed_points.witness}" if fixed_points.witness else "they may differ"
     details |= {
-        "the two starts": "they differ, so the two integrals only bracket the answer",
+        "the two starts": f"{finding}, so the two integrals only bracket the answer",
         "integral from Trivial": lower,
         "integral from Id": upper,
         "Bethe value (the physicists' prediction)": _prediction(evaluator, f, model, tolerance),
     }
     least, most = lower.value - lower.error, upper.value + upper.error
     return Number((least + most) / 2, abs(most - least) / 2, upper.method, q, "nats", details=details)
-
-
-def _probes(weak: _Branch) -> list[float]:
-    """Where a second fixed point would show: with weak surveys, and just before the steepest rise of h."""
-    known = sorted({0.0, *weak.values})
-    steepest = max(
-        itertools.pairwise(known),
-        key=lambda ends: (weak(ends[1])[0] - weak(ends[0])[0]) / (ends[1] - ends[0]),
-    )
-    return sorted({*quadrature.nodes(0, 1).tolist()[:5], steepest[0]})
 
 
 def _prediction(evaluator: Evaluator, f: Node, model: Model, tolerance: float) -> Number:

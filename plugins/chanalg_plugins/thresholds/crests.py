@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
+from chanalg.api import Array
 from chanalg.api.engines import Estimate, Stage, strength_at
 from chanalg.api.toolkit import weak_growth
 from chanalg_plugins.thresholds.growth import MOST_DRIFT, SPACING, Crest, Growth, NoCrest
 
 _MOST_APPROACHES = 30  # a budget
-_FINEST_SLOPE = 1e-3  # a budget: a crest that rises so gently from Trivial is about 1e-6 high
+_FIT_OFFSET = (
+    2 * SPACING
+)  # a budget: above a scan's weakest level, to strengths of about 1% to 10% of the map's
+_READ_STEPS = range(-12, 4)  # a budget: the spacings from there at which the fit is read
+_NEXT_TERM = 0.3  # a quartic term beside the cubic one, at such strengths, with a margin of 3
 _CLIMB_SHORTFALL = 0.01  # of the bend: a climb ends within 0.1 of a crest's level
 
 
@@ -35,9 +41,8 @@ def outlook(growth: Growth, x: float) -> Outlook:
     if sign > 0 or not is_near_kesten_stigum:
         return Outlook(sign, crest)
     weak_end = _WeakEnd(growth, x)
-    if weak_end.slope.value > weak_end.slope.error and sign < 0:
-        # The growth rises from Trivial, so it has a crest, which the rough stage's bias hides.
-        sign, crest = _judged(growth, weak_end.crest())
+    if sign < 0 and (hidden := weak_end.crest()):
+        sign, crest = _judged(growth, hidden)
     return Outlook(sign, crest, weak_end.room())
 
 
@@ -62,14 +67,14 @@ def approach(growth: Growth, trivial: float, crest: Crest) -> Crest:
 
 
 def _until_signed(
-    growth: Growth, quantity: Callable[[Stage], list[Estimate]], rough: Estimate, finest: float
-) -> Estimate:
-    """A quantity, refined until its sign is known or its error is `finest`."""
-    found, tolerance = rough, math.inf
-    while (wanted := max(abs(found.value) / 2, finest)) < tolerance / 2:
+    growth: Growth, quantity: Callable[[Stage], list[Estimate]], rough: Estimate
+) -> list[Estimate]:
+    """Growths, refined until the sign of the first is known, or is not worth more work."""
+    first, tolerance, found = rough, math.inf, []
+    while (wanted := max(abs(first.value) / 2, growth.engine.finest)) < tolerance / 2:
         tolerance = wanted
-        found = growth.engine.refine(quantity, tolerance, final=False)[0]
-        if abs(found.value) > found.error:
+        first, *_ = found = growth.engine.refine(quantity, tolerance, final=False)
+        if abs(first.value) > first.error:
             break
     return found
 
@@ -91,46 +96,63 @@ def _judged(growth: Growth, crest: Crest) -> tuple[int, Crest | None]:
         return [Estimate(crest.height.value, crest.height.error + _CLIMB_SHORTFALL * abs(bend))]
 
     try:
-        found = _until_signed(growth, height, crest.height, growth.engine.finest)
+        found = _until_signed(growth, height, crest.height)[0]
     except NoCrest:
         return -1, None
     return (found.value > found.error) - (found.value < -found.error), crest
 
 
 class _WeakEnd:
-    """Near Trivial the growth is its limit plus c·a − b·a², at the strength a. `slope` bounds c."""
+    """How far the growth rises above its limit at Trivial, by a cubic in the strength at four levels.
+
+    The linear term usually decides, but it vanishes for the Potts model at q = 4.
+    """
 
     def __init__(self, growth: Growth, x: float) -> None:
         self.growth, self.x, self.scanned = growth, x, sorted(growth.scan(x))
-        rough = self._slope(growth.engine.rough)[0]
-        self.slope = _until_signed(growth, self._slope, rough, max(_FINEST_SLOPE, growth.engine.finest**0.5))
-        # Any crest lies below the level at which the growth has clearly fallen.
-        limit = self.scanned[0][1]
-        falls = ((level, Estimate(g.value - limit.value, g.error + limit.error)) for level, g in self.scanned)
-        self.fallen = next((level for level, fall in falls if growth.sign(fall) < 0), self.scanned[-1][0])
+        first = self.scanned[0][0] + _FIT_OFFSET
+        self.fitted = [first + steps * SPACING for steps in range(4)]
+        # The first is the one whose sign is sought.
+        self.levels = [
+            first + steps * SPACING for steps in sorted(_READ_STEPS, key=lambda steps: steps != -2)
+        ]
+        rough = self._rises(growth.engine.rough)[0]
+        self.rises = _until_signed(growth, self._rises, rough)
 
-    def _slope(self, stage: Stage) -> list[Estimate]:
-        """That of the weakest chord, and as much again as it differs from the next."""
-        levels = [self.scanned[0][0] + steps * SPACING for steps in range(3)]
-        growths = [self.growth.at(stage, self.x, level) for level in levels]
-        gaps = [strength_at(later) - strength_at(earlier) for earlier, later in itertools.pairwise(levels)]
-        near, far = ((growths[i + 1].value - growths[i].value) / gaps[i] for i in range(2))
-        return [Estimate(near + abs(near - far), 2 * stage.scatter * growths[0].error / gaps[0])]
+    def _weights(self, count: int) -> Array:
+        """From the first so many growths to the rises of the polynomial through them."""
+        scale = strength_at(self.fitted[-1])
+        known, asked = (
+            np.array([*map(strength_at, levels)]) / scale for levels in (self.fitted, self.levels)
+        )
+        rises = np.vander(asked, count) - np.vander([0], count)
+        return rises @ np.linalg.inv(np.vander(known[:count]))
+
+    def _rises(self, stage: Stage) -> list[Estimate]:
+        growths, errors = np.array([self.growth.at(stage, self.x, level) for level in self.fitted]).T
+        cubic, quadratic = self._weights(4) @ growths, self._weights(3) @ growths[:3]
+        noise = stage.scatter * np.linalg.norm(self._weights(4) * errors, axis=1)
+        return [*map(Estimate, cubic.tolist(), (noise + _NEXT_TERM * abs(cubic - quadratic)).tolist())]
 
     def room(self) -> float:
-        by_slope = max(self.slope.value + self.slope.error, 0) * strength_at(self.fallen)
+        by_fit = max(0, *(rise.value + rise.error for rise in self.rises))
         highest = max(found.value + found.error for _, found in self.scanned)
-        return min(by_slope, highest - min(self.scanned[0][1].value, 0) + self.growth.engine.bias)
+        return min(by_fit, highest - min(self.scanned[0][1].value, 0) + self.growth.engine.bias)
 
-    def crest(self) -> Crest:
-        """As the finer stages place it."""
+    def crest(self) -> Crest | None:
+        """If the growth surely rises from Trivial it has a crest, which the rough stage's bias may hide."""
         growth = self.growth
-        crest = Crest(self.x, self.fallen - SPACING, Estimate(0, 0))
+        least, start = max(
+            (rise.value - rise.error, level) for rise, level in zip(self.rises, self.levels, strict=True)
+        )
+        if least <= growth.engine.finest:
+            return None
+        crest = Crest(self.x, start, Estimate(least, least))
 
         def level(stage: Stage) -> list[Estimate]:
             nonlocal crest
             if stage is not growth.engine.rough:
-                crest = growth.climb(crest, stage=stage)
+                crest = growth.climb(crest._replace(level=start), stage=stage)
             return [Estimate(crest.level, 0)]
 
         growth.engine.refine(level, SPACING)

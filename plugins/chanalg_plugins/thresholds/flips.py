@@ -159,7 +159,9 @@ def _method(evaluator: Evaluator, node: Node, verdict: Verdict) -> str:
     sides = node.children if isinstance(node, Compare) else ()
     evidence = [*map(evaluator.evaluate, sides), *verdict.witness.get("gaps", {}).values()]
     numbers = [number for number in evidence if isinstance(number, Number)]
+    methods = [number.method for number in numbers]
+    methods += [verdict.witness["method"]] if "method" in verdict.witness else []
     limits = [part for part in walk(node) if isinstance(part, Fix) and not part.free]
-    if limits and not numbers:
-        numbers = [evaluator.measure("C", limits[0])]
-    return least_certain(number.method for number in numbers)
+    if limits and not methods:
+        methods = [evaluator.measure("C", limits[0]).method]
+    return least_certain(methods)

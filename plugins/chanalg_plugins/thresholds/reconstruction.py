@@ -38,7 +38,7 @@ def threshold(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Nu
     if flips.takes_whole_numbers_only(family, low, high):
         found = _whole_thresholds(evaluator, growth)
     else:
-        found = Onsets(growth, KestenStigum(growth)).everywhere() or _at_fixed_identity(growth)
+        found = Onsets(growth, KestenStigum(growth)).everywhere() or _at_fixed_identity(evaluator, growth)
     if not found:
         raise _no_transition(evaluator, family, low, high)
     return flips.only_one(found, growth.name, "transitions")
@@ -114,6 +114,7 @@ class Onsets:
         details: dict[str, Any] = {"transition": _CONTINUOUS, "distance from Kesten–Stigum": 0.0}
         if room:
             point = Estimate(point.value, self.kesten_stigum.distance_beyond(point.value, room))
+        if room > self.growth.settings.tolerance(self.growth.q):
             details = {"transition": _SEEMS_CONTINUOUS, "Kesten–Stigum point": point.value}
         return evolve(self.growth.number(point), details=details)
 
@@ -136,13 +137,14 @@ class Onsets:
         return evolve(x, details=details)
 
 
-def _keeps_identity(f: Node) -> bool:
-    return build.apply(f, build.identity(f.q)) == build.identity(f.q)
+def _keeps_identity(evaluator: Evaluator, f: Node) -> bool:
+    image = evaluator.exact_atoms(build.apply(f, build.identity(f.q)))
+    return image is not None and bool(((image.posteriors != 0).sum(axis=1) == 1).all())
 
 
-def _at_fixed_identity(growth: Growth) -> list[Number]:
+def _at_fixed_identity(evaluator: Evaluator, growth: Growth) -> list[Number]:
     """An end of the range at which Id is fixed, though no other channel is: no growth shows that."""
-    ends = [x for x in (growth.low, growth.high) if _keeps_identity(growth.map(x))]
+    ends = [x for x in (growth.low, growth.high) if _keeps_identity(evaluator, growth.map(x))]
     alone = [x for x in ends if outlook(growth, x).sign < 0]
     details = {"transition": "discontinuous, where Id itself is fixed"}
     return [evolve(growth.number(Estimate(x, math.ulp(x))), details=details) for x in alone if len(ends) == 1]
@@ -170,7 +172,7 @@ def _whole_thresholds(evaluator: Evaluator, growth: Growth) -> list[Number]:
     def reconstructs(whole: Fraction) -> bool | None:
         x, f = float(whole), growth.map(float(whole))
         ratio = kesten_stigum_ratio(f)
-        if (ratio and ratio.value - ratio.error > 1) or _keeps_identity(f):
+        if (ratio and ratio.value - ratio.error > 1) or _keeps_identity(evaluator, f):
             return True
         sign = outlook(growth, x).sign
         return sign > 0 if sign else None
