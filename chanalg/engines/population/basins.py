@@ -14,7 +14,7 @@ import numpy as np
 from chanalg.common import progress
 from chanalg.engines.population import costs, tuning
 from chanalg.engines.population.algebra import PopulationAlgebra, Step
-from chanalg.engines.population.levels import TOP, is_extreme, level_of, step_noise
+from chanalg.engines.population.levels import TOP, is_extreme, level_of, passing_noise, step_noise
 from chanalg.engines.population.sample import Population
 from chanalg.engines.population.settling import Follower
 from chanalg.engines.population.tuning import BLOCK
@@ -33,19 +33,27 @@ def check_near(follower: Follower, others: Array) -> None:
         raise Unsettled
 
 
-def _step_bias(follower: Follower, level: Array | float, size: int) -> Array:
-    """A bound on what the bias adds to the level in a step. It vanishes with the step's nonlinearity."""
-    to_strongest = level_of(follower.strongest) - level_of(follower.state)
-    return tuning.STEP_BIAS * np.exp(np.minimum(level + max(to_strongest, 0), 0)) / size
+def _doubt(follower: Follower, stretch: Array, size: int) -> float:
+    """The largest drift of the level, along a stretch of the trace, that bias or noise could stand in for.
+
+    The bias vanishes with the step's nonlinearity. Beside a fold the level obeys u′ = u − μ − u² + σ·noise,
+    and by rescaling u and time, the noise matters where |μ| is within a multiple of σ^(4/3).
+    """
+    to_strongest = max(level_of(follower.strongest) - level_of(follower.state), 0)
+    bias = tuning.STEP_BIAS * math.exp(min(stretch[0] + to_strongest, 0)) / size
+    return bias + tuning.FOLD_NOISE * passing_noise(stretch) ** (4 / 3)
 
 
 def check_bottlenecks(follower: Follower, size: int) -> None:
-    """The run must not have crossed a bottleneck so slowly that the bias could have opened it."""
-    levels = np.array(follower.trace)[::BLOCK, 0]
-    speeds = abs(np.diff(levels)) / BLOCK
-    slow = np.maximum(speeds[:-1], speeds[1:]) < _step_bias(follower, levels[:-2], size)
-    if (slow & (abs(levels[2:] - levels[-1]) > tuning.BOTTLENECK_DEPTH)).any():
-        raise Unsettled
+    """The run must not have crossed a bottleneck so slowly that bias or noise could have opened it."""
+    levels = np.array(follower.trace)[:, 0]
+    for start in range(0, len(levels) - 2 * BLOCK, BLOCK):
+        stretch = levels[start : start + 2 * BLOCK + 1]
+        speed = abs(np.diff(stretch[::BLOCK])).max() / BLOCK
+        if abs(stretch[-1] - levels[-1]) > tuning.BOTTLENECK_DEPTH and speed < _doubt(
+            follower, stretch, size
+        ):
+            raise Unsettled
 
 
 def check_start(algebra: PopulationAlgebra, step: Step, start: Population, follower: Follower) -> None:
@@ -72,10 +80,12 @@ def check_fold(
     algebra: PopulationAlgebra, step: Step, start: Population, follower: Follower, relaxation: float
 ) -> None:
     """A limit that attracts slowly must hold against a handicap, whichever way the run could go on."""
-    is_slow = relaxation > tuning.NEAR_FOLD * math.sqrt(algebra.sampler.size)
-    if not (is_slow and algebra.sampler.has_sampled) or is_extreme(follower.state):
+    if is_extreme(follower.state) or not algebra.sampler.has_sampled:
         return
-    handicap = float(_step_bias(follower, level_of(follower.state), algebra.sampler.size))
+    handicap = _doubt(follower, np.array(follower.trace[-2 * BLOCK :])[:, 0], algebra.sampler.size)
+    # With curvature c, a fixed point that relaxes in τ steps holds against a drift of 1/(4cτ²).
+    if 4 * tuning.MOST_CURVATURE * relaxation**2 * handicap < 1 and not follower.accelerated:
+        return
     directions = [-1 if level_of(start) == TOP else 1] if is_extreme(start) else [-1, 1]
     for direction in directions:
         trial, handicapped = follower.clone(), _handicapped(algebra, step, direction * handicap)

@@ -16,7 +16,7 @@ from chanalg.engines.population.allowances import Allowances
 from chanalg.engines.population.basins import Unsettled
 from chanalg.engines.population.planning import deep_iterates, plan
 from chanalg.engines.population.replica import Replica
-from chanalg.engines.population.rounds import Round, coverage_factor
+from chanalg.engines.population.rounds import Round
 from chanalg.engines.population.sample import Sampler
 from chanalg.engines.population.settling import Follower
 from chanalg.engines.population.tuning import KEPT_TIMES, REPLICAS, ROUND_SLACK, SIZE_STEP, SKIPPED_TIMES
@@ -24,7 +24,6 @@ from chanalg.engines.population.workers import Workers
 from chanalg.engines.protocol import Request
 from chanalg.mathematics.distributions import Array
 
-three_sigma = coverage_factor
 _ROUND_TIMES = SKIPPED_TIMES + KEPT_TIMES
 
 
@@ -49,10 +48,6 @@ class Study:
                 if size > self.plan.largest or self.pilot.deep:
                     self._give_up()
                 self._check_effort((SIZE_STEP - 1) * self.workers.work)
-
-    @property
-    def scout(self) -> Replica:
-        return self.pilot
 
     def _settle(self, size: int) -> None:
         self.pilot.settle()

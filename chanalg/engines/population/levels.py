@@ -5,6 +5,7 @@ knows it almost without noise.
 """
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from chanalg.mathematics.distributions import Array
 
 TOP = math.log(-tuning.LEAST_LOG)  # the level of Id
 _BOTTOM = math.log(tuning.WEAKEST_PRODUCT)  # and of Trivial
+_MEDIAN_THIRD_DIFFERENCE = NormalDist(sigma=math.sqrt(6)).inv_cdf(3 / 4)  # in size, of a unit random walk
 
 
 def level_of(value: Population) -> float:
@@ -58,6 +60,11 @@ def levels(value: Population) -> tuple[float, ...]:
 def step_noise(trace: Array) -> Array:
     """The noise that one step adds to each column, from second differences, which ignore a drift."""
     return np.sqrt((np.diff(trace, 2, axis=0) ** 2).mean(axis=0) / 2)
+
+
+def passing_noise(series: Array) -> float:
+    """The same for a short series on the move, from the median third difference, which ignores a bend."""
+    return float(np.median(abs(np.diff(series, 3)))) / _MEDIAN_THIRD_DIFFERENCE
 
 
 def memory(deviations: Array, lag: int = 1) -> float:

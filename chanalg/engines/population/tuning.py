@@ -158,7 +158,8 @@ STEP_BIAS = 0.5  # fitted: size × the most by which a step's bias moves the lev
 BOTTLENECK_DEPTH = 0.5  # fitted, in level: a slow stretch further than this from the limit was a bottleneck
 START_MARGIN = 1.0  # fitted: √size × the change of start that noise could amount to
 LEAST_STEP_SHARE = 6.0  # fitted: √size × the share of a step in a damped map, for which that margin serves
-NEAR_FOLD = 0.45  # derived: with a relaxation under this × √size, no fold of curvature 2 is within STEP_BIAS
+FOLD_NOISE = 2.0  # fitted: times σ^(4/3), the distance from a fold within which noise σ may decide
+MOST_CURVATURE = 2.5  # fitted: of the level's drift at a fold; it is large only for parity checks
 HANDICAP_TIMES = 12  # fitted: relaxation times in which a handicapped run passes a fold
 
 # The error.
