@@ -20,15 +20,12 @@ from chanalg.engines.population.planning import closed_loops
 from chanalg.engines.population.recursions import RecursiveAlgebra
 from chanalg.engines.population.sample import Population, Sampler
 from chanalg.engines.population.settling import Follower
-from chanalg.engines.population.workers import Workers
 from chanalg.engines.weak import fixes_trivial, weak_growth
 from chanalg.extension.definitions import Measure
 from chanalg.graph import build
 from chanalg.graph.node import Fix, Iterate, Map, Mix, Node, Operate, Primitive, Recursion, walk
 from chanalg.graph.recursions import undamped
 from chanalg.mathematics.distributions import Array, Continuous
-
-__all__ = ["Orbit", "Replica", "Workers"]
 
 Program = Callable[[Mapping[Node, Population]], Population]
 

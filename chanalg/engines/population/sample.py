@@ -12,8 +12,6 @@ from chanalg.engines.population import costs, kernels, labelled, moments, reweig
 from chanalg.engines.population.tuning import LEAST_LOG, TINY
 from chanalg.mathematics.distributions import Array
 
-__all__ = ["LEAST_LOG", "Population", "Sampler", "average", "keep_ties", "mean_log_z"]
-
 _NO_MORE = np.empty((0, 0)), np.empty(0)
 _GUARDS = tuple(tuning.REGRESSION)
 

@@ -23,8 +23,6 @@ from chanalg.engines.population.sample import Population
 from chanalg.engines.population.tuning import BLOCK, LEVEL_ROUNDING
 from chanalg.mathematics.distributions import Array
 
-__all__ = ["Follower", "additive_gain", "comes_to_rest", "levels"]
-
 _RATE_STEPS = BLOCK // 2  # the end of a block, by when the shape has recovered from a jump
 _MARKER = 2.0**300  # an additive measure that dwarfs any other, and that a float multiplies exactly
 
