@@ -21,6 +21,10 @@ from chanalg.results import Number
 T = TypeVar("T")
 _POOR = 1e-4  # a budget: an error that sampling may well beat
 _ROUGH = 1e-3  # a budget: enough to tell whether a limit is Trivial or Id
+_TINY = 1e-8  # a budget: below the default tolerance, an absolute error says nothing
+_FEW_DIGITS = 0.01  # a budget: the relative error that sampling may well beat
+_SHALLOW = 32  # a budget: a longer recursion is as good as its limit
+_NO_AIM = 1e-300  # so that an engine spends its whole usual effort
 # It is strictly convex, so every loss of information lowers it.
 _PURITY = Measure("purity(A: channel)", lambda posteriors: (posteriors**2).sum(axis=1), direction=1)
 
@@ -57,18 +61,35 @@ def _estimates(request: Request) -> dict[Measure, Number]:
     found = _first(engines, lambda backend: backend.measure(request), "evaluate this", only)
     numbers = dict(zip(request.measures, found, strict=True))
     aim = max(request.tolerance, _POOR)
-    if poor := tuple(measure for measure, number in numbers.items() if number.error > aim):
+    poor = [measure for measure, number in numbers.items() if number.error > aim]
+    tiny = [measure for measure, number in numbers.items() if _lost_digits(measure, number, request.channel)]
+    if poor or tiny:
         # Long work is worth it only if it could meet the user's tolerance.
-        settings = request.settings if aim == request.tolerance else evolve(request.settings, tol=None)
-        again = Request(request.channel, poor, aim, settings)
+        settings = (
+            request.settings if poor and aim == request.tolerance else evolve(request.settings, tol=None)
+        )
+        again = Request(
+            request.channel, tuple(dict.fromkeys(poor + tiny)), aim if poor else _NO_AIM, settings
+        )
         with suppress(ComputeError):
-            for measure, number in zip(
-                poor, _first(engines, lambda b: b.measure(again), "", only), strict=True
-            ):
+            found = _first(engines, lambda backend: backend.measure(again), "", only)
+            for measure, number in zip(again.measures, found, strict=True):
                 numbers[measure] = min(numbers[measure], number, key=lambda candidate: candidate.error)
     if lost := [measure.name for measure, number in numbers.items() if math.isinf(number.error)]:
         raise Unsupported(f"{lost[0]} depends on smaller posteriors than {only or 'any engine'} can resolve")
     return numbers
+
+
+def _lost_digits(measure: Measure, number: Number, channel: Node) -> bool:
+    """Whether a tiny chance of error, such as Pe or Z, is drowned in its own error."""
+    if number.method == "exact" or abs(number.value) >= min(_TINY, number.error / _FEW_DIGITS):
+        return False
+    is_chance = measure.direction < 0 and (not measure.smooth or measure.under_star == "multiplicative")
+    # A limit may be exactly Id, and then there are no digits to find.
+    settles = any(
+        isinstance(n, Fix) or (isinstance(n, Iterate) and n.count > _SHALLOW) for n in walk(channel)
+    )
+    return is_chance and not settles and measure.extremes(channel.q)[1] == 0
 
 
 def plan(request: Request) -> str:

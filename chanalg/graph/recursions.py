@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from chanalg.common.settings import MAX_MEAN_OFFSPRING
 from chanalg.graph import build
-from chanalg.graph.node import Compose, Iterate, Map, Mix, Node, Operate, Recursion, Star, walk
+from chanalg.graph.node import Compose, Iterate, Map, Mix, Node, Operate, Primitive, Recursion, Star, walk
+from chanalg.mathematics.distributions import Atoms, Kernel
 from chanalg.mathematics.laws import Count
 
 _LARGEST_SQUARED_KERNEL = 32  # a budget: a product of exact matrices costs q³ operations on fractions
@@ -38,6 +39,8 @@ def simpler_limit(f: Map, start: Node) -> Node | None:
     if _repeated_kernel(f) and isinstance(f.body, Compose):
         strength = f.body.kernel.strength
         return build.trivial(f.q) if strength is not None and -1 < strength < 1 else None
+    if isinstance(f.body, Star) and f.variable in f.body.channels and any(map(_separates, f.body.channels)):
+        return build.identity(f.q)  # every step adds a look that tells any two inputs apart
     bare = undamped(f)
     if bare == f:
         return None
@@ -60,6 +63,18 @@ def simpler_iterate(f: Map, start: Node, count: int) -> Node | None:
             look = build.star(*(channel for channel in body.channels if channel != f.variable))
             return build.star(start, build.power(look, Count(count)))
     return None
+
+
+def _separates(channel: Node) -> bool:
+    """Whether it is a symmetric channel, given as such, that is certainly not Trivial."""
+    if not (isinstance(channel, Primitive) and channel.symmetric):
+        return False
+    if isinstance(channel.data, Kernel):
+        return bool(channel.data.strength)
+    return (
+        isinstance(channel.data, Atoms)
+        and (channel.data.posteriors[:, 0] > channel.data.posteriors[:, -1]).any()
+    )
 
 
 def _repeated_kernel(f: Map) -> bool:
