@@ -354,10 +354,6 @@ def with_children(node: Node, children: Sequence[Node]) -> Node:
     return node
 
 
-def rebuild(node: Node, args: Sequence[Any]) -> Node:
-    return with_children(node, [arg for arg in args if isinstance(arg, Node)])
-
-
 def substitute(root: Node, parameter: Node, value: Node) -> Node:
     """root with value in place of the free variable `parameter`."""
     replaced = {parameter: value}

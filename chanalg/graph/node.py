@@ -16,7 +16,6 @@ from attrs import field, fields, frozen
 
 from chanalg.common.errors import Span
 from chanalg.extension.definitions import Measure, Operator, Query, namesake
-from chanalg.graph import bridge
 from chanalg.graph.groups import Group, group_of
 from chanalg.mathematics.distributions import Continuous, Kernel, LabelledAtoms, Real, Source
 from chanalg.mathematics.laws import Count, Law
@@ -27,7 +26,7 @@ _assign = object.__setattr__
 
 
 @frozen(eq=False, repr=False)
-class Node(bridge.Positional):
+class Node:
     """Nodes are equal when their structure is, so any dict keyed by nodes shares sub-expressions.
 
     `kind` is the type in the language, such as "channel" or "map", and `q` is 0 where there is no alphabet.

@@ -71,10 +71,9 @@ def _separates(channel: Node) -> bool:
         return False
     if isinstance(channel.data, Kernel):
         return bool(channel.data.strength)
-    return (
-        isinstance(channel.data, Atoms)
-        and (channel.data.posteriors[:, 0] > channel.data.posteriors[:, -1]).any()
-    )
+    if isinstance(channel.data, Atoms):
+        return bool((channel.data.posteriors[:, 0] > channel.data.posteriors[:, -1]).any())
+    return False
 
 
 def _repeated_kernel(f: Map) -> bool:
