@@ -17,7 +17,7 @@ from chanalg.engines.lattice.inversion import Inversion, inversion
 from chanalg.engines.lattice.losses import Losses, LowRatios, bhattacharyya, is_bhattacharyya
 from chanalg.engines.lattice.nodes import axis, kernel_floor
 from chanalg.engines.lattice.resolution import Resolution
-from chanalg.engines.lattice.sources import source_value
+from chanalg.engines.lattice.sources import erasure_cloud, source_value
 from chanalg.engines.lattice.transform import Transform
 from chanalg.engines.lattice.values import (
     Cloud,
@@ -29,6 +29,7 @@ from chanalg.engines.lattice.values import (
     carried_less_one,
     logs_from_shifted,
     shared_work,
+    tell_all_or_nothing,
 )
 from chanalg.engines.program import Algebra
 from chanalg.extension.definitions import Measure, Operator
@@ -77,7 +78,10 @@ class Operations(Algebra[Value]):
         return self._moved(cloud.weights, cloud.points.key and (cloud.points.key, name), [cloud.points], move)
 
     def operate(self, operator: Operator, values: Sequence[Value], arguments: Sequence[Any]) -> Value:
-        clouds = [self.operand(value if len(values) == 1 else self._compact(value), 0) for value in values]
+        clouds = [
+            self.operand(self._compact(value) if len(values) > 1 or value.is_erasure else value, 0)
+            for value in values
+        ]
         q = clouds[0].q
         blocks = operator.blocks(q, *arguments) if operator.blocks else (1,) * q
         permutations = orders(blocks if self.symmetric else (q,))
@@ -97,11 +101,16 @@ class Operations(Algebra[Value]):
         weights = functools.reduce(np.outer, [cloud.weights for cloud in clouds]).ravel()
         keys = tuple(cloud.points.key for cloud in clouds)
         key = (keys, operator, repr(arguments)) if all(keys) else None
-        return self._moved(weights, key, [cloud.points for cloud in clouds], move)
+        image = self._moved(weights, key, [cloud.points for cloud in clouds], move)
+        of_erasures = all(value.is_erasure for value in values)
+        image.is_erasure = of_erasures and tell_all_or_nothing(image.points.posteriors)
+        return image
 
     def star(self, values: Sequence[Value]) -> Value:
         spectra = [self.spectrum(value) for value in values]
-        return Spectrum(spectra[0].grid, functools.reduce(np.add, [spectrum.logs for spectrum in spectra]))
+        return Spectrum(
+            spectra[0].grid, functools.reduce(np.add, [spectrum.logs for spectrum in spectra])
+        ).made_of(*values)
 
     def power(self, value: Value, law: Law) -> Value:
         return self.spectrum(value).raised(law)
@@ -113,12 +122,14 @@ class Operations(Algebra[Value]):
         with np.errstate(divide="ignore"):
             small = np.log(shares @ np.exp(logs - largest))
         mixed = largest + np.where(shifted.real < -0.5, small, logs_from_shifted(shifted))
-        return Spectrum(self.grid(values[0].q), bounded(mixed))
+        return Spectrum(self.grid(values[0].q), bounded(mixed)).made_of(*values)
 
     def cloud(self, value: Value, floor: float) -> Cloud:
         """The channel as posteriors, good for functions that are analytic down to ratios of −floor."""
         if isinstance(value, Cloud):
             return value
+        if value.is_erasure:
+            return erasure_cloud(value)
         key = value.grid, floor
         if key not in self._inversions:
             inverse = inversion(value.grid, axis(self.resolution, floor))
@@ -130,16 +141,25 @@ class Operations(Algebra[Value]):
         if isinstance(value, Spectrum):
             if value.grid.resolution == self.resolution:
                 return value
-            period = min(value.grid.resolution.level, self.resolution.level)
-            inverse = inversion(value.grid, axis(Resolution.smooth(period, value.q), 0))
-            value = Cloud(inverse.smooth_weights(value.shifted), Points(inverse.nodes.posteriors))
+            return self._transformed(self._transferred(value))
         if value.spectrum is None:
-            grid, points, weights = self.grid(value.q), value.points, value.weights
-            key = points.key and (points.key, self.resolution, self.carried)
-            transform = self._keep(key, lambda: self._transform(grid, points))
-            value.spectrum = Spectrum(grid, shifted=transform(weights))
+            value.spectrum = self._transformed(value)
             self.losses.note_peak(1 - value.spectrum.strength)
         return value.spectrum
+
+    def _transferred(self, value: Spectrum) -> Cloud:
+        """A channel from another resolution, on nodes that both can use."""
+        if value.is_erasure:
+            return erasure_cloud(value)
+        period = min(value.grid.resolution.level, self.resolution.level)
+        inverse = inversion(value.grid, axis(Resolution.smooth(period, value.q), 0))
+        return Cloud(inverse.smooth_weights(value.shifted), Points(inverse.nodes.posteriors))
+
+    def _transformed(self, cloud: Cloud) -> Spectrum:
+        grid, points = self.grid(cloud.q), cloud.points
+        key = points.key and (points.key, self.resolution, self.carried)
+        transform = self._keep(key, lambda: self._transform(grid, points))
+        return Spectrum(grid, shifted=transform(cloud.weights)).made_of(cloud)
 
     def average(self, measure: Measure, value: Value) -> float:
         """A smooth measure. It is NaN if this form of the channel cannot give it."""
@@ -185,6 +205,8 @@ class Operations(Algebra[Value]):
 
     def _low_ratios(self, value: Spectrum, cloud: Cloud, floor: float) -> LowRatios:
         """Z is known from Φ, so its error on the nodes shows how much mass lies below the lowest."""
+        if value.is_erasure:
+            return LowRatios()
         lowest, defect = axis(self.resolution, floor).floor, 0.0
         if floor < lowest:
             defect = abs(1 - value.strength - self._quadrature("affinity", bhattacharyya, cloud))
@@ -222,6 +244,8 @@ class Operations(Algebra[Value]):
 
     def _compact(self, value: Value) -> Value:
         """The same channel in a form whose cloud is no larger than the nodes."""
+        if value.is_erasure:  # both of its atoms, even if one has no weight
+            return self.spectrum(value)
         largest = axis(self.resolution, 0).node_count(value.q, self.symmetric)
         return self.spectrum(value) if isinstance(value, Cloud) and len(value.weights) > largest else value
 

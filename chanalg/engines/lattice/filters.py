@@ -11,7 +11,6 @@ from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.inversion import Inversion
 from chanalg.engines.lattice.nodes import axis
-from chanalg.engines.lattice.values import Spectrum
 from chanalg.extension.definitions import Measure
 from chanalg.mathematics.distributions import Array
 
@@ -62,13 +61,12 @@ def evidence(readings: Array) -> tuple[float, float]:
     return change, math.sqrt(change * np.abs(shells).max())
 
 
-def aliasing(spectrum: Spectrum) -> float:
-    """On each face it is O(e^−period), and at most a few times the largest |Φ| there."""
-    grid = spectrum.grid
+def aliasing(grid: Frequencies, difference: Array) -> float:
+    """On each face it is O(e^−period), and at most a few times the largest |difference in Φ| there."""
     return sum(
         min(
             tuning.ALIASING_SAFETY * math.exp(-grid.resolution.period_of(faces.size)),
-            2**grid.q * math.exp(spectrum.logs.real[run].max()),
+            2**grid.q * np.abs(difference[run]).max(),
         )
         for faces, run in zip(grid.faces, grid.runs, strict=True)
     )

@@ -52,34 +52,39 @@ class LongIterate(Stepper):
             if length(after) * math.exp(-slowest_fall * remaining) < tuning.NUDGE_FROM_TRIVIAL:
                 algebra.slack += tuning.NUDGE_FROM_TRIVIAL
                 return algebra.trivial(self.q)
-        change = self._rounding_apart(previous, value, done)
+        change = self._rounding_apart(previous, value, done, remaining)
         if change is None:
             return None
+        if remaining < algebra.budget and length(after) > tuning.VANISHED and self.may_hide_motion(after):
+            return None  # taking the steps is quicker than showing that they do nothing
         algebra.slack += self._unseen_motion(after, change, done, remaining)
+        if self.forgets:  # the errors on the way, too
+            algebra.losses.low_ratios = self.earlier_low_ratios
+            self.image(value)
         value = self._with_additive_steps(value, remaining) if self.additive.any() else value
         value.at_rest = True
         return value
 
     def _whole_laps(self, lap_start: Value, value: Spectrum, done: int, remaining: int) -> int:
-        change = None if self.additive.any() else self._rounding_apart(lap_start, value, done)
+        change = None if self.additive.any() else self._rounding_apart(lap_start, value, done, remaining)
         if change is None:
             return 0
         laps = remaining // tuning.CYCLE_CHECK
         self.algebra.slack += (change + tuning.ROUNDING) * laps
         return laps
 
-    def _rounding_apart(self, earlier: Value, value: Spectrum, done: int) -> float | None:
+    def _rounding_apart(self, earlier: Value, value: Spectrum, done: int, remaining: int) -> float | None:
         """The distance between two values, if it is mere rounding, also in the digits of a tiny Φ."""
         algebra = self.algebra
         before, after = algebra.vector(earlier), algebra.vector(value)
         change, size = length(after - before), length(after)
-        if change > tuning.ROUNDING * size and size >= min(tuning.VANISHED, length(before)):
+        if change > tuning.REST * size and size >= min(tuning.VANISHED, length(before)):
             return None
         same_peak = math.isclose(value.peak, algebra.spectrum(earlier).peak, rel_tol=tuning.LEAST_BIAS[0])
         digits_lost = algebra.losses.least_peak < tuning.ROUNDING / tuning.NEAR_ID
         if same_peak or digits_lost or value.peak < tuning.TINIEST:
             return change
-        if done > tuning.ITERATE_PATIENCE * algebra.budget / 2:
+        if done > algebra.budget and remaining > tuning.ITERATE_PATIENCE * algebra.budget / 2:
             algebra.losses.note_peak(0)  # give up its relative digits
         return None
 
@@ -105,4 +110,4 @@ class LongIterate(Stepper):
         terms = np.fmin(series, count)[self.additive].max()
         self.algebra.repeats["additive"] = max(self.algebra.repeats["additive"], terms)
         carried = np.where(self.additive, carried, value.logs[first:])
-        return Spectrum(value.grid, np.append(value.logs[:first], carried))
+        return Spectrum(value.grid, np.append(value.logs[:first], carried)).made_of(value)

@@ -33,21 +33,26 @@ def measure_kinked(
     refinement: Refinement, measures: Sequence[Measure], sizes: Sequence[list[Answer]]
 ) -> list[list[Answer]]:
     """For each of the refinement's channels, given the `sizes` of its spectrum from the smooth runs."""
-    smooth, q = refinement.finest.algebra, refinement.request.channel.q
-    by_channel = list(zip(refinement.channels, sizes, strict=True))
-    # With no symmetry, a peak of 1 only says that two inputs look alike.
-    informative = {
-        channel: row for channel, row in by_channel if row[0][0] < 1 or not refinement.work.symmetric
-    }
-    answers = _Widening(refinement, measures, informative).answers() if informative else {}
-    is_trivial = not (smooth.slack or refinement.separation) and all(
-        end.error == 0 for end in smooth.ends.values()
-    )
-    for channel, ((_, peak_error), _) in by_channel:
-        # Near Trivial a kinked measure moves as the root of 1 − peak.
-        error = peak_error if is_trivial and smooth.limits else math.sqrt(peak_error)
-        answers.setdefault(channel, [(measure.extremes(q)[0], error) for measure in measures])
+    known = refinement.finest.values
+    answers, others = {}, {}
+    for channel, row in zip(refinement.channels, sizes, strict=True):
+        # With no symmetry, a peak of 1 only says that two inputs look alike.
+        if known[channel].is_erasure or (row[0][0] >= 1 and refinement.work.symmetric):
+            answers[channel] = [_of_erasure(measure, refinement, *row[0]) for measure in measures]
+        else:
+            others[channel] = row
+    if others:
+        answers |= _Widening(refinement, measures, others).answers()
     return [answers[channel] for channel in refinement.channels]
+
+
+def _of_erasure(measure: Measure, refinement: Refinement, erased: float, error: float) -> Answer:
+    """It has no fine structure. But near Trivial, an error in its peak could hide the root of as much."""
+    smooth, at_trivial, at_id = refinement.finest.algebra, *measure.extremes(refinement.request.channel.q)
+    exactly_trivial = smooth.limits and erased == 1 and not (smooth.slack or refinement.separation)
+    if not exactly_trivial:
+        error /= math.sqrt(min(1 - erased + error, 1))
+    return erased * at_trivial + (1 - erased) * at_id, error * max(abs(at_trivial - at_id), 1)
 
 
 class _Reading(NamedTuple):
@@ -125,12 +130,10 @@ class _Widening:
         unseen = [h for h in self.harmonics if h.frequency > tuning.SEEN_HARMONIC * resolution.band]
         algebra = WideAlgebra(resolution, tuple(harmonics.probe(h.frequency) for h in unseen), self.smooth)
         spectra = self._spectra(algebra)
-        values, band_errors = self._read(algebra, spectra, unseen)
+        values, band_errors, aliasing = self._read(algebra, spectra, unseen)
         # Over many steps this lattice's own errors can pile up. The smooth runs' sizes show if they have.
         drift = self._inherited(np.abs(self.sizes - [spectrum.sizes for spectrum in spectra]))
-        aliasing = np.maximum(
-            [[filters.aliasing(spectrum)] for spectrum in spectra], tuning.DRIFT_SAFETY * drift
-        )
+        aliasing = np.maximum(aliasing, tuning.DRIFT_SAFETY * drift)
         rounding = [[algebra.losses.of_rounding(spectrum.peak, self.work.looks)] for spectrum in spectra]
         return _Reading(values, band_errors, aliasing + tuning.SLACK_SAFETY * algebra.slack + rounding)
 
@@ -145,7 +148,7 @@ class _Widening:
         return [algebra.spectrum(found[graph]) for graph in self.graphs]
 
     def _read(self, algebra: WideAlgebra, spectra: list[Spectrum], unseen: list[harmonics.Harmonic]) -> Array:
-        """The heavy atoms' exact measures, plus the rest through the band: an array of values and errors."""
+        """The heavy atoms' exact measures, plus the rest through the band: values, and two kinds of error."""
         # Id's Φ is 0, and the rounding of its transform would drown a tiny one.
         heavy = algebra.run_each([node for node, _ in self.heavy_parts if node != build.identity(node.q)], {})
         readings = []
@@ -155,5 +158,9 @@ class _Widening:
                 difference -= np.exp(algebra.spectrum(heavy[node]).logs)
             rests = [filters.filtered(spectrum.grid, difference, measure) for measure in self.measures]
             beyond = harmonics.error(spectrum, difference, unseen)
-            readings.append(np.add(rests, [(number.value, number.error + beyond) for number in numbers]))
+            aliasing = filters.aliasing(spectrum.grid, difference)
+            parts = zip(numbers, rests, strict=True)
+            readings.append(
+                [(n.value + rest, n.error + error + beyond, aliasing) for n, (rest, error) in parts]
+            )
         return np.array(readings).transpose(2, 0, 1)

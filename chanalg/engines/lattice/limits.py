@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from chanalg.common import progress
+from chanalg.engines.faintness import faintness
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.basins import Orbit
 from chanalg.engines.lattice.stepping import Head, Step, Stepper, Stepping, too_faint
@@ -33,13 +34,13 @@ class Limit(Stepper):
         super().__init__(algebra, node, step)
         self.from_trivial = node.start == build.trivial(self.q)
         self.orbit, self.scale = Orbit(monotone=self.from_id or self.from_trivial), 1.0
-        self.earlier_low_ratios = algebra.losses.low_ratios
 
     def run(self, start: Value) -> Value:
         algebra, head = self.algebra, self.algebra.heads.get(self.node)
         if head and not head.value.shifted[: head.value.grid.count].any():
             return self._trivial(0)
-        first = algebra.vector(self.image(head.value if head else start))
+        image = self.image(head.value if head else start)
+        first, self.of_erasures = algebra.vector(image), start.is_erasure and image.is_erasure
         self._choose_scale(first, is_highest=self.from_id and not head)
         try:
             found = self._follow(first, head.rate if head else None)
@@ -53,12 +54,11 @@ class Limit(Stepper):
             algebra.astray |= length(found.point - first) > tuning.SMALL_RESPONSE * length(first)
         elif not algebra.bias:
             self._check_attraction(found)
-        algebra.slack += found.error
         self.note_rate(found.rate)
-        near = algebra.value(found.point, self.q)
+        near = self.value(found.point)
         if not self.node.free:
             algebra.heads[self.node], algebra.ends[self.node] = Head(near, found.rate), found
-        limit = self._last_step(near)
+        limit = self._last_steps(near, found)
         if isinstance(limit, Spectrum):
             limit.at_rest = True
         return limit
@@ -101,11 +101,17 @@ class Limit(Stepper):
             if growth.dies_out:
                 raise _FellToTrivial
             if growth.sure_rise > tuning.LEAST_RISE:
-                raise _Rose(following * min(growth.sure_rise, tuning.MOST_RISE))
+                looks = min(
+                    growth.sure_rise, tuning.MOST_RISE
+                )  # a Poisson number of them, which is a channel
+                weak = self.value(following)
+                raise _Rose(self.algebra.vector(Spectrum(weak.grid, looks * weak.shifted)))
         return following
 
     def _doubt_at_trivial(self, found: Solution, start: Value) -> float:
         """How far from Trivial the limit may be, when the solver ended there or never left."""
+        if self.from_trivial and (self.excess is not None or faintness(self.node) > tuning.VANISHED):
+            return 0
         if self.excess is None:
             contracts = self.orbit.first_slow is None and 0 < found.rate < 1
             if contracts and (self.from_id or not self.may_hide_motion(found.point)):
@@ -146,18 +152,32 @@ class Limit(Stepper):
         elif not (self.orbit.monotone or self.algebra.doubtful or self.node.free):
             self.algebra.astray |= self.displacement(found.point) > tuning.STAYED
 
-    def _last_step(self, near: Spectrum) -> Value:
-        """One more step, where it is needed: it fills in the carried measures, and the digits of a tiny Φ."""
-        algebra = self.algebra
-        if near.strength > 1 - 10 * tuning.NEAR_ID:
-            algebra.forgetful &= self.forgets
-        elif not algebra.carried:
-            return near
-        limit, count = self.step(near), near.grid.count
+    def _last_steps(self, near: Spectrum, found: Solution) -> Value:
+        """More steps, where they are needed: for the digits of a tiny Φ, and for the carried measures."""
+        algebra, near_id = self.algebra, near.strength > 1 - 10 * tuning.NEAR_ID
+        if near_id and not self.forgets and (settled := self._with_relative_digits(near)):
+            return self._with_additive(settled, settled)
+        algebra.slack += found.error
+        algebra.forgetful &= self.forgets or not near_id
+        return self._with_additive(near, self.step(near)) if near_id or algebra.carried else near
+
+    def _with_relative_digits(self, near: Spectrum) -> Spectrum | None:
+        """Noise gives a tiny Φ its digits in one step. Without it they come at the rate of contraction."""
+        for _ in range(tuning.POWER_STEPS):
+            before, near = near, self.algebra.spectrum(self.step(near))
+            change = np.abs(np.exp(near.logs) - np.exp(before.logs))[: near.grid.count].max()
+            if change < tuning.ROUNDING * near.peak:
+                return near
+        return None
+
+    def _with_additive(self, near: Spectrum, limit: Value) -> Value:
+        count = near.grid.count
         if isinstance(limit, Cloud) or not np.isnan(limit.logs[count:][self.additive]).any():
             return limit
         # The map passes them on with no ∘ between, so an additive one is the fixed point of its own step.
         slope, offset = self.additive_step(near)
         solved = self.additive & (slope < 1 - tuning.LEAST_BIAS[1])
         fixed = -tuning.ADDITIVE_SCALE * offset / np.where(solved, 1 - slope, 1)
-        return Spectrum(near.grid, np.append(limit.logs[:count], np.where(solved, fixed, limit.logs[count:])))
+        return Spectrum(
+            near.grid, np.append(limit.logs[:count], np.where(solved, fixed, limit.logs[count:]))
+        ).made_of(limit)

@@ -82,7 +82,9 @@ class Refinement:
                 break
             try:
                 self._add(finer)
-            except NotConverged:  # so near a threshold that rounding hides the rate
+            except (
+                ComputeError
+            ):  # so near a threshold that rounding, or the lattice's own error, hides the rate
                 break
             previous = math.inf if deepened else worst
         if self.separation > tuning.UNDECIDED:
@@ -105,10 +107,10 @@ class Refinement:
     def _add(self, period: int) -> None:
         run = self._run(period, 0)
         spreads, separation = None, 0.0
-        if run.algebra.astray and self.basin_known:  # the coarser runs' limit was no limit
-            self.basin_known, self.separation = False, math.inf
-            run = self._run(period, 0)
+        if run.algebra.astray and self.basin_known and len(self.rows) > 1:
+            raise NotConverged("this lattice left a limit on which coarser ones agree")
         if run.algebra.astray:
+            self.basin_known = False
             spreads, separation = [math.inf] * len(run.row), math.inf
         elif run.algebra.doubtful and not self.basin_known:
             spreads, separation = self._enclose(period, run)
@@ -227,7 +229,7 @@ class Refinement:
     def _rounding(self, law: str | None, scale: float) -> float:
         algebra, looks = self.finest.algebra, self.work.looks
         repeats = max(algebra.gain, algebra.repeats[None], algebra.repeats.get(law, 1))
-        rounding = 2 * tuning.ROUNDING * math.sqrt(looks) * repeats * scale
+        rounding = 2 * tuning.ROUNDING * self.work.rounding_gain * repeats * scale
         if law != "multiplicative":
             return rounding
         # A product is held as its logarithm.

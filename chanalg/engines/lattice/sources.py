@@ -11,7 +11,15 @@ from chanalg.common.errors import Unsupported
 from chanalg.common.memo import Memo
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.frequencies import Frequencies
-from chanalg.engines.lattice.values import Cloud, Points, Spectrum, Value, bounded, carried_less_one
+from chanalg.engines.lattice.values import (
+    Cloud,
+    Points,
+    Spectrum,
+    Value,
+    bounded,
+    carried_less_one,
+    tell_all_or_nothing,
+)
 from chanalg.extension.definitions import Measure
 from chanalg.mathematics.distributions import Atoms, Continuous, Kernel, Source
 from chanalg.mathematics.laws import LOG_ZERO, log1p
@@ -37,6 +45,21 @@ def source_value(data: Source, grid: Frequencies, carried: tuple[Measure, ...]) 
     return _small_sources.recall(key, lambda: _listed(data.atoms(), grid, carried, shared=True))
 
 
+def erasure_cloud(spectrum: Spectrum) -> Cloud:
+    """An erasure channel as its own atoms.
+
+    That is exact, where the nodes would be unstable: a parity check hands on a small change in a revealed
+    output as it is, so their error in it compounds from step to step.
+    """
+    q, symmetric = spectrum.q, spectrum.grid.symmetric
+    revealed = np.eye(1 if symmetric else q, q)
+    erased = math.exp(spectrum.logs.item(0).real) * math.cos(spectrum.logs.item(0).imag)
+    weights = [erased, *[spectrum.strength / len(revealed)] * len(revealed)]
+    return Cloud(
+        np.array(weights), Points(np.vstack([np.full(q, 1 / q), revealed]), ("erasure", q, symmetric)), True
+    )
+
+
 def _closed_form(data: Continuous, grid: Frequencies, carried: tuple[Measure, ...]) -> Spectrum | None:
     """A quadrature has fine structure of its own, which a kinked measure would see."""
     logs, carried_logs = data.log_transform(grid.exponents()), np.full(len(carried), np.nan)
@@ -57,18 +80,18 @@ def _listed(atoms: Atoms, grid: Frequencies, carried: tuple[Measure, ...], share
     """Near Trivial and near Id the usual transform would lose digits, so Φ is summed term by term."""
     floats = atoms.floats()
     affordable = len(atoms) * math.factorial(atoms.q) * grid.count <= tuning.MOST_DIRECT_TERMS or shared
-    if affordable and 0 < _greatest_deviation(atoms) < tuning.NEAR_TRIVIAL:
+    if affordable and 0 < greatest_deviation(atoms) < tuning.NEAR_TRIVIAL:
         return _near_trivial(unfolded(atoms), grid, carried)
     near_id = floats.weights @ np.sqrt(np.sort(floats.posteriors)[:, -2]) < tuning.NEAR_ID
     listed = floats if grid.symmetric else unfolded(floats)
     key = (atoms.q, grid.symmetric, listed.posteriors.tobytes()) if shared else None
-    cloud = Cloud(listed.weights, Points(listed.posteriors, key))
+    cloud = Cloud(listed.weights, Points(listed.posteriors, key), tell_all_or_nothing(floats.posteriors))
     if affordable and near_id:
-        cloud.spectrum = _near_id(unfolded(floats), grid, carried)
+        cloud.spectrum = _near_id(unfolded(floats), grid, carried).made_of(cloud)
     return cloud
 
 
-def _greatest_deviation(atoms: Atoms) -> float:
+def greatest_deviation(atoms: Atoms) -> float:
     extremes = atoms.posteriors.max(), atoms.posteriors.min()
     return max(abs(float(atoms.q * entry - 1)) for entry in extremes)
 

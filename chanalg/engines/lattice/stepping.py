@@ -79,11 +79,11 @@ class Stepping(Operations):
 
     def trivial(self, q: int) -> Spectrum:
         limit = Spectrum(self.grid(q), np.zeros(self.grid(q).count + len(self.carried), complex))
-        limit.at_rest = True
+        limit.at_rest = limit.is_erasure = True
         return limit
 
     def operand(self, value: Value, floor: float) -> Cloud:
-        if isinstance(value, Spectrum) and (self.active or self.bias):
+        if (self.active or self.bias) and isinstance(value, Spectrum) and not value.is_erasure:
             error = growth_error(self.accuracy, strength := value.strength)
             error = self.active.note_passage(error, strength) if self.active else error
             if self.bias:
@@ -103,6 +103,8 @@ class Stepper:
         self.top = algebra.grid(self.q).identity
         self.from_id = node.start == build.identity(self.q)
         self.error = self.strongest = self._last_strongest = 0.0
+        self.earlier_low_ratios = algebra.losses.low_ratios
+        self.of_erasures = False  # whether the whole orbit lies among the erasure channels
         self._correction: Correction | None = None
         self._may_correct = algebra.symmetric  # otherwise the lattice splits the modes that should grow alike
 
@@ -141,7 +143,13 @@ class Stepper:
         return following
 
     def advance(self, vector: Array) -> Array:
-        return self.algebra.vector(self.image(self.algebra.value(vector, self.q)))
+        value = self.value(vector)
+        return self.algebra.vector(self.image(value if self.forgets else value.reflected()))
+
+    def value(self, vector: Array) -> Spectrum:
+        value = self.algebra.value(vector, self.q)
+        value.is_erasure = self.of_erasures
+        return value
 
     def _noted_step(self, value: Value) -> Value:
         """An inner recursion's passages count for it alone."""
@@ -202,7 +210,8 @@ class Stepper:
         for way in (self.top - point, -point):
             if length(way) > nudge:
                 found = self.solve(self.advance, point + nudge / length(way) * way)
-                farthest = max(farthest, length(found.point - point) / nudge)
+                still_to_go = found.error if found.rate < 1 and size < tuning.VANISHED else 0
+                farthest = max(farthest, (length(found.point - point) - still_to_go) / nudge)
                 if farthest < tuning.RETURNED:
                     self.note_rate(found.rate)
         return farthest
@@ -216,7 +225,7 @@ class Stepper:
         for additive in (0, _LARGE_ADDITIVE):
             shifted = point.shifted.copy()
             shifted[count:] = -tuning.ADDITIVE_SCALE * additive
-            image = self.algebra.spectrum(self.step(Spectrum(point.grid, shifted=shifted)))
+            image = self.algebra.spectrum(self.step(Spectrum(point.grid, shifted=shifted).made_of(point)))
             images.append(-image.logs[count:].real / tuning.ADDITIVE_SCALE)
         return (images[1] - images[0]) / _LARGE_ADDITIVE, images[0]
 

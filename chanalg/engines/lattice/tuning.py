@@ -69,6 +69,7 @@ USUAL_SIZE = 0.3  # fitted: the solvers suit a map whose image of Id is at least
 FAINT = 1e-5  # derived: the coarsest run's accuracy. Less motion than this may go unseen
 NUDGE, NUDGE_FROM_TRIVIAL = 1e-3, 1e-30  # derived: far above the accuracy; far below any other fixed point
 RETURNED, STAYED = 0.03, 3  # fitted: in nudges, how far from a limit the nudged orbit may end
+REST = 30 * ROUNDING  # fitted: the relative change of a step that is rounding, even for a weak channel
 REST_CHECK, CYCLE_CHECK = 20, 60  # a budget; derived: the order of a permutation of five inputs divides 60
 
 # Channels near Id or Trivial

@@ -40,8 +40,8 @@ class Image(NamedTuple):
 class Cloud:
     """Signed weights on posteriors. It averages smooth functions correctly, but is no probability law."""
 
-    def __init__(self, weights: Array, points: Points) -> None:
-        self.weights, self.points, self.q = weights, points, points.q
+    def __init__(self, weights: Array, points: Points, is_erasure: bool = False) -> None:
+        self.weights, self.points, self.q, self.is_erasure = weights, points, points.q, is_erasure
         self.spectrum: Spectrum | None = None
 
 
@@ -52,6 +52,7 @@ class Spectrum:
     """
 
     at_rest = False  # it ends a recursion that further steps would not change
+    is_erasure = False  # it is made so that each output tells all or nothing
 
     def __init__(self, grid: Frequencies, logs: Array | None = None, shifted: Array | None = None) -> None:
         self.grid, self.q, self._logs, self._shifted = grid, grid.q, logs, shifted
@@ -85,17 +86,38 @@ class Spectrum:
         """The peak, which keeps its digits near Id, and two inputs' χ², which is smooth at the zeros."""
         return [self.peak, float(self.shifted[: self.grid.pair_count].real @ self.grid.pair_chi2)]
 
+    def made_of(self, *parts: Value) -> Spectrum:
+        """Itself, marked as an erasure channel if all of these are. ★ and mixtures keep that family."""
+        self.is_erasure = all(part.is_erasure for part in parts)
+        return self
+
     def scaled(self, factor: float) -> Spectrum:
         """The channel, erased with the chance 1 − factor. Over 1, that puts negative mass on Trivial."""
-        return self if factor == 1 else Spectrum(self.grid, shifted=factor * self.shifted)
+        return self if factor == 1 else Spectrum(self.grid, shifted=factor * self.shifted).made_of(self)
+
+    def reflected(self) -> Spectrum:
+        """With each Φ outside the unit circle, where a solver's jump may land, reflected back into it.
+
+        Unless noise follows, ★ treats each frequency alone and would drive such a one to infinity.
+        """
+        moduli = np.abs(1 + self.shifted)
+        if not (outside := moduli > 1 + tuning.LEAST_BIAS[1]).any():
+            return self
+        inside = (1 + self.shifted) / np.where(outside, moduli**2, 1) - 1
+        return Spectrum(self.grid, shifted=np.where(outside, inside, self.shifted)).made_of(self)
 
     def raised(self, law: Law) -> Spectrum:
         # Use the form it was made from: a tiny Φ is only in its log, and digits must not depend on history.
         logs = law.cumulant(self.logs) if self._from_logs else law.log_generating(self.shifted)
-        return Spectrum(self.grid, bounded(logs))
+        return Spectrum(self.grid, bounded(logs)).made_of(self)
 
 
 Value = Cloud | Spectrum
+
+
+def tell_all_or_nothing(posteriors: Array) -> bool:
+    ordered = np.sort(posteriors)
+    return bool(((ordered[:, 0] == ordered[:, -1]) | (ordered[:, -2] == 0)).all())
 
 
 def carried_less_one(carried: Sequence[Measure], posteriors: Array) -> Array:

@@ -13,7 +13,7 @@ from chanalg.engines.faintness import forgets
 from chanalg.engines.lattice import costs, tuning
 from chanalg.engines.lattice.nodes import axis, kernel_floor
 from chanalg.engines.lattice.resolution import Resolution
-from chanalg.engines.lattice.sources import point_count
+from chanalg.engines.lattice.sources import greatest_deviation, point_count
 from chanalg.graph.node import (
     Compose,
     Iterate,
@@ -27,7 +27,7 @@ from chanalg.graph.node import (
     Variable,
     walk,
 )
-from chanalg.mathematics.distributions import Kernel
+from chanalg.mathematics.distributions import Continuous, Kernel
 
 _MOST_LOOKS = 1e32  # the root of this times the rounding is more than any measure
 
@@ -46,13 +46,14 @@ class Workload:
     """Cost is in units of about 1e7 to the second.
 
     `looks` is how many times the error of one transform can count in the result, and `magnification` how
-    many times the outcome of a recursion can. `transfers` says if limits pass between resolutions.
+    many times the outcome of a recursion can. `rounding_gain` is how a posterior's rounding is magnified,
+    which is most for weak looks. `transfers` says if limits pass between resolutions.
     """
 
     def __init__(self, root: Node, settings: Settings, transfers: bool = True) -> None:
         self.symmetric, self.q, self.memory = root.symmetric, 2, settings.memory_bytes
         self.passages: Counter[Passage] = Counter()
-        self.operates = False
+        self.operates = compounds = False
         sources: Counter[tuple[int, int, bool]] = Counter()  # by q, atoms and symmetry
         looks: dict[Node, float] = {}
         copies: dict[Node, float] = {}
@@ -65,6 +66,8 @@ class Workload:
                     self.passages[Passage(node.q, node.q)] += (
                         transfers  # to pass from one resolution to the next
                     )
+                case Iterate() if looks[node.map] > 1:
+                    compounds = compounds or not forgets(node.map)
                 case Primitive():
                     sources[node.q, point_count(node.data), node.symmetric] += 1
                 case Compose():
@@ -75,6 +78,7 @@ class Workload:
                     self.passages[Passage(node.channels[0].q, node.q, 0, len(node.channels))] += runs
                     self.operates = True
         self.looks, self.magnification = max(looks.values()), max(copies[root], 1)
+        self.rounding_gain = max(math.sqrt(self.looks), _weak_rounding(root) if compounds else 1)
         self._shape = tuple(sources.items()), tuple((+self.passages).items())
 
     def resolution(self, period: float, deep: bool = False) -> Resolution:
@@ -107,9 +111,18 @@ def _looks(node: Node, known: Mapping[Node, float]) -> float:
     looks = max([known[child] for child in node.children], default=1.0)
     if isinstance(node, Power):
         return min(looks * max(1.0, float(node.law.mean)), _MOST_LOOKS)
-    if isinstance(node, Iterate) and known[node.map] > 1 and not forgets(node.map):
-        return math.exp(min(math.log(looks) * node.count, math.log(_MOST_LOOKS)))
     return 1 if isinstance(node, Compose) else looks
+
+
+def _weak_rounding(root: Node) -> float:
+    """Looks that compound from step to step magnify the weakest channel's relative rounding in full."""
+    weakest = 1.0
+    for node in walk(root):
+        if isinstance(node, Compose):
+            weakest = min(weakest, greatest_deviation(node.kernel.atoms()))
+        elif isinstance(node, Primitive) and not isinstance(node.data, Continuous):
+            weakest = min(weakest, greatest_deviation(node.data.atoms()) or 1)
+    return 1 / max(weakest, tuning.ROUNDING)
 
 
 def _copies(node: Node, known: Mapping[Node, float]) -> float:
