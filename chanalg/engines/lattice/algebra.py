@@ -17,7 +17,7 @@ from chanalg.engines.lattice.inversion import Inversion, inversion
 from chanalg.engines.lattice.losses import Losses, LowRatios, bhattacharyya, is_bhattacharyya
 from chanalg.engines.lattice.nodes import axis, kernel_floor
 from chanalg.engines.lattice.resolution import Resolution
-from chanalg.engines.lattice.sources import erasure_cloud, source_value
+from chanalg.engines.lattice.sources import erasure_cloud, erasure_spectrum, source_value
 from chanalg.engines.lattice.transform import Transform
 from chanalg.engines.lattice.values import (
     Cloud,
@@ -144,7 +144,8 @@ class Operations(Algebra[Value]):
             return self._transformed(self._transferred(value))
         if value.spectrum is None:
             value.spectrum = self._transformed(value)
-            self.losses.note_peak(1 - value.spectrum.strength)
+            if not value.is_erasure:
+                self.losses.note_peak(1 - value.spectrum.strength)
         return value.spectrum
 
     def _transferred(self, value: Spectrum) -> Cloud:
@@ -157,9 +158,11 @@ class Operations(Algebra[Value]):
 
     def _transformed(self, cloud: Cloud) -> Spectrum:
         grid, points = self.grid(cloud.q), cloud.points
+        if cloud.is_erasure:
+            return erasure_spectrum(cloud, grid, self.carried)
         key = points.key and (points.key, self.resolution, self.carried)
         transform = self._keep(key, lambda: self._transform(grid, points))
-        return Spectrum(grid, shifted=transform(cloud.weights)).made_of(cloud)
+        return Spectrum(grid, shifted=transform(cloud.weights))
 
     def average(self, measure: Measure, value: Value) -> float:
         """A smooth measure. It is NaN if this form of the channel cannot give it."""
@@ -178,7 +181,7 @@ class Operations(Algebra[Value]):
 
     def _from_posteriors(self, measure: Measure, cloud: Cloud) -> float:
         average = self._quadrature(measure, measure.function, cloud)
-        if measure.under_star == "multiplicative" and cloud.spectrum is None:
+        if measure.under_star == "multiplicative" and cloud.spectrum is None and not cloud.is_erasure:
             self.losses.note_peak(average)
         return average
 

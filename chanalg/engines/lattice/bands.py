@@ -39,6 +39,9 @@ class BandChooser:
 
     def first(self) -> Band:
         band = Band(tuning.FIRST_BAND[self.work.q], tuning.FIRST_KINK_PERIOD[self.work.q])
+        if self.work.q == 2:  # where it is cheap, the nodes go as low as the kernels can see
+            resolving = math.ceil(-math.log(self.work.least_floor) / tuning.LOWEST_NODE[0])
+            band = band._replace(period=min(max(band.period, resolving), tuning.FINEST))
         while band.radius > tuning.NARROWEST_BAND and self.cost(band) > tuning.KINK_PATIENT / 4:
             band = Band(band.radius / tuning.NARROWINGS[1], max(band.period - 1 / 2, tuning.COARSEST))
         return band
@@ -90,8 +93,8 @@ class BandChooser:
 
     def _period_for(self, error: float, band: Band) -> float:
         """The aliasing of all the faces together is about q·e^−T, and should be a tenth of the error."""
-        return min(
-            max(band.period, math.ceil(math.log(10 * self.work.q / error))), tuning.LONGEST_KINK_PERIOD
+        return max(
+            band.period, min(math.ceil(math.log(10 * self.work.q / error)), tuning.LONGEST_KINK_PERIOD)
         )
 
 

@@ -72,7 +72,7 @@ def probe(frequency: float) -> Measure:
     return Measure("harmonic(A: channel)", transform, under_star="multiplicative")
 
 
-def error(spectrum: Spectrum, difference: Array, unseen: list[Harmonic]) -> float:
+def error(spectrum: Spectrum, difference: Array, unseen: list[Harmonic], looks: float) -> float:
     """A harmonic is a copy of the band's transform, times the kink's 1/k².
 
     `difference` is Φ less the heavy atoms', and ends with the probes.
@@ -82,4 +82,6 @@ def error(spectrum: Spectrum, difference: Array, unseen: list[Harmonic]) -> floa
     area = np.abs(difference[: grid.pair_count]).sum() * grid.resolution.unit(2) / (math.pi * faces)
     frequencies, probed = np.reshape(unseen, (-1, 2)).T
     heights = np.where(probed, np.fmin(np.abs(difference[grid.count :]) / peak, 1), 1)
+    if looks > tuning.NARROW_HARMONIC:  # other looks may be out of phase at the probe, and in phase beside it
+        heights = np.sqrt(heights)
     return tuning.HARMONIC_SAFETY * (grid.q - 1) * area * float(np.sum(heights / np.square(frequencies)))

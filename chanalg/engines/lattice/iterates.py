@@ -18,6 +18,8 @@ from chanalg.mathematics.distributions import Array, length
 class LongIterate(Stepper):
     """The rest is known if Φ has come to rest, is dying out, or goes round a cycle."""
 
+    last_change, rates = math.inf, (math.nan, math.nan)  # at the last checks
+
     def run(self, start: Value, count: int) -> Value:
         algebra, done, errors = self.algebra, 0, 0.0
         value = lap_start = start
@@ -49,15 +51,21 @@ class LongIterate(Stepper):
         before, after = algebra.vector(previous), algebra.vector(value)
         if self.forgets and (growth := self.weak_growth(before, after)) and growth.dies_out:
             slowest_fall = -max(growth.excess, growth.gain) / 2
-            if length(after) * math.exp(-slowest_fall * remaining) < tuning.NUDGE_FROM_TRIVIAL:
-                algebra.slack += tuning.NUDGE_FROM_TRIVIAL
+            if length(after) * math.exp(-slowest_fall * remaining) < tuning.INFINITESIMAL:
+                algebra.slack += tuning.INFINITESIMAL
                 return algebra.trivial(self.q)
-        change = self._rounding_apart(previous, value, done, remaining)
-        if change is None:
+        change = self._change(previous, value, done, remaining)
+        steps_to_go = self._steps_to_go(change, length(after), done)
+        if steps_to_go is None:
             return None
-        if remaining < algebra.budget and length(after) > tuning.VANISHED and self.may_hide_motion(after):
-            return None  # taking the steps is quicker than showing that they do nothing
-        algebra.slack += self._unseen_motion(after, change, done, remaining)
+        if self._may_leave(after):
+            if remaining < algebra.budget and length(after) > tuning.VANISHED:
+                return None  # taking the steps is quicker than showing that they do nothing
+            if not self._attracts(after):
+                change, steps_to_go = change + tuning.ROUNDING, remaining
+                if change * remaining > tuning.UNDECIDED:
+                    raise too_faint()
+        algebra.slack += change * min(steps_to_go, remaining)
         if self.forgets:  # the errors on the way, too
             algebra.losses.low_ratios = self.earlier_low_ratios
             self.image(value)
@@ -65,40 +73,58 @@ class LongIterate(Stepper):
         value.at_rest = True
         return value
 
+    def _change(self, earlier: Value, value: Spectrum, done: int, remaining: int) -> float:
+        """The distance between two values. It is infinite while the digits of a tiny Φ are still changing."""
+        algebra = self.algebra
+        peak, tolerance = (
+            algebra.spectrum(earlier).peak,
+            max(tuning.CONVERGED * algebra.accuracy, tuning.REST),
+        )
+        digits_lost = algebra.losses.least_peak < tuning.ROUNDING / tuning.NEAR_ID
+        is_tiny = tuning.TINIEST < value.peak < tuning.NEAR_ID and not digits_lost
+        if is_tiny and abs(value.peak - peak) > -math.log(value.peak) * tolerance * peak:
+            if done > algebra.budget and remaining > tuning.ITERATE_PATIENCE * algebra.budget / 2:
+                algebra.losses.note_peak(0)  # give them up
+            return math.inf
+        before, after = algebra.vector(earlier), algebra.vector(value)
+        return 0 if length(after) < min(tuning.VANISHED, length(before)) else length(after - before)
+
+    def _steps_to_go(self, change: float, size: float, done: int) -> float | None:
+        """The motion that is left, in steps like this one, if it is negligible."""
+        rates = self.rates = self.rates[-1], (change / self.last_change) ** (1 / tuning.REST_CHECK)
+        self.last_change = change + tuning.TINIEST
+        if change <= tuning.REST * size:  # it took so many steps to come to rest, and has no more to go
+            return max(done, tuning.CYCLE_CHECK)
+        # Near Trivial a slow mode may lie hidden under the fast ones.
+        if not (
+            all(0 < rate < 1 for rate in rates) and (size > tuning.CORRECTED_BELOW or self.excess is None)
+        ):
+            return None
+        steps = 2 / (1 - max(rates))
+        return steps if change * steps < tuning.CONVERGED * self.algebra.accuracy * size else None
+
+    def _may_leave(self, point: Array) -> bool:
+        has_fallen = self.from_id and length(point) < tuning.VANISHED
+        return not (self.algebra.bias or has_fallen) and self.may_hide_motion(point)
+
+    def _attracts(self, point: Array) -> bool:
+        """False if the map is neutral there, so that each step may hide as much as its rounding."""
+        displacement = self.displacement(point)
+        # Near Trivial any growth at all is magnified, since the nudge is far above the channel.
+        if displacement > (tuning.RETURNED if length(point) < tuning.VANISHED else tuning.STAYED):
+            raise too_faint()
+        return displacement <= tuning.RETURNED
+
     def _whole_laps(self, lap_start: Value, value: Spectrum, done: int, remaining: int) -> int:
-        change = None if self.additive.any() else self._rounding_apart(lap_start, value, done, remaining)
-        if change is None:
+        """Laps that may be left out. Where a single step is as still as a lap, there is no cycle."""
+        if self.additive.any() or not tuning.LEAST_NUDGE < self.last_change < math.inf:
+            return 0
+        change = self._change(lap_start, value, done, remaining)
+        if change > tuning.REST * length(self.algebra.vector(value)):
             return 0
         laps = remaining // tuning.CYCLE_CHECK
         self.algebra.slack += (change + tuning.ROUNDING) * laps
         return laps
-
-    def _rounding_apart(self, earlier: Value, value: Spectrum, done: int, remaining: int) -> float | None:
-        """The distance between two values, if it is mere rounding, also in the digits of a tiny Φ."""
-        algebra = self.algebra
-        before, after = algebra.vector(earlier), algebra.vector(value)
-        change, size = length(after - before), length(after)
-        if change > tuning.REST * size and size >= min(tuning.VANISHED, length(before)):
-            return None
-        same_peak = math.isclose(value.peak, algebra.spectrum(earlier).peak, rel_tol=tuning.LEAST_BIAS[0])
-        digits_lost = algebra.losses.least_peak < tuning.ROUNDING / tuning.NEAR_ID
-        if same_peak or digits_lost or value.peak < tuning.TINIEST:
-            return change
-        if done > algebra.budget and remaining > tuning.ITERATE_PATIENCE * algebra.budget / 2:
-            algebra.losses.note_peak(0)  # give up its relative digits
-        return None
-
-    def _unseen_motion(self, point: Array, change: float, done: int, remaining: int) -> float:
-        """An orbit that took so many steps to come to rest has at most as many of this size to go."""
-        at_trivial = length(point) < tuning.VANISHED
-        if not (self.algebra.bias or (at_trivial and self.from_id)) and self.may_hide_motion(point):
-            displacement = self.displacement(point)
-            # Near Trivial any growth at all is magnified, since the nudge is far above the channel.
-            if displacement > (tuning.RETURNED if at_trivial else tuning.STAYED):
-                raise too_faint()
-            if displacement > tuning.RETURNED:
-                return (change + tuning.ROUNDING) * remaining
-        return change * min(remaining, max(done, tuning.CYCLE_CHECK))
 
     def _with_additive_steps(self, value: Spectrum, count: int) -> Spectrum:
         """An additive measure may go on for ever: a ↦ sⁿ·a + (sⁿ − 1)/(s − 1)·offset."""

@@ -98,6 +98,8 @@ class _Widening:
             values, band_errors, period_errors = self._run(self._resolution(band))
             own_errors = band_errors + period_errors
             errors = own_errors + inherited
+            # A narrower band's answer stands only as far as this one, which sees more, bears it out.
+            least = np.maximum(least, tuning.CHANGE_SAFETY * np.abs(values - best))
             best, least = np.where(errors > least, best, values), np.minimum(errors, least)
             if (own_errors <= goals).all():
                 break
@@ -116,6 +118,7 @@ class _Widening:
             pair_period=band.period + depth,
             band=band.radius,
             sharpness=tuning.SHARPNESS * band.radius,
+            deep=self.work.q == 2 and self.work.least_floor < tuning.HARD_FLOOR,
         )
 
     def _cost(self, band: Band) -> float:
@@ -135,7 +138,8 @@ class _Widening:
         drift = self._inherited(np.abs(self.sizes - [spectrum.sizes for spectrum in spectra]))
         aliasing = np.maximum(aliasing, tuning.DRIFT_SAFETY * drift)
         rounding = [[algebra.losses.of_rounding(spectrum.peak, self.work.looks)] for spectrum in spectra]
-        return _Reading(values, band_errors, aliasing + tuning.SLACK_SAFETY * algebra.slack + rounding)
+        unsettled = tuning.SLACK_SAFETY * algebra.slack + algebra.losses.low_ratios.smooth
+        return _Reading(values, band_errors, aliasing + unsettled + rounding)
 
     def _spectra(self, algebra: WideAlgebra) -> list[Spectrum]:
         period, refined = self.head_start
@@ -157,7 +161,7 @@ class _Widening:
             if node in heavy:
                 difference -= np.exp(algebra.spectrum(heavy[node]).logs)
             rests = [filters.filtered(spectrum.grid, difference, measure) for measure in self.measures]
-            beyond = harmonics.error(spectrum, difference, unseen)
+            beyond = harmonics.error(spectrum, difference, unseen, self.work.looks)
             aliasing = filters.aliasing(spectrum.grid, difference)
             parts = zip(numbers, rests, strict=True)
             readings.append(

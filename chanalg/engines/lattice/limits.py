@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from chanalg.common import progress
-from chanalg.engines.faintness import faintness
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.basins import Orbit
 from chanalg.engines.lattice.stepping import Head, Step, Stepper, Stepping, too_faint
@@ -48,7 +47,7 @@ class Limit(Stepper):
             algebra.doubtful |= self.orbit.first_slow is not None
             return self._trivial(0)
         algebra.doubtful |= not self.orbit.is_clear(found)
-        if length(found.point) <= found.error and not self.advance(0 * found.point).any():
+        if self._is_at_trivial(found):
             return self._trivial(self._doubt_at_trivial(found, start))
         if head:
             algebra.astray |= length(found.point - first) > tuning.SMALL_RESPONSE * length(first)
@@ -108,9 +107,15 @@ class Limit(Stepper):
                 raise _Rose(self.algebra.vector(Spectrum(weak.grid, looks * weak.shifted)))
         return following
 
+    def _is_at_trivial(self, found: Solution) -> bool:
+        """And Trivial is fixed. Without symmetry, or with an operator, a step from it may round."""
+        if length(found.point) > found.error + tuning.REST / self.scale:
+            return False
+        return self.excess is not None or not self.advance(0 * found.point).any()
+
     def _doubt_at_trivial(self, found: Solution, start: Value) -> float:
         """How far from Trivial the limit may be, when the solver ended there or never left."""
-        if self.from_trivial and (self.excess is not None or faintness(self.node) > tuning.VANISHED):
+        if self.from_trivial and (self.excess is not None or self.faintness > tuning.VANISHED):
             return 0
         if self.excess is None:
             contracts = self.orbit.first_slow is None and 0 < found.rate < 1
@@ -146,11 +151,13 @@ class Limit(Stepper):
         """A solver also rests where the motion is too faint to see, and on a saddle that an orbit passes."""
         if self.from_trivial and length(found.point - self.top) <= found.error + tuning.ROUNDING:
             return  # a rising orbit can go no higher than Id
+        if self.from_id and length(found.point) <= found.error + tuning.REST:
+            return  # nor a falling one lower than Trivial
         if self.may_hide_motion(found.point):
-            if self.displacement(found.point) > tuning.RETURNED:
+            if self.displacement(found.point, found.rate) > tuning.RETURNED:
                 raise too_faint()
         elif not (self.orbit.monotone or self.algebra.doubtful or self.node.free):
-            self.algebra.astray |= self.displacement(found.point) > tuning.STAYED
+            self.algebra.astray |= self.displacement(found.point, found.rate) > tuning.STAYED
 
     def _last_steps(self, near: Spectrum, found: Solution) -> Value:
         """More steps, where they are needed: for the digits of a tiny Φ, and for the carried measures."""

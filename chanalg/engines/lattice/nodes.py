@@ -90,10 +90,10 @@ def axis(resolution: Resolution, floor: float) -> Axis:
     degrees = []
     for panel in reversed(range(panels)):
         # A smooth function's features at the ratio u have size u. A deep lattice assumes no such fall.
-        depth = resolution.depth - (0 if resolution.deep else panel * width)
+        below = 0 if resolution.deep else panel * width
         # Chebyshev interpolation converges as exp(−n·asinh(2π/width)).
-        smooth = depth / math.asinh(2 * math.pi / width)
-        sharp = resolution.sharpness * width * math.exp(-panel * width / 2)
+        smooth = (resolution.depth - below) / math.asinh(2 * math.pi / width)
+        sharp = resolution.sharpness * width * math.exp(-below / 2)
         degrees.append(max(2, math.ceil(math.hypot(smooth, sharp))))
     return Axis(floor, tuple(degrees))
 

@@ -86,8 +86,8 @@ def _listed(atoms: Atoms, grid: Frequencies, carried: tuple[Measure, ...], share
     listed = floats if grid.symmetric else unfolded(floats)
     key = (atoms.q, grid.symmetric, listed.posteriors.tobytes()) if shared else None
     cloud = Cloud(listed.weights, Points(listed.posteriors, key), tell_all_or_nothing(floats.posteriors))
-    if affordable and near_id:
-        cloud.spectrum = _near_id(unfolded(floats), grid, carried).made_of(cloud)
+    if affordable and near_id and not cloud.is_erasure:
+        cloud.spectrum = _near_id(unfolded(floats), grid, carried)
     return cloud
 
 
@@ -113,9 +113,26 @@ def _near_id(atoms: Atoms, grid: Frequencies, carried: tuple[Measure, ...]) -> S
     weights, posteriors = atoms.weights, atoms.posteriors
     logs = np.log(posteriors, out=np.full_like(posteriors, atoms.q * LOG_ZERO), where=posteriors > 0)
     transform = atoms.q * np.exp(grid.exponents() @ logs.T) @ weights
-    carried_logs = log1p(carried_less_one(carried, atoms.posteriors) @ atoms.weights)
     with np.errstate(divide="ignore"):
-        for index, measure in enumerate(carried):
-            if measure.under_star == "multiplicative":
-                carried_logs[index] = np.log(atoms.weights @ measure.function(atoms.posteriors))
-        return Spectrum(grid, bounded(np.append(np.log(transform), carried_logs)))
+        logs = np.append(np.log(transform), _carried_logs(carried, weights, posteriors))
+    return Spectrum(grid, bounded(logs))
+
+
+def erasure_spectrum(cloud: Cloud, grid: Frequencies, carried: tuple[Measure, ...]) -> Spectrum:
+    """Φ is the chance of an erasure, at every frequency. So Id stays Id, even where it is unstable."""
+    weights, posteriors = cloud.weights[cloud.weights != 0], cloud.points.posteriors[cloud.weights != 0]
+    is_erased = posteriors.min(axis=1) > 0
+    erased, revealed = weights[is_erased].sum(), weights[~is_erased].sum()
+    log = math.log1p(-revealed) if revealed < 1 / 2 else math.log(erased) if erased > 0 else LOG_ZERO
+    logs = np.append(np.full(grid.count, log, complex), _carried_logs(carried, weights, posteriors))
+    return Spectrum(grid, bounded(logs)).made_of(cloud)
+
+
+def _carried_logs(carried: tuple[Measure, ...], weights: Array, posteriors: Array) -> Array:
+    """Their entries of log Φ, with the digits of a tiny product."""
+    logs = log1p(carried_less_one(carried, posteriors) @ weights)
+    for index, measure in enumerate(carried):
+        if measure.under_star == "multiplicative" and logs[index] < -1:
+            product = weights @ measure.function(posteriors)
+            logs[index] = math.log(product) if product > 0 else LOG_ZERO
+    return logs

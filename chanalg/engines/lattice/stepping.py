@@ -167,7 +167,7 @@ class Stepper:
         if excess is None or abs(excess) > min(tuning.SLOW_PACE**2 * error_at_trivial, 1 / 2):
             return None
         grid, bias = algebra.grid(self.q), algebra.bias
-        gaussian = (np.square(grid.exponents()).sum(axis=1) - 1) * tuning.NUDGE_FROM_TRIVIAL
+        gaussian = (np.square(grid.exponents()).sum(axis=1) - 1) * tuning.INFINITESIMAL
         weak = algebra.vector(Spectrum(grid, shifted=gaussian))
         algebra.bias = 0
         correction = Correction.measure(self.advance, weak, 1 + excess, algebra.accuracy)
@@ -195,22 +195,28 @@ class Stepper:
             raise Unsupported("its iteration settled on a vector that is no channel")
         return found
 
+    @functools.cached_property
+    def faintness(self) -> float:
+        return faintness(self.node.map) * faintness(self.node.start)
+
     def may_hide_motion(self, point: Array) -> bool:
         """Whether a faint part of the map, or of its start, could lead away from here unseen."""
         exposed = not self.node.symmetric or length(point) < tuning.VANISHED or not self.forgets
-        return exposed and faintness(self.node) < tuning.FAINT
+        return exposed and self.faintness < tuning.FAINT
 
-    def displacement(self, point: Array) -> float:
+    def displacement(self, point: Array, rate: float = 0) -> float:
         """How far from a point of rest its nudged copies end, in units of the nudge."""
         size = length(point)
         if size < tuning.VANISHED and self.excess is not None:
             return 0 if self.excess < 0 else math.inf
-        nudge = tuning.NUDGE * size if size >= tuning.VANISHED else tuning.NUDGE_FROM_TRIVIAL
+        # Beside a fold, the unstable point lies at about (1 − rate)·size.
+        share = min(max((1 - rate) / tuning.GROWTH_CURVATURE, tuning.NUDGE**2), tuning.NUDGE)
+        nudge = max(share * size, tuning.LEAST_NUDGE)
         farthest = 0.0
         for way in (self.top - point, -point):
             if length(way) > nudge:
                 found = self.solve(self.advance, point + nudge / length(way) * way)
-                still_to_go = found.error if found.rate < 1 and size < tuning.VANISHED else 0
+                still_to_go = found.error if found.rate < 1 - tuning.LEAST_BIAS[1] else 0
                 farthest = max(farthest, (length(found.point - point) - still_to_go) / nudge)
                 if farthest < tuning.RETURNED:
                     self.note_rate(found.rate)

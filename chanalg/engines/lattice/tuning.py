@@ -67,9 +67,11 @@ USUAL_SIZE = 0.3  # fitted: the solvers suit a map whose image of Id is at least
 
 # Faint maps
 FAINT = 1e-5  # derived: the coarsest run's accuracy. Less motion than this may go unseen
-NUDGE, NUDGE_FROM_TRIVIAL = 1e-3, 1e-30  # derived: far above the accuracy; far below any other fixed point
+NUDGE, LEAST_NUDGE = 1e-3, 1e-12  # derived: relative, far above the accuracy; absolute, far above rounding
+INFINITESIMAL = 1e-30  # derived: the strength of a channel on which every map is linear
 RETURNED, STAYED = 0.03, 3  # fitted: in nudges, how far from a limit the nudged orbit may end
 REST = 30 * ROUNDING  # fitted: the relative change of a step that is rounding, even for a weak channel
+CONVERGED = 0.01  # a budget: in accuracies, the motion that a long iterate may leave undone
 REST_CHECK, CYCLE_CHECK = 20, 60  # a budget; derived: the order of a permutation of five inputs divides 60
 
 # Channels near Id or Trivial
@@ -161,5 +163,6 @@ CHANGE_SAFETY = 2  # fitted: on the change from narrower bands
 NEAR_TIE_SAFETY = 6  # derived: one atom at the worst distance from a tie needs 5.3
 ALIASING_SAFETY, DRIFT_SAFETY, HARMONIC_SAFETY = 4, 2, 3  # fitted
 SEEN_HARMONIC = 0.7  # fitted: the share of the band within which a harmonic is read like the rest
+NARROW_HARMONIC = 20  # fitted: with more looks a harmonic is so narrow that its probe may miss the top
 MOST_GAPS, CROWD, WIDEST_GAP = 6, 100, 10  # budgets: the near-ties of more atoms are light
 HEAVY_EFFORT, HEAVY_MEMORY, HEAVY_STEPS, HEAVY_ATOMS = 1e6, 2**28, 100, 30  # budgets: for the exact part

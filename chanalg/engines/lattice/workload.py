@@ -81,6 +81,11 @@ class Workload:
         self.rounding_gain = max(math.sqrt(self.looks), _weak_rounding(root) if compounds else 1)
         self._shape = tuple(sources.items()), tuple((+self.passages).items())
 
+    @property
+    def least_floor(self) -> float:
+        """The least ratio that a kernel without zeros tells from zero."""
+        return min((passage.floor for passage in self.passages if passage.floor), default=1)
+
     def resolution(self, period: float, deep: bool = False) -> Resolution:
         """A hard constraint on four or more inputs magnifies ringing so much that it needs a softer edge."""
         resolution = Resolution.smooth(period, self.q)
