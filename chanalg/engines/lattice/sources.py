@@ -21,7 +21,7 @@ from chanalg.engines.lattice.values import (
     tell_all_or_nothing,
 )
 from chanalg.extension.definitions import Measure
-from chanalg.mathematics.distributions import Atoms, Continuous, Kernel, Source
+from chanalg.mathematics.distributions import Array, Atoms, Continuous, Kernel, Source
 from chanalg.mathematics.laws import LOG_ZERO, log1p
 from chanalg.mathematics.permutations import unfolded
 
