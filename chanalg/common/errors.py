@@ -74,7 +74,7 @@ class LimitError(InputError):
 
 
 class PluginError(ChanalgError):
-    """A plugin that is malformed, or whose name is taken."""
+    """A plugin that is malformed, or whose name another package has taken."""
 
 
 class ComputeError(ChanalgError):

@@ -322,6 +322,10 @@ class Known(Node):
 Family = Callable[[Real], Node]  # what a parameter of type `function` receives
 
 
+class _Verbatim(str):
+    __repr__ = str.__str__
+
+
 def identity_of(value: Any) -> Any:
     """Something whose repr is equal only for equal values."""
     if isinstance(value, Node):
@@ -332,8 +336,9 @@ def identity_of(value: Any) -> Any:
         return f"{value.numerator:x}/{value.denominator:x}"
     if isinstance(value, Kernel):
         return value.fingerprint()
-    if isinstance(value, Law) and not isinstance(value, Count) and (mark := _class_mark(value, repr(value))):
-        return value, mark
+    if isinstance(value, Law) and not isinstance(value, Count):
+        call = repr(value)
+        return _Verbatim(call + _class_mark(value, call))
     return value.tolist() if isinstance(value, np.ndarray) else value
 
 
