@@ -7,6 +7,7 @@ from chanalg.graph import build
 from chanalg.graph.node import Compose, Iterate, Map, Mix, Node, Operate, Primitive, Recursion, Star, walk
 from chanalg.mathematics.distributions import Atoms, Kernel
 from chanalg.mathematics.laws import Count
+from chanalg.mathematics.markov import limit_of_powers
 
 _LARGEST_SQUARED_KERNEL = 32  # a budget: a product of exact matrices costs q³ operations on fractions
 
@@ -37,8 +38,8 @@ def simplified(node: Recursion) -> Node | None:
 def simpler_limit(f: Map, start: Node) -> Node | None:
     """fix(f, start) in a simpler form, if it has one."""
     if _repeated_kernel(f) and isinstance(f.body, Compose):
-        strength = f.body.kernel.strength
-        return build.trivial(f.q) if strength is not None and -1 < strength < 1 else None
+        endless = _kernel_limit(f.body.right, f.body.kernel)
+        return endless and build.compose(start, endless)
     if isinstance(f.body, Star) and f.variable in f.body.channels and any(map(_separates, f.body.channels)):
         return build.identity(f.q)  # every step adds a look that tells any two inputs apart
     bare = undamped(f)
@@ -78,6 +79,19 @@ def _separates(channel: Node) -> bool:
 
 def _repeated_kernel(f: Map) -> bool:
     return isinstance(f.body, Compose) and f.body.channel == f.variable
+
+
+def _kernel_limit(node: Primitive, kernel: Kernel) -> Node | None:
+    """The limit of a kernel's powers, if they have one."""
+    if kernel.strength is not None:
+        return build.trivial(kernel.q) if -1 < kernel.strength < 1 else None
+    rows = limit_of_powers(kernel.matrix) if kernel.q <= _LARGEST_SQUARED_KERNEL else None
+    if rows is None:
+        return None
+    if (rows != 0).all(axis=0).any():  # one closed class takes all, so the rows differ by rounding alone
+        return build.trivial(kernel.q)
+    limit = Kernel.from_matrix(rows)
+    return build.source(limit if limit.exact else limit.made_from(kernel.fingerprint()), f"{node.label}^∞")
 
 
 def _kernel_power(kernel: Node, count: int) -> Node:
