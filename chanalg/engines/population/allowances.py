@@ -55,7 +55,7 @@ class Allowances:
         effect *= np.where(self.kinked, 1, tuning.SMOOTH_RESIDUAL)
         if any(omitted.untilted_source for omitted in omissions):
             effect = effect + self.whole_range
-        return tuning.RARE_EVENTS * effect / (latest.size * len(latest.replicas) * latest.kept)
+        return tuning.RARE_EVENTS * effect / latest.samples
 
     def shared_bias(self, values: Array, latest: Round, relaxation: float) -> Array:
         """A bias that two sizes may share, so that their difference hides it.

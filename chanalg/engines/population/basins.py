@@ -66,7 +66,7 @@ def check_start(algebra: PopulationAlgebra, step: Step, start: Population, follo
     lowest, highest = min(path, default=math.inf), max(path, default=-math.inf)
     for change in (-margin, margin):
         trial = Follower(algebra.rescaled(start, change), follower.ratio)
-        while not trial.has_paused():
+        while len(trial.trace) < tuning.SHAPE_STEPS or not trial.has_paused():
             progress.report("seeking the fixed point")
             algebra.sampler.spend(costs.SWEEP)
             trial.advance(algebra, step)

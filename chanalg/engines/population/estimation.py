@@ -148,7 +148,7 @@ class Study:
     def _improve(self, noise: Array, bias: Array, wanted: Array, affordable: float) -> None:
         """Sample whichever round most limits the error. At most `affordable` more sweeps are taken."""
         latest, previous = self.latest, self.previous
-        if len(previous.replicas) == 1 and previous.kept < 2 * latest.kept and (bias > noise).any():
+        if previous.samples < tuning.PREVIOUS_SHARE * latest.samples and (bias > noise).any():
             previous.extend(2 * previous.kept)  # the bias may be only the noise of its estimate
             return
         room = np.maximum(wanted - bias, wanted / 2)

@@ -15,7 +15,7 @@ from chanalg.common import progress
 from chanalg.common.errors import NotConverged, Unsupported
 from chanalg.engines.population import basins, costs, tuning
 from chanalg.engines.population.algebra import Step
-from chanalg.engines.population.levels import level_of
+from chanalg.engines.population.levels import is_extreme, level_of
 from chanalg.engines.population.planning import closed_loops
 from chanalg.engines.population.recursions import RecursiveAlgebra
 from chanalg.engines.population.sample import Population, Sampler
@@ -90,7 +90,9 @@ class Replica:
         # Under an operator or an asymmetric kernel, some weak channels may grow at another rate.
         has_one_rate = loop.symmetric and not any(isinstance(node, Operate) for node in walk(f))
         follower = self.followers[loop] = Follower(start, weak_growth(f) if has_one_rate else None)
-        while not follower.has_paused():
+        # While another start forgets its shape, its level may turn round, which would pass for a pause.
+        least = 0 if is_extreme(start) else tuning.SHAPE_STEPS
+        while len(follower.trace) < least or not follower.has_paused():
             progress.report("seeking the fixed point")
             self.sweep()
             self.check_room(follower.depth)

@@ -49,6 +49,10 @@ class Round:
         return self.measures.shape[1]
 
     @property
+    def samples(self) -> int:
+        return self.size * len(self.replicas) * self.kept
+
+    @property
     def sweeps(self) -> int:
         return self.levels.shape[1]
 

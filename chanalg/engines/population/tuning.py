@@ -68,6 +68,7 @@ TINY_VALUE_DIGITS = 0.005  # the same for a value below the tolerance
 LEAST_NOISE_CUT, MOST_NOISE_CUT = 1.15, 5.5  # the factor on the noise that one extension aims at
 OVERSHOOT = 1.05  # on that factor, since a near miss costs another extension
 LEAST_SWEEPS = 16  # that a larger round should go on to take, or Student's factor wastes its samples
+PREVIOUS_SHARE = 1 / 8  # of the samples, that the smaller size may take to tell a bias from its own noise
 LEAST_EXTENSION = 0.25  # of a round's length
 HOPELESS = 2  # times the factor by which the whole effort could cut the noise
 FLOOR_MULTIPLE = 3  # an error within this multiple of its floor is not worth more samples
