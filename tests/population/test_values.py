@@ -152,6 +152,6 @@ def test_a_survey_that_is_exactly_trivial_starts_nothing():
 )
 def test_recursions_agree_with_the_lattice(text):
     truth = chanalg.evaluate(text, q=3, engine="lattice", tol=1e-7).value
-    number = sampled(text, 3)
+    number = sampled(text, 3, tol=min(5e-3, 0.01 * truth))
     assert_holds(number, truth, 1e-7)
     assert number.error < 0.01 * truth
