@@ -77,6 +77,19 @@ def same_limits(draw):
     return _same_channel(draw, model.q, f"fix({draw.choice(forms)}, start={model.start})", model.limit)
 
 
+def tied_starts(draw):
+    """Two inputs that a start cannot tell apart stay tied, however the steps are grouped."""
+    strength = draw.between(0.4, 0.9, 2)
+    f = f"BP({spell(strength)}, {draw.law(draw.between(1.1, 2.5) / strength**2)})"
+    lean = draw.choice([0, draw.between(0.1, 0.6, 1)])
+    rows = [[1, 0], [lean, 1 - lean], [lean, 1 - lean]]
+    draw.shuffle(rows)
+    start, twice = f"start={spell_matrix(rows)}", draw.choice([f"{f}({f})", f"iterate({f}, 2, start=M)"])
+    grouped = draw.choice([f"fix({twice}, {start})", f"iterate({twice}, 2000, {start})"])
+    name = draw.choice(["C", "chi2"])
+    return Case(Question(f"{name}({grouped})", 3), same_as(f"{name}(fix({f}, {start}))"))
+
+
 def damped_constants(draw):
     """M ↦ w·M + (1 − w)·X tends to X, which brute force gives."""
     q = draw.weighted({2: 5, 3: 4, 4: 0.5})

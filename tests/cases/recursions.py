@@ -12,7 +12,7 @@ from cases import finite
 from cases.draws import BOUNDED_MEASURES, TOO_SLOW, TOO_WEAK, biased_kernel, short
 from cases.judging import Case, Finding, Question, Status, compare, near, no_answer, worst
 
-SLOWEST, WEAKEST = 1e-6, 1e-12  # see TOO_SLOW and TOO_WEAK
+SLOWEST, WEAKEST = 1e-6, 1e-20  # see TOO_SLOW and TOO_WEAK
 
 
 def _erasure_alphabet(draw):
@@ -44,7 +44,7 @@ def erasure_limits(draw):
         return precise(1 - revealed) * law.generating(1 - precise(kept) * (1 - erased))
 
     slow = abs(ratio - 1) < SLOWEST
-    beyond = TOO_WEAK if 0 < revealed < WEAKEST else TOO_SLOW if slow else None
+    beyond = TOO_WEAK if q > 5 and 0 < revealed < WEAKEST else TOO_SLOW if slow else None
     if not revealed and first == 1:
         raise Unsettled("Trivial is fixed, so there is nothing to find")
     channel = f"fix({look}^★{law}{survey}, start={start})"

@@ -117,10 +117,8 @@ def _settle(grid, step, g, rounding):
 def measure(name, recursion, start, steps=None):
     """C, chi2, Z or Pe after some steps from the matrix `start`, or else in the limit."""
     rounding = ROUNDING * (1 + float(recursion.law.mean))
-    if (
-        max(matrices.measures(source)["chi2"].value for source in (start, recursion.survey))
-        < FAINT * rounding
-    ):
+    strongest = max(matrices.measures(source)["chi2"].value for source in (start, recursion.survey))
+    if strongest < FAINT * rounding:
         raise Unsettled("the start and the survey would be lost in rounding")
     last_steps = 0 if name != "Pe" else KINK_STEPS if steps is None else min(steps, KINK_STEPS)
     found = []
