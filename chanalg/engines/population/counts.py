@@ -36,8 +36,9 @@ def draw_counts(law: Law, tilt: float, sampler: Sampler, count: int, by_size: bo
     if law.maximum == law.mean:
         return np.full(count, law.maximum)
     # The tilt changes a little at every sweep, so the table of a rounded one is kept, and corrected.
+    # It is rounded towards 0, so the correction only shrinks the tail and cannot overflow.
     mantissa, exponent = math.frexp(tilt)
-    rounded = math.ldexp(round(tuning.TILT_GRID * mantissa) / tuning.TILT_GRID, exponent)
+    rounded = math.ldexp(math.trunc(tuning.TILT_GRID * mantissa) / tuning.TILT_GRID, exponent)
     table = _table(law, rounded)
     if table is None:
         return (law.excess() if by_size else law).sample(sampler.generator, count).astype(np.int64) + by_size
