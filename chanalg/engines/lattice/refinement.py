@@ -45,6 +45,7 @@ class Refinement:
         self.rows: dict[int, list[float]] = {}
         self.spreads: list[float] | None = None
         self.basin_known, self.separation = False, 0.0
+        self.failures = 0  # runs that reached no limit, each of which took a solver's whole budget
         self.finest: _Run
 
     def _first_periods(self) -> list[int]:
@@ -100,9 +101,11 @@ class Refinement:
         try:
             self._add(first)
         except NotConverged:
+            self.failures += 1
             self._add(second)
             second += tuning.FIRST_STRIDE // 2
-        self._add(second)
+        if self.failures < 2:
+            self._add(second)
 
     def _add(self, period: int) -> None:
         run = self._run(period, 0)
@@ -144,6 +147,7 @@ class Refinement:
             fallen = ends and not any(end.point.any() or end.error for end in ends.values())
             weaker, stronger = central if fallen else self._run(period, -1), self._run(period, 1)
         except ComputeError:
+            self.failures += 1
             return [math.inf] * len(central.row), math.inf
         separation = 0.0
         for node, end in ends.items():
@@ -200,6 +204,8 @@ class Refinement:
 
     def _next_for_basin(self, period: int) -> int | None:
         """Each such period takes three whole orbits, and they are slow ones."""
+        if self.failures > 1:
+            return None
         steps = 3 * self.finest.algebra.steps_taken
         allowed = tuning.BASIN_EFFORT * (3 if self.request.settings.tol else 1)
         for candidate in range(min(period + tuning.FIRST_STRIDE - 1, tuning.FINEST), period + 1, -1):

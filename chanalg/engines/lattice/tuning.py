@@ -42,7 +42,7 @@ SLACK_SAFETY = 10  # fitted: the most that a measure changes for a unit of a vec
 # Effort, in Workload's units of about 1e7 to the second
 QUICK, PATIENT = 1.2e7, 4e8  # budgets: for one run, without and with a tolerance from the user
 USUAL_AIM = 4 * QUICK  # a budget: for a run that the default tolerance needs
-BASIN_EFFORT = 4e8  # a budget: for all the steps at one period, to learn which limit is reached
+BASIN_EFFORT = 2e8  # a budget: for all the steps at one period, to learn which limit is reached
 FEWEST_STEPS, MOST_STEPS, STEPS_EFFORT = 1500, 6000, 1e9  # budgets: for one solver, some seconds' worth
 ITERATE_PATIENCE = 100  # a budget: the steps of an `iterate` for each one that a solver may take
 
