@@ -18,6 +18,7 @@ _SEARCH_DEPTH = 3  # how far inside a result its arrays are looked for
 _lock = threading.RLock()
 _memos: WeakSet[Memo] = WeakSet()
 _budget = float("inf")
+_most_held = 0  # the bytes at the last count, and all that have been added since
 
 
 class _Held(NamedTuple):
@@ -57,7 +58,7 @@ class Memo:
             while self._weight > self._capacity:
                 self._drop_oldest()
             if held.nbytes > _NOTICEABLE_BYTES:
-                _shrink()
+                _make_room(held.nbytes)
         return result
 
     def clear(self) -> None:
@@ -106,8 +107,16 @@ def held_bytes() -> int:
         return sum(memo.nbytes for memo in _memos)
 
 
+def _make_room(added: int) -> None:
+    global _most_held
+    _most_held += added
+    if _most_held > _budget:
+        _shrink()
+
+
 def _shrink() -> None:
-    while held_bytes() > _budget:
+    global _most_held
+    while (_most_held := held_bytes()) > _budget:
         max(_memos, key=lambda memo: memo.nbytes)._drop_oldest()
 
 

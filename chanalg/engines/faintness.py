@@ -10,12 +10,14 @@ from collections.abc import Container
 
 import numpy as np
 
+from chanalg.common.memo import cached
 from chanalg.graph.node import Compose, Map, Mix, Node, Operate, Power, Primitive, Recursion, walk
 from chanalg.mathematics.distributions import Continuous, Kernel, Source
 
 _NOISY_OVERLAP = 1e-3  # a budget: behind a kernel with less, detail would last for thousands of steps
 
 
+@cached(16)
 def forgets(f: Map) -> bool:
     """Whether every path from M to f(M) meets real noise. Such a map is slow only beside a transition."""
     intact: set[Node] = {f.variable}

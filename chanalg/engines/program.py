@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from chanalg.common import progress
 from chanalg.common.memo import cached
+from chanalg.engines.schedules import Schedule, constants, schedule
 from chanalg.extension.definitions import Operator
 from chanalg.graph.groups import Group
 from chanalg.graph.node import (
@@ -23,22 +24,11 @@ from chanalg.graph.node import (
     Primitive,
     Recursion,
     Star,
-    Variable,
-    postorder,
-    walk,
 )
 from chanalg.mathematics.distributions import Kernel, Real, Source, real_array
 from chanalg.mathematics.laws import Law
 
 V = TypeVar("V")
-
-
-def _inputs(node: Node) -> Sequence[Node]:
-    """What must be known first. A map's constants count, so a chain of limits needs no deep recursion."""
-    if not isinstance(node, Recursion):
-        return node.children
-    parts = walk(node.map.body, lambda part: bool(part.free) and not isinstance(part, Map))
-    return [*(part for part in parts if not part.free and not isinstance(part, Map)), *node.starts]
 
 
 class Algebra(ABC, Generic[V]):
@@ -84,10 +74,10 @@ class Algebra(ABC, Generic[V]):
             return self.iterate(step, start, node.count)
         return self.fix(step, start, node)
 
-    def program(self, root: Node, known: Container[Node]) -> Callable[[Mapping[Node, V]], V]:
+    def program(self, root: Node, known: Collection[Node]) -> Callable[[Mapping[Node, V]], V]:
         """`run`, scheduled once, for a graph that is run many times with values for the same nodes."""
-        schedule = self._schedule(root, known)
-        return lambda bound: self._evaluate(schedule, dict(bound))
+        plan = schedule(root, known)
+        return lambda bound: self._evaluate(plan, [bound[node] for node in plan.given], bound)
 
     def run(self, root: Node, bound: Mapping[Node, V] | None = None) -> V:
         """The value of a channel graph, given the values of its free variables."""
@@ -103,54 +93,52 @@ class Algebra(ABC, Generic[V]):
     def function(self, f: Node, bound: Mapping[Node, V] | None = None) -> Callable[[V], V]:
         """A map as a function on values. What does not depend on its variable is computed once."""
         assert isinstance(f, Map)
-        parameter, body = f.variable, f.body
-        known = {node: value for node, value in (bound or {}).items() if node != parameter}
-        for node in walk(body, lambda node: parameter in node.free and not isinstance(node, Map)):
-            if parameter not in node.free and not isinstance(node, Map) and node not in known:
+        known = dict(bound or {})
+        known.pop(f.variable, None)
+        for node in constants(f):
+            if node not in known:
                 known[node] = self.run(node, known)
-        schedule = self._schedule(body, {parameter, *known})
-        return lambda value: self._evaluate(schedule, {**known, parameter: value})
+        plan = schedule(f.body, {f.variable, *known})
+        given = [known.get(node) for node in plan.given]
+        place = plan.given.index(f.variable) if f.variable in plan.given else None
 
-    @staticmethod
-    def _schedule(root: Node, known: Container[Node]) -> list[tuple[Node, list[Node]]]:
-        """Nodes in order of evaluation, each with the values that are not needed after it."""
-        inputs: dict[Node, Sequence[Node]] = {}
-        order = postorder(root, lambda node: () if node in known else inputs.setdefault(node, _inputs(node)))
-        nodes = [node for node in order if node not in known] or [root]
-        last_use = {child: index for index, node in enumerate(nodes) for child in inputs.get(node, ())}
-        schedule: list[tuple[Node, list[Node]]] = [(node, []) for node in nodes]
-        for child, index in last_use.items():
-            if not isinstance(child, Variable):
-                schedule[index][1].append(child)
-        return schedule
+        def step(value: V) -> V:
+            slots = given.copy()
+            if place is not None:
+                slots[place] = value
+            return self._evaluate(plan, slots, {**known, f.variable: value} if plan.recurs else known)
 
-    def _evaluate(self, schedule: list[tuple[Node, list[Node]]], values: dict[Node, V]) -> V:
-        for node, spent in schedule:
-            if node not in values:
-                values[node] = self._operation(node, values)
-            for child in spent:
-                values.pop(child, None)
-        return values[schedule[-1][0]]
+        return step
 
-    def _operation(self, node: Node, values: Mapping[Node, V]) -> V:
+    def _evaluate(self, plan: Schedule, slots: list[Any], bound: Mapping[Node, V]) -> V:
+        for node, inputs, places, spent in plan.operations:
+            values = [slots[place] for place in places]
+            if isinstance(node, Recursion):
+                step = self.function(node.map, {**bound, **dict(zip(inputs, values, strict=True))})
+                slots.append(self.recursion(node, step, values[-1]))
+            else:
+                slots.append(self._operation(node, values))
+            del values
+            for place in spent:
+                slots[place] = None
+        return slots[-1]
+
+    def _operation(self, node: Node, values: list[V]) -> V:
         match node:
             case Compose():
-                return self.compose(values[node.channel], node.kernel)
+                return self.compose(values[0], node.kernel)
             case Power():
-                return self.power(values[node.channel], node.law)
+                return self.power(values[0], node.law)
+            case Star():
+                return self.star(values)
             case Primitive():
                 return self.source(node.data)
-            case Star():
-                return self.star([values[channel] for channel in node.channels])
             case Mix():
-                return self.mix(node.weights, [values[channel] for channel in node.channels])
-            case Recursion():
-                return self.recursion(node, self.function(node.map, values), values[node.start])
+                return self.mix(node.weights, values)
         assert isinstance(node, Operate)
-        operands = [values[channel] for channel in node.channels]
         if Group.PERMUTATIONS not in node.keeps:
-            operands = [self.unfolded(operand, node.channels[0].q) for operand in operands]
-        return self.operate(node.operator, operands, node.arguments)
+            values = [self.unfolded(value, node.channels[0].q) for value in values]
+        return self.operate(node.operator, values, node.arguments)
 
 
 @cached(8)

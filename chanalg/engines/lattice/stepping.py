@@ -176,10 +176,10 @@ class Stepper:
 
     def weak_growth(self, point: Array, following: Array) -> WeakGrowth | None:
         """What this step shows of all weak channels. It must be a multiple of its point: one mode alone."""
-        square = float(point @ point)
-        if not 0 < square < tuning.CORRECTED_BELOW**2 or self.strongest > tuning.CORRECTED_BELOW:
+        if self.strongest > tuning.CORRECTED_BELOW:
             return None
-        if self.excess is None:
+        square = float(point @ point)
+        if not 0 < square < tuning.CORRECTED_BELOW**2 or self.excess is None:
             return None
         gain, size = float(following @ point) / square - 1, math.sqrt(square)
         if length(following - (1 + gain) * point) > tuning.PURE_STEP * abs(gain) * size:

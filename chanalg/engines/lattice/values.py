@@ -78,8 +78,8 @@ class Spectrum:
     @property
     def strength(self) -> float:
         """1 − Z, averaged over the pairs of inputs: 0 at Trivial and 1 at Id."""
-        peaks = self.grid.peaks
-        return -sum([self.shifted.item(index).real for index in peaks]) / len(peaks)
+        peaks, shifted = self.grid.peaks, self.shifted
+        return -shifted.item(0).real if len(peaks) == 1 else -float(shifted.real[peaks].mean())
 
     @property
     def sizes(self) -> list[float]:
@@ -88,7 +88,7 @@ class Spectrum:
 
     def made_of(self, *parts: Value) -> Spectrum:
         """Itself, marked as an erasure channel if all of these are. ★ and mixtures keep that family."""
-        self.is_erasure = all(part.is_erasure for part in parts)
+        self.is_erasure = parts[0].is_erasure and all(part.is_erasure for part in parts)
         return self
 
     def scaled(self, factor: float) -> Spectrum:
