@@ -124,5 +124,7 @@ def _footprint(result: Any, depth: int = _SEARCH_DEPTH) -> int:
     """The bytes of the arrays in a result. An object that knows better has its own `nbytes`."""
     if hasattr(result, "nbytes"):
         return result.nbytes
+    if isinstance(result, int | float | str):
+        return 0
     parts = result if isinstance(result, tuple | list) else getattr(result, "__dict__", {}).values()
     return sum(_footprint(part, depth - 1) for part in parts) if depth else 0

@@ -28,6 +28,7 @@ class Schedule(NamedTuple):
     given: list[Node]
     operations: list[Operation]
     recurs: bool
+    nbytes: int = 0  # for the cache: it holds no arrays of its own
 
 
 def schedule(root: Node, known: Collection[Node]) -> Schedule:

@@ -169,6 +169,7 @@ class Measure(Definition):
     category, returns = "measure", "number"
     direction: int = 0  # +1 if convex (degrading lowers it), −1 if concave, 0 if neither
     smooth: bool = True  # false if it has a kink
+    conical: bool = False  # it is linear along each ray from the uniform posterior
     rational: bool = False  # it maps Fractions to Fractions
     under_star: str | None = None  # "additive" or "multiplicative"
     complement: Callable[..., Any] | None = None  # 1 − function without cancellation, if multiplicative
@@ -207,7 +208,15 @@ class Measure(Definition):
         )
 
 
-_TRAITS_OF_ARGUMENTS = ("direction", "smooth", "rational", "under_star", "unit", "infinite_at_zeros")
+_TRAITS_OF_ARGUMENTS = (
+    "direction",
+    "smooth",
+    "conical",
+    "rational",
+    "under_star",
+    "unit",
+    "infinite_at_zeros",
+)
 
 
 def _as_floats(value: Any) -> Any:

@@ -172,12 +172,17 @@ class Operations(Algebra[Value]):
             return carried
         if measure.infinite_at_zeros and value.peak < 1:
             return math.nan  # it is singular at the nodes
-        cloud = self.cloud(value, 0)
-        errors = self._low_ratios(value, cloud, 0)
+        if value.is_erasure:
+            return self._from_posteriors(measure, erasure_cloud(value))
+        along = axis(self.resolution, 0)
+        functions = measure.function, bhattacharyya
+        average, affinity = inversion(value.grid, along).averages(functions, value.shifted)
+        errors = LowRatios.of(affinity, 1 - value.strength, 0, along.floor, self.resolution.period)
         self.losses.reading = max(self.losses.reading, errors.smooth)
         if measure in self.carried:
             self.losses.note_passage(errors)
-        return self._from_posteriors(measure, cloud)
+            self.losses.note_peak(1 - value.strength)
+        return average
 
     def _from_posteriors(self, measure: Measure, cloud: Cloud) -> float:
         average = self._quadrature(measure, measure.function, cloud)
@@ -202,18 +207,11 @@ class Operations(Algebra[Value]):
     def operand(self, value: Value, floor: float) -> Cloud:
         """`cloud`, for a kernel or an operator to act on. This passage is where the lattice errs."""
         cloud = self.cloud(value, floor)
-        if isinstance(value, Spectrum) and floor < tuning.HARD_FLOOR:
-            self.losses.note_passage(self._low_ratios(value, cloud, floor))
+        if floor < tuning.HARD_FLOOR and isinstance(value, Spectrum) and not value.is_erasure:
+            lowest, peak = axis(self.resolution, floor).floor, 1 - value.strength
+            affinity = self._quadrature("affinity", bhattacharyya, cloud) if floor < lowest else peak
+            self.losses.note_passage(LowRatios.of(affinity, peak, floor, lowest, self.resolution.period))
         return cloud
-
-    def _low_ratios(self, value: Spectrum, cloud: Cloud, floor: float) -> LowRatios:
-        """Z is known from Φ, so its error on the nodes shows how much mass lies below the lowest."""
-        if value.is_erasure:
-            return LowRatios()
-        lowest, defect = axis(self.resolution, floor).floor, 0.0
-        if floor < lowest:
-            defect = abs(1 - value.strength - self._quadrature("affinity", bhattacharyya, cloud))
-        return LowRatios.of(defect, 1 - value.strength, floor, lowest, self.resolution.period)
 
     def _keep(self, key: Hashable, compute: Callable[[], Any]) -> Any:
         """Work on points that have a key is shared. A map holds on to it, however large it is."""

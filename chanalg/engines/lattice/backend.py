@@ -18,7 +18,8 @@ from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Backend, Request
 from chanalg.extension.definitions import Measure
 from chanalg.graph import build
-from chanalg.graph.node import Iterate, Node
+from chanalg.graph.node import Compose, Iterate, Node
+from chanalg.mathematics.distributions import Kernel
 from chanalg.results import Number
 
 
@@ -69,7 +70,18 @@ class LatticeBackend(Backend):
         )
 
     def measure(self, request: Request) -> list[Number]:
-        return _measure_each(request, [request.channel])[0]
+        channel = request.channel
+        conical = tuple(measure for measure in request.measures if measure.conical)
+        if not (conical and isinstance(channel, Compose) and (channel.kernel.strength or 0) > 0):
+            return _measure_each(request, [channel])[0]
+        # The last noise crowds the posteriors round a kink, or hides a tiny value, so it is taken exactly.
+        before = self.measure(request._replace(channel=channel.channel, measures=conical))
+        numbers = {
+            m: _behind_noise(m, number, channel.kernel) for m, number in zip(conical, before, strict=True)
+        }
+        if others := tuple(measure for measure in request.measures if not measure.conical):
+            numbers |= zip(others, self.measure(request._replace(measures=others)), strict=True)
+        return [numbers[measure] for measure in request.measures]
 
     def measure_iterates(self, request: Request, depths: Sequence[int]) -> list[list[Number]]:
         assert isinstance(request.channel, Iterate)
@@ -82,6 +94,14 @@ class LatticeBackend(Backend):
         from chanalg.engines.lattice.continuation import LatticeContinuation
 
         return LatticeContinuation(f, probes, settings)
+
+
+def _behind_noise(measure: Measure, number: Number, noise: Kernel) -> Number:
+    """Potts(λ) moves every posterior the share 1 − λ of its way to uniform."""
+    assert noise.strength is not None
+    kept, lost = float(noise.strength), float(1 - noise.strength)
+    value = kept * number.value + lost * measure.extremes(noise.q)[0]
+    return _number(measure, noise.q, value, kept * number.error + tuning.ROUNDING * abs(value))
 
 
 def _number(measure: Measure, q: int, value: float, error: float) -> Number:

@@ -9,10 +9,11 @@ from __future__ import annotations
 
 import math
 import weakref
+from collections.abc import Callable
 
 import numpy as np
 
-from chanalg.common.memo import cached
+from chanalg.common.memo import Memo, cached
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.faces import Faces
 from chanalg.engines.lattice.frequencies import Frequencies
@@ -20,6 +21,7 @@ from chanalg.engines.lattice.nodes import Axis, nodes
 from chanalg.mathematics.distributions import Array
 
 _PIECES_AT_ONCE = 8  # keeps the temporaries small
+_DUALS_KEPT = 8  # enough for a report
 _RANK_CUT = 1e-14  # a smaller singular value, relative to the largest, is rounding
 
 
@@ -68,6 +70,7 @@ class Inversion:
         # The constant's coefficient is F(0) and a cardinal function's F(u) − F(0), which hides its rounding.
         self.differences = np.eye(along.size)
         self.differences[1:, 0] = -1
+        self._duals = Memo(_DUALS_KEPT)
         small = (
             grid.symmetric and grid.q < 4 and grid.count * len(self.nodes.totals) <= tuning.DENSE_INVERSION
         )
@@ -133,11 +136,28 @@ class Inversion:
         if self._matrix is not None:
             weights = self._matrix.dot(shifted.view(float))
         else:
-            drop = max([shifted.item(index).real for index in self.grid.peaks])
+            drop = self._drop(shifted)
             weights = self.weights(self.grid.taper * (shifted - drop), -drop)
             weights[-1] += drop
         weights[-1] += 1
         return weights
+
+    def averages(self, functions: tuple[Callable[[Array], Array], ...], shifted: Array) -> list[float]:
+        """What `smooth_weights` would give for these functions of π, without finding the weights."""
+
+        def tapered_dual() -> tuple[Array, Array, Array]:
+            values = np.column_stack([function(self.nodes.posteriors) for function in functions])
+            rows, at_id = self.dual(values)
+            return self.grid.taper[:, None] * rows, at_id, values[-1]
+
+        rows, at_id, at_trivial = self._duals.recall(functions, tapered_dual)
+        drop = self._drop(shifted)
+        moved = ((shifted[: self.grid.count] - drop) @ rows).real + drop * (at_trivial - at_id)
+        return (at_trivial + moved).tolist()
+
+    def _drop(self, shifted: Array) -> float:
+        """The largest Φ, less 1."""
+        return max([shifted.item(index).real for index in self.grid.peaks])
 
     def weights(self, transform: Array, mass: float) -> Array:
         """Weights on the nodes for a signed channel with this transform and this total mass."""

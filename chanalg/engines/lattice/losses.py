@@ -44,15 +44,16 @@ class LowRatios(NamedTuple):
     logarithm: float = 0
 
     @classmethod
-    def of(cls, defect: float, peak: float, floor: float, lowest: float, period: float) -> LowRatios:
+    def of(cls, affinity: float, peak: float, floor: float, lowest: float, period: float) -> LowRatios:
         """For a kernel that tells ratios apart down to `floor`, on nodes that stop at `lowest`.
 
-        `defect` is the error of the nodes in Z, to which a mass m at u adds m·√u. That mass errs by m·u in a
-        smooth function, and by m·log(lowest/floor) in a logarithm. Mass near e^−2T wraps round to where a
-        root is flat, and no defect shows it, so it is counted at its worst, up to the whole `peak`.
+        Z is known to be `peak`, and the nodes make it `affinity`. A mass m at a low ratio u adds m·√u to that
+        defect. It errs by m·u in a smooth function, and by m·log(lowest/floor) in a logarithm.
+        Mass near e^−2T wraps round to where a root is flat, and no defect shows it, so it is counted at its
+        worst.
         """
         deepest, aliasing = max(floor, lowest), math.exp(-period)
-        defect *= tuning.UNRESOLVED_SAFETY
+        defect = tuning.UNRESOLVED_SAFETY * abs(peak - affinity)
         logarithm = 0.0  # with no floor it is infinite at the nodes, and is not read from them
         if floor:
             unresolved = defect / math.sqrt(floor) * (1 + math.log(deepest / floor))

@@ -5,7 +5,7 @@ import numpy as np
 from chanalg.api import Array, Measure
 
 
-@Measure.define("Pe(A: channel)", direction=-1, smooth=False, rational=True, reported=True)
+@Measure.define("Pe(A: channel)", direction=-1, smooth=False, conical=True, rational=True, reported=True)
 def error_probability(posteriors: Array) -> Array:
     """The probability that the best guess of a uniform input is wrong: the average of 1 − max π."""
     return np.sort(posteriors)[:, :-1].sum(axis=1)  # not 1 − max, which would lose a tiny value

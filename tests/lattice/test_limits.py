@@ -1,0 +1,106 @@
+"""Which limit is reached, and when an iteration is at rest: beside folds, at Trivial, and under faint maps."""
+
+import math
+
+import pytest
+
+import chanalg
+from chanalg.api import NotConverged
+
+
+def lattice(text, q, **options):
+    return chanalg.evaluate(text, q=q, engine="lattice", **options)
+
+
+def assert_same(found, truth, widest):
+    assert abs(found.value - truth.value) <= found.error + truth.error
+    assert found.error <= widest
+
+
+@pytest.mark.parametrize("start", ["Potts(1e-3)", "Potts(1e-20)", "EC(1 - 1e-30)"])
+def test_a_weak_start_follows_the_sign_of_the_exact_derivative(start):
+    assert lattice(f"C(fix(BP(0.2, Pois(24.999)), start={start}))", 5).value == 0
+    above = lattice(f"C(fix(BP(0.5, Pois(4.01)), start={start}))", 3)
+    assert_same(above, lattice("C(fix(BP(0.5, Pois(4.01))))", 3), 1e-7)
+    assert above.value > 1e-3
+
+
+@pytest.mark.parametrize("q", [2, 3])
+@pytest.mark.parametrize("start", ["Id", "Potts(0.001)"])
+def test_the_critical_point_itself_is_trivial(q, start):
+    found = lattice(f"Pe(fix(BP(0.5, Pois(4)), start={start}))", q)
+    assert found.value == pytest.approx(1 - 1 / q, abs=1e-15)
+    assert found.error < 1e-8
+
+
+def test_a_conjugate_map_has_the_conjugate_limit_however_weak_that_is():
+    conjugate = lattice("C(fix(M^★Pois(1.2e8) ∘ Potts(1e-4))^★Pois(1.2e8))", 3)
+    assert_same(conjugate, lattice("C(fix(BP(1e-4, Pois(1.2e8))))", 3), 1e-8)
+
+
+def test_an_orbit_does_not_rest_on_the_saddle_of_two_nearly_equal_rows():
+    start = "Matrix([[0.9, 0.1], [0.1 + 1e-7, 0.9 - 1e-7], [0.1, 0.9]])"
+    assert_same(
+        lattice(f"chi2(fix(BP(3/4, 2), start={start}))", 3), lattice("chi2(fix(BP(3/4, 2)))", 3), 1e-8
+    )
+
+
+def test_a_jump_does_not_leave_the_unit_circle_for_good():
+    found = lattice("C(fix(M^★2, start=Potts(1e-8)))", 2)
+    assert abs(found.value - math.log(2)) <= found.error < 1e-8
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "fix((1 - 1e-13)·M + 1e-13·BP(0.5, 5), start=Potts(0.5))",
+        "fix(M ★ (EC(1 - 1e-17) ∘ Potts(0.5)), start=Potts(0.5))",
+        "fix(BP(0.5, Pois(5)), start=Potts(1e-200))",
+    ],
+)
+def test_motion_that_rounding_hides_is_refused(text):
+    with pytest.raises(NotConverged):
+        lattice(f"C({text})", 2)
+
+
+@pytest.mark.parametrize(
+    ("offspring", "steps", "copies"),
+    [("Offspring([1/4, 1/2, 1/4])", 100_000, 100_000), ("2", 100, 2**100 - 1), ("Pois(0.5)", 10**9, 2)],
+)
+def test_skl_goes_on_adding_after_the_channel_has_come_to_rest(offspring, steps, copies):
+    found = lattice(f"SKL(iterate(M^★{offspring} ★ Potts(0.5), {steps}, start=Trivial))", 3)
+    assert found.value == pytest.approx(copies * 2 / 3 * math.log(2), abs=found.error)
+    assert found.error < 1e-8 * copies
+
+
+@pytest.mark.parametrize(("q", "degree"), [(2, 39), (3, 16), (2, 260)])
+def test_a_tiny_limit_without_noise_keeps_its_digits(q, degree):
+    extinct = 0.0
+    for _ in range(5):
+        extinct = math.exp(degree * (extinct - 1))
+    limit = lattice(f"fix(BP(1, Pois({degree})))", q)
+    for name, truth in (("Z", extinct), ("Pe", extinct * (1 - 1 / q))):
+        assert abs(limit[name].value - truth) <= limit[name].error < 1e-7 * truth
+
+
+def test_a_long_iterate_goes_round_its_cycle():
+    f = "BP(0.9, 3)(M ∘ Matrix([[0, 1, 0], [0, 0, 1], [1, 0, 0]]))"
+    text = f"C(iterate({f}, STEPS, start=Matrix([[1, 0], [0, 1], [0, 1]])) ★ Matrix([[1, 0], [1/2, 1/2], [0, 1]]))"
+    long, short, other = (lattice(text.replace("STEPS", steps), 3) for steps in ("1000001", "20", "19"))
+    assert_same(long, short, 1e-7)
+    assert abs(long.value - other.value) > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("q", "text"),
+    [
+        (2, "C((Potts(0.99)^★12 ∘ Potts(1e-4 - 1))^★2)"),
+        (2, "Z((Potts(1 - 1e-4)^★3 ★ Matrix([[5/6, 1/6], [1/51, 50/51]])) ∘ Potts(-1))"),
+        (2, "SKL(Potts(0.325)^★2 ∘ Potts(1 - 1e-6))"),
+        (3, "Z((Potts(1 - 1e-9)^★2 ∘ Potts((1e-6 - 1)/2))^★Binom(4, 0.9))"),
+        (2, "Pe((Potts(0.87219)^★5 ∘ Potts(1 - 1e-4))^★3)"),
+        (3, "Pe(Potts(-1/2)^★9 ∘ Potts(0.026))"),
+    ],
+)
+def test_ratios_below_the_lowest_node(q, text):
+    assert_same(lattice(text, q), chanalg.evaluate(text, q=q, engine="atoms"), 1e-4 if "Pe" in text else 1e-7)
