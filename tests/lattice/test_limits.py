@@ -1,4 +1,4 @@
-"""Which limit is reached, and when an iteration is at rest: beside folds, at Trivial, and under faint maps."""
+"""Which limit is reached, and when an iteration is at rest: near folds, at Trivial, under faint maps."""
 
 import math
 
@@ -85,7 +85,8 @@ def test_a_tiny_limit_without_noise_keeps_its_digits(q, degree):
 
 def test_a_long_iterate_goes_round_its_cycle():
     f = "BP(0.9, 3)(M ∘ Matrix([[0, 1, 0], [0, 0, 1], [1, 0, 0]]))"
-    text = f"C(iterate({f}, STEPS, start=Matrix([[1, 0], [0, 1], [0, 1]])) ★ Matrix([[1, 0], [1/2, 1/2], [0, 1]]))"
+    start, look = "Matrix([[1, 0], [0, 1], [0, 1]])", "Matrix([[1, 0], [1/2, 1/2], [0, 1]])"
+    text = f"C(iterate({f}, STEPS, start={start}) ★ {look})"
     long, short, other = (lattice(text.replace("STEPS", steps), 3) for steps in ("1000001", "20", "19"))
     assert_same(long, short, 1e-7)
     assert abs(long.value - other.value) > 1e-3
