@@ -178,6 +178,7 @@ def under_every_survey(evaluator: Evaluator, f: Node) -> Verdict:
     """Whether f has one fixed point under each erasure survey and each Potts survey."""
     growth, doubt = Growth(evaluator, f), None
     levels, biases = growth.levels(), dict[tuple[float, float], float]()
+    method = {"method": growth.engine.method}
     for surveys in families(f.q):
         curve = Curve(growth, surveys, biases)
         try:
@@ -187,7 +188,11 @@ def under_every_survey(evaluator: Evaluator, f: Node) -> Verdict:
         if curve.witness:
             reason = "there are two stable fixed points, so the limits from Id and from Trivial differ"
             return Verdict(
-                False, f"with the survey {curve.witness} {reason}", f.q, None, {"survey": curve.witness}
+                False,
+                f"with the survey {curve.witness} {reason}",
+                f.q,
+                None,
+                {"survey": curve.witness, **method},
             )
         if curve.is_in_doubt:
             doubt = (
@@ -196,4 +201,4 @@ def under_every_survey(evaluator: Evaluator, f: Node) -> Verdict:
     reason = (
         doubt or "under all erasure surveys and all Potts surveys, the fixed points have no turning point"
     )
-    return Verdict(None if doubt else True, reason, f.q, None, {"surveys": ["EC", "Potts"]})
+    return Verdict(None if doubt else True, reason, f.q, None, {"surveys": ["EC", "Potts"], **method})
