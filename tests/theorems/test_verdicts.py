@@ -1,4 +1,4 @@
-"""Claims about every weak start or survey. A witness is checked by plain iteration, which found none of them."""
+"""Claims about every weak start or survey. Witnesses are checked by plain iteration."""
 
 import math
 import re
