@@ -14,7 +14,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from chanalg.api import Evaluator, Node, NotConverged, Verdict
@@ -68,20 +68,33 @@ class Curve:
         """Between evenly spaced levels, look for a witness, and note where stability is in doubt."""
         spacing, points = levels[1] - levels[0], list(self.walk(levels, dose))
         self.witness = self._witness(points)
-        starts = points[:-1]
-        stabilities = [self._stability(self.engine.rough, point, spacing).value for point in starts]
-        for place, point in enumerate(starts):
-            if self.witness:
-                return
-            dip = _dip(stabilities, place)
-            if self._is_safe(point, spacing, dip, self._clearance(points, place)):
-                continue
+        if self.witness:
+            return
+        stabilities = [self._stability(self.growth.guide, point, spacing).value for point in points[:-1]]
+        dips = [_dip(stabilities, place) for place in range(len(stabilities))]
+        unsafe = [
+            place
+            for place, dip in enumerate(dips)
+            if not self._is_safe(points[place], spacing, dip, self._clearance(points, place))
+        ]
+        # The rough stage's bias may have hidden a shallow retreat of the dose, or made one up.
+        near = [p for at, p in enumerate(points) if any(-1 <= at - place <= 2 for place in unsafe)]
+        if sum(self.growth.calibrate(self.map(point.dose), point.level) for point in near):
+            self.examine(levels, dose, zooms)
+            return
+        for place in unsafe:
             # A finer look helps if the sign hangs on what lies between the levels.
-            if zooms and dip and abs(stabilities[place]) + dip > self._noise(point, spacing):
-                first = starts[place - 1]
+            if (
+                zooms
+                and dips[place]
+                and abs(stabilities[place]) + dips[place] > self._noise(points[place], spacing)
+            ):
+                first = points[place - 1]
                 self.examine([first.level + k * spacing / 2 for k in range(7)], first.dose, zooms - 1)
             else:
                 self.is_in_doubt = True
+            if self.witness:
+                return
 
     def walk(self, levels: Sequence[float], dose: float = 0) -> Iterator[Point]:
         """It ends early if the family's strongest survey is too weak."""
@@ -93,11 +106,11 @@ class Curve:
 
     def _dose_at(self, level: float, dose: float) -> float:
         """From a guess, the dose that makes this level a fixed point's; 0 if it grows with no survey."""
-        if self.growth.rough(self.f, level).value >= 0:
+        if self.growth.guide(self.f, level).value >= 0:
             return 0
 
         def growth(dose: float) -> Estimate:
-            return self.growth.rough(self.map(dose), level)
+            return self.growth.guide(self.map(dose), level)
 
         scatter, below, above = self.engine.rough.scatter, 0.0, _MOST_DOSE
         close = max(_RESIDUAL_SHARE * abs(growth(dose).value), scatter * growth(dose).error)
@@ -116,9 +129,11 @@ class Curve:
             dose = corrected
         return dose
 
-    def _stability(self, stage: Stage, point: Point, spacing: float, scatter: float = 1) -> Estimate:
+    def _stability(
+        self, growth: Callable[[Node, float], Estimate], point: Point, spacing: float, scatter: float = 1
+    ) -> Estimate:
         """Its mean over the next spacing."""
-        here, there = (stage.hold(self.map(point.dose), point.level + up).growth for up in (0, spacing))
+        here, there = (growth(self.map(point.dose), point.level + up) for up in (0, spacing))
         # A residual would be made up by the survey, whose effect is about inverse to the strength.
         residual = here.value if point.dose else min(here.value, 0)
         fading = 1 - strength_at(point.level) / strength_at(point.level + spacing)
@@ -127,14 +142,14 @@ class Curve:
 
     def _noise(self, point: Point, spacing: float) -> float:
         return (
-            self.engine.rough.scatter * self.growth.rough(self.map(point.dose), point.level).error / spacing
+            self.engine.rough.scatter * self.growth.guide(self.map(point.dose), point.level).error / spacing
         )
 
     def _clearance(self, points: Sequence[Point], place: int) -> dict[float, float]:
         """For a cell that grows with no survey: at each end, how much of that growth a dip could take."""
         if points[place].dose or points[place + 1].dose:
             return {}
-        growths = [self.growth.rough(self.f, point.level).value for point in points]
+        growths = [self.growth.guide(self.f, point.level).value for point in points]
         return {points[end].level: _dip(growths, end) for end in (place, place + 1)}
 
     def _is_safe(self, point: Point, spacing: float, dip: float, clearance: dict[float, float]) -> bool:
@@ -142,7 +157,7 @@ class Curve:
         rough, cell = self.engine.rough, (point.level, spacing)
         bias = min(self.biases.get(cell, math.inf), self.engine.bias)
         for _ in range(_MOST_CORRECTIONS):
-            value, error = self._stability(rough, point, spacing, rough.scatter)
+            value, error = self._stability(self.growth.guide, point, spacing, rough.scatter)
             if value - dip > error + bias:
                 return True
             if clearance or value - dip < -error:
@@ -151,11 +166,11 @@ class Curve:
         ends = ((self.growth.measured(self.f, level), needed) for level, needed in clearance.items())
         if clearance and all(growth.value - growth.error > needed for growth, needed in ends):
             return True
-        if value + error + bias <= dip or (dip and value <= dip):  # a dip is for a finer spacing to settle
+        if value <= dip:  # this is for calibration to settle, or a finer spacing
             return False
 
         def least(stage: Stage) -> Estimate:
-            mean = self._stability(stage, point, spacing)
+            mean = self._stability(lambda f, level: stage.hold(f, level).growth, point, spacing)
             return Estimate(mean.value - dip, mean.error)
 
         measured = self.growth.refined(least)

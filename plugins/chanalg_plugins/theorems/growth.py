@@ -38,9 +38,24 @@ class Growth:
     def __init__(self, evaluator: Evaluator, f: Node) -> None:
         self.f, self.engine = f, evaluator.continuation(f)
         self.measured = functools.cache(self._measured)
+        self._corrections: dict[float, float] = {}
 
     def rough(self, f: Node, level: float) -> Estimate:
         return self.engine.rough.hold(f, level).growth
+
+    def guide(self, f: Node, level: float) -> Estimate:
+        """The rough growth, less its bias at the nearest level where that has been measured."""
+        value, error = self.rough(f, level)
+        nearest = min(self._corrections, key=lambda other: abs(other - level), default=None)
+        return Estimate(value if nearest is None else value + self._corrections[nearest], error)
+
+    def calibrate(self, f: Node, level: float) -> bool:
+        """Measure the rough stage's bias here. False if it is known, or if the errors are all erratic."""
+        if self.engine.rough.scatter >= 1 or any(math.isclose(level, other) for other in self._corrections):
+            return False
+        [fine] = self.engine.refine(lambda stage: [stage.hold(f, level).growth], self.engine.bias)
+        self._corrections[level] = fine.value - self.rough(f, level).value
+        return True
 
     def _measured(self, f: Node, level: float) -> Estimate:
         """With a true error, small enough to tell its sign if that can be afforded."""
