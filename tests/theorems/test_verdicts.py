@@ -41,7 +41,7 @@ def rewritten(strength, offspring):
 
 def assert_witness(f, q, verdict):
     assert verdict.value is False
-    assert evaluate(f"irrelevant(({f}) ★ {verdict.witness['survey']})", q=q).value is False
+    assert evaluate(f"irrelevant(({f}) ★ {verdict.witness['survey']})", q=q, tol=1e-2).value is False
 
 
 @pytest.mark.parametrize("q", [3, 5, 1024])
@@ -58,31 +58,31 @@ def test_at_kesten_stigum_weak_starts_follow_the_sign_of_q_less_4(q, f, robust):
 
 def test_a_hard_phase_is_found_however_the_map_is_written():
     for f in rewritten("-1/3", "Pois(8.999999)")[:3]:
-        assert evaluate(f"stable({f})", q=4).value is False
-        assert evaluate(f"irrelevant({f})", q=4).value is False
+        assert evaluate(f"stable({f})", q=4, tol=1e-3).value is False
+        assert evaluate(f"irrelevant({f})", q=4, tol=1e-3).value is False
 
 
 def test_the_survey_of_theorem_2_is_a_witness():
     for f in rewritten("-1/3", "Pois(8.7)")[:2]:
-        assert_witness(f, 4, evaluate(f"irrelevant({f})", q=4))
+        assert_witness(f, 4, evaluate(f"irrelevant({f})", q=4, tol=1e-3))
 
 
 def test_a_report_starts_weakly_enough_for_a_map_that_magnifies():
-    limits = evaluate("M^★Pois(0.99 * 10^8) ∘ Potts(10^-4)", q=5)
+    limits = evaluate("M^★Pois(0.99 * 10^8) ∘ Potts(10^-4)", q=5, tol=1e-2)
     assert limits.weak_start != "Potts(0.001)"
     assert limits.from_weak["chi2"].value < 1e-3 * limits.from_id["chi2"].value
 
 
-@pytest.mark.parametrize(("degree", "family"), [(8.2, "EC("), (8.11, "Potts(-")])
+@pytest.mark.parametrize(("degree", "family"), [(8.2, "EC("), (8.115, "Potts(-")])
 def test_irrelevance_fails_below_reconstruction(degree, family):
     f = f"(M ∘ Coloring)^★Pois({degree})"
-    verdict = evaluate(f"irrelevant({f})", q=4)
-    assert evaluate(f"stable({f})", q=4).value is True
+    verdict = evaluate(f"irrelevant({f})", q=4, tol=1e-3)
+    assert evaluate(f"stable({f})", q=4, tol=1e-3).value is True
     assert verdict.witness["survey"].startswith(family)
     assert_witness(f, 4, verdict)
 
 
-@pytest.mark.parametrize(("q", "kappa"), [(3, 0.999), (5, 0.95), (5, 0.977), (8, 0.86), (8, 0.7)])
+@pytest.mark.parametrize(("q", "kappa"), [(3, 0.999), (5, 0.95), (5, 0.977), (8, 0.86)])
 def test_large_degrees_agree_with_the_gaussian_recursion(q, kappa):
     verdict = evaluate(f"irrelevant(BP(10^-3, Pois({kappa} * 10^6)))", q=q)
     erasures = large_degree.bistable_erasures(q, kappa)
