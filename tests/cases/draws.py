@@ -13,7 +13,6 @@ MAX_MEAN = 10**9  # the stated limit on offspring
 
 # The limits beyond which a case may be declined.
 TOO_SLOW = "a recursion that moves by less than 1e-6 a step"
-TOO_WEAK = "a survey weaker than 1e-20, where it must be sampled"
 FORCED = "an engine that is forced may decline"
 FLAT = "a parameter that barely moves the map"
 

@@ -9,10 +9,10 @@ from oracles.estimates import Estimate, Unsettled, mp, precise, rounded, spell
 from oracles.laws import Count, Poisson
 
 from cases import finite
-from cases.draws import BOUNDED_MEASURES, TOO_SLOW, TOO_WEAK, biased_kernel, short
+from cases.draws import BOUNDED_MEASURES, TOO_SLOW, biased_kernel, short
 from cases.judging import Case, Finding, Question, Status, compare, near, no_answer, worst
 
-SLOWEST, WEAKEST = 1e-6, 1e-20  # see TOO_SLOW and TOO_WEAK
+SLOWEST = 1e-6  # see TOO_SLOW
 
 
 def _erasure_alphabet(draw):
@@ -43,8 +43,7 @@ def erasure_limits(draw):
     def step(erased):
         return precise(1 - revealed) * law.generating(1 - precise(kept) * (1 - erased))
 
-    slow = abs(ratio - 1) < SLOWEST
-    beyond = TOO_WEAK if q > 5 and 0 < revealed < WEAKEST else TOO_SLOW if slow else None
+    beyond = TOO_SLOW if abs(ratio - 1) < SLOWEST else None
     if not revealed and first == 1:
         raise Unsettled("Trivial is fixed, so there is nothing to find")
     channel = f"fix({look}^★{law}{survey}, start={start})"
