@@ -10,8 +10,9 @@ docs/lattice.md derives the method.
     inversion.py, nodes.py                    Φ → quadrature
     sources.py, algebra.py, recursion.py      the operations, at one resolution
     stepping.py, limits.py, iterates.py       its recursions
-    refinement.py, basins.py, losses.py       resolutions and errors, for smooth measures
-    kinks.py, bands.py, last_steps.py         the same for measures with a kink
+    refinement.py, basins.py                  resolutions, and which limit is reached
+    estimates.py, losses.py                   the error of a smooth measure
+    kinks.py, bands.py, last_steps.py         resolutions for a measure with a kink
     filters.py, harmonics.py, heavy_atoms.py  reading such a measure
     continuation.py                           fixed points of a given strength, for thresholds
     workload.py, costs.py                     the price, known beforehand

@@ -14,9 +14,10 @@ import numpy as np
 
 from chanalg.engines.lattice import filters, harmonics, tuning
 from chanalg.engines.lattice.bands import Band, BandChooser
+from chanalg.engines.lattice.estimates import Answer
 from chanalg.engines.lattice.heavy_atoms import heavy_parts
 from chanalg.engines.lattice.last_steps import WideAlgebra
-from chanalg.engines.lattice.refinement import Answer, Refinement
+from chanalg.engines.lattice.refinement import Refinement
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.rewrites import unrolled
 from chanalg.engines.lattice.values import Spectrum

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from chanalg.common.errors import ComputeError, NotConverged, Unsupported
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.basins import responds_linearly
+from chanalg.engines.lattice.estimates import Answer, Estimator
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.values import Value
 from chanalg.engines.lattice.workload import Workload
@@ -17,9 +18,8 @@ from chanalg.extension.definitions import Measure, Solver
 from chanalg.extension.registry import registry
 from chanalg.graph.node import Node
 from chanalg.mathematics.distributions import length
-from chanalg.results.arithmetic import settled
 
-Answer = tuple[float, float]  # a value and its error
+_LARGEST_SHORTFALL = 1e30  # stands for an infinite error
 
 
 class _Run(NamedTuple):
@@ -52,9 +52,8 @@ class Refinement:
         """Where runs are cheap, two at the usual place cost least."""
         coarse = tuning.FIRST_PERIODS.get(self.work.q)
         needed = math.ceil(math.log(tuning.FIRST_ERROR / self.tolerance))
-        wanted = (
-            0 if coarse else min(needed, tuning.FINEST - tuning.FIRST_STRIDE + 1)
-        )  # leave room for a third
+        with_room_for_a_third = tuning.FINEST - tuning.FIRST_STRIDE + 1
+        wanted = 0 if coarse else min(needed, with_room_for_a_third)
         for period in range(max(wanted, tuning.TRUSTED), tuning.TRUSTED - 1, -1):
             if self._affordable(period, tuning.USUAL_AIM):
                 return list(coarse or (period - tuning.FIRST_STRIDE, period))
@@ -83,9 +82,7 @@ class Refinement:
                 break
             try:
                 self._add(finer)
-            except (
-                ComputeError
-            ):  # so near a threshold that rounding, or the lattice's own error, hides the rate
+            except ComputeError:  # so near a threshold that rounding hides the rate
                 break
             previous = math.inf if deepened else worst
         if self.separation > tuning.UNDECIDED:
@@ -103,7 +100,7 @@ class Refinement:
         except NotConverged:
             self.failures += 1
             self._add(second)
-            second += tuning.FIRST_STRIDE // 2
+            second += tuning.SHORTEST_STRIDE
         if self.failures < 2:
             self._add(second)
 
@@ -115,7 +112,7 @@ class Refinement:
         if run.algebra.astray:
             self.basin_known = False
             spreads, separation = [math.inf] * len(run.row), math.inf
-        elif run.algebra.doubtful and not self.basin_known:
+        elif (run.algebra.doubtful or self.separation) and not self.basin_known:
             spreads, separation = self._enclose(period, run)
         if not self.basin_known and (self.separation or separation):
             self.rows.clear()
@@ -155,18 +152,19 @@ class Refinement:
             if not responds_linearly(low, end, high):
                 apart = max(length(high.point - end.point), length(end.point - low.point))
                 separation = max(separation, self.work.magnification * apart)
-        slack = (
-            tuning.SLACK_SAFETY * self.work.magnification * (weaker.algebra.slack + stronger.algebra.slack)
-        )
+        undone = weaker.algebra.slack + stronger.algebra.slack
+        slack = tuning.SLACK_SAFETY * self.work.magnification * undone
         columns = zip(weaker.row, central.row, stronger.row, strict=True)
         return [max(abs(high - value), abs(value - low)) + slack for low, value, high in columns], separation
 
     def _answers(self) -> list[list[Answer]]:
-        width = len(self.laws)
-        return [
-            [self._estimate(index * width + column, law) for column, law in enumerate(self.laws)]
-            for index in range(len(self.channels))
-        ]
+        estimator, answers = Estimator(self.finest.algebra, self.work), []
+        for column, law in enumerate(self.laws * len(self.channels)):
+            by_period = {period: row[column] for period, row in self.rows.items()}
+            answers.append(
+                estimator.answer(by_period, law, self.spreads[column] if self.spreads else math.inf)
+            )
+        return [answers[first : first + len(self.laws)] for first in range(0, len(answers), len(self.laws))]
 
     def _worst(self, answers: list[list[Answer]]) -> float:
         errors = [error for row in answers for _, error in row[: len(self.measures)] if not math.isnan(error)]
@@ -179,10 +177,11 @@ class Refinement:
         if self.deep or self.work.q not in tuning.DEEP_PERIODS:
             return False
         columns = zip(self.laws * len(self.channels), self.finest.row, strict=True)
-        if not any(self._unresolved(law, value) > self.tolerance / 2 for law, value in columns):
+        estimator = Estimator(self.finest.algebra, self.work)
+        if not any(estimator.low_ratios(law, value) > self.tolerance / 2 for law, value in columns):
             return False
         self.deep = True
-        self.deep = self._affordable(period + 2, tuning.USUAL_AIM)
+        self.deep = self._affordable(period + tuning.SHORTEST_STRIDE, tuning.USUAL_AIM)
         return self.deep
 
     def _next_period(self, error: float, deepened: bool) -> int | None:
@@ -192,9 +191,9 @@ class Refinement:
             return period + 1
         if self.separation:
             return self._next_for_basin(period)
-        # The error from two runs is cautious, and that from three is not.
-        needed = math.log(min(max(error / self.tolerance, 1), 1e30)) + (0.3 if len(self.rows) > 2 else -0.3)
-        stride = max(2, math.ceil(needed))
+        shortfall = math.log(min(max(error / self.tolerance, 1), _LARGEST_SHORTFALL))
+        margin = tuning.STRIDE_MARGIN if len(self.rows) > 2 else -tuning.STRIDE_MARGIN
+        stride = max(tuning.SHORTEST_STRIDE, math.ceil(shortfall + margin))
         if stride > tuning.LONGEST_STRIDE:
             # Go in two strides, of which the later is the longer.
             stride = min(max(stride - tuning.FIRST_STRIDE, tuning.FIRST_STRIDE - 1), tuning.FIRST_STRIDE)
@@ -212,44 +211,3 @@ class Refinement:
             if self.work.cost(self.work.resolution(candidate, self.deep), steps) <= allowed:
                 return candidate
         return None
-
-    def _unresolved(self, law: str | None, value: float) -> float:
-        algebra = self.finest.algebra
-        return algebra.losses.of_low_ratios(law, value, self.work.looks * algebra.gain)
-
-    def _estimate(self, column: int, law: str | None) -> Answer:
-        """What the runs show, and then what they cannot."""
-        algebra, answers = self.finest.algebra, [row[column] for row in self.rows.values()]
-        value, relative = answers[-1], law == "multiplicative"
-        scale = abs(value) if relative else max(1, abs(value))
-        shown = self.spreads[column] if self.spreads else math.inf
-        least = tuning.LEAST_ERROR * algebra.accuracy * scale
-        if len(answers) > 1:
-            differences = settled(answers, [math.exp(-period) for period in self.rows])
-            if len(answers) == 2:  # two runs may agree by chance
-                differences += tuning.ERROR_OF_TWO_RUNS * algebra.gain * algebra.accuracy * scale - least
-            shown = min(differences, shown)
-        unresolved = self._unresolved(law, value)
-        return value, shown + least + self._rounding(law, scale) + self._slack(relative, scale) + unresolved
-
-    def _rounding(self, law: str | None, scale: float) -> float:
-        algebra, looks = self.finest.algebra, self.work.looks
-        repeats = max(algebra.gain, algebra.repeats[None], algebra.repeats.get(law, 1))
-        rounding = 2 * tuning.ROUNDING * self.work.rounding_gain * repeats * scale
-        if law != "multiplicative":
-            return rounding
-        # A product is held as its logarithm.
-        return rounding * (1 - math.log(max(scale, tuning.TINIEST))) + algebra.losses.of_rounding(
-            scale, looks
-        )
-
-    def _slack(self, relative: bool, scale: float) -> float:
-        """What the solvers left undone. Later ★-powers magnify it, at most until its limit is saturated."""
-        algebra = self.finest.algebra
-        slack = tuning.SLACK_SAFETY * algebra.slack
-        if self.work.magnification > 1:
-            weakest = min((length(end.point) for end in algebra.ends.values()), default=0)
-            slack *= min(self.work.magnification, 1 / max(weakest, tuning.TINIEST))
-        if relative and algebra.forgetful and slack < 100 * tuning.ROUNDING:
-            slack *= min(1, scale * self.work.looks)  # mere rounding, which a last step turns into a factor
-        return slack

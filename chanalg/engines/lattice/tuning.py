@@ -35,6 +35,10 @@ ROUNDING_RULES = 27  # fitted: from here on, an error that rises shows rounding
 FIRST_ERROR = 300  # fitted: the usual estimate from the first two runs, in units of the accuracy
 FIRST_STRIDE = 4  # fitted: between those runs
 FIRST_PERIODS = {4: (11, 14), 5: (11, 13)}  # fitted: where runs are dear, two coarse ones find the place
+SHORTEST_STRIDE = 2  # fitted: closer runs may agree by chance
+STRIDE_MARGIN = (
+    0.3  # fitted: the error from two runs is cautious by about this in log, and that from three bold
+)
 LONGEST_STRIDE = 5  # fitted: the runs before a longer one would say little about its error
 ERROR_OF_TWO_RUNS, LEAST_ERROR = 15, 3  # fitted: in accuracies, what runs that agree may both miss
 SLACK_SAFETY = 10  # fitted: the most that a measure changes for a unit of a vector's length
