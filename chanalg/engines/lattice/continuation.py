@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from collections.abc import Sequence
@@ -39,8 +40,9 @@ _BREADTHS = {2: 9, 3: 9, 4: 7, 5: 4}
 _USUAL_COST, _INSISTENT_COST = 3e7, 2e8  # of one stage, in Workload's units
 _FINEST_SHARE = 0.01  # of the default tolerance: the closest that a growth is sought
 _GUIDING_STAGES = 5  # the most for a number that only guides a search
-_MOST_STEPS = 300
+_MOST_STEPS, _PLAIN_STEPS = 200, 100
 _KRYLOV_STEPS = 10
+_WEAK_DEPTH = 6.0  # in levels below f(Id): where an asymmetric map is tried before it is accepted
 
 # Errors in units of e^−period, from comparisons with finer periods on Potts models.
 _GROWTH_ERROR, _AVERAGE_ERROR, _EIGENVALUE_ERROR = 10, 30, 300
@@ -171,7 +173,8 @@ class _Period(Stage):
 
     def _shape(self, held: _Map, level: float, tolerance: float) -> tuple[Array, float]:
         """The channel at this level that a step only rescales, and how much its growth has left to settle."""
-        latest, growths = held.brought_to(self._start(held, level), level), list[float]()
+        start = latest = held.brought_to(self._start(held, level), level)
+        growths: list[float] = []
 
         def step(vector: Array) -> Array:
             nonlocal latest
@@ -184,17 +187,20 @@ class _Period(Stage):
             return latest
 
         try:
-            found = held.solver.function(
-                Iteration(step, latest, tolerance, _MOST_STEPS, self._rate, held.identity)
-            )
+            with contextlib.suppress(NotConverged):
+                iteration = Iteration(step, start, tolerance, _MOST_STEPS, self._rate, held.identity)
+                found = held.solver.function(iteration)
+                self._rate = float(np.clip(found.rate, *_RATES))
+                return found.point, 0.0
+            # Rounding is above the tolerance, or many modes are neutral, as for erasures.
+            latest = start
+            for _ in range(_PLAIN_STEPS):
+                step(latest)
         except _FarBelow:
             return latest, _FAR_SHARE * abs(growths[-1])
-        except NotConverged:  # rounding is above the tolerance, or a mode is slow
-            if not math.isfinite(unsettled := 2 * float(np.ptp(growths[len(growths) // 2 :]))):
-                raise
-            return latest, unsettled
-        self._rate = float(np.clip(found.rate, *_RATES))
-        return found.point, 0.0
+        if not math.isfinite(unsettled := 2 * float(np.ptp(growths[-_PLAIN_STEPS // 2 :]))):
+            raise NotConverged("the iteration broke down: its values are no longer finite")
+        return latest, unsettled
 
     def _nearest_shape(self, level: float, symmetric: bool) -> Spectrum | None:
         """The nearest in level, from the finest period that has a near one."""
@@ -231,6 +237,13 @@ class LatticeContinuation(Continuation):
         # An error takes two periods at least, so the map is declined now if the second is out of reach.
         second = self._stages[1].map(f)
         second.step(second.identity)
+        # A kernel with transient states drives weak channels' log-ratios around the period, so they ring.
+        if not f.symmetric:
+            bottom, top = self.window(f)
+            weak = max(bottom, min(top, 0) - _WEAK_DEPTH)
+            growth = self.rough.hold(f, weak).growth
+            if growth.error > self.bias + 2 * _FAR_SHARE * abs(growth.value):
+                raise Unsupported("weak channels do not settle on its lattice")
 
     def window(self, f: Node) -> tuple[float, float]:
         held = self.rough.map(f)

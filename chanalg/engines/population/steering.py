@@ -56,7 +56,7 @@ _LEAST_EIGENVALUE_ERROR = 1e-3  # of the order of the separation's square
 _REWEIGHTING = 2  # the largest factor on a weight; beyond it, another population is mixed in
 _MOST_LOOKS = 1e6  # of a ★-power that strengthens a population
 _LEAST_SHARE = 1e-9  # of a part of a mixture
-_KEPT_SHARE = 1 / 3  # of the last population, which damps a swing of any gain under 2
+_KEPT_SHARE = 1 / 2  # of the last population, which damps a swing of any gain under 3
 
 
 def _strengths(posteriors: Array) -> Array:
@@ -120,12 +120,20 @@ class HeldReplica(Replica):
         tilt = strengths / (strengths + mean + math.ulp(0))
         tilt -= average(listed.weights, tilt)
         leverage = float(average(listed.weights, tilt * strengths))
-        if leverage > target / _MOST_LOOKS:
-            factors = 1 + (target - mean) / leverage * tilt
-            if 1 / _REWEIGHTING < factors.min() <= factors.max() < _REWEIGHTING:
-                return Population(listed.rows, listed.weights * factors, state.symmetric).balanced(), mean
-        other = self._beyond(state, mean, target)
-        share = (target - mean) / (strength_of(other) - mean or 1)
+        reached = mean
+        if leverage > mean / _MOST_LOOKS > 0:
+            # As far as the weights allow, so that the change is continuous; a mixture does the rest.
+            wanted = (target - mean) / leverage
+            changes = wanted * tilt
+            excess = max(changes.max() / (_REWEIGHTING - 1), changes.min() / (1 / _REWEIGHTING - 1), 1)
+            state = Population(
+                listed.rows, listed.weights * (1 + changes / excess), state.symmetric
+            ).balanced()
+            reached += (target - mean) / excess
+            if excess == 1:
+                return state, mean
+        other = self._beyond(state, reached, target)
+        share = (target - reached) / (strength_of(other) - reached or 1)
         share = min(max(share, _LEAST_SHARE), 1 - _LEAST_SHARE * target)
         return self.algebra.mix([1 - share, share], [state, other]), mean
 

@@ -60,7 +60,12 @@ def approach(growth: Growth, trivial: float, crest: Crest) -> Crest:
         crest = growth.climb(crest._replace(x=x, height=growth.rough(x, crest.level)))
         if growth.sign(crest.height) <= 0:
             rival = next(iter(growth.crests(x)), None)
-            if rival is None or abs(rival.level - crest.level) < SPACING or rival.height < crest.height:
+            if (
+                rival is None
+                or (rival.open and crest.open)
+                or abs(rival.level - crest.level) < SPACING
+                or rival.height < crest.height
+            ):
                 break
             crest = rival
     return crest

@@ -176,6 +176,9 @@ class Growth:
             if abs(fit.tilt) > 2 * fit.bend * spacing:  # the vertex lies outside the three
                 if abs(fit.tilt) * spacing < fit.noise or not WEAKEST < level < STRONGEST:
                     break
+                is_levelling_off = -_LINEAR_CHANGE < fit.tilt < 0 < fit.bend and stage is self.engine.rough
+                if is_levelling_off and level < min(self.window(x)[1], 0) - _LEAST_DEPTH:
+                    return Crest(x, level, self.at(stage, x, level), open=True)
                 level += math.copysign(spacing, fit.tilt)
                 continue
             level += fit.tilt / (2 * fit.bend) if fit.tilt else 0

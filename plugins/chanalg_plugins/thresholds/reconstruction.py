@@ -66,7 +66,8 @@ class Onsets:
             trivial, other = sorted(pair, key=lambda x: outlooks[x].sign)
             if outlooks[trivial].sign < 0 < outlooks[other].sign and (crest := outlooks[other].crest):
                 within = (-math.inf, other) if trivial < other else (other, math.inf)
-                turns.append(turning_point(growth, approach(growth, trivial, crest), within=within))
+                turn = turning_point(growth, approach(growth, trivial, crest), within=within)
+                turns.append(turn._replace(x=_enclosed(turn.x, *pair)))
         found = [
             self._described(turn)
             for turn in turns
@@ -135,6 +136,15 @@ class Onsets:
         ) is not None:
             details["Kesten–Stigum ratio there"] = float(f"{ratio:.4g}")
         return evolve(x, details=details)
+
+
+def _enclosed(x: Number, first: float, last: float) -> Number:
+    """A transition that is known to lie between two parameters."""
+    if first <= x.value - x.error and x.value + x.error <= last:
+        return x
+    low, high = max(first, x.value - x.error), min(last, x.value + x.error)
+    low, high = (low, high) if low < high else (first, last)
+    return evolve(x, value=(low + high) / 2, error=(high - low) / 2)
 
 
 def _keeps_identity(evaluator: Evaluator, f: Node) -> bool:
