@@ -34,6 +34,11 @@ class Estimate(NamedTuple):
     value: float
     error: float
 
+    @property
+    def sign(self) -> int:
+        """0 if the error hides it."""
+        return int(self.value > self.error) - int(self.value < -self.error)
+
 
 class Probe(NamedTuple):
     """A smooth measure of a held channel, or of its image under the map through(the held map)."""

@@ -71,8 +71,13 @@ def test_a_conjugate_and_a_damped_map_have_the_maps_threshold(f):
 
 def test_rare_strong_looks_can_survive_before_kesten_stigum():
     """Through a Z-channel, one output shows the input for sure. It percolates from d = 2, where KS is 1/2."""
-    found = evaluate("threshold(d ↦ (M ∘ Matrix([[1, 0], [1/2, 1/2]]))^★Pois(d), 1, 6)", q=2)
-    assert found.value - found.error <= 2 and found.error < 0.05
+    found = evaluate("threshold(d ↦ (M ∘ Matrix([[1, 0], [1/2, 1/2]]))^★Pois(d), 1, 3)", q=2, tol=0.02)
+    assert abs(found.value - 2) <= found.error < 0.05
+
+
+def test_a_kernel_that_is_nearly_the_identity():
+    found = evaluate("threshold(d ↦ BP(0.9999, Pois(d)), 0.5, 1e4)", q=2)
+    assert abs(found.value - 0.9999**-2) <= found.error < 1e-8
 
 
 def test_a_limit_that_appears_only_where_id_is_fixed():

@@ -158,7 +158,7 @@ class _Period(Stage):
         held, error = self.map(f), _GROWTH_ERROR * self.accuracy
         point, unsettled = self._shape(held, level, error * _SOLVER_SHARE)
         growth = Estimate(level_of(held.strength(held.step(point))) - level, error + unsettled)
-        if growth.value > -_MOST_SCALING:
+        if growth.value > -_MOST_SCALING and unsettled < error:
             self._shapes[level] = held.value(point)
 
         def averages() -> list[Estimate]:
@@ -173,7 +173,7 @@ class _Period(Stage):
 
     def _shape(self, held: _Map, level: float, tolerance: float) -> tuple[Array, float]:
         """The channel at this level that a step only rescales, and how much its growth has left to settle."""
-        start = latest = held.brought_to(self._start(held, level), level)
+        latest = held.brought_to(self._start(held, level), level)
         growths: list[float] = []
 
         def step(vector: Array) -> Array:
@@ -188,14 +188,14 @@ class _Period(Stage):
 
         try:
             with contextlib.suppress(NotConverged):
-                iteration = Iteration(step, start, tolerance, _MOST_STEPS, self._rate, held.identity)
+                iteration = Iteration(step, latest, tolerance, _MOST_STEPS, self._rate, held.identity)
                 found = held.solver.function(iteration)
                 self._rate = float(np.clip(found.rate, *_RATES))
                 return found.point, 0.0
             # Rounding is above the tolerance, or many modes are neutral, as for erasures.
-            latest = start
+            latest = strength_at(level) * held.identity
             for _ in range(_PLAIN_STEPS):
-                step(latest)
+                latest = (latest + step(latest)) / 2  # damping stills a mode that rings
         except _FarBelow:
             return latest, _FAR_SHARE * abs(growths[-1])
         if not math.isfinite(unsettled := 2 * float(np.ptp(growths[-_PLAIN_STEPS // 2 :]))):

@@ -44,6 +44,10 @@ _BREADTH = 4
 _FINEST = 6e-4  # of a growth: a few seconds' sampling
 _ROUGH_SWEEPS, _MOST_ROUGH_SWEEPS = 12, 96  # that are averaged; half as many go before
 _REFINEMENTS = 3
+_AIM, _SHARPEST_CUT = 0.8, 0.1  # a refinement aims at this share of the tolerance, and cuts no more at once
+_OVERSHOOT = 1.5  # of the looks that would just reach a strength
+_CLEAR_GAP, _LINEAR_GAP = 20, 0.5  # a usable separation, in standard errors and in levels
+_SETTLING_SAFETY = 1.5  # on the last change of the power method's rate
 _FREE_STEPS = 12  # of the power method
 _SWEEP_WORK = 2e5  # the overhead of a sweep, in the sampler's units
 
@@ -142,7 +146,7 @@ class HeldReplica(Replica):
         if strength >= target:
             return Population.erasure(state.q)
         if strength > target / _MOST_LOOKS:
-            looks = 1.5 * math.log1p(-target) / math.log1p(-strength)  # Z multiplies under ★
+            looks = _OVERSHOOT * math.log1p(-target) / math.log1p(-strength)  # Z multiplies under ★
             return self.algebra.power(state, Count(math.ceil(looks)))
         return Population.identity(state.q)
 
@@ -251,7 +255,7 @@ def _spectral_radius(study: Study) -> Estimate:
     entries, work = latest.size * study.request.channel.q, 2 * _FREE_STEPS * latest.sweep_work
     gaps = np.concatenate([study.workers.run(tasks, entries, work) for _ in range(2)])
     mean, noise = gaps.mean(axis=0), gaps.std(axis=0, ddof=1) / math.sqrt(len(gaps))
-    usable = (mean > 20 * noise) & (mean < 4 * _SEPARATION)
+    usable = (mean > _CLEAR_GAP * noise) & (mean < _LINEAR_GAP)
     last = max(int(np.argmin(np.append(usable, False))) - 1, 1)
     # The rate over the last third of those steps; that over the third before shows what is left to settle.
     span = max(last // 3, 1)
@@ -259,7 +263,7 @@ def _spectral_radius(study: Study) -> Estimate:
     early = abs(mean[last - span] / mean[last - 2 * span]) ** (1 / span) if last > 1 else 0
     ratios = gaps[:, last] / mean[last] - gaps[:, last - span] / mean[last - span]
     spread = coverage_factor(len(gaps) - 1) * late / span * ratios.std(ddof=1) / math.sqrt(len(gaps))
-    return Estimate(late, spread + 1.5 * abs(late - early) + _LEAST_EIGENVALUE_ERROR)
+    return Estimate(late, spread + _SETTLING_SAFETY * abs(late - early) + _LEAST_EIGENVALUE_ERROR)
 
 
 class PopulationContinuation(Continuation):
@@ -283,6 +287,6 @@ class PopulationContinuation(Continuation):
             is_out_of_effort = stage.achieved > stage.tolerance
             if found[0].error <= tolerance or is_out_of_effort:
                 break
-            stage.tolerance = stage.achieved * max(0.8 * tolerance / found[0].error, 0.1)
+            stage.tolerance = stage.achieved * max(_AIM * tolerance / found[0].error, _SHARPEST_CUT)
             found = quantity(stage)
         return list(found)

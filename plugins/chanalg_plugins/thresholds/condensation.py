@@ -83,7 +83,7 @@ class _Search:
             return fixed_point_at(growth, stage, x, level, self._summary)[1][1:]
 
         energy = growth.engine.refine(at, abs(at(growth.engine.rough)[0].value) / 2, final=False)[0]
-        return _State(x, (energy.value > energy.error) - (energy.value < -energy.error), level, crest)
+        return _State(x, energy.sign, level, crest)
 
     def finding(self, x: float) -> str:
         if self.kesten_stigum.sign(x) > 0:

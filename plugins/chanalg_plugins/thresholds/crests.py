@@ -79,7 +79,7 @@ def _until_signed(
     while (wanted := max(abs(first.value) / 2, growth.engine.finest)) < tolerance / 2:
         tolerance = wanted
         first, *_ = found = growth.engine.refine(quantity, tolerance, final=False)
-        if abs(first.value) > first.error:
+        if first.sign:
             break
     return found
 
@@ -104,7 +104,7 @@ def _judged(growth: Growth, crest: Crest) -> tuple[int, Crest | None]:
         found = _until_signed(growth, height, crest.height)[0]
     except NoCrest:
         return -1, None
-    return (found.value > found.error) - (found.value < -found.error), crest
+    return found.sign, crest
 
 
 class _WeakEnd:

@@ -18,6 +18,8 @@ from chanalg.api.toolkit import Compare, least_certain, simplest_between
 # Budgets.
 _PARTS = 8  # of a range, whose ends are tried before any bisection
 _LEEWAY = Fraction(1, 10)  # of a gap: how far from its middle a simpler fraction is taken
+_SMALL = 10  # a parameter under its inverse, or a range under its inverse square, is given more digits
+_OFF_CENTRE = Fraction(1, 13)  # of that leeway, where simple fractions are avoided
 _NOT_WHOLE = Fraction(1, 1009)  # no usual multiple of this is a whole number
 _WORDS = {True: "true", False: "false", None: "undecided"}
 
@@ -68,7 +70,10 @@ class Flip(NamedTuple):
 
 
 class Flips:
-    """`tolerance` gives how narrow a gap must get near a number of some size. None means whole numbers."""
+    """`tolerance` gives how narrow a gap must get near a number of some size. None means whole numbers.
+
+    A verdict on a limit `is_slow` at a critical point. Those are often simple, so then the points are not.
+    """
 
     def __init__(
         self,
@@ -76,7 +81,9 @@ class Flips:
         low: Fraction,
         high: Fraction,
         tolerance: Callable[[Fraction], float] | None,
+        is_slow: bool = False,
     ) -> None:
+        self.is_slow = is_slow
         self.verdict, self.low, self.high, self.tolerance = functools.cache(verdict), low, high, tolerance
 
     def find(self) -> list[Flip]:
@@ -94,6 +101,8 @@ class Flips:
         if self.tolerance is None:
             return Fraction((first + last) // 2)
         middle, leeway = (first + last) / 2, (last - first) * _LEEWAY
+        if self.is_slow:
+            middle, leeway = middle + leeway * _OFF_CENTRE, leeway * _OFF_CENTRE**2
         return simplest_between(middle - leeway, middle + leeway)
 
     def _between(self, points: list[Fraction]) -> list[Flip]:
@@ -130,15 +139,16 @@ def flip_of_verdict(evaluator: Evaluator, family: Family, low: Real, high: Real)
     name, ends = getattr(family, "parameter", "x"), (Fraction(low), Fraction(high))
     q = next((found.q for found in map(verdict, ends) if found.q), family(low).q)
 
+    is_slow = any(isinstance(part, Fix) for end in ends for part in walk(family(end)))
+
     def tolerance(size: Fraction) -> float:
-        """By default it shrinks with a small parameter, or a small range."""
+        """By default it shrinks with a small parameter or range; a slow verdict's is relative."""
         usual, width = evaluator.settings.tolerance(q), float(high - low)
-        return evaluator.settings.tol or usual * min(
-            1, 10 * width, 10 * max(float(size), usual * min(width, 1))
-        )
+        scale = min(_SMALL * width, max(float(size), usual * min(width, 1)))
+        return evaluator.settings.tol or usual * max(min(1, _SMALL * scale), scale * is_slow)
 
     is_whole = takes_whole_numbers_only(family, low, high)
-    flips = Flips(lambda x: verdict(x).value, *ends, None if is_whole else tolerance).find()
+    flips = Flips(lambda x: verdict(x).value, *ends, None if is_whole else tolerance, is_slow).find()
     if not flips:
         findings = (
             f"at {name} = {build.spell(x)} it is {_WORDS[verdict(x).value]} ({verdict(x).reason})"

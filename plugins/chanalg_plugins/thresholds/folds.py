@@ -19,6 +19,9 @@ _FIRST_LEVEL_SHARE = 0.05  # of the reach of a difference in level
 _MOST_MISSES = 2  # stages that may fail to find a crest
 _DEEPENING = 4 * SPACING
 
+_LEVEL_SHARE = 1 / 4  # of the tolerance, which is spent on missing the crest's level
+_LEAST_REACH = 1 / 4  # of x: how far a difference may look, however narrow the range
+_CHI2_PER_LEVEL = 1.5  # log χ² rises by 1 for each level near Trivial, and by less nearer Id; with a margin
 _BEND_IN_NOISES = 4  # a bend that counts as seen
 _SLOWEST_FALL = 0.9  # of the changes of an open crest's growth, from one deepening to the next
 
@@ -62,7 +65,9 @@ def parameter_root(
 ) -> Root:
     """The parameter near x that has a fixed point at this level, with the probes there or their summary."""
     inwards = 1 if growth.high - x > x - growth.low else -1
-    reach = max(growth.high - growth.low, abs(x) / 4)  # a narrow range may not show a slope through the noise
+    reach = max(
+        growth.high - growth.low, _LEAST_REACH * abs(x)
+    )  # a narrow range may not show a slope through the noise
     return Root(
         lambda stage, t: _growth_and_probes(growth, stage, t, level, summary),
         growth.engine.rough,
@@ -137,18 +142,20 @@ def turning_point(growth: Growth, crest: Crest, side: int = 1, within: Span = _A
         level, shortfall = _towards_trivial(growth, root.t, crest.level, aim / 2)
     else:
         vertex = _Vertex(growth, root, crest.level, side)
-        closeness = min(max(math.sqrt(aim / (4 * vertex.bend)), _CLOSEST), _FARTHEST)
+        closeness = min(max(math.sqrt(_LEVEL_SHARE * aim / vertex.bend), _CLOSEST), _FARTHEST)
         try:
             level = growth.engine.refine(lambda stage: vertex.at(stage, closeness), closeness, final=False)[0]
         except NoCrest:
             level = Estimate(crest.level, MOST_DRIFT)
         shortfall = vertex.bend * level.error**2
     root = parameter_root(growth, root.t, level.value, within=within)
-    x, chi2, *_ = growth.engine.refine(root.at, max(tolerance * 3 / 4, shortfall / abs(root.slope) / 4))
+    x, chi2, *_ = growth.engine.refine(
+        root.at, max(tolerance * (1 - _LEVEL_SHARE), _LEVEL_SHARE * shortfall / abs(root.slope))
+    )
     # The true crest is higher than the level that was held, by up to the shortfall.
     shift = side * shortfall / (2 * root.slope)
     x = Estimate(x.value - shift, x.error + abs(shift))
-    moved = min(math.expm1(1.5 * min(level.error, SPACING)) * chi2.value, growth.q - 1)
+    moved = min(math.expm1(_CHI2_PER_LEVEL * min(level.error, SPACING)) * chi2.value, growth.q - 1)
     chi2 = Estimate(chi2.value, chi2.error + moved)
     return TurningPoint(
         growth.number(x), growth.number(chi2), side * (1 if root.slope > 0 else -1), side > 0, level

@@ -97,8 +97,7 @@ class Growth:
 
     def sign(self, rough: Estimate) -> int:
         """That of the true growth, or 0 if a rough one does not tell it."""
-        doubt = rough.error + self.engine.bias
-        return (rough.value > doubt) - (rough.value < -doubt)
+        return Estimate(rough.value, rough.error + self.engine.bias).sign
 
     def parameter_between(self, level: float, first: float, last: float, bias: float = 0) -> float:
         """Roughly where this level is a fixed point's, between parameters with growths of opposite signs."""

@@ -59,9 +59,7 @@ class KestenStigum:
     def sign(self, x: float, offset: float = 0) -> int:
         """That of the ratio less 1 plus an offset; 0 if it is 0 or unknown."""
         excess = self.excess(x) if self.growth.allows(x) else None
-        if excess is None:
-            return 0
-        return (excess.value + offset > excess.error) - (excess.value + offset < -excess.error)
+        return 0 if excess is None else Estimate(excess.value + offset, excess.error).sign
 
     def _samples(self) -> list[float]:
         low, high = self.growth.low, self.growth.high

@@ -17,6 +17,8 @@ _MOST_BRENT_STEPS = 400  # enough to bisect a range down to 1e-30 of its width, 
 _FINEST_SHARE = 1e-30  # of a range, so that a root at 0 ends the search too
 _MOST_NEWTON_STEPS = 6
 _MOST_RESCALINGS, _RESCALING = 24, 30.0  # of the step of a difference
+_CAUTION, _SHORTENING = 0.75, 4  # the power of a wanted rescaling that is taken; and one against a bend
+_GOOD_FACTORS = 1 / 3, 1.5  # between which a step is not rescaled
 _CLOSE = 1e-5  # a rough value so near 0 is a root, since the stage's bias is larger
 
 _LEAST_RISE, _RISE_IN_NOISES = 1e-3, 12  # of a difference: linear to about 0.1%, and clear of the noise
@@ -135,11 +137,11 @@ class Root:
             factor = max(_LEAST_RISE, _RISE_IN_NOISES * rise.error) / (
                 abs(rise.value) + rise.error + math.ulp(1)
             )
-            # Half of the factor, in logarithms, is safe where the function is as flat as a cube.
+            # A smaller change is safer where the function is not linear.
             rescaled = self._usable(
-                step * min(factor if factor > 3 * _RESCALING else factor**0.75, _RESCALING)
+                step * min(factor if factor > 3 * _RESCALING else factor**_CAUTION, _RESCALING)
             )
-            if 1 / 3 < factor < 1.5 or rescaled == step:
+            if _GOOD_FACTORS[0] < factor < _GOOD_FACTORS[1] or rescaled == step:
                 break
             step = rescaled
         self._step, self._slopes = step, self._slopes_over(step)
@@ -148,10 +150,10 @@ class Root:
             rise = self._rises(self._step)[0]
             if (
                 self._slopes[0].error < _STRAIGHT * abs(self.slope)
-                or abs(rise.value) <= 8 * _RISE_IN_NOISES * rise.error
+                or abs(rise.value) <= 2 * _SHORTENING * _RISE_IN_NOISES * rise.error
             ):
                 break
-            self._step = self._usable(self._step / 4)
+            self._step = self._usable(self._step / _SHORTENING)
             self._slopes = self._slopes_over(self._step)
 
     def _slopes_over(self, step: float) -> list[Estimate]:
