@@ -1,13 +1,14 @@
-"""A slice of the calibration: a few cases of every family that has an oracle."""
+"""A slice of the calibration: a few cases of the families that have an oracle."""
 
 import pytest
-from cases import identities
+from cases import identities, transitions
 from cases.families import SHARES, draw_case
 from cases.judging import judge
 
 SEED = 0
 THINNING = 6  # a budget: the slice has a sixth of each family's cases in a thousand, and at least one
 WITH_ORACLES = [family for family in SHARES if family.__module__ != identities.__name__]
+WITH_ORACLES.remove(transitions.fold_thresholds)  # one case costs a third of the slice; the full run has some
 
 
 @pytest.mark.parametrize("family", WITH_ORACLES, ids=lambda family: family.__name__)

@@ -94,9 +94,10 @@ def damped_constants(draw):
     """M ↦ w·M + (1 − w)·X tends to X, which brute force gives."""
     q = draw.weighted({2: 5, 3: 4, 4: 0.5})
     target = finite.expression(draw, q, draw.randint(0, 3), asymmetric=q == 2 and draw.chance(0.3))
-    name, weight = draw.choice(BOUNDED_MEASURES), draw.choice([Fraction(1, 2), draw.between(0.05, 0.99, 2)])
+    name = draw.choice([*BOUNDED_MEASURES, "Z", "Z"])  # √π is slow to converge beside a zero
+    weight = draw.choice([Fraction(1, 2), draw.between(0.05, 0.99, 2)])
     f = f"{spell(weight)}·M + {spell(1 - weight)}·{target.text}"
-    question = Question(f"{name}(fix({f}, start={draw.choice(['Id', 'Trivial'])}))", q)
+    question = Question(f"{name}(fix({f}, start={draw.choice(['Id', 'Trivial', 'Trivial'])}))", q)
     return Case(question, near(matrices.measures(target.matrix)[name]))
 
 
