@@ -88,10 +88,9 @@ def draw(plane, strip, q, quick, folder):
         panel.plot(fine, upper * scale, color=ORANGE, linewidth=1.3, label="reconstruction threshold")
         panel.plot(fine, scale, "k--", linewidth=0.9, label="Kesten–Stigum, dλ² = 1")
     strip.errorbar(points, values, errors, fmt="o", color=ORANGE, markersize=2.5, clip_on=False)
-    apart = least + doubts < values - errors
-    strip.errorbar(
-        points[apart], least[apart], doubts[apart], fmt="s", color=PURPLE, markersize=2, clip_on=False
-    )
+    if (apart := least + doubts < values - errors).any():
+        marks = points[apart], least[apart], doubts[apart]
+        strip.errorbar(*marks, fmt="s", color=PURPLE, markersize=1.5, clip_on=False)
     plane.set(title=f"q = {q}", yscale="log", xlim=(points[0], 1), ylim=(LEAST, MOST))
     strip.set(xlabel="λ", xticks=[points[0], 0, 0.5, 1], xticklabels=[f"−1/{q - 1}", "0", "1/2", "1"])
 
@@ -113,14 +112,12 @@ def main():
     matplotlib.rc("axes", titlesize="medium")
     matplotlib.rc("legend", fontsize="small", frameon=False)
     matplotlib.rc("pdf", fonttype=42)
-    figure = Figure(figsize=(2 + 2.5 * len(alphabets), 5.4), layout="constrained")
-    planes, strips = figure.subplots(
-        2, len(alphabets), sharex="col", sharey="row", height_ratios=(3, 2), squeeze=False
-    )
+    figure = Figure(figsize=(2 + 2.5 * len(alphabets), 6), layout="constrained")
+    planes, strips = figure.subplots(2, len(alphabets), sharex="col", sharey="row", squeeze=False)
     for plane, strip, q in zip(planes, strips, alphabets, strict=True):
         draw(plane, strip, q, options.quick, options.data)
     planes[0].set_ylabel("mean offspring d")
-    strips[0].set(ylabel="dλ²", ylim=(0.69, 1.02))
+    strips[0].set(ylabel="dλ²", ylim=(0.73, 1.01))
     keys = planes[0].get_legend_handles_labels()[0]
     keys.insert(2, Patch(facecolor="white", edgecolor="grey", linewidth=0.5, label="not covered"))
     figure.legend(handles=keys, loc="outside lower center", ncols=len(alphabets))

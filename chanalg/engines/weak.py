@@ -213,7 +213,7 @@ def linear_range(f: Node, margin: float | None = None) -> float:
         magnification.function(f)(1.0)
     except LimitError:
         return _LEAST_RANGE
-    margin = margin or float(min(abs(kesten_stigum_excess(f) or _CRITICAL_MARGIN), 1))
+    margin = margin or abs(float(kesten_stigum_excess(f) or _CRITICAL_MARGIN))
     return max(_LINEAR_SHARE * min(margin, 1) / f.q / magnification.peak, _LEAST_RANGE)
 
 

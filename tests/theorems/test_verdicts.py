@@ -62,6 +62,12 @@ def test_a_hard_phase_is_found_however_the_map_is_written():
         assert evaluate(f"irrelevant({f})", q=4, tol=1e-3).value is False
 
 
+def test_limits_that_are_all_faint_are_still_told_apart():
+    """The limit from Id has χ² near 1e-4. Large degrees reconstruct from dλ² = 0.9801."""
+    assert evaluate("stable(M^★Pois(9900) ∘ Potts(0.01))", q=5).value is False
+    assert evaluate("stable(M^★Pois(9700) ∘ Potts(0.01))", q=5).value is True
+
+
 def test_the_survey_of_theorem_2_is_a_witness():
     for f in rewritten("-1/3", "Pois(8.7)")[:2]:
         assert_witness(f, 4, evaluate(f"irrelevant({f})", q=4, tol=1e-3))

@@ -217,3 +217,11 @@ def under_every_survey(evaluator: Evaluator, f: Node) -> Verdict:
         doubt or "under all erasure surveys and all Potts surveys, the fixed points have no turning point"
     )
     return Verdict(None if doubt else True, reason, f.q, None, {"surveys": ["EC", "Potts"], **method})
+
+
+def shrinks_everywhere(evaluator: Evaluator, f: Node) -> bool:
+    """Whether f surely weakens a channel at every level, given that it weakens the weakest."""
+    growth = Growth(evaluator, f)
+    measured = [growth.measured(f, level) for level in growth.levels()]
+    losses = [-value for value, _ in measured]
+    return all(losses[place] - error > _dip(losses, place) for place, (_, error) in enumerate(measured))

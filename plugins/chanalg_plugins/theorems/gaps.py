@@ -4,17 +4,28 @@ from __future__ import annotations
 
 from chanalg.api import Evaluator, Node, Verdict, build
 from chanalg.api.engines import Primitive
+from chanalg.api.toolkit import linear_range
 from chanalg_plugins.orders.distances import wasserstein_from_spreads
 from chanalg_plugins.theorems.model import weighted_sum
 
+_FAINT = 0.1  # budget: the share of Id's χ² below which a map's images get a tighter tolerance
 _LOOSEST = 4  # budget: a gap counts as closed only if its error is at most this many tolerances
 
 
-def _gap(evaluator: Evaluator, upper: Node, lower: Node, subject: str, **tried: str) -> Verdict:
+def _tolerance(evaluator: Evaluator, f: Node) -> float:
+    """It shrinks with f(Id): every limit of M^★d ∘ Potts(λ) is within λ² of Trivial, however it differs."""
+    usual = evaluator.settings.tolerance(f.q)
+    if linear_range(f, 1) * f.q > _FAINT**2:  # a faint image matters only if the next step magnifies it
+        return usual
+    strongest = evaluator.measure("chi2", build.apply(f, build.identity(f.q))).value / (f.q - 1)
+    return usual * min(1, strongest / _FAINT) or usual
+
+
+def _gap(evaluator: Evaluator, f: Node, upper: Node, lower: Node, subject: str, **tried: str) -> Verdict:
     """For such a pair the gap in χ² controls W₂."""
-    tolerance = evaluator.settings.tolerance(upper.q)
+    tolerance = _tolerance(evaluator, f)
     names = ("C", "chi2", "Z") if upper.symmetric and lower.symmetric else ("C", "chi2")
-    above, below = evaluator.measures(upper, names), evaluator.measures(lower, names)
+    above, below = evaluator.measures(upper, names, tolerance), evaluator.measures(lower, names, tolerance)
     gaps = {name: weighted_sum([(1, above[name]), (-1, below[name])]) for name in names}
     name, gap = max(gaps.items(), key=lambda item: abs(item[1].value) - item[1].error)
     apart = abs(gap.value) > tolerance + gap.error
@@ -37,11 +48,11 @@ def same_limit(evaluator: Evaluator, f: Node, start: Node, survey: str | None = 
     """Whether Id and `start` have one limit. `survey` names f's survey in the reason."""
     subject = f"{f'with the survey {survey}, ' if survey else ''}the limits from Id and from {_label(start)}"
     tried = {"start": _label(start)} | ({"survey": survey} if survey else {})
-    return _gap(evaluator, build.fix(f, build.identity(f.q)), build.fix(f, start), subject, **tried)
+    return _gap(evaluator, f, build.fix(f, build.identity(f.q)), build.fix(f, start), subject, **tried)
 
 
 def dies_out(evaluator: Evaluator, f: Node, start: Node) -> Verdict:
     """Whether the limit from `start` is Trivial."""
     return _gap(
-        evaluator, build.fix(f, start), build.trivial(f.q), f"the limit from {_label(start)} and Trivial"
+        evaluator, f, build.fix(f, start), build.trivial(f.q), f"the limit from {_label(start)} and Trivial"
     )

@@ -127,7 +127,7 @@ class Growth:
         It does if the growth falls, or if its nonlinear part is too small to undo the linear one.
         """
         excess = kesten_stigum_excess(self.f)
-        if excess is None or abs(excess) >= _NEAR_CRITICAL:
+        if excess is None or abs(float(excess)) >= _NEAR_CRITICAL:
             return self.weakest
         harmless = abs(float(excess)) / strength_at(self._end_of_expansion) ** self._order / _EXPANSION_SAFETY
         a, error = self.nonlinearity(harmless)

@@ -95,7 +95,8 @@ def split_survey(f: Node) -> tuple[list[Node], Node]:
     """The factors of f's outermost ★ that depend on its variable, and the ★ of the others."""
     f = build.as_map(f)
     moving: list[Node] = []
-    fixed, pending = [build.trivial(f.q)], [f.body]
+    fixed: list[Node] = [build.trivial(f.q)]
+    pending = [f.body]
     while pending:
         node = pending.pop()
         if isinstance(node, Star):

@@ -64,6 +64,14 @@ def _fate(evaluator: Evaluator, f: Node) -> Fate:
     return Fate(None, f"{cause}, so a weak start may grow or die out")
 
 
+def _identity_dies_out(evaluator: Evaluator, f: Node, fate: Fate) -> Verdict:
+    """A limit's error is absolute, and may be too wide for a faint map. A growth is relative."""
+    dies = dies_out(evaluator, f, build.identity(f.q))
+    if dies.value is None and fate.grows is False and coexistence.shrinks_everywhere(evaluator, f):
+        return Verdict(True, "a step weakens a channel of any strength, so the limit from Id is Trivial", f.q)
+    return dies
+
+
 def robust(evaluator: Evaluator, f: Node) -> Verdict:
     if not fixes_trivial(f):
         raise ArgumentError(
@@ -87,7 +95,7 @@ def stable(evaluator: Evaluator, f: Node) -> Verdict:
     if fate.grows:
         verdict = same_limit(evaluator, f, evaluator.weak_start(f))
     else:
-        verdict = dies_out(evaluator, f, build.identity(f.q))
+        verdict = _identity_dies_out(evaluator, f, fate)
         if fate.grows is None and not verdict.value:  # a start that stays apart from Id still settles it
             verdict = same_limit(evaluator, f, evaluator.weak_start(f))
             verdict = evolve(verdict, value=None) if verdict.value else verdict
@@ -97,8 +105,10 @@ def stable(evaluator: Evaluator, f: Node) -> Verdict:
 def irrelevant(evaluator: Evaluator, f: Node) -> Verdict:
     if not fixes_trivial(f):
         survey = split_survey(f)[1]
-        named = isinstance(survey, Primitive) and survey != build.trivial(f.q)
-        return same_limit(evaluator, f, build.trivial(f.q), survey.label if named else "of the map")
+        name = (
+            survey.label if isinstance(survey, Primitive) and survey != build.trivial(f.q) else "of the map"
+        )
+        return same_limit(evaluator, f, build.trivial(f.q), name)
     return _with_ratio(f, _under_every_survey(evaluator, f))
 
 
@@ -108,7 +118,7 @@ def _under_every_survey(evaluator: Evaluator, f: Node) -> Verdict:
     fate, excess = _fate(evaluator, f), kesten_stigum_excess(f)
     if fate.grows:
         return coexistence.under_every_survey(evaluator, f)
-    dies = dies_out(evaluator, f, build.identity(f.q))
+    dies = _identity_dies_out(evaluator, f, fate)
     if excess and dies.value is False:
         return _theorem_2(f, float(excess), dies)
     followed = coexistence.under_every_survey(evaluator, f)
