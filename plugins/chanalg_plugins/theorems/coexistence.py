@@ -222,6 +222,14 @@ def under_every_survey(evaluator: Evaluator, f: Node) -> Verdict:
 def shrinks_everywhere(evaluator: Evaluator, f: Node) -> bool:
     """Whether f surely weakens a channel at every level, given that it weakens the weakest."""
     growth = Growth(evaluator, f)
-    measured = [growth.measured(f, level) for level in growth.levels()]
-    losses = [-value for value, _ in measured]
-    return all(losses[place] - error > _dip(losses, place) for place, (_, error) in enumerate(measured))
+    levels = growth.levels()
+    losses = [-growth.measured(f, level).value for level in levels]
+
+    def is_sure(level: float, dip: float) -> bool:
+        def highest(found: Estimate) -> Estimate:
+            return Estimate(found.value + dip, found.error)
+
+        first = sign(highest(growth.measured(f, level)))
+        return (first or sign(growth.refined(lambda stage: highest(stage.hold(f, level).growth)))) < 0
+
+    return all(is_sure(level, _dip(losses, place)) for place, level in enumerate(levels))
