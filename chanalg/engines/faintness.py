@@ -38,7 +38,7 @@ def _passes_on(node: Node, intact: Container[Node]) -> bool:
 def _least_overlap(kernel: Kernel) -> float:
     """The least mass that two rows share: one minus Dobrushin's coefficient."""
     if kernel.strength is not None:
-        return float(1 - abs(kernel.strength))
+        return float(min(1 - kernel.strength, 1 + kernel.strength))
     rows = kernel.matrix.astype(float)
     return min(float(np.minimum(row, rows).sum(axis=1).min()) for row in rows)
 
