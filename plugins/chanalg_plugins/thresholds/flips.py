@@ -95,7 +95,10 @@ class Flips:
         return self._between(points)
 
     def _is_open(self, first: Fraction, last: Fraction) -> bool:
-        return last - first > (self.tolerance(max(abs(first), abs(last))) if self.tolerance else 1)
+        if self.tolerance is None:
+            return last - first > 1
+        # A slow verdict's answer is the middle of the gap, which saves the slowest step.
+        return last - first > (2 if self.is_slow else 1) * self.tolerance(max(abs(first), abs(last)))
 
     def _middle(self, first: Fraction, last: Fraction) -> Fraction:
         if self.tolerance is None:
@@ -121,9 +124,9 @@ class Flips:
         # Undecided points are slow to judge, and placing their edge more closely would gain little.
         if self._is_open(first, last) and last - first > undecided / 2:
             return self._between(sorted([*points, self._middle(first, last)]))
-        return [
-            Flip(points[0], points[-1], self.tolerance is None, len(points) <= (3 if self.tolerance else 2))
-        ]
+        is_whole = self.tolerance is None
+        is_sharp = len(points) == 2 if is_whole else len(points) <= 3 and not self.is_slow
+        return [Flip(points[0], points[-1], is_whole, is_sharp)]
 
 
 def flip_of_verdict(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Number:
