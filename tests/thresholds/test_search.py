@@ -6,11 +6,14 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from chanalg_plugins.channels import erasure as erasure_channel
+from chanalg_plugins.offspring import poisson
+from chanalg_plugins.thresholds.curves import turning_points
 from chanalg_plugins.thresholds.flips import Flips
 from oracles import erasure
 
 from chanalg import evaluate
-from chanalg.api import InputError, Operator, register, unregister
+from chanalg.api import Evaluator, InputError, Operator, build, register, unregister
 
 CORE = float(erasure.core_threshold(2))
 
@@ -126,3 +129,22 @@ def test_a_flips_error_covers_the_undecided_stretch():
     )
     [number] = (flip.number("exact", 2) for flip in flips.find())
     assert number.value - number.error < first < last < number.value + number.error < 0.35
+
+
+def test_the_two_turning_points_of_a_family_of_surveys():
+    """A share p is known where 1 − p = ε·exp(−d·p²), and the curve turns where 2d·p·(1 − p) = 1."""
+    degree = Fraction(11, 5)
+
+    def family(erased):
+        def step(channel):
+            parities = build.power(build.operate(check, channel, channel), poisson.function(degree))
+            return build.star(parities, build.call(erasure_channel, 2, erased))
+
+        return build.map_of(2, step)
+
+    turns = turning_points(Evaluator(), family, Fraction(0), Fraction(1))
+    assert [(turn.side, turn.upper) for turn in turns] == [(1, False), (-1, True)]
+    for turn, side in zip(turns, (-1, 1), strict=True):
+        known = (1 + side * math.sqrt(1 - 2 / degree)) / 2
+        assert abs(turn.x.value - (1 - known) * math.exp(degree * known**2)) <= turn.x.error < 1e-7
+        assert abs(turn.chi2.value - known) <= turn.chi2.error
