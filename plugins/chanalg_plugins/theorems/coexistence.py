@@ -219,10 +219,12 @@ def under_every_survey(evaluator: Evaluator, f: Node) -> Verdict:
     return Verdict(None if doubt else True, reason, f.q, None, {"surveys": ["EC", "Potts"], **method})
 
 
-def shrinks_everywhere(evaluator: Evaluator, f: Node) -> bool:
-    """Whether f surely weakens a channel at every level, given that it weakens the weakest."""
+def shrinks_everywhere(evaluator: Evaluator, f: Node) -> bool | None:
+    """Whether f weakens a channel at every level, given that it weakens the weakest. None if unsure."""
     growth = Growth(evaluator, f)
     levels = growth.levels()
+    if any(sign(growth.measured(f, level)) > 0 for level in levels):
+        return False
     losses = [-growth.measured(f, level).value for level in levels]
 
     def is_sure(level: float, dip: float) -> bool:
@@ -232,4 +234,4 @@ def shrinks_everywhere(evaluator: Evaluator, f: Node) -> bool:
         first = sign(highest(growth.measured(f, level)))
         return (first or sign(growth.refined(lambda stage: highest(stage.hold(f, level).growth)))) < 0
 
-    return all(is_sure(level, _dip(losses, place)) for place, level in enumerate(levels))
+    return all(is_sure(level, _dip(losses, place)) for place, level in enumerate(levels)) or None

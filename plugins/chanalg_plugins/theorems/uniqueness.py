@@ -67,9 +67,15 @@ def _fate(evaluator: Evaluator, f: Node) -> Fate:
 def _identity_dies_out(evaluator: Evaluator, f: Node, fate: Fate) -> Verdict:
     """A limit's error is absolute, and may be too wide for a faint map. A growth is relative."""
     dies = dies_out(evaluator, f, build.identity(f.q))
-    if dies.value is None and fate.grows is False and coexistence.shrinks_everywhere(evaluator, f):
-        return Verdict(True, "a step weakens a channel of any strength, so the limit from Id is Trivial", f.q)
-    return dies
+    if dies.value is not None or fate.grows is not False:
+        return dies
+    shrinks = coexistence.shrinks_everywhere(evaluator, f)
+    if shrinks is None:
+        return dies
+    found = "weakens a channel of any strength" if shrinks else "strengthens some channel"
+    return Verdict(
+        shrinks, f"a step {found}, so the limit from Id is {'' if shrinks else 'not '}Trivial", f.q
+    )
 
 
 def robust(evaluator: Evaluator, f: Node) -> Verdict:
