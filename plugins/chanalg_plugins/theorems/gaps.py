@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from chanalg.api import Evaluator, Node, Verdict, build
+from contextlib import suppress
+
+from chanalg.api import Evaluator, Node, NotConverged, Number, Verdict, build
 from chanalg.api.engines import Primitive
 from chanalg.api.toolkit import linear_range
 from chanalg_plugins.orders.distances import wasserstein_from_spreads
@@ -21,12 +23,19 @@ def _tolerance(evaluator: Evaluator, f: Node) -> float:
     return usual * min(1, strongest / _FAINT) or usual
 
 
+def _measures(evaluator: Evaluator, limit: Node, tolerance: float) -> dict[str, Number]:
+    """C and χ² are enough. Z is added where it has a meaning, and an engine can give it."""
+    if limit.symmetric:
+        with suppress(NotConverged):
+            return evaluator.measures(limit, ("C", "chi2", "Z"), tolerance)
+    return evaluator.measures(limit, ("C", "chi2"), tolerance)
+
+
 def _gap(evaluator: Evaluator, f: Node, upper: Node, lower: Node, subject: str, **tried: str) -> Verdict:
     """For such a pair the gap in χ² controls W₂."""
     tolerance = _tolerance(evaluator, f)
-    names = ("C", "chi2", "Z") if upper.symmetric and lower.symmetric else ("C", "chi2")
-    above, below = evaluator.measures(upper, names, tolerance), evaluator.measures(lower, names, tolerance)
-    gaps = {name: weighted_sum([(1, above[name]), (-1, below[name])]) for name in names}
+    above, below = (_measures(evaluator, limit, tolerance) for limit in (upper, lower))
+    gaps = {name: weighted_sum([(1, above[name]), (-1, below[name])]) for name in above if name in below}
     name, gap = max(gaps.items(), key=lambda item: abs(item[1].value) - item[1].error)
     apart = abs(gap.value) > tolerance + gap.error
     sharp = min(gap.error for gap in gaps.values()) <= _LOOSEST * tolerance
