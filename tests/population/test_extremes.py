@@ -127,3 +127,25 @@ def test_just_short_of_a_fold_the_limit_is_trivial():
     """The threshold is 10.8804, by the lattice."""
     number = sampled("C(fix(BP(-0.3, Pois(10.86))))", 4, seed=1)
     assert number.value <= number.error < 1e-7
+
+
+SHARP = "Potts(0.999999999)"  # it keeps SKL finite, and stops it from simply adding
+THREE_OUTPUTS, Z_CHANNEL = "Matrix([[2/11, 3/11, 6/11], [0.2, 0.1, 0.7]])", "Matrix([[1, 0], [0.5, 0.5]])"
+
+
+@pytest.mark.parametrize(
+    ("q", "text"),
+    [
+        (2, f"chi2((0.99998·{THREE_OUTPUTS} + 2e-5·Matrix([[0.8, 0.2], [0, 1]])) ★ {Z_CHANNEL})"),
+        (2, "SKL(((0.9999997·EC(0.89) + 3e-7·Potts(0.999999996)) ★ Potts(0.351)) ∘ Potts(0.999991))"),
+        (3, f"SKL(((0.999999·Potts(0.2) + 1e-6·{SHARP}) ★ Potts(0.5) ★ Potts(0.3)) ∘ {SHARP})"),
+        (2, f"SKL(({SHARP}^★Pois(3e-7) ★ Potts(0.7)) ∘ {SHARP})"),
+        (2, "chi2(Potts(0.8)^★Binom(1, 0.99998) ★ Potts(0.3))"),
+    ],
+    ids=["asymmetric", "in a weak factor", "in three factors", "a rare look", "a rare lack of looks"],
+)
+def test_a_very_light_branch_is_drawn(q, text):
+    """Each branch moves the value by over 1e-6, and the atoms engine lists it exactly."""
+    truth, number = chanalg.evaluate(text, q=q, engine="atoms").value, sampled(text, q)
+    assert_holds(number, truth, 0.02)
+    assert abs(number.value - truth) < 2e-7

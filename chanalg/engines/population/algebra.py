@@ -131,6 +131,7 @@ class PopulationAlgebra(Algebra[Population]):
         if not kept:
             return Population.identity(atoms.q)
         value = Population(posteriors.astype(float), weights.astype(float) / kept, atoms.symmetric)
+        self.sampler.note_branches(value.weights * len(value))  # beside an even share
         if atoms.symmetric and value.log_z > -tuning.DILUTE_BELOW:
             deviations = (atoms.q * posteriors - 1).astype(float) if atoms.exact else deviations_of(value)
             value = self._diluted(deviations, value.weights)
@@ -160,6 +161,8 @@ class PopulationAlgebra(Algebra[Population]):
         return diluted(deviations, weights)
 
     def compose(self, value: Population, kernel: Kernel) -> Population:
+        if value.log_unrevealed:  # the share of Id is about to become a row
+            self.sampler.note_branches(-np.expm1([value.log_unrevealed]))
         value = value.listed() if kernel.symmetric else value.unfolded(self.sampler).listed()
         self.sampler.spend(costs.composing(len(value), value.q, kernel.q, kernel.symmetric))
         if kernel.strength is not None:
@@ -218,6 +221,10 @@ class PopulationAlgebra(Algebra[Population]):
         )
 
     def mix(self, weights: Sequence[Real], values: Sequence[Population]) -> Population:
+        self.sampler.note_branches(np.array(weights, float))
+        return self._mixture(weights, values)
+
+    def _mixture(self, weights: Sequence[Real], values: Sequence[Population]) -> Population:
         additive, chances = self._sum(weights, values), np.array(weights, float)
         logs = np.array([value.log_unrevealed for value in values])
         shown, shares = -average(chances, np.expm1(logs)), chances * np.exp(logs - logs.max())
@@ -253,4 +260,4 @@ class PopulationAlgebra(Algebra[Population]):
         if not share:
             return value
         other = self.star([value, value]) if change > 0 else Population.erasure(value.q)
-        return self.mix([1 - share, share], [value, other])
+        return self._mixture([1 - share, share], [value, other])

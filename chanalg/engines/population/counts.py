@@ -11,7 +11,7 @@ import numpy as np
 from chanalg.common.errors import Unsupported
 from chanalg.common.memo import cached
 from chanalg.engines.population import costs, tuning
-from chanalg.engines.population.sample import Sampler
+from chanalg.engines.population.sample import Sampler, favour_of_light
 from chanalg.mathematics.distributions import Array
 from chanalg.mathematics.laws import Law
 
@@ -35,18 +35,56 @@ def draw_counts(law: Law, tilt: float, sampler: Sampler, count: int, by_size: bo
     """Draws in proportion to P(b)·exp(tilt·b), and to b as well if `by_size`."""
     if law.maximum == law.mean:
         return np.full(count, law.maximum)
+    table = _tilted_table(law, tilt, sampler)
+    if table is None:
+        return (law.excess() if by_size else law).sample(sampler.generator, count).astype(np.int64) + by_size
+    counts, chances = table
+    return counts[sampler.choose(chances * counts if by_size else chances, count)]
+
+
+def draw_half_favoured(law: Law, tilt: float, sampler: Sampler, half: int) -> tuple[Array, Array]:
+    """`half` plain counts and as many favoured ones, with the favoured density over the plain one at each.
+
+    Counts are favoured by their size. If the law has a light branch, its light counts are favoured too.
+    """
+    mean = tilted_mean(law, tilt)
+    table = _tilted_table(law, tilt, sampler) if has_light_branch(law) else None
+    if table is None:
+        halves = [draw_counts(law, tilt, sampler, half, by_size) for by_size in (False, True)]
+        counts = np.concatenate(halves)
+        return counts, counts / mean
+    chances = table.chances / table.chances.sum()
+    densities = table.counts / mean
+    if (light := favour_of_light(chances, tuning.LIGHT_BRANCH)) is not None:
+        densities = (densities + light) / (1 + tuning.LIGHT_FAVOUR)
+    chosen = np.concatenate([sampler.choose(mass, half) for mass in (chances, chances * densities)])
+    return table.counts[chosen], densities[chosen]
+
+
+@cached(tuning.KEPT_TABLES)
+def has_light_branch(law: Law) -> bool:
+    """Whether some count is so rare, and so much rarer than the next, that no drawn count stands for it."""
+    if law.maximum == law.mean or (table := _table(law, 0.0)) is None:
+        return False
+    chances = np.sort(table.chances[table.chances > tuning.LIGHTEST_BRANCH])
+    is_cliff = tuning.COUNT_CLIFF * chances[:-1] < chances[1:]
+    return bool((chances[:-1][is_cliff] < tuning.LIGHT_BRANCH).any())
+
+
+def _tilted_table(law: Law, tilt: float, sampler: Sampler) -> Table | None:
+    """Chances in proportion to P(b)·exp(tilt·b). None if the law's sampler will do."""
     # The tilt changes a little at every sweep, so the table of a rounded one is kept, and corrected.
     # It is rounded towards 0, so the correction only shrinks the tail and cannot overflow.
     mantissa, exponent = math.frexp(tilt)
     rounded = math.ldexp(math.trunc(tuning.TILT_GRID * mantissa) / tuning.TILT_GRID, exponent)
     table = _table(law, rounded)
     if table is None:
-        return (law.excess() if by_size else law).sample(sampler.generator, count).astype(np.int64) + by_size
+        return None
     counts, chances = table
     sampler.spend(costs.drawing_counts(len(counts)))
     if tilt:
         chances = chances * np.exp((tilt - rounded) * (counts - counts[0]))
-    return counts[sampler.choose(chances * counts if by_size else chances, count)]
+    return Table(counts, chances)
 
 
 @cached(tuning.KEPT_TABLES)

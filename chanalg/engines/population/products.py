@@ -3,7 +3,7 @@
 Plain samples miss two kinds of rare output, so half of the samples are drawn for whichever matters:
 
 - In a weak channel, the information may lie in rare strong looks. One look of a *size-biased* sample is drawn
-  in proportion to its size, which is its 1 − Z.
+  in proportion to its size, which is its 1 − Z. The rows of a very light branch count as large too.
 - In a strong one, Pe and Z lie in rare ties. Every look of a *tilted* sample is drawn in proportion to
   √(π_i π_j) for a pair of inputs, which draws the product in proportion to its Z.
 
@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chanalg.engines.population import costs, kernels, labelled, tuning
-from chanalg.engines.population.counts import draw_counts, tilted_mean
+from chanalg.engines.population.counts import draw_counts, draw_half_favoured, has_light_branch
 from chanalg.engines.population.sample import Population, Sampler, average, mean_log_z
 from chanalg.engines.population.tuning import LEAST_LOG, TINY
 from chanalg.mathematics.distributions import Array
@@ -59,6 +59,7 @@ def star(sampler: Sampler, factors: Sequence[Population]) -> Population:
 def power(sampler: Sampler, base: Population, law: Law, tilt: float = 0) -> Population:
     """The ★-power of a population, its share of Id apart, by the law ∝ P(b)·exp(tilt·b)."""
     enough = int(min(1 + LEAST_LOG / min(base.log_z, -TINY), _MOST_COUNT))  # more change nothing that is held
+    sampler.favours_light |= has_light_branch(law)
     powers = [base]  # to the exponents 1, RADIX, RADIX², …
 
     def split(counts: Array) -> Parts:
@@ -104,7 +105,7 @@ def _product(sampler: Sampler, looks: Looks) -> Population:
 
     uneven = pair_logs is not None and _is_uneven(pair_logs, log_z)
     if log_z >= tuning.TILT_BELOW and not uneven:
-        size_biased = log_z > tuning.SIZE_BIAS_ABOVE or any(map(_has_heavy_tail, looks.units))
+        size_biased = log_z > tuning.SIZE_BIAS_ABOVE or _has_rare_looks(sampler, looks)
         rows, densities = _untilted(sampler, looks, sampler.size // 2, 2, size_biased)
         product = Population(rows, 1 / (len(rows) * densities), symmetric)
     else:
@@ -176,22 +177,37 @@ def _has_heavy_tail(factor: Population) -> bool:
     return bool(chi_squares.max() > tuning.HEAVY_TAIL * average(factor.weights, chi_squares))
 
 
+def _has_rare_looks(sampler: Sampler, looks: Looks) -> bool:
+    """Whether plain draws could miss a light count, a light row, or a row that holds much of χ²."""
+    has_light_rows = any(unit.light_favour(sampler) is not None for unit in looks.units)
+    return has_light_rows or has_light_branch(looks.law) or any(map(_has_heavy_tail, looks.units))
+
+
 def _sizes(factor: Population) -> Array:
     """What the size-biased look is drawn by. It is positive, so that every row can be drawn."""
     sizes = factor.deficits + TINY
-    return sizes + tuning.CHI_SQUARED_SHARE * _chi_squares(factor) if factor.q > tuning.HEAVY_TAIL else sizes
+    if factor.q > tuning.HEAVY_TAIL:
+        sizes += tuning.CHI_SQUARED_SHARE * _chi_squares(factor)
+    return sizes
+
+
+def _favoured_sizes(sampler: Sampler, factor: Population, units: Sequence[Population]) -> Array:
+    """Light rows are sized against the largest look of the product, so a weak factor's are drawn too."""
+    if (light := factor.light_favour(sampler)) is None:
+        return _sizes(factor)
+    largest = max(average(unit.weights, _sizes(unit)) for unit in (factor, *units))
+    return _sizes(factor) + largest * light
 
 
 def _fill_size_biased(sampler: Sampler, rows: Array, looks: Looks, given: int | None) -> Array:
     """Fill half the rows plainly and half with a size-biased look. Gives the density over the plain one.
 
-    The size-biased half has the density (b/E b)·(the sum of the looks' sizes)/(its mean, given the count b).
+    The size-biased half has the density (that of its count b)·(the sum of the looks' sizes)/(its mean at b).
     """
     half, planted = len(rows) // 2, int(given is None)
-    halves = [draw_counts(looks.law, looks.tilt, sampler, half, by_size) for by_size in (False, True)]
-    counts = np.concatenate(halves)
+    counts, count_densities = draw_half_favoured(looks.law, looks.tilt, sampler, half)
     factors, taken = zip(*looks.split(counts), strict=True)
-    sizes = [_sizes(factor) for factor in factors]
+    sizes = [_favoured_sizes(sampler, factor, looks.units) for factor in factors]
     weights = [_given(factor, given) for factor in factors]
     means = [average(weight, size) for weight, size in zip(weights, sizes, strict=True)]
     expected = np.cumsum(np.array(means)[:, None] * taken, axis=0)
@@ -207,8 +223,8 @@ def _fill_size_biased(sampler: Sampler, rows: Array, looks: Looks, given: int | 
         biased = ((supplier == position) & (taken[position] > 0)).astype(np.int64)
         totals += _multiply(sampler, rows, factor, weight, taken[position] - biased, planted, size)
         totals += _multiply(sampler, rows, factor, weight * size / means[position], biased, planted, size)
-    relative_count = counts / tilted_mean(looks.law, looks.tilt)
-    return (1 + relative_count * totals / np.maximum(expected[-1], TINY)) / 2
+    look_densities = np.where(counts > 0, totals / np.maximum(expected[-1], TINY), 1)
+    return (1 + count_densities * look_densities) / 2
 
 
 def _tilted(sampler: Sampler, looks: Looks, count: int) -> Array:

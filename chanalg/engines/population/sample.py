@@ -17,12 +17,20 @@ _GUARDS = tuple(tuning.REGRESSION)
 
 
 class Sampler:
-    """One replica's random stream and population size, and its work so far."""
+    """One replica's random stream and population size, and its work so far.
+
+    It `favours_light` rows once the expression has shown a branch or an atom that plain draws would miss.
+    """
 
     def __init__(self, seed: tuple[int, ...], size: int, limit: float, stop: threading.Event) -> None:
         self._generator = np.random.default_rng(seed)
         self.size, self.limit, self.stop = size, limit, stop
         self.work, self.has_sampled = 0.0, False
+        self.favours_light = False
+
+    def note_branches(self, chances: Array) -> None:
+        is_light = (chances > tuning.LIGHTEST_BRANCH) & (chances < tuning.LIGHT_BRANCH)
+        self.favours_light |= bool(is_light.any())
 
     @property
     def generator(self) -> np.random.Generator:
@@ -50,6 +58,14 @@ class Sampler:
 def average(weights: Array, values: Array) -> Array:
     """Over the last axis, and not by BLAS, whose rounding depends on its number of threads."""
     return np.einsum("...a,a->...", values, weights)
+
+
+def favour_of_light(chances: Array, light_below: float) -> Array | None:
+    """A density, of mean LIGHT_FAVOUR, that draws evenly from the light entries. None if there are none."""
+    is_light = (chances > tuning.NEGLIGIBLE_WEIGHT) & (chances < light_below)
+    if not is_light.any():
+        return None
+    return tuning.LIGHT_FAVOUR / is_light.sum() * is_light / np.maximum(chances, TINY)
 
 
 class Population:
@@ -172,11 +188,19 @@ class Population:
             self.rows, weights, self.symmetric, self.log_unrevealed, None, self.features
         ).balanced()
 
+    def light_favour(self, sampler: Sampler) -> Array | None:
+        """The `favour_of_light` of its rows, if the sampler has met a light branch."""
+        if not sampler.favours_light:
+            return None
+        return favour_of_light(self.weights, tuning.LIGHT_ROW / min(len(self), sampler.size))
+
     def resampled(self, sampler: Sampler, count: int) -> Population:
-        """`count` draws, in order. Rare rows that carry much of Z or of 1 − Z are favoured."""
+        """`count` draws, in order. Light rows are favoured, as are those that carry much of Z or of 1 − Z."""
         sampler.spend(costs.resampling(len(self) + count, self.q))
         ends = np.array([self.deficits, self.bhattacharyyas])
         favour = 1 + (ends / np.maximum(average(self.weights, ends), TINY)[:, None]).sum(axis=0)
+        if (light := self.light_favour(sampler)) is not None:
+            favour += light
         mass = self.weights * favour
         chosen = sampler.choose(mass, count)
         # Not normalised: weight × favour is constant, and `calibrated` needs the true constant.
