@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import binom
 
 import chanalg
-from chanalg.engines.bounds import backend, refinement
+from chanalg.engines.bounds import backend, tuning
 from chanalg.engines.bounds.limits import Proving
 from chanalg.engines.protocol import Request
 from chanalg.evaluation.evaluator import Evaluator, _enclosed
@@ -23,8 +23,8 @@ KERNEL = "Matrix([[.7, .2, .1], [.1, .8, .1], [.25, .15, .6]])"
 
 @pytest.fixture(autouse=True)
 def little_effort(monkeypatch):
-    monkeypatch.setattr(backend, "_SECOND", 3e6)
-    monkeypatch.setattr(backend, "_USEFUL_SECONDS", 1)
+    monkeypatch.setattr(tuning, "SECOND", 3e6)
+    monkeypatch.setattr(tuning, "USEFUL_SECONDS", 1)
 
 
 def node(text, q):
@@ -151,7 +151,7 @@ def test_an_estimate_is_kept_within_its_bounds(value, error, expected):
 def test_threads_change_nothing(monkeypatch):
     channel = node("iterate(BP(0.5, Pois(5)), 4)", 3)
     alone = bounds(channel, ["C"], 1e-3)
-    monkeypatch.setattr(refinement, "_THREADED_POINTS", 0)
+    monkeypatch.setattr(tuning, "THREADED_POINTS", 0)
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(lambda _: bounds(channel, ["C"], 1e-3), range(2))) == [alone, alone]
 

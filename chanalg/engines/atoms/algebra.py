@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from chanalg.common.errors import Unsupported
-from chanalg.engines.atoms import cycles, powers
-from chanalg.engines.atoms.columns import EPSILON, Columns, merged
+from chanalg.engines.atoms import cycles, powers, tuning
+from chanalg.engines.atoms.columns import Columns, merged
 from chanalg.engines.atoms.tables import TOO_MANY, WIDE_EPSILON, arrangements
+from chanalg.engines.atoms.tuning import EPSILON
 from chanalg.engines.likelihoods import operated
 from chanalg.engines.program import Algebra
 from chanalg.extension.definitions import Operator
@@ -21,11 +22,6 @@ from chanalg.mathematics.balls import Ball
 from chanalg.mathematics.distributions import Array, Continuous, Kernel, Real, Source
 from chanalg.mathematics.laws import Law
 
-_BYTES_PER_ENTRY = 96  # measured at the peak of a merge
-# Budgets: growth by this factor a step is foreseen to last, for up to so many steps.
-_FAST_GROWTH, _FORESIGHT = 2.5, 20
-_MOST_ROUNDING = 1e-3  # errors add up to first order only while they are this small
-
 
 class AtomsAlgebra(Algebra[Columns]):
     """Work is counted in matrix entries. A series may leave out a probability of `cut`.
@@ -33,14 +29,12 @@ class AtomsAlgebra(Algebra[Columns]):
     If `thorough`, it leaves out less where the budget allows.
     """
 
-    max_bits = 600  # of a denominator; longer Fractions are slow, and nobody reads them
-
     def __init__(
         self, exact: bool, budget: float, memory: int, cut: float = 0, thorough: bool = True
     ) -> None:
         self.exact, self.budget, self.cut, self.thorough = exact, budget, cut, thorough
-        self.largest_array = memory / _BYTES_PER_ENTRY
-        self.overhead = 20 if exact else 1500  # what one operation costs besides its entries
+        self.largest_array = memory / tuning.BYTES_PER_ENTRY
+        self.overhead = tuning.FRACTION_OVERHEAD if exact else tuning.FLOAT_OVERHEAD
         self.entries = 0
 
     @property
@@ -57,9 +51,9 @@ class AtomsAlgebra(Algebra[Columns]):
         self.reserve(likelihoods.size)
         self.budget -= likelihoods.size + self.overhead
         self.entries += likelihoods.size
-        if self.exact and (likelihoods.dtype != object or powers.bits(likelihoods) > self.max_bits):
+        if self.exact and (likelihoods.dtype != object or powers.bits(likelihoods) > tuning.MOST_BITS):
             raise Unsupported("its numbers are not short fractions")
-        if rounding > _MOST_ROUNDING and not self.exact:
+        if rounding > tuning.MOST_ROUNDING and not self.exact:
             raise Unsupported("so many products would magnify rounding beyond all use")
         return merged(likelihoods, symmetric, rounding, tail)
 
@@ -78,13 +72,14 @@ class AtomsAlgebra(Algebra[Columns]):
             on, off = self.numbers(data.entries) * data.q
             return self.finish(np.array([[on] + [off] * (data.q - 1)]), True, _kernel_rounding(data), 0)
         likelihoods = self.numbers(data.posteriors) * (data.q * self.numbers(data.weights))[:, None]
-        return self.finish(likelihoods, data.symmetric, (4 if data.exact else 16) * EPSILON, 0)
+        roundings = tuning.EXACT_SOURCE_ROUNDINGS if data.exact else tuning.FLOAT_ROUNDINGS
+        return self.finish(likelihoods, data.symmetric, roundings * EPSILON, 0)
 
     def compose(self, value: Columns, kernel: Kernel) -> Columns:
         if not kernel.symmetric:
             value = self.unfold(value)
         self.reserve(value.size * kernel.q)
-        rounding = value.rounding + _kernel_rounding(kernel) + (value.q + 3) * EPSILON
+        rounding = value.rounding + _kernel_rounding(kernel) + (value.q + tuning.COMPOSE_ROUNDINGS) * EPSILON
         return self.finish(kernel.pull_back(value.rows), value.symmetric, rounding, value.tail)
 
     def star(self, values: Sequence[Columns]) -> Columns:
@@ -113,7 +108,7 @@ class AtomsAlgebra(Algebra[Columns]):
         self.reserve(sum(value.rows.size for value in values))
         terms = list(zip(self.numbers(weights), values, strict=True))
         likelihoods = np.concatenate([weight * value.rows for weight, value in terms])
-        rounding = max(value.rounding for value in values) + 8 * EPSILON
+        rounding = max(value.rounding for value in values) + tuning.MIX_ROUNDINGS * EPSILON
         return self.finish(likelihoods, symmetric, rounding, sum(float(w) * v.tail for w, v in terms))
 
     def operate(self, operator: Operator, values: Sequence[Columns], arguments: Sequence[Any]) -> Columns:
@@ -128,7 +123,8 @@ class AtomsAlgebra(Algebra[Columns]):
                 raise Unsupported("its numbers are not fractions") from None
             raise
         size = likelihoods.shape[1]
-        rounding = 3 * sum(value.rounding for value in values) + (2 * q + 16) * EPSILON
+        inherited = tuning.OPERATOR_GAIN * sum(value.rounding for value in values)
+        rounding = inherited + (2 * q + tuning.OPERATOR_ROUNDINGS) * EPSILON
         return self.finish(likelihoods, symmetric, rounding, sum(value.tail for value in values) * q / size)
 
     def iterate(self, step: Callable[[Columns], Columns], start: Columns, count: int) -> Columns:
@@ -138,12 +134,12 @@ class AtomsAlgebra(Algebra[Columns]):
         for done in range(count):
             if self.exact and history.returns_to(value):
                 return history.after(count)
-            ahead = min(count - done - 1, _FORESIGHT)
-            share = self.budget / growth**ahead if growth > _FAST_GROWTH else self.budget
+            ahead = min(count - done - 1, tuning.FORESIGHT)
+            share = self.budget / growth**ahead if growth > tuning.FAST_GROWTH else self.budget
             kept, self.budget, before = self.budget - share, share, value.size
             value = step(value)
             self.budget += kept
-            growth = value.size / before if value.size > 4 * value.q else 1
+            growth = value.size / before if value.is_long else 1
         return value
 
     def fix(self, step: Callable[[Columns], Columns], start: Columns, node: Node) -> Columns:
@@ -173,13 +169,12 @@ class AtomsAlgebra(Algebra[Columns]):
     def _aligned(self, first: Columns, second: Columns) -> list[tuple[Array, Array]]:
         """Groups of the first's rows, each with the arrangements of the second's that it tells apart."""
         pairs, room, groups = [], self.room, list(second.by_runs())
-        # With few permutations, finding the first's ties costs more than it saves.
-        few = first.q <= 3 and not self.exact
+        few = first.q <= tuning.FEW_PERMUTATIONS_Q and not self.exact
         for blocks, left in [((1,) * first.q, first.rows)] if few else first.by_runs():
             for runs, right in groups:
                 pairs.append((left, self._shuffled(right, runs, blocks, room / len(left))))
                 room -= len(left) * pairs[-1][1].size
-                self.budget -= self.overhead / 10
+                self.budget -= self.overhead / tuning.PAIRINGS_PER_OVERHEAD
         return pairs
 
     def _shuffled(self, rows: Array, runs: tuple[int, ...], blocks: tuple[int, ...], room: float) -> Array:
@@ -190,7 +185,7 @@ class AtomsAlgebra(Algebra[Columns]):
 
 
 def _shuffle_rounding(q: int) -> float:
-    return 2 * EPSILON + 8 * q * math.log(q) * WIDE_EPSILON
+    return 2 * EPSILON + tuning.SHUFFLE_ROUNDINGS * q * math.log(q) * WIDE_EPSILON
 
 
 def _kernel_rounding(kernel: Kernel) -> float:
@@ -198,5 +193,6 @@ def _kernel_rounding(kernel: Kernel) -> float:
     if kernel.exact or isinstance(kernel.strength, Ball):
         return 2 * EPSILON + kernel.rounding
     if not kernel.symmetric:
-        return 16 * EPSILON + kernel.rounding
-    return 8 * EPSILON * (1 + 1 / (kernel.q * float(min(entry for entry in kernel.entries if entry))))
+        return tuning.FLOAT_ROUNDINGS * EPSILON + kernel.rounding
+    least_entry = float(min(entry for entry in kernel.entries if entry))
+    return tuning.STRENGTH_ROUNDINGS * EPSILON * (1 + 1 / (kernel.q * least_entry))

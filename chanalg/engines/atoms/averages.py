@@ -9,17 +9,15 @@ from fractions import Fraction
 import numpy as np
 
 from chanalg.common.errors import Unsupported
-from chanalg.engines.atoms.columns import EPSILON, UNDERFLOW, Columns
+from chanalg.engines.atoms import tuning
+from chanalg.engines.atoms.columns import Columns
+from chanalg.engines.atoms.tuning import EPSILON
 from chanalg.extension.definitions import Measure
 from chanalg.graph.node import Mix, Node, Power, Star, walk
 from chanalg.mathematics.distributions import Array
 from chanalg.mathematics.laws import Count, Law
 from chanalg.results import Number
 from chanalg.results.arithmetic import combine, constant
-
-_MAX_SUM_BITS = 4000  # a budget: a longer exact sum is taken in floats
-_UNSEEN = 1e-30  # outputs this rare may go into the tail, where floats cannot hold their measure
-_LOST = UNDERFLOW * 1e10  # the most probability that underflow can have dropped
 
 
 def average(measure: Measure, columns: Columns) -> Number:
@@ -38,19 +36,19 @@ def average(measure: Measure, columns: Columns) -> Number:
         if columns.exact and not np.isnan(values).any() and (columns.rows[~finite] == 0).any():
             return constant(float(values[~finite].sum()), q, measure.unit)
         tail += weights[~finite].sum()
-        if weights[~finite].sum() > _UNSEEN:
+        if weights[~finite].sum() > tuning.UNSEEN:
             raise Unsupported(f"{measure.name} is not finite on these posteriors, in floats")
         weights, values = weights[finite], values[finite]
     value = math.fsum((weights * values).tolist())
-    rounding = columns.rounding + (2 * q + 8) * EPSILON
+    rounding = columns.rounding + (2 * q + tuning.MEASURE_ROUNDINGS) * EPSILON
     probes = _probes(measure, q)
     if _keeps_digits(measure, probes, values):
-        lost = 0 if columns.exact and not np.sort(columns.rows)[:, :-1].any() else _LOST
+        lost = 0 if columns.exact and not np.sort(columns.rows)[:, :-1].any() else tuning.UNDERFLOW_LOSS
         error = rounding * value + (lost if measure.rational else math.sqrt(lost))
     else:
-        error = 4 * rounding * (float(weights @ np.abs(values)) + 1)
+        error = tuning.MEASURE_GAIN * rounding * (float(weights @ np.abs(values)) + 1)
     # Missing outputs continue a series whose most telling terms are listed, which sizes an unbounded measure.
-    scale = np.abs(probes).max() if np.isfinite(probes).all() else 4 * np.abs(values).max()
+    scale = np.abs(probes).max() if np.isfinite(probes).all() else tuning.TAIL_MARGIN * np.abs(values).max()
     return Number(value, error + tail * max(scale, np.abs(values).max()), "exact", q, measure.unit)
 
 
@@ -58,14 +56,14 @@ def _short_sum(terms: Array) -> Fraction | None:
     total = Fraction(0)
     for term in terms:
         total += term
-        if not isinstance(total, Fraction) or total.denominator.bit_length() > _MAX_SUM_BITS:
+        if not isinstance(total, Fraction) or total.denominator.bit_length() > tuning.MOST_SUM_BITS:
             return None
     return total
 
 
 def _probes(measure: Measure, q: int) -> Array:
     """The measure of Id, of a channel very near it, and of Trivial."""
-    posteriors = np.repeat([[0], [1e-100], [1 / q]], q, axis=1)
+    posteriors = np.repeat([[0], [tuning.NEARLY_ID], [1 / q]], q, axis=1)
     posteriors[:2, 0] = 1
     with np.errstate(all="ignore"):
         return measure.function(posteriors)
@@ -110,5 +108,6 @@ def _generating(law: Law, number: Number) -> Number:
     points = number.value + (number.error + math.ulp(number.value)) * np.array([-1, 0, 1])
     exponents = law.cumulant(np.log(np.clip(points, math.ulp(0), 1)))
     low, value, high = np.exp(exponents).tolist()
-    error = max(high - value, value - low) + 16 * EPSILON * (1 - exponents[1]) * value + _LOST
+    rounding = tuning.CUMULANT_ROUNDINGS * EPSILON * (1 - exponents[1]) * value
+    error = max(high - value, value - low) + rounding + tuning.UNDERFLOW_LOSS
     return Number(value, error, "exact", number.q, number.unit)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from chanalg.common.errors import Unsupported
 from chanalg.common.memo import cached
 from chanalg.common.settings import Settings
+from chanalg.engines.atoms import tuning
 from chanalg.engines.protocol import Backend, Request
 from chanalg.extension.definitions import Measure
 from chanalg.graph.node import (
@@ -30,15 +31,6 @@ from chanalg.results import Distribution, Number
 
 if TYPE_CHECKING:
     from chanalg.engines.atoms.columns import Columns
-
-# Budgets, in matrix entries; about ten million take a second in floats, and fifty thousand in Fractions.
-_BRIEF, _PATIENT, _INSISTENT = 3e5, 1e7, 3e8
-_FRACTIONS, _INSISTENT_FRACTIONS = 8e3, 1e5
-_ROUNDING_TAIL = 1e-12  # a list that lacks less probability than this counts as the channel itself
-_TAIL_SHARE = 0.01  # of the tolerance, for the outputs that a series leaves out
-# The steps that fit the budgets: with no noise; with noise; with a ★-power too; with an unbounded count.
-_NOISELESS_STEPS, _NOISY_STEPS, _POWER_STEPS, _UNBOUNDED_STEPS = 100, 30, 6, 2
-_GOOD_ENOUGH = 1e-9  # no other engine would do much better than this error, whatever the tolerance
 
 
 class AtomsBackend(Backend):
@@ -64,7 +56,7 @@ class AtomsBackend(Backend):
                 return average(measure, _requested(request, node))
 
             number = by_law(measure, channel, listed) if measure.under_star else listed(channel)
-            allowed = max(request.tolerance, _GOOD_ENOUGH) * max(1, abs(number.value))
+            allowed = max(request.tolerance, tuning.GOOD_ENOUGH) * max(1, abs(number.value))
             if number.error > allowed and settings.engine != "atoms":
                 raise Unsupported(f"rounding would leave an error of {number.error:.0e} in {measure.name}")
             numbers.append(number)
@@ -73,7 +65,7 @@ class AtomsBackend(Backend):
     def distribution(self, channel: Node, settings: Settings) -> Distribution:
         _screen(channel, settings)
         columns = _columns(channel, settings, True, settings.tolerance(channel.q))
-        return Distribution(columns.atoms(), "exact", columns.tail < _ROUNDING_TAIL)
+        return Distribution(columns.atoms(), "exact", columns.tail < tuning.ROUNDING_TAIL)
 
     def bracket(self, channel: Node, size: int, settings: Settings) -> tuple[Atoms, Atoms]:
         atoms, _, exact = self.distribution(channel, settings)
@@ -113,11 +105,11 @@ def _most_steps(f: Map) -> int:
     """Where noise and ★ alternate, each step raises the number of atoms to a power."""
     moving = _moving(f)
     if not any(isinstance(node, Compose) for node in moving):
-        return _NOISELESS_STEPS
+        return tuning.NOISELESS_STEPS
     laws = [node.law for node in moving if isinstance(node, Power)]
     if any(law.maximum is None for law in laws):
-        return _UNBOUNDED_STEPS
-    return _POWER_STEPS if laws else _NOISY_STEPS
+        return tuning.UNBOUNDED_STEPS
+    return tuning.POWER_STEPS if laws else tuning.NOISY_STEPS
 
 
 def _requested(request: Request, channel: Node) -> Columns:
@@ -125,7 +117,7 @@ def _requested(request: Request, channel: Node) -> Columns:
 
     That is so at a kink, for a large alphabet, and for a tiny product under an operator.
     """
-    patient = channel.q > 3 or not all(measure.smooth for measure in request.measures)
+    patient = channel.q > tuning.PATIENT_ABOVE_Q or not all(measure.smooth for measure in request.measures)
     if any(measure.under_star == "multiplicative" for measure in request.measures):
         patient = patient or any(isinstance(node, Operate) for node in walk(channel))
     return _columns(channel, request.settings, patient, request.tolerance)
@@ -137,9 +129,9 @@ def _columns(channel: Node, settings: Settings, patient: bool, tolerance: float)
     from chanalg.engines.atoms.algebra import AtomsAlgebra
 
     insistent = settings.engine == "atoms"
-    budget = _INSISTENT if insistent else _PATIENT if patient else _BRIEF
-    floats = AtomsAlgebra(False, budget, settings.memory_bytes, _TAIL_SHARE * tolerance / channel.q)
-    fractions = _INSISTENT_FRACTIONS if insistent else _FRACTIONS
+    budget = tuning.INSISTENT if insistent else tuning.PATIENT if patient else tuning.BRIEF
+    floats = AtomsAlgebra(False, budget, settings.memory_bytes, tuning.TAIL_SHARE * tolerance / channel.q)
+    fractions = tuning.INSISTENT_FRACTIONS if insistent else tuning.FRACTIONS
     exact = AtomsAlgebra(True, 2 * fractions, settings.memory_bytes)
     if any(isinstance(node, Recursion) and _may_cycle(node.map) for node in walk(channel)):
         with contextlib.suppress(Unsupported):  # only Fractions can show that an iterate has come round

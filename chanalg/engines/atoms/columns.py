@@ -12,13 +12,11 @@ from collections.abc import Iterator
 import numpy as np
 from attrs import frozen
 
+from chanalg.engines.atoms import tuning
 from chanalg.engines.atoms.tables import WIDE, WIDE_EPSILON
+from chanalg.engines.atoms.tuning import EPSILON
 from chanalg.engines.likelihoods import Likelihoods
 from chanalg.mathematics.distributions import Array, Atoms
-
-EPSILON = 2.0**-53
-UNDERFLOW = 1e-290  # smaller likelihoods are dropped, since subnormal numbers have no relative accuracy
-_MERGED_BITS = 12  # floats that differ in their last 12 bits alone count as equal
 
 
 @frozen(eq=False)
@@ -34,6 +32,11 @@ class Columns(Likelihoods):
     @property
     def exact(self) -> bool:
         return self.rows.dtype == object
+
+    @property
+    def is_long(self) -> bool:
+        """Whether it has enough atoms for their growth to be extrapolated."""
+        return self.size > tuning.FEW_ATOMS_PER_INPUT * self.q
 
     def atoms(self) -> Atoms:
         """The atoms, most informative first."""
@@ -56,17 +59,17 @@ def merged(likelihoods: Array, symmetric: bool, rounding: float, tail: float) ->
         likelihoods = np.sort(likelihoods)[:, ::-1]
     if likelihoods.dtype == object:
         return Columns(_merge_fractions(likelihoods), symmetric)
-    likelihoods = np.where(likelihoods < UNDERFLOW, 0, likelihoods)
+    likelihoods = np.where(likelihoods < tuning.UNDERFLOW, 0, likelihoods)
     largest = likelihoods[:, 0] if symmetric else likelihoods.max(axis=1)
     if not largest.all():
         likelihoods, largest = likelihoods[largest > 0], largest[largest > 0]
     ratios = likelihoods / largest[:, None]
-    keys = (ratios.view(np.uint64) + (1 << (_MERGED_BITS - 1))) >> _MERGED_BITS
+    keys = (ratios.view(np.uint64) + (1 << (tuning.MERGED_BITS - 1))) >> tuning.MERGED_BITS
     order, starts = _group(keys)
     if len(starts) < len(order):
         sizes = np.diff(starts, append=len(order))
         rounding += _spread(ratios[order], np.repeat(ratios[order[starts]], sizes, axis=0))
-        rounding += 3 * EPSILON + int(sizes.max()) * WIDE_EPSILON
+        rounding += tuning.MERGE_ROUNDINGS * EPSILON + int(sizes.max()) * WIDE_EPSILON
         likelihoods = np.add.reduceat(likelihoods[order], starts, dtype=WIDE).astype(float)
         keys = keys[order[starts]]
     if symmetric and likelihoods.shape[1] > 2:
@@ -89,7 +92,7 @@ def _merge_fractions(likelihoods: Array) -> Array:
 
 
 def _spread(first: Array, second: Array) -> float:
-    return float((np.abs(first - second) / np.maximum(first, UNDERFLOW)).max())
+    return float((np.abs(first - second) / np.maximum(first, tuning.UNDERFLOW)).max())
 
 
 def _group(keys: Array) -> tuple[Array, Array]:

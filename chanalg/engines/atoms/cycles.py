@@ -8,10 +8,8 @@ from collections.abc import Hashable
 import numpy as np
 
 from chanalg.common.errors import NotConverged, Unsupported
+from chanalg.engines.atoms import tuning
 from chanalg.engines.atoms.columns import Columns
-
-_DISTINCT = 1e-9  # a margin: a moment of π that changes by this much more than its error has surely moved
-_DIRECTIONS = 4  # along which moments are compared; one would almost surely do
 
 
 class History:
@@ -51,7 +49,7 @@ def at_rest(value: Columns, image: Columns) -> Columns:
         return image
     change = np.abs(_moments(value) - _moments(image)).max()
     doubt = 2 * (image.rounding * (1 + math.sqrt(image.q)) + image.tail)
-    if change > doubt + _DISTINCT:
+    if change > doubt + tuning.MOVED:
         raise NotConverged("there is no limit: the iterates go round a cycle")
     if change > doubt:
         raise Unsupported("rounding hides whether its iterates go round a cycle")
@@ -61,5 +59,5 @@ def at_rest(value: Columns, image: Columns) -> Columns:
 def _moments(value: Columns) -> np.ndarray:
     """E exp(i·√q·⟨c, π⟩) for a few c with no symmetry, which tell laws of π apart."""
     weights, posteriors = value.split()
-    directions = np.random.default_rng(0).uniform(-1, 1, (value.q, _DIRECTIONS))
+    directions = np.random.default_rng(0).uniform(-1, 1, (value.q, tuning.DIRECTIONS))
     return weights @ np.exp(1j * math.sqrt(value.q) * posteriors @ directions)

@@ -12,16 +12,12 @@ from attrs import evolve
 
 from chanalg.common import progress
 from chanalg.common.errors import Unsupported
-from chanalg.engines.atoms.columns import EPSILON, Columns
+from chanalg.engines.atoms import tuning
+from chanalg.engines.atoms.columns import Columns
 from chanalg.engines.atoms.tables import TOO_MANY, WIDE, WIDE_EPSILON, factorials, log_factorials, tables
+from chanalg.engines.atoms.tuning import EPSILON
 from chanalg.mathematics.distributions import Array, Kernel, Real, Source
 from chanalg.mathematics.laws import Count, Law
-
-_NEGLIGIBLE = 1e-18  # a probability that is lost beside 1 in floats
-_LOG_UNDERFLOW = -700  # of the smallest normal float, nearly
-_SHORT_SERIES = 32  # a budget: a law with no larger count keeps even its rarest, on which a tiny Pe may rest
-_SAMPLED = 120  # atoms, above which a sample is worth its cost
-_MAX_OUTPUTS = 12  # with more, the multinomial theorem lists far more terms than there are atoms
 
 
 class Products(Protocol):
@@ -33,7 +29,6 @@ class Products(Protocol):
     cut: float
     overhead: int
     entries: int
-    max_bits: int
 
     @property
     def room(self) -> float: ...
@@ -61,17 +56,19 @@ def power(algebra: Products, value: Columns, law: Law) -> Columns:
 
 def _by_outputs(algebra: Products, value: Columns, count: int) -> Columns | None:
     """With few outputs, one column for each tally of how often each was seen."""
-    if value.size > _MAX_OUTPUTS or value.q > 5 or count < 4:
+    if value.size > tuning.MOST_TALLIED_OUTPUTS or value.q > tuning.MOST_TALLIED_Q:
+        return None
+    if count < tuning.LEAST_TALLIED_LOOKS:
         return None
     base = algebra.unfold(value)
-    terms = math.comb(count + base.size - 1, count) if base.size <= _MAX_OUTPUTS else math.inf
+    terms = math.comb(count + base.size - 1, count) if base.size <= tuning.MOST_TALLIED_OUTPUTS else math.inf
     # Where posteriors coincide, products make about count^q entries, and tallies far more.
     if terms * (base.size + base.q) > algebra.room or terms > max(count**base.q, algebra.overhead):
         return None
     algebra.budget -= terms * base.size
     tallies = tables([count], [count] * base.size, terms)
     if algebra.exact:
-        if count * math.log2(max(entry.denominator for entry in base.rows.flat)) > algebra.max_bits:
+        if count * math.log2(max(entry.denominator for entry in base.rows.flat)) > tuning.MOST_BITS:
             raise Unsupported("its numbers are not short fractions")
         ways = math.factorial(count) // factorials(count)[tallies].prod(axis=1)
         products = (base.rows ** tallies.astype(object)[:, :, None]).prod(axis=1)
@@ -79,27 +76,26 @@ def _by_outputs(algebra: Products, value: Columns, count: int) -> Columns | None
     possible = base.rows > 0
     logs, log_ways = np.log(np.where(possible, base.rows, 1).astype(WIDE)), log_factorials(count)
     exponents = tallies @ logs + (log_ways[count] - log_ways[tallies].sum(axis=1))[:, None]
-    present = (exponents > _LOG_UNDERFLOW) & (tallies @ ~possible == 0)
+    present = (exponents > tuning.LOG_UNDERFLOW) & (tallies @ ~possible == 0)
     likelihoods = np.zeros(exponents.shape)
     likelihoods[present] = np.exp(exponents[present])
     magnitude = float(log_ways[count] - count * logs.min())
-    rounding = count * base.rounding + (base.size + 8) * magnitude * WIDE_EPSILON + EPSILON
+    of_logarithms = (base.size + tuning.TALLY_ROUNDINGS) * magnitude * WIDE_EPSILON
+    rounding = count * base.rounding + of_logarithms + EPSILON
     return algebra.finish(likelihoods, value.symmetric, rounding, count * value.tail)
 
 
 def _by_products(algebra: Products, value: Columns, count: int) -> Columns:
     """Along the binary digits of the count, doubling by one square or by single looks, whichever is less."""
-    # k looks at n log-ratios have k·n sums or more, of which those within 30 deviations do not underflow.
-    half = value.size * min(count, 30 * math.sqrt(count)) / 2
-    if value.size > 4 * value.q and half * half * value.q > algebra.budget:
-        raise Unsupported(TOO_MANY)
-    if count > 2 and value.size > _SAMPLED and _square_size(algebra, value) * value.size > algebra.budget:
+    if _is_plainly_too_long(algebra, value, count):
         raise Unsupported(TOO_MANY)
     result, done = value, 1
     for digit in f"{count:b}"[1:]:
         progress.report("multiplying atoms", done / count)
         before = result.size
-        if result.size**2 * value.q <= done * (result.size * value.size * value.q + algebra.overhead):
+        square_cost = result.size**2 * value.q
+        look_cost = result.size * value.size * value.q + algebra.overhead
+        if square_cost <= done * look_cost:
             result = algebra.times(result, result)
         else:
             for _ in range(done):
@@ -107,23 +103,36 @@ def _by_products(algebra: Products, value: Columns, count: int) -> Columns:
         result = algebra.times(result, value) if digit == "1" else result
         previous, done = done, 2 * done + int(digit)
         growth = math.log(result.size / before) / math.log(done / previous)
-        if result.size > 4 * value.q:
-            last = _projected(result.size, count / 2 / done, growth)
-            if done < count and last * min(last, count / 2 * value.size) * value.q > algebra.budget:
+        if result.is_long:
+            half_size = _projected(result.size, count / 2 / done, growth)
+            last_doubling = half_size * min(half_size, count / 2 * value.size) * value.q
+            if done < count and last_doubling > algebra.budget:
                 raise Unsupported(TOO_MANY)
     return result
 
 
+def _is_plainly_too_long(algebra: Products, value: Columns, count: int) -> bool:
+    """Whether the last square, or even the third look, would pass the budget."""
+    # k looks at n log-ratios have k·n sums or more, of which the central ones do not underflow.
+    half_size = value.size * min(count, tuning.HELD_DEVIATIONS * math.sqrt(count)) / 2
+    if value.is_long and half_size * half_size * value.q > algebra.budget:
+        return True
+    worth_sampling = count > 2 and value.size > tuning.SAMPLED_ABOVE
+    return worth_sampling and _square_size(algebra, value) * value.size > algebra.budget
+
+
 def _square_size(algebra: Products, value: Columns) -> float:
     """About how many atoms value ★ value has, from how their number grows over small samples."""
-    samples = (evolve(value, rows=value.rows[:: value.size // size][:size]) for size in (15, 30))
+    sizes = tuning.SAMPLE_SIZE // 2, tuning.SAMPLE_SIZE
+    samples = (evolve(value, rows=value.rows[:: value.size // size][:size]) for size in sizes)
     smaller, larger = (algebra.times(sample, sample).size for sample in samples)
-    return larger * (value.size / 30) ** 2 if larger > 3.6 * smaller else larger
+    is_quadratic = larger > tuning.QUADRATIC_GROWTH * smaller
+    return larger * (value.size / tuning.SAMPLE_SIZE) ** 2 if is_quadratic else larger
 
 
 def _projected(size: int, ratio: float, growth: float) -> float:
     """The atoms after `ratio` times as many looks, if their number goes on growing as looks^growth."""
-    return size * math.exp(min(max(growth, 0) * math.log(ratio), 100))
+    return size * math.exp(min(max(growth, 0) * math.log(ratio), tuning.LARGEST_EXPONENT))
 
 
 def _of_erasure(algebra: Products, value: Columns, law: Law) -> Columns | None:
@@ -135,14 +144,13 @@ def _of_erasure(algebra: Products, value: Columns, law: Law) -> Columns | None:
     if not (erased | revealed).all() or not revealed.any():
         return None
     lost, kept = rows[erased, 0].sum(), rows[revealed, 0].sum() / value.q
-    exponent = float(
-        law.cumulant(np.array([math.log1p(-kept) if kept < 0.5 else math.log(lost or 1e-320)]))[0]
-    )
+    log_erased = math.log1p(-kept) if kept < 1 / 2 else math.log(lost or tuning.SUBNORMAL)
+    exponent = float(law.cumulant(np.array([log_erased]))[0])
     likelihoods = np.zeros((2, value.q))
     likelihoods[0, 0], likelihoods[1] = -math.expm1(exponent) * value.q, math.exp(exponent)
     # A cumulant is convex and 0 at 0, so it does not magnify the relative error of its argument.
-    relative = 2 * value.rounding + 16 * EPSILON
-    return algebra.finish(likelihoods, True, relative * (1 + min(-exponent, -_LOG_UNDERFLOW)), 0)
+    relative = 2 * value.rounding + tuning.CUMULANT_ROUNDINGS * EPSILON
+    return algebra.finish(likelihoods, True, relative * (1 + min(-exponent, -tuning.LOG_UNDERFLOW)), 0)
 
 
 def _series(algebra: Products, value: Columns, law: Law) -> Columns:
@@ -150,16 +158,13 @@ def _series(algebra: Products, value: Columns, law: Law) -> Columns:
     chances, beyond, rounding = _chances(algebra, law)
     needed = next((count for count, rest in enumerate(beyond) if rest <= algebra.cut), len(chances) - 1)
     terms = [algebra.source(Kernel(value.q, Fraction(0))), value]
-    spare, cost = algebra.budget / 2, value.size**2 * value.q * (min(value.q, 4) if value.symmetric else 1)
+    arrangements = min(value.q, tuning.MOST_ARRANGEMENTS) if value.symmetric else 1
+    spare, cost = algebra.budget / 2, value.size**2 * value.q * arrangements
     while len(terms) < len(chances):
         done = len(terms) - 1
         progress.report("summing over the offspring", done / len(chances))
         if done < needed:
-            size, growth = terms[done].size, 0.0
-            if done > 1 and size > 4 * value.q:
-                growth = max(math.log(size / terms[done // 2].size, done / (done // 2)), 0)
-            mean_cost = max(_projected(cost, needed / done, growth) / (growth + 1), cost)
-            if (needed - done) * mean_cost > algebra.budget:
+            if _cost_to_come(terms, needed, cost) > algebra.budget:
                 raise Unsupported(TOO_MANY)
         elif algebra.budget - 2 * cost < spare or not algebra.thorough:
             break
@@ -169,6 +174,17 @@ def _series(algebra: Products, value: Columns, law: Law) -> Columns:
     present = [count for count in range(min(len(terms), len(chances))) if chances[count]]
     total = algebra.mix([chances[count] for count in present], [terms[count] for count in present])
     return evolve(total, rounding=total.rounding + rounding, tail=total.tail + beyond[present[-1]])
+
+
+def _cost_to_come(terms: Sequence[Columns], needed: int, last_cost: float) -> float:
+    """Of the terms up to `needed` looks, if their atoms go on growing as a power of the looks."""
+    done, growth = len(terms) - 1, 0.0
+    if done > 1 and terms[done].is_long:
+        halfway = done // 2
+        growth = max(math.log(terms[done].size / terms[halfway].size, done / halfway), 0)
+    final_cost = _projected(last_cost, needed / done, growth)
+    mean_cost = max(final_cost / (growth + 1), last_cost)
+    return (needed - done) * mean_cost
 
 
 def _chances(algebra: Products, law: Law) -> tuple[list[Real], list[float], float]:
@@ -182,13 +198,14 @@ def _chances(algebra: Products, law: Law) -> tuple[list[Real], list[float], floa
     while len(chances) <= longest:
         count, chance = len(chances), law.probability(len(chances))
         if isinstance(chance, float) and chance:  # it came from a sum of logarithms of about this size
-            relative = 4 * EPSILON * (2 + count * math.log(count + 1) - math.log(chance))
+            magnitude = 2 + count * math.log(count + 1) - math.log(chance)
+            relative = tuning.CHANCE_ROUNDINGS * EPSILON * magnitude
             slack, rounding = slack + relative * chance, max(rounding, relative)
         rest -= Fraction(chance)
         chances.append(chance)
         beyond.append(0 if count == law.maximum else max(float(rest) + slack, 0))
-        spent = not algebra.exact and rest <= slack + _NEGLIGIBLE and chance < _NEGLIGIBLE
-        if count == law.maximum or (spent and (law.maximum or math.inf) > _SHORT_SERIES):
+        spent = not algebra.exact and rest <= slack + tuning.NEGLIGIBLE and chance < tuning.NEGLIGIBLE
+        if count == law.maximum or (spent and (law.maximum or math.inf) > tuning.SHORT_SERIES):
             return chances, beyond, rounding
     if beyond[-1] > algebra.cut:
         raise Unsupported(f"the series for {law} is too long")

@@ -14,6 +14,7 @@ import numpy as np
 
 from chanalg.common.errors import ComputeError, NotConverged, Unsupported
 from chanalg.common.memo import Memo, cached
+from chanalg.engines.atoms import tuning
 from chanalg.engines.atoms.algebra import AtomsAlgebra
 from chanalg.engines.atoms.columns import Columns
 from chanalg.engines.atoms.tables import log_factorials
@@ -30,22 +31,8 @@ Step = Callable[[Columns], Columns]
 
 Measuring = Callable[[Measure, Node], Number]
 
-_FLOOR = 1e-100  # what is possible keeps at least this probability, so that no product underflows
-_ON_THE_FLOOR = 1e-60  # a mass under this stands for the floor, as it is after a few products
-_AT_REST = 1e-12  # a change in probability that rounding nearly explains
-_DECIMALS = 15  # of a probability, to which iterates must agree to count as the same
-_VANISHING = 1e-5  # √_AT_REST and a margin: at a threshold, a dying mass m shrinks by about m² a step
-_RARER, _PROBE_STEPS = 1e-30, 12  # a doubtful support is made this rare, and followed for so many steps
-_SLOWEST = 1e-9  # a thousand times _AT_REST: a slower rate of change may be taken for rest
-_FAINT, _NUDGE = 1e-6, 0.1  # a map with no fainter part is far quicker; one with such a part is nudged so far
-_DISTINCT = 1e-6  # a margin, beyond their errors, by which two limits' strengths must differ
-# Budgets.
-_MAX_STEPS = 2000
-_MAX_ENTRIES = 2e7
-_MAX_LOOKS = 2**18
-_MANY_LOOKS, _FEW_INPUTS = 1000, 12  # for inclusion and exclusion, whose signs cost 3^q ulps
 
-_answers = Memo(64)
+_answers = Memo(tuning.KEPT_ANSWERS)
 
 
 @Measure.define("strength(A: channel)", direction=1, rational=True)
@@ -72,14 +59,14 @@ def _rules_out(channel: Node, measuring: Measuring | None) -> bool:
 
 
 def _floored(values: Array) -> Array:
-    return np.where(values > 0, np.maximum(values, _FLOOR), 0).astype(float)
+    return np.where(values > 0, np.maximum(values, tuning.FLOOR), 0).astype(float)
 
 
 class SupportAlgebra(AtomsAlgebra):
     """Columns merged by support, in a fixed order. Only limits depend on their probabilities."""
 
     def __init__(self, has_limits: bool, measuring: Measuring | None = None) -> None:
-        super().__init__(False, math.inf, 2**30)
+        super().__init__(False, math.inf, tuning.SUPPORT_BYTES)
         self.has_limits, self.measuring = has_limits, measuring
         self.chances: dict[Law, list[float]] = {}
 
@@ -120,25 +107,27 @@ class SupportAlgebra(AtomsAlgebra):
                 history = _floored(history @ transitions) if digit == "1" else history
                 transitions = _floored(transitions @ transitions)
             return self._from_chain(history, value.symmetric)
-        if value.symmetric and value.q <= _FEW_INPUTS and law.mean > _MANY_LOOKS:
+        if value.symmetric and value.q <= tuning.FEW_INPUTS and law.mean > tuning.MANY_LOOKS:
             return self._from_chain(_by_inclusion_and_exclusion(transitions[0], law))
         known = self.chances.setdefault(law, [])
         while True:
             history = np.concatenate([history, _floored(history @ transitions)], axis=1)
             looks = history.shape[1]
             known.extend(
-                max(float(p), _FLOOR) if (p := law.probability(b)) else 0 for b in range(len(known), looks)
+                max(float(p), tuning.FLOOR) if (p := law.probability(b)) else 0
+                for b in range(len(known), looks)
             )
             chances = np.array(known[:looks])
             if law.maximum is not None and looks > law.maximum:
                 break
-            rest = max(1 - chances.sum(), _FLOOR)
-            absorbed = np.allclose(history[:, -1], history[:, looks // 2 - 1], rtol=1e-13, atol=1e-80)
-            spent = rest < 1e-9 and chances[-1] < 1e-18
+            rest = max(1 - chances.sum(), tuning.FLOOR)
+            last, halfway = history[:, -1], history[:, looks // 2 - 1]
+            absorbed = np.allclose(last, halfway, tuning.ABSORBED_RELATIVE, tuning.ABSORBED_ABSOLUTE)
+            spent = rest < tuning.SPENT_LAW and chances[-1] < tuning.NEGLIGIBLE
             if looks > value.q and (spent or absorbed or not self.has_limits):
-                chances[-1] += _FLOOR if spent else rest
+                chances[-1] += tuning.FLOOR if spent else rest
                 break
-            if history.size > _MAX_ENTRIES or looks > _MAX_LOOKS:
+            if history.size > tuning.SUPPORT_ENTRIES or looks > tuning.SUPPORT_LOOKS:
                 raise Unsupported(f"the series for {law} is too long")
             transitions = _floored(transitions @ transitions)
         return self._from_chain(chances @ history, value.symmetric)
@@ -156,14 +145,14 @@ class SupportAlgebra(AtomsAlgebra):
             value = step(values[-1])
             if (first := steps.get(self._state(value))) is not None:
                 return values[first + (count - first) % (len(values) - first)]
-            if len(values) > _MAX_LOOKS:
+            if len(values) > tuning.SUPPORT_LOOKS:
                 raise Unsupported("the supports of its iterates do not settle")
             steps[self._state(value)] = len(values)
             values.append(value)
         return values[-1]
 
     def _state(self, value: Columns) -> Hashable:
-        chances = value.rows.round(_DECIMALS).tobytes() if self.has_limits else None
+        chances = value.rows.round(tuning.DECIMALS).tobytes() if self.has_limits else None
         return value.symmetric, (value.rows > 0).tobytes(), chances
 
     def fix(self, step: Step, start: Columns, node: Node) -> Columns:
@@ -179,21 +168,23 @@ class SupportAlgebra(AtomsAlgebra):
         # Soft evidence may harden in the limit. The supports cannot see that, so compare the limits.
         if self.measuring and not node.free:
             found, (weights, posteriors) = self.measuring(_strength, node), top.split()
-            if found.value + found.error + _DISTINCT < weights @ _strength.function(posteriors):
+            if found.value + found.error + tuning.DISTINCT_STRENGTH < weights @ _strength.function(
+                posteriors
+            ):
                 return own  # it is weaker than those zeros alone would make it
             most = self.measuring(_strength, build.fix(node.map, identity))
-            if abs(found.value - most.value) <= found.error + most.error + _DISTINCT:
+            if abs(found.value - most.value) <= found.error + most.error + tuning.DISTINCT_STRENGTH:
                 return top
         raise Unsupported("its limit from Id has zeros, and this limit may or may not")
 
     def _may_creep(self, f: Node, step: Step, limit: Columns) -> bool:
         """Whether zeros that seem to last may be dying too slowly to see: after a nudge, nothing moves."""
-        if limit.rows.all() or faintness(f) > _FAINT:
+        if limit.rows.all() or faintness(f) > tuning.FAINT:
             return False
         erased = self.source(build.trivial(limit.q).data)
-        nudged = self.mix([1 - _NUDGE, _NUDGE], [limit, erased])
+        nudged = self.mix([1 - tuning.NUDGE, tuning.NUDGE], [limit, erased])
         image = step(nudged)
-        return _same_supports(nudged, image) and np.abs(image.rows - nudged.rows).max() < _SLOWEST
+        return _same_supports(nudged, image) and np.abs(image.rows - nudged.rows).max() < tuning.SLOWEST
 
     def _like(self, value: Columns, other: Columns) -> Array:
         return (value if other.symmetric else self.unfold(value)).rows
@@ -202,7 +193,7 @@ class SupportAlgebra(AtomsAlgebra):
         """Plain iteration, with Aitken's jump where it slows, as it does near a threshold."""
         last_change, last_rate = None, math.inf
         passed: set[Hashable] = set()
-        for _ in range(_MAX_STEPS):
+        for _ in range(tuning.SUPPORT_STEPS):
             value, previous = step(value), value
             if not _same_supports(value, previous):
                 if self._state(value) in passed:
@@ -212,12 +203,13 @@ class SupportAlgebra(AtomsAlgebra):
                 continue
             rows = value.rows
             change = (rows - previous.rows)[_partial(value)].ravel()
-            if np.abs(change).max(initial=0) < _AT_REST:
+            if np.abs(change).max(initial=0) < tuning.AT_REST:
                 return self._without_vanishing(step, value)
             rate = math.inf if last_change is None else change @ last_change / (last_change @ last_change)
-            if 0.3 < rate < 1 and abs(rate - last_rate) < (1 - rate) / 20:
+            if tuning.SLOW_RATE < rate < 1 and abs(rate - last_rate) < tuning.STEADY_RATE * (1 - rate):
                 jumped = rows + (rows - previous.rows) * rate / (1 - rate)
-                value, last_change = self.finish(np.maximum(jumped, rows / 4), value.symmetric), None
+                jumped = np.maximum(jumped, tuning.LEAST_KEPT * rows)
+                value, last_change = self.finish(jumped, value.symmetric), None
             else:
                 last_change = change
             last_rate = rate
@@ -226,12 +218,12 @@ class SupportAlgebra(AtomsAlgebra):
     def _without_vanishing(self, step: Step, value: Columns) -> Columns:
         """A rare support stays if a common one gives rise to it, or if it would multiply when rarer still."""
         rows, image = value.rows, step(value)
-        rare = rows.max(axis=1) < _VANISHING
+        rare = rows.max(axis=1) < tuning.VANISHING
         if rare.any() and _same_supports(value, image) and _same_supports(value, after := step(image)):
             now, soon, later = (v.rows.sum(axis=1) for v in (value, image, after))
-            # By Aitken's estimate, a mass that will lose less than a tenth has arrived, however small it is.
-            arrived = (now - soon) ** 2 <= now * np.abs(now - 2 * soon + later) / 10
-            rare &= ~arrived | (later < _ON_THE_FLOOR)
+            # By Aitken's estimate, a mass has (now − soon)²/|now − 2·soon + later| left to lose.
+            arrived = (now - soon) ** 2 <= tuning.ARRIVED * now * np.abs(now - 2 * soon + later)
+            rare &= ~arrived | (later < tuning.ON_THE_FLOOR)
         if not rare.any():
             return value
         common = self.finish(rows[~rare], value.symmetric)
@@ -243,17 +235,18 @@ class SupportAlgebra(AtomsAlgebra):
 
         if not doubtful(rows).any():
             return value
-        rarer = rows * np.where(doubtful(rows), _RARER / (rows * doubtful(rows)).max(), 1)
+        rarer = rows * np.where(doubtful(rows), tuning.RARER / (rows * doubtful(rows)).max(), 1)
         probe, masses = self.finish(rarer, value.symmetric), []
-        for _ in range(_PROBE_STEPS):
+        for _ in range(tuning.PROBE_STEPS):
             probe = step(probe)
             masses.append((probe.rows * doubtful(probe.rows)).sum())
-        return value if masses[-1] > max(masses[-3] * (1 + 1e-11), _ON_THE_FLOOR) else common
+        multiplies = masses[-1] > max(masses[-3] * (1 + tuning.PROBE_GROWTH), tuning.ON_THE_FLOOR)
+        return value if multiplies else common
 
 
 def _barely_grows(f: Node, limit: Columns) -> bool:
     """Whether zeros that seem to die may last, because f is within rounding above its threshold."""
-    return bool(limit.rows.all()) and 0 < (kesten_stigum_excess(f) or 0) < _SLOWEST
+    return bool(limit.rows.all()) and 0 < (kesten_stigum_excess(f) or 0) < tuning.SLOWEST
 
 
 def _masks(rows: Array) -> list[int]:
@@ -280,7 +273,7 @@ def _size_transitions(value: Columns) -> Array:
     return _floored(functools.reduce(np.add, terms)[None])
 
 
-@cached(8)
+@cached(tuning.KEPT_OVERLAPS)
 def _overlaps(n: int, kept: int) -> Array:
     """From a wrong inputs to c, when a look keeps `kept` of all n: the hypergeometric law."""
     logs = log_factorials(n).astype(float)
@@ -289,14 +282,14 @@ def _overlaps(n: int, kept: int) -> Array:
     possible = (cells >= 0).all(axis=0)
     margins = (logs[a] + logs[n - a])[possible] + logs[kept] + logs[n - kept] - logs[n]
     chances = np.zeros(a.shape)
-    chances[possible] = np.maximum(np.exp(margins - logs[cells[:, possible]].sum(axis=0)), _FLOOR)
+    chances[possible] = np.maximum(np.exp(margins - logs[cells[:, possible]].sum(axis=0)), tuning.FLOOR)
     return chances / chances.sum(axis=1, keepdims=True)
 
 
 def _by_inclusion_and_exclusion(transitions: Array, law: Law) -> Array:
     """The chance that j given inputs all stay possible multiplies under ★. The signs cost 3^q ulps."""
     n = len(transitions) - 1
-    losses = np.minimum(np.tril(transitions, -1).sum(axis=1), 1 - 1e-16)
+    losses = np.minimum(np.tril(transitions, -1).sum(axis=1), tuning.MOST_LOSS)
     shifted = np.expm1(law.cumulant(np.log1p(-losses)))  # less 1, which keeps the digits of a rare loss
     signs = [
         [(-1) ** (j + r) * math.comb(n, j) * math.comb(j, r) for j in range(n + 1)] for r in range(n + 1)
@@ -304,7 +297,7 @@ def _by_inclusion_and_exclusion(transitions: Array, law: Law) -> Array:
     masses = np.array(signs) @ shifted + np.eye(n + 1)[n]
     reachable = np.linalg.matrix_power((transitions > 0) | np.eye(n + 1, dtype=bool), n)[n]
     reachable[n] = transitions[n, n] > 0 or law.probability(0) > 0 or law.maximum is None
-    return np.where(reachable, np.maximum(masses, _FLOOR), 0)
+    return np.where(reachable, np.maximum(masses, tuning.FLOOR), 0)
 
 
 def _mask_transitions(value: Columns) -> Array:
@@ -313,12 +306,11 @@ def _mask_transitions(value: Columns) -> Array:
     closure = set(_masks(np.ones((1, value.q))))
     for mask in masks:
         closure |= {mask & other for other in closure}
-        if value.q * len(closure) ** 2 > _MAX_ENTRIES:
+        if value.q * len(closure) ** 2 > tuning.SUPPORT_ENTRIES:
             raise Unsupported("it has too many supports")
     position = {mask: index for index, mask in enumerate(sorted(closure))}
     transitions = np.zeros((value.q, len(position), len(position)))
     for mask, row in zip(masks, value.rows, strict=True):
-        transitions[:, np.arange(len(position)), [position[mask & other] for other in position]] += row[
-            :, None
-        ]
+        targets = [position[mask & other] for other in position]
+        transitions[:, np.arange(len(position)), targets] += row[:, None]
     return transitions

@@ -11,23 +11,22 @@ import numpy as np
 
 from chanalg.common.errors import Unsupported
 from chanalg.common.memo import cached
+from chanalg.engines.atoms import tuning
 from chanalg.mathematics.distributions import Array
 
 WIDE = np.longdouble  # log k! is about k·log k, so doubles would lose that many ulps of a probability
 WIDE_EPSILON = float(np.finfo(WIDE).eps)
 TOO_MANY = "there would be too many atoms"
-_STIRLING_FROM = 128  # where the first term that the series leaves out, 1/(1680·n⁷), is under 1e-17
-_CACHED_ENTRIES = 4096  # a budget for one cached table
 
 
 @functools.cache
 def _small_log_factorials() -> Array:
-    return np.log(np.cumprod(np.maximum(np.arange(_STIRLING_FROM, dtype=WIDE), 1)))
+    return np.log(np.cumprod(np.maximum(np.arange(tuning.STIRLING_FROM, dtype=WIDE), 1)))
 
 
 def log_factorials(largest: int) -> Array:
     """log n! for n = 0 … largest at least, in extended precision."""
-    n = np.arange(_STIRLING_FROM, largest + 1, dtype=WIDE)
+    n = np.arange(tuning.STIRLING_FROM, largest + 1, dtype=WIDE)
     series = (1 - (1 - 2 / (7 * n * n)) / (30 * n * n)) / (12 * n)
     stirling = n * np.log(n) - n + np.log(8 * np.arctan(WIDE(1)) * n) / 2 + series
     return np.concatenate([_small_log_factorials(), stirling])
@@ -71,12 +70,12 @@ def arrangements(
     return _few_arrangements(blocks, runs, exact) or _arrangements(blocks, runs, exact, limit)
 
 
-@cached(4096)
+@cached(tuning.KEPT_TABLES)
 def _few_arrangements(
     blocks: tuple[int, ...], runs: tuple[int, ...], exact: bool
 ) -> tuple[Array, Array] | None:
     try:
-        return _arrangements(blocks, runs, exact, _CACHED_ENTRIES)
+        return _arrangements(blocks, runs, exact, tuning.CACHED_ENTRIES)
     except Unsupported:
         return None
 
@@ -85,7 +84,8 @@ def _arrangements(
     blocks: tuple[int, ...], runs: tuple[int, ...], exact: bool, limit: float
 ) -> tuple[Array, Array]:
     q = sum(runs)
-    found = tables(blocks, runs, limit / max(q, len(blocks) * len(runs) / 4))
+    entries_each = max(q, len(blocks) * len(runs) / tuning.CELLS_PER_ENTRY)
+    found = tables(blocks, runs, limit / entries_each)
     starts = np.tile(np.cumsum(runs) - runs, len(blocks) * len(found))
     positions = np.repeat(starts, found.ravel()).reshape(len(found), q)
     # The multivariate hypergeometric law: Π blocks! · Π runs! / (q! · Π cells!).
@@ -93,6 +93,5 @@ def _arrangements(
         margins = Fraction(math.prod(map(math.factorial, blocks + runs)), math.factorial(q))
         return positions, margins / factorials(q)[found].prod(axis=1)
     logs = log_factorials(q)
-    return positions, np.exp(logs[list(blocks + runs)].sum() - logs[q] - logs[found].sum(axis=1)).astype(
-        float
-    )
+    log_margins = logs[list(blocks + runs)].sum() - logs[q]
+    return positions, np.exp(log_margins - logs[found].sum(axis=1)).astype(float)

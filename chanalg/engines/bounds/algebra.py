@@ -10,7 +10,7 @@ import numpy as np
 from attrs import evolve
 from scipy.fft import prev_fast_len
 
-from chanalg.engines.bounds import outputs
+from chanalg.engines.bounds import outputs, tuning
 from chanalg.engines.bounds.cells import coarsen
 from chanalg.engines.bounds.convolution import convolve
 from chanalg.engines.bounds.looks import Looks, Trials, looks_of
@@ -24,11 +24,6 @@ from chanalg.mathematics.laws import Law
 
 Step = Callable[[Outputs], Outputs]
 
-# These affect the width of the bounds and their cost, never their truth.
-OVERHEAD = 15_000  # the fixed cost of an operation, in lattice points
-_MOST_LOOKS, _STAGES = 24, 8  # more looks are taken in stages, since each adds its own rounding error
-_MOST_SATURATION = 4  # a window this much wider than is useful wastes its points, so the looks are halved
-
 
 class OneSided(Algebra[Outputs]):
     """Every result is an upgrade of the truth, or every result a degradation, on lattices of `points` points.
@@ -41,7 +36,9 @@ class OneSided(Algebra[Outputs]):
         self.work = 0
 
     def source(self, data: Source) -> Outputs:
-        return Outputs.of(data.atoms(1e-6) if isinstance(data, Continuous) else data.atoms())
+        return Outputs.of(
+            data.atoms(tuning.QUADRATURE_ERROR) if isinstance(data, Continuous) else data.atoms()
+        )
 
     def compose(self, value: Outputs, kernel: Kernel) -> Outputs:
         self.work += value.size
@@ -57,7 +54,7 @@ class OneSided(Algebra[Outputs]):
         for value in reversed(others):
             if outputs.pairs(product, value) <= max(self.points // 2, product.size):
                 product = outputs.star(product, value)
-                self.work += product.size + OVERHEAD // 4
+                self.work += product.size + tuning.EXACT_STAR_OVERHEAD
             else:
                 product = self._in_stages([(part, Trials(1)) for part in self._alike([product, value])])
         return self._adding(product, [1] * len(values), values)
@@ -69,16 +66,16 @@ class OneSided(Algebra[Outputs]):
         room = int((self.points / 2) ** (1 / len(values)))
         unfolded = [self._unfolded(value, room) for value in values]
         rows = operated(operator, unfolded, arguments, lambda part: np.asarray(part, float))
-        self.work += 4 * len(rows) + OVERHEAD
+        self.work += tuning.OPERATED_ROW_COST * len(rows) + tuning.OVERHEAD
         result = Outputs(rows, all(value.symmetric for value in values))
         return self._fewer(result, self.points // 2).normalised()
 
     def on_lattice(self, factors: Sequence[Factor], lattice: Lattice) -> Outputs:
         for value, looks in factors:
             charts = looks.cost * (1 if value.symmetric else value.q)
-            self.work += charts * (lattice.period ** (value.q - 1) + OVERHEAD) + value.size * (
-                1 + 2 * len(self.additive)
-            )
+            chart_cost = lattice.period ** (value.q - 1) + tuning.OVERHEAD
+            row_cost = 1 + 2 * len(self.additive)
+            self.work += charts * chart_cost + value.size * row_cost
         return convolve(factors, lattice, self.upgrade)
 
     def sums(self, value: Outputs) -> Array:
@@ -96,7 +93,8 @@ class OneSided(Algebra[Outputs]):
 
     def _unfolded(self, value: Outputs, size: int | None = None) -> Outputs:
         copies = math.factorial(value.q) if value.symmetric else 1
-        return self._fewer(value, max((size or self.points // 2) // copies, 8)).unfolded()
+        room = (size or self.points // 2) // copies
+        return self._fewer(value, max(room, tuning.LEAST_UNFOLDED_ROWS)).unfolded()
 
     def _alike(self, values: Sequence[Outputs]) -> Sequence[Outputs]:
         return values if all(value.symmetric for value in values) else [self._unfolded(v) for v in values]
@@ -104,11 +102,11 @@ class OneSided(Algebra[Outputs]):
     def _in_stages(self, factors: Sequence[Factor]) -> Outputs:
         (value, looks), *others = factors
         points = self.points if value.symmetric else self.points // value.q
-        period = prev_fast_len(max(round(points ** (1 / (value.q - 1))), 12), real=True)
-        if looks.mean > _MOST_LOOKS and (stages := self._stages(value, looks, _STAGES)):
+        period = prev_fast_len(max(round(points ** (1 / (value.q - 1))), tuning.LEAST_PERIOD), real=True)
+        if looks.mean > tuning.MOST_LOOKS and (stages := self._stages(value, looks, tuning.STAGES)):
             return self._in_stages([*stages, *others])
         lattice = choose(factors, period, self.upgrade)
-        saturated = lattice.saturation > _MOST_SATURATION and looks.mean > 3
+        saturated = lattice.saturation > tuning.MOST_SATURATION and looks.mean > tuning.LEAST_HALVED_LOOKS
         if saturated and (stages := self._stages(value, looks, 2)):
             return self._in_stages([*stages, *others])
         return self.on_lattice(factors, lattice)

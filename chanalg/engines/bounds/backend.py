@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from chanalg.common.errors import Unsupported
 from chanalg.common.settings import Settings
+from chanalg.engines.bounds import tuning
 from chanalg.engines.bounds.cells import coarsen
 from chanalg.engines.bounds.limits import Balanced, Proving
 from chanalg.engines.bounds.outputs import Outputs
@@ -16,15 +17,6 @@ from chanalg.extension.definitions import Measure
 from chanalg.graph.node import Node, Operate, Primitive, walk
 from chanalg.mathematics.distributions import Atoms, Continuous, Kernel
 from chanalg.results import Distribution
-
-# Budgets. The lattice has q − 1 dimensions.
-MAX_Q = 5
-_MAX_Q_OF_DISTRIBUTION = 4
-_DISTRIBUTION_SIZE = 30_000  # atoms
-_SECOND = 2.2e7  # about as many lattice points as one core handles in a second
-_INSISTENT_SECONDS = 90  # when a tolerance is asked for
-_USEFUL_WIDTH, _USEFUL_SECONDS = 0.03, 8  # wider bounds say little, so they get more effort unasked
-_PADDING = 1e-13  # for rounding in the exact operations and in the final average
 
 
 class BoundsBackend(Backend):
@@ -45,10 +37,10 @@ class BoundsBackend(Backend):
 
         refinement = Refinement(request.channel, sides, widest, request.settings)
         if request.settings.tol:
-            refinement.pursue(request.tolerance, _INSISTENT_SECONDS * _SECOND)
+            refinement.pursue(request.tolerance, tuning.INSISTENT_SECONDS * tuning.SECOND)
         else:
-            refinement.pursue(request.tolerance, _SECOND)
-            refinement.pursue(_USEFUL_WIDTH, _USEFUL_SECONDS * _SECOND)
+            refinement.pursue(request.tolerance, tuning.SECOND)
+            refinement.pursue(tuning.USEFUL_WIDTH, tuning.USEFUL_SECONDS * tuning.SECOND)
         return intervals
 
     def bracket(self, channel: Node, size: int, settings: Settings) -> tuple[Atoms, Atoms]:
@@ -62,17 +54,17 @@ class BoundsBackend(Backend):
             fine, coarse = (
                 pair[1].information() - pair[0].information() for pair in (values, coarsened(values))
             )
-            return fine / max(coarse, 1e-9)
+            return fine / max(coarse, tuning.LEAST_COARSENING_LOSS)
 
         refinement = Refinement(channel, (Proving(False), Proving(True)), lattice_share, settings)
-        lower, upper = coarsened(refinement.pursue(0.25, _SECOND))
+        lower, upper = coarsened(refinement.pursue(tuning.LATTICE_SHARE, tuning.SECOND))
         return lower.atoms(), upper.atoms()
 
     def distribution(self, channel: Node, settings: Settings) -> Distribution:
-        _check_alphabets(channel, _MAX_Q_OF_DISTRIBUTION)
+        _check_alphabets(channel, tuning.MAX_Q_OF_DISTRIBUTION)
         refinement = Refinement(channel, [Balanced()], lambda values: 1 / values[0].size, settings)
-        (value,) = refinement.pursue(1 / _DISTRIBUTION_SIZE, _SECOND)
-        return Distribution(coarsen(value, _DISTRIBUTION_SIZE, False).atoms(), "lattice", False)
+        (value,) = refinement.pursue(1 / tuning.DISTRIBUTION_SIZE, tuning.SECOND)
+        return Distribution(coarsen(value, tuning.DISTRIBUTION_SIZE, False).atoms(), "lattice", False)
 
 
 def _check_alphabets(channel: Node, most: int) -> None:
@@ -83,7 +75,7 @@ def _check_alphabets(channel: Node, most: int) -> None:
 
 
 def _check(channel: Node) -> None:
-    _check_alphabets(channel, MAX_Q)
+    _check_alphabets(channel, tuning.MAX_Q)
     for node in walk(channel):
         if isinstance(node, Operate) and not node.operator.monotone:
             raise Unsupported(f"{node.operator.name} does not preserve degradation")
@@ -97,7 +89,7 @@ def _interval(measure: Measure, sides: Sequence[Proving], values: Sequence[Outpu
         for side, value in zip(sides, values, strict=True)
     ]
     low, high = map(float, ends[:: measure.direction])
-    padding = _PADDING * (1 + abs(low)) if low < math.inf else 0
+    padding = tuning.PADDING * (1 + abs(low)) if low < math.inf else 0
     # A monotone measure is least at Trivial or at Id. If it is 0 there, no rounding need take it below.
     least = Outputs.of(Kernel(values[0].q, float(measure.direction < 0)).atoms()).average(measure)
     return max(low - padding, 0.0) if least == 0 else low - padding, high + padding

@@ -6,16 +6,15 @@ import math
 
 import numpy as np
 
+from chanalg.engines.bounds import tuning
 from chanalg.engines.bounds.kernels import deposit
 from chanalg.engines.bounds.outputs import Outputs
 from chanalg.mathematics.distributions import Array
 
-_SAMPLE = 50_000  # a budget: the rows from which the levels are chosen
-
 
 def adapted_levels(value: Outputs, count: int) -> Array:
     """About `count` levels, from 1 to 0, at the density p^(1/3) in √ratio: the least squared error."""
-    rows = value.rows[:: value.size // _SAMPLE + 1]
+    rows = value.rows[:: value.size // tuning.LEVEL_SAMPLE + 1]
     rows = np.sort(rows[rows.any(axis=1)])
     roots = np.append(np.sqrt(rows[:, :-1] / rows[:, -1:]), [0, 1])
     roots, places = np.unique(roots, return_inverse=True)
@@ -34,8 +33,9 @@ def coarsen(value: Outputs, size: int, upgrade: bool) -> Outputs:
     count = int((size * (math.factorial(dimension) if value.symmetric else 1 / q)) ** (1 / dimension)) + 1
     # With a level at the least ratio, the upgrade of a channel that has no zeros has none.
     last = (value.rows.min(axis=1) / value.rows.max(axis=1)).min() if upgrade and value.rows.all() else 0
+    under_last = last * (1 - tuning.LAST_LEVEL_SLACK)
     while True:
-        levels = np.union1d(adapted_levels(value, count), [last * (1 - 1e-9)])[::-1].copy()
+        levels = np.union1d(adapted_levels(value, count), [under_last])[::-1].copy()
         rows = deposit(value.rows, levels, value.symmetric, upgrade)[1]
         if len(rows) <= size or count <= 2:
             return Outputs(rows, value.symmetric)

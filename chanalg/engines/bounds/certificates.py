@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from chanalg.engines.bounds import tuning
 from chanalg.engines.bounds.cells import adapted_levels
 from chanalg.engines.bounds.kernels import deposit
 from chanalg.engines.bounds.outputs import Outputs, row_sums
@@ -16,14 +17,12 @@ from chanalg.mathematics.distributions import Array
 
 Candidate = tuple[Outputs, Callable[[Outputs], bool]]
 
-_MARGIN = 1e-9  # by which each inequality must hold, relative to its terms
-
 
 def below(limit: Outputs, cells: int, gap: float) -> Candidate:
     """M = (the limit merged into cells) ∘ Potts(1 − gap), and a test that M ≤ N, with N merged likewise."""
     own = _merged(limit, cells)
     blank = own.mean(axis=1, keepdims=True)
-    telling = np.ptp(own, axis=1) > 1e3 * _MARGIN * blank[:, 0]
+    telling = np.ptp(own, axis=1) > tuning.TELLING_CELL * tuning.CERTIFICATE_MARGIN * blank[:, 0]
     target = (1 - gap) * own + gap * blank
     if limit.symmetric:
         target[~telling] = blank[~telling]
@@ -33,15 +32,17 @@ def below(limit: Outputs, cells: int, gap: float) -> Candidate:
             return False
         held = _merged(value, cells)
         if value.symmetric:  # cells weigh the same, and each majorizes M's (Proposition 10)
-            return bool((np.cumsum(target - held, axis=1)[telling, :-1] > _MARGIN * blank[telling]).all())
+            excess = np.cumsum(target - held, axis=1)[telling, :-1]
+            return bool((excess > tuning.CERTIFICATE_MARGIN * blank[telling]).all())
         # With some chance give N's own cell. Otherwise guess the input, and draw a cell by a rule that
         # depends on the guess. That rule solves a linear system, and must not be negative.
         guesses = held.reshape(value.q, cells, value.q).sum(axis=1)
-        if np.linalg.cond(guesses) > 1e6:
+        if np.linalg.cond(guesses) > tuning.WORST_CONDITION:
             return False
-        chances = np.linspace(0, 1 - gap, 8)[:, None, None]
+        chances = np.linspace(0, 1 - gap, tuning.OWN_CELL_CHANCES)[:, None, None]
         rules = np.linalg.solve(guesses.T, target.T - chances * held.T)
-        return bool((rules >= _MARGIN * (target + held).max(axis=1)).all(axis=(1, 2)).any())
+        margins = tuning.CERTIFICATE_MARGIN * (target + held).max(axis=1)
+        return bool((rules >= margins).all(axis=(1, 2)).any())
 
     return Outputs(target[target.any(axis=1)], limit.symmetric), is_above
 
@@ -66,19 +67,19 @@ def above(limit: Outputs, cells: int, gap: float) -> Candidate:
 
     If N, split onto the same grid, has more than M at every point, M's revealing part supplies the excess.
     """
-    levels = adapted_levels(limit, 4 + cells)
+    levels = adapted_levels(limit, tuning.EXTRA_LEVELS + cells)
 
     def split(value: Outputs) -> dict[bytes, Array]:
         labels, rows = deposit(value.rows, levels, value.symmetric, True)
         return {label.tobytes(): row for label, row in zip(labels, rows, strict=True)}
 
-    share, own = gap * max(limit.information(), 1e-6), split(limit)
+    share, own = gap * max(limit.information(), tuning.LEAST_REVEALED), split(limit)
     kept = {label: (1 - share) * row for label, row in own.items() if row.max() > share / len(own)}
 
     def is_below(value: Outputs) -> bool:
         if value.symmetric != limit.symmetric:
             return False
-        held = split(value)
-        return all(label in held and held[label].max() > (1 + _MARGIN) * kept[label].max() for label in kept)
+        held, margin = split(value), 1 + tuning.CERTIFICATE_MARGIN
+        return all(label in held and held[label].max() > margin * kept[label].max() for label in kept)
 
     return Outputs(np.array(list(kept.values())), limit.symmetric).revealing_the_rest(), is_below

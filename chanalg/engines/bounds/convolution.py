@@ -15,6 +15,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.fft
 
+from chanalg.engines.bounds import tuning
 from chanalg.engines.bounds.kernels import deposit, gather, scatter
 from chanalg.engines.bounds.outputs import Outputs, row_sums
 from chanalg.engines.bounds.window import Factor, Lattice, log_moments
@@ -22,8 +23,7 @@ from chanalg.mathematics.distributions import Array
 from chanalg.mathematics.permutations import permutations
 
 EPSILON = float(np.finfo(float).eps)
-_TILTS = np.geomspace(4, 1000, 40)  # over the period
-_BLOCK = 2**15  # frequencies at a time, which keeps the temporaries of a generating function small
+_TILTS = np.geomspace(*tuning.WRAP_TILTS)  # over the period
 
 
 def convolve(factors: Sequence[Factor], lattice: Lattice, upgrade: bool) -> Outputs:
@@ -32,7 +32,8 @@ def convolve(factors: Sequence[Factor], lattice: Lattice, upgrade: bool) -> Outp
     deposits = [deposit(value.rows, lattice.levels(lattice.cap), symmetric, upgrade) for value, _ in factors]
     deposits = [(labels, Outputs(rows, symmetric).normalised().rows) for labels, rows in deposits]
     assert not lattice.tilt or all(labels.max() <= lattice.cap for labels, _ in deposits)
-    charts, wrapped, norm = np.zeros((1 if symmetric else q, *[lattice.period + 1] * (q - 1))), 0.0, 1e-100
+    charts = np.zeros((1 if symmetric else q, *[lattice.period + 1] * (q - 1)))
+    wrapped, norm = 0.0, tuning.LEAST_NORM
     for known, chart in enumerate(charts):
         orders = permutations(q) if symmetric else np.array([[known, *np.delete(range(q), known)]])
         spectra, growth = [], np.zeros(1)
@@ -41,7 +42,7 @@ def convolve(factors: Sequence[Factor], lattice: Lattice, upgrade: bool) -> Outp
             marginals = scatter(labels, rows, orders, lattice.cap, lattice.period, lattice.tilt, look.ravel())
             spectra.append(_transform(look, lattice))
             del look
-            for block in np.array_split(spectra[-1].ravel(), spectra[-1].size // _BLOCK + 1):
+            for block in np.array_split(spectra[-1].ravel(), spectra[-1].size // tuning.FREQUENCY_BLOCK + 1):
                 block[...] = looks.generate(block)
             if upgrade:
                 growth = growth + looks.growth(_log_moments(marginals, lattice))
@@ -53,15 +54,17 @@ def convolve(factors: Sequence[Factor], lattice: Lattice, upgrade: bool) -> Outp
             wrapped += _wrapped(growth, lattice) + sum(looks.omitted for _, looks in factors)
 
     # The transforms' error in one entry is a few roundings of the chart's norm, for each look.
-    rounding = EPSILON * (4 + sum(looks.mean for _, looks in factors))
+    rounding = EPSILON * (tuning.TRANSFORM_ROUNDINGS + sum(looks.mean for _, looks in factors))
     noise, charts = rounding * norm, charts.reshape(len(charts), -1)
     rows = gather(
         charts, q, lattice.levels(lattice.reach), lattice.period, lattice.tilt, symmetric, upgrade, noise
     )
+    kept = 1 - tuning.ROW_ROUNDINGS * rounding
     if upgrade:
-        rows *= (1 - 16 * rounding) * _unwrapped_share(rows, q * wrapped if symmetric else wrapped, symmetric)
+        rows *= kept * _unwrapped_share(rows, q * wrapped if symmetric else wrapped, symmetric)
         return Outputs(rows, symmetric).revealing_the_rest()
-    rows *= 1 - 16 * rounding - 2 * noise * len(rows) * (math.factorial(q) if symmetric else 1)
+    copies = math.factorial(q) if symmetric else 1
+    rows *= kept - 2 * noise * len(rows) * copies
     return Outputs(rows, symmetric).merging_the_rest()
 
 
@@ -102,10 +105,10 @@ def _invert(spectrum: Array, chart: Array, lattice: Lattice, upgrade: bool) -> N
 
 def _log_moments(marginals: Array, lattice: Lattice) -> Array:
     """[axis, tilt]: at least the log-moments of one look's finite log-ratio, for tilts of both signs."""
-    width = lattice.cap // 128 + 1  # splitting mass between every width-th point only raises the moments
-    blocks = np.pad(marginals, ((0, 0), (0, -marginals.shape[1] % width + width))).reshape(
-        len(marginals), -1, width
-    )
+    # Splitting mass between every width-th point only raises the moments.
+    width = lattice.cap // tuning.MOMENT_POINTS + 1
+    padding = -marginals.shape[1] % width + width
+    blocks = np.pad(marginals, ((0, 0), (0, padding))).reshape(len(marginals), -1, width)
     onward = np.sum(blocks * (np.arange(width) / width), axis=2)
     masses = np.sum(blocks * (1 - np.arange(width) / width), axis=2) + np.roll(onward, 1, axis=1)
     positions = width * np.arange(masses.shape[1]) - lattice.cap
@@ -131,4 +134,4 @@ def _unwrapped_share(rows: Array, wrapped: float, symmetric: bool) -> Array:
     supports = sizes if symmetric else present @ (1 << np.arange(q))
     least = functools.reduce(np.minimum, np.where(present, rows, np.inf).T)
     erased = np.bincount(supports, least * sizes if symmetric else least) / q
-    return np.maximum(1 - wrapped / np.maximum(erased, 1e-300), 0)[supports, None]
+    return np.maximum(1 - wrapped / np.maximum(erased, tuning.TINY), 0)[supports, None]

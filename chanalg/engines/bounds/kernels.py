@@ -15,6 +15,8 @@ from chanalg.mathematics.distributions import Array
 _BINS = 400
 _SAMPLE = 10_000
 _LARGEST_LOG_RATIO = 50.0
+_HEAVY_ROW = 16  # times 1/_SAMPLE: a heavier row is always counted
+_CLEAR_OF_NOISE = 16  # a budget too: a degradation merges rows that are under this multiple of the noise
 
 
 @compiled()
@@ -109,7 +111,7 @@ def log_ratios(rows: Array) -> tuple[Array, Array, float]:
         for i in range(q):
             if rows[output, i] > 0:
                 top, least = max(top, rows[output, i]), min(least, rows[output, i])
-        copies = 1 if top * _SAMPLE > 16 or top > widest * least else stride  # light rows are sampled
+        copies = 1 if top * _SAMPLE > _HEAVY_ROW or top > widest * least else stride
         widest = max(widest, top / least)
         for i in range(q if output % copies == 0 else 0):
             logs[i] = math.log(rows[output, i]) if rows[output, i] > 0 else 0
@@ -196,7 +198,7 @@ def gather(
                 scale = orbit * (top - floor) * (math.exp(-tilt * steps) if tilt else 1)
                 for x in range(q):
                     rows[used, x] = scale * levels[label[x]]
-            if top > (floor if split else 16 * floor):
+            if top > (floor if split else _CLEAR_OF_NOISE * floor):
                 used += 1
 
             axis = q - 2

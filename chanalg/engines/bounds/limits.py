@@ -14,27 +14,14 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from chanalg.common import progress
-from chanalg.engines.bounds import certificates, outputs
-from chanalg.engines.bounds.algebra import OVERHEAD, OneSided, Step
+from chanalg.engines.bounds import certificates, outputs, tuning
+from chanalg.engines.bounds.algebra import OneSided, Step
 from chanalg.engines.bounds.convolution import convolve
 from chanalg.engines.bounds.outputs import Outputs
 from chanalg.engines.bounds.window import Factor, Lattice
 from chanalg.extension.definitions import Measure
 from chanalg.graph.node import Iterate, Node, Recursion
 from chanalg.mathematics.distributions import Kernel
-
-# Budgets of the search. They affect the width of the bounds and their cost, never their truth.
-_ATTEMPTS = ((4, 0.1), (16, 0.01))  # (cells, gap) of the certificates to try
-_INNER_SHARE = 1 / 32  # of a loop's allowance, for a loop inside one of its steps
-_COARSEST = 4096  # lattice points
-_THOROUGH = 4e-3  # the patience of a search from the start
-_STEP_COST = 2000  # the fixed cost of a step, in lattice points
-_INNER_PATIENCE = 1e4  # over period², which is how the lattice's own error falls
-_COARSENING = 1.3  # the step at a share s of the way has this power of s of the points
-_UNINFORMATIVE = 1e-12  # a limit this near Trivial needs no certificate
-_OVERRUN = 20  # how far past its allowance `iterate` goes to take every step
-_LONG, _EARLY = 100, 4  # an `iterate` of so many steps is as good as its limit, if 1/_EARLY of them settle it
-_UPGRADED_SHARE = 0.36  # on one lattice, an upgrade gains about 1.8 times what a degradation loses
 
 
 class Proving(OneSided):
@@ -46,7 +33,7 @@ class Proving(OneSided):
     """
 
     def __init__(self, upgrade: bool, additive: Sequence[Measure] = ()) -> None:
-        super().__init__(upgrade, _COARSEST, additive)
+        super().__init__(upgrade, tuning.COARSEST, additive)
         self.allowance, self.patience, self.stalled, self.wide = 0.0, 0.0, False, True
         self.cut_short = False  # a loop ran out of allowance
         self.proved: dict[Node, Outputs] = {}
@@ -67,7 +54,9 @@ class Proving(OneSided):
             self._unfound.add(node)
         best = (min if self.upgrade else max)(bounds, key=Outputs.information)
         if node.free:  # it is searched afresh each time, so it must reach the lattice's accuracy now
-            return self._settle(step, best, min(0.5, _INNER_PATIENCE / self.points ** (2 / (best.q - 1))))[0]
+            squared_period = self.points ** (2 / (best.q - 1))
+            patience = min(tuning.MOST_INNER_PATIENCE, tuning.INNER_PATIENCE / squared_period)
+            return self._settle(step, best, patience)[0]
         self.proved[node] = best
         return best
 
@@ -91,26 +80,29 @@ class Proving(OneSided):
         return self.fix(at_most_count_times if _is_extreme(start, self.upgrade) else step, start, node)
 
     def _settles_early(self, step: Step, start: Outputs, count: int) -> bool:
-        if count < _LONG or not (_is_extreme(start, True) or _is_extreme(start, False)):
+        if count < tuning.LONG or not (_is_extreme(start, True) or _is_extreme(start, False)):
             return False
         history, work = [start.information()], self.work
-        with self._inside(_INNER_SHARE, min(self.points, _COARSEST)):
-            while len(history) < min(count / _EARLY, _LONG) and not _settled(history, _THOROUGH):
+        with self._inside(tuning.INNER_SHARE, min(self.points, tuning.COARSEST)):
+            while len(history) < min(count / tuning.EARLY, tuning.LONG) and not _settled(
+                history, tuning.THOROUGH
+            ):
                 start = step(start)
                 history.append(start.information())
         self.work = work  # it is done once, so it says nothing of what the next lattice will cost
-        return _settled(history, _THOROUGH)
+        return _settled(history, tuning.THOROUGH)
 
     def iterate(self, step: Step, start: Outputs, count: int) -> Outputs:
         value, before = start, self.work
         for done in range(count):
             progress.report("bounding", done / count)
             # Early steps are taken more coarsely, as later ones mostly forget them.
-            points = max(int(self.points * ((done + 1) / count) ** _COARSENING), min(self.points, _COARSEST))
+            share = ((done + 1) / count) ** tuning.COARSENING
+            points = max(int(self.points * share), min(self.points, tuning.COARSEST))
             with self._inside(1 / count, points):
                 value = step(value)
-            self.work += _STEP_COST
-            if done == 0 < count - 2 and (self.work - before) * count > _OVERRUN * self.allowance:
+            self.work += tuning.STEP_COST
+            if done == 0 < count - 2 and (self.work - before) * count > tuning.OVERRUN * self.allowance:
                 return self._shortcut(step, start, count)
         return value
 
@@ -130,8 +122,8 @@ class Proving(OneSided):
         propose = certificates.above if self.upgrade else certificates.below
         with self._inside(1 / 2):
             follower = self._settle(step, start)[0]  # on this side of an iterate, but not yet of the limit
-            for cells, gap in _ATTEMPTS:
-                if follower.information() < _UNINFORMATIVE or self.allowance < self.points:
+            for cells, gap in tuning.CERTIFICATE_ATTEMPTS:
+                if follower.information() < tuning.UNINFORMATIVE or self.allowance < self.points:
                     break
                 candidate, test = propose(follower, cells, gap)
                 follower, proved = self._settle(step, candidate, test=test)
@@ -143,7 +135,7 @@ class Proving(OneSided):
         self,
         step: Step,
         value: Outputs,
-        patience: float = _THOROUGH,
+        patience: float = tuning.THOROUGH,
         test: Callable[[Outputs], bool] | None = None,
         most: float = math.inf,
     ) -> tuple[Outputs, bool]:
@@ -154,9 +146,9 @@ class Proving(OneSided):
                 self.cut_short = True
                 break
             progress.report("bounding")
-            with self._inside(_INNER_SHARE):
+            with self._inside(tuning.INNER_SHARE):
                 value = step(value)
-            self.work += value.size + _STEP_COST
+            self.work += value.size + tuning.STEP_COST
             history.append(value.information())
             passed = passed or (test is not None and test(value))
         return value, passed
@@ -177,10 +169,10 @@ class Balanced(Proving):
 
     def on_lattice(self, factors: Sequence[Factor], lattice: Lattice) -> Outputs:
         lower, upper = super().on_lattice(factors, lattice), convolve(factors, lattice, True)
-        self.work += lattice.period ** (lower.q - 1) + OVERHEAD
+        self.work += lattice.period ** (lower.q - 1) + tuning.OVERHEAD
         revealed = 1 if upper.symmetric else upper.q  # the tails, which would put zeros in π
         upper = Outputs(upper.rows[:-revealed], upper.symmetric).merging_the_rest()
-        return outputs.mix([1 - _UPGRADED_SHARE, _UPGRADED_SHARE], [lower, upper])
+        return outputs.mix([1 - tuning.UPGRADED_SHARE, tuning.UPGRADED_SHARE], [lower, upper])
 
     def _limit(self, step: Step, start: Outputs) -> Outputs:
         return self._settle(step, start)[0]
@@ -199,9 +191,9 @@ def _settled(history: Sequence[float], patience: float) -> bool:
     steps = len(history) - 1
     if steps < 3:
         return False
-    stride = (steps + 2) // 4
+    stride = (steps + 2) // 4  # three strides cover all but the first quarter
     first, earlier, later = np.diff(history[-1 - 3 * stride :: stride])
-    if abs(later) <= 1e-14 * history[-1] + 1e-20:
+    if abs(later) <= tuning.RELATIVE_REST * history[-1] + tuning.ABSOLUTE_REST:
         return True
     if earlier * later <= 0 or first * earlier <= 0:  # after two turns, rounding outweighs the drift
         return earlier * later <= 0 and first * earlier <= 0

@@ -9,11 +9,9 @@ import numpy as np
 
 from chanalg.common.errors import Unsupported
 from chanalg.common.memo import cached
+from chanalg.engines.bounds import tuning
 from chanalg.mathematics.distributions import Array
 from chanalg.mathematics.laws import Law, log1p
-
-_MAX_TABLE = 200_000  # a budget, in counts
-_TABLE_TAIL = 1e-12  # the probability of the counts left out, which an upgrade pays for
 
 
 class Looks(ABC):
@@ -47,7 +45,7 @@ class Poisson(Looks):
         return np.exp(spectrum, out=spectrum)
 
     def growth(self, t: Array) -> Array:
-        return self.mean * np.expm1(np.minimum(t, 200))
+        return self.mean * np.expm1(np.minimum(t, tuning.MOST_POISSON_TILT))
 
     def divide(self, pieces: int) -> tuple[Looks, Looks]:
         return Poisson(self.mean / pieces), Poisson(0)
@@ -79,23 +77,23 @@ class Trials(Looks):
 class Table(Looks):
     """Any other law. Its cumulant is not defined for t > 0, so its tails come from its probabilities."""
 
-    omitted, cost = 2 * _TABLE_TAIL, 2
+    omitted, cost = 2 * tuning.COUNT_TAIL, 2
 
     def __init__(self, law: Law) -> None:
         self.law, self.mean = law, float(law.mean)
         chances: list[float] = []
         left = 1.0
-        while left > _TABLE_TAIL and len(chances) - 1 != law.maximum:
-            if max(len(chances), self.mean) > _MAX_TABLE:
-                raise Unsupported(f"{law} spreads over more than {_MAX_TABLE} counts")
+        while left > tuning.COUNT_TAIL and len(chances) - 1 != law.maximum:
+            if max(len(chances), self.mean) > tuning.MOST_COUNTS:
+                raise Unsupported(f"{law} spreads over more than {tuning.MOST_COUNTS} counts")
             chances.append(float(law.probability(len(chances))))
             left -= chances[-1]
-        step = len(chances) // 128 + 1  # counts are rounded up to its multiples
+        step = len(chances) // tuning.COUNT_GROUPS + 1  # counts are rounded up to its multiples
         grouped = np.bincount(-(-np.arange(len(chances)) // step), chances)
         self.counts, self.logs = step * np.flatnonzero(grouped), np.log(grouped[grouped > 0])
 
     def generate(self, spectrum: Array) -> Array:
-        spectrum[spectrum == 0] = 1e-300
+        spectrum[spectrum == 0] = tuning.TINY
         return np.exp(self.law.cumulant(np.log(spectrum, out=spectrum)))
 
     def growth(self, t: Array) -> Array:
@@ -103,7 +101,7 @@ class Table(Looks):
         return np.where(t > 0, rising, self.law.cumulant(np.minimum(t, 0)))
 
 
-@cached(64)
+@cached(tuning.KEPT_LAWS)
 def looks_of(law: Law) -> Looks:
     mean = float(law.mean)
     if law.poisson:

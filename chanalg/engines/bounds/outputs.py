@@ -9,12 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import frozen
 
+from chanalg.engines.bounds import tuning
 from chanalg.engines.likelihoods import Likelihoods
 from chanalg.extension.definitions import Measure
 from chanalg.mathematics.distributions import Array, Atoms, Kernel
 from chanalg.mathematics.permutations import permutations
-
-_FEW = 64  # so few rows are likely Potts or erasure rows, which have few distinct permutations
 
 
 @frozen(eq=False)
@@ -31,7 +30,7 @@ class Outputs(Likelihoods):
     def split(self) -> tuple[Array, Array]:
         """The weights and the posteriors of the outputs that occur."""
         totals = row_sums(self.rows)
-        present = totals > 1e-300
+        present = totals > tuning.TINY
         rows, totals = (self.rows, totals) if present.all() else (self.rows[present], totals[present])
         return totals / self.q, rows / totals[:, None]
 
@@ -46,7 +45,7 @@ class Outputs(Likelihoods):
         """The χ²-capacity over its largest value: 0 for Trivial and 1 for Id."""
         totals = row_sums(self.rows)
         spread = row_sums(np.square(self.rows - (totals / self.q)[:, None]))
-        return float(np.sum(spread / np.maximum(totals, 1e-300))) / (self.q - 1)
+        return float(np.sum(spread / np.maximum(totals, tuning.TINY))) / (self.q - 1)
 
     def held(self) -> Array:
         """For each input, the probability of all the rows."""
@@ -74,7 +73,7 @@ class Outputs(Likelihoods):
             return self
         rows = self.rows[:, permutations(self.q)].reshape(-1, self.q)
         counts: Array | int = 1
-        if self.size <= _FEW:
+        if self.size <= tuning.FEW_ROWS:
             rows, repeats = np.unique(rows, axis=0, return_counts=True)
             counts = repeats[:, None]
         return Outputs(rows * (counts / math.factorial(self.q)), False)
@@ -102,15 +101,17 @@ def mix(weights: Sequence[float], values: Sequence[Outputs]) -> Outputs:
 def uncertain(value: Outputs) -> tuple[Outputs, Array]:
     """The outputs that leave some doubt, and for each input the probability of those that leave none."""
     doubtful = row_sums((value.rows > 0).view(np.int8)) > 1
-    return Outputs(value.rows[doubtful], value.symmetric), Outputs(
-        value.rows[~doubtful], value.symmetric
-    ).held()
+    certain = Outputs(value.rows[~doubtful], value.symmetric)
+    return Outputs(value.rows[doubtful], value.symmetric), certain.held()
 
 
 def pairs(large: Outputs, small: Outputs) -> int:
     """At most how many outputs `star` would give."""
     copies = math.factorial(large.q)
-    few = uncertain(small)[0].unfolded().size if small.size <= _FEW else small.size * copies**small.symmetric
+    if small.size <= tuning.FEW_ROWS:
+        few = uncertain(small)[0].unfolded().size
+    else:
+        few = small.size * copies**small.symmetric
     return few * large.size * (copies if large.symmetric and not small.symmetric else 1)
 
 
