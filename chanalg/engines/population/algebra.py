@@ -221,10 +221,6 @@ class PopulationAlgebra(Algebra[Population]):
         )
 
     def mix(self, weights: Sequence[Real], values: Sequence[Population]) -> Population:
-        self.sampler.note_branches(np.array(weights, float))
-        return self._mixture(weights, values)
-
-    def _mixture(self, weights: Sequence[Real], values: Sequence[Population]) -> Population:
         additive, chances = self._sum(weights, values), np.array(weights, float)
         logs = np.array([value.log_unrevealed for value in values])
         shown, shares = -average(chances, np.expm1(logs)), chances * np.exp(logs - logs.max())
@@ -260,4 +256,4 @@ class PopulationAlgebra(Algebra[Population]):
         if not share:
             return value
         other = self.star([value, value]) if change > 0 else Population.erasure(value.q)
-        return self._mixture([1 - share, share], [value, other])
+        return self.mix([1 - share, share], [value, other])

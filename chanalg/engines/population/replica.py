@@ -58,6 +58,9 @@ class Replica:
         known = {loop: follower.state for loop, follower in self.followers.items()} | dict(bound or {})
         if root not in self._programs:
             self._programs[root] = self.algebra.program(root, known)
+            for node in walk(root, lambda node: node not in known):
+                if isinstance(node, Mix):
+                    self.sampler.note_branches(np.array(node.weights, float))
         return self._programs[root](known)
 
     def _step(self, f: Node, state: Population) -> Population:
