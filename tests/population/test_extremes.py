@@ -149,3 +149,11 @@ def test_a_very_light_branch_is_drawn(q, text):
     truth, number = chanalg.evaluate(text, q=q, engine="atoms").value, sampled(text, q)
     assert_holds(number, truth, 0.02)
     assert abs(number.value - truth) < 2e-7
+
+
+@pytest.mark.parametrize(
+    ("q", "rows"), [(2, "[8/15, 7/15], [2/3, 1/3]"), (4, "[1/2, 1/2], " * 3 + "[0.1, 0.9]")]
+)
+def test_a_nearly_perfect_look_beside_an_asymmetric_one_is_drawn_for_every_input(q, rows):
+    text = f"C(Matrix([{rows}]) ★ Potts(0.99999999))"
+    assert_holds(sampled(text, q), chanalg.evaluate(text, q=q, engine="atoms").value, 1e-6)

@@ -130,7 +130,7 @@ def _square_size(algebra: Products, value: Columns) -> float:
     return larger * (value.size / tuning.SAMPLE_SIZE) ** 2 if is_quadratic else larger
 
 
-def _projected(size: int, ratio: float, growth: float) -> float:
+def _projected(size: float, ratio: float, growth: float) -> float:
     """The atoms after `ratio` times as many looks, if their number goes on growing as looks^growth."""
     return size * math.exp(min(max(growth, 0) * math.log(ratio), tuning.LARGEST_EXPONENT))
 

@@ -230,7 +230,11 @@ class Population:
         if self.is_erasure:
             return Population(self.rows, self.weights, False, self.log_unrevealed)
         drawn = self.resampled(sampler, sampler.size)
-        shuffled = drawn.shuffled(sampler, np.arange(sampler.size) % self.q)
+        # Each input gets every q-th draw, in one block: a systematic sample would resonate with a period.
+        inputs = np.arange(sampler.size) % self.q
+        order = np.argsort(inputs, kind="stable")
+        blocks = Population(drawn.rows[order], drawn.weights[order], True, self.log_unrevealed)
+        shuffled = blocks.shuffled(sampler, inputs[order])
         return shuffled.calibrated(self.logs, self.log_z * (1 - np.eye(self.q)))
 
 
