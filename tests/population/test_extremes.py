@@ -156,4 +156,5 @@ def test_a_very_light_branch_is_drawn(q, text):
 )
 def test_a_nearly_perfect_look_beside_an_asymmetric_one_is_drawn_for_every_input(q, rows):
     text = f"C(Matrix([{rows}]) ★ Potts(0.99999999))"
-    assert_holds(sampled(text, q), chanalg.evaluate(text, q=q, engine="atoms").value, 1e-6)
+    truth = chanalg.evaluate(text, q=q, engine="atoms").value
+    assert_holds(sampled(text, q, tol=None), truth, 1e-6)
