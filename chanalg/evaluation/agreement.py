@@ -27,6 +27,8 @@ _FEW_INPUTS = 8
 
 def agreement(first: Node, second: Node, measures: Measuring, tolerance: float) -> Verdict:
     verdict = _of_measures(first, second, measures, tolerance)
+    if verdict.value and _of_one_map(first, second):
+        verdict = _apart_however_weak(verdict, measures(first, tolerance), measures(second, tolerance))
     if not verdict.value or (first.symmetric and second.symmetric) or _ordered(first, second):
         return verdict
     tolerance *= min(1, _FEW_INPUTS / first.q) ** 2
@@ -54,10 +56,26 @@ def _of_measures(first: Node, second: Node, measures: Measuring, tolerance: floa
     return Verdict(value, reason, first.q, verdicts[widest].margin, {"tolerance": tolerance, "gaps": gaps})
 
 
+def _of_one_map(first: Node, second: Node) -> bool:
+    return isinstance(first, Fix) and isinstance(second, Fix) and first.map == second.map
+
+
+def _apart_however_weak(verdict: Verdict, left: Mapping[str, Number], right: Mapping[str, Number]) -> Verdict:
+    """All the limits of M^★d ∘ Potts(λ) lie within λ² of Trivial, so a gap as large as they are counts."""
+    for name, gap in verdict.witness["gaps"].items():
+        if abs(gap.value) - gap.error > max(left[name].value, right[name].value) / 2:
+            reason = (
+                f"both are weak, but in {name} they differ by {gap.text.lstrip('-')}, which is most of it"
+            )
+            return evolve(verdict, value=False, reason=reason, margin=gap.error - abs(gap.value))
+    return verdict
+
+
 def _ordered(first: Node, second: Node) -> bool:
     """Whether one is plainly a degradation of the other. Then equal measures do make them equivalent."""
-    if not (isinstance(first, Fix) and isinstance(second, Fix) and first.map == second.map):
+    if not _of_one_map(first, second):
         return first == second
+    assert isinstance(first, Fix) and isinstance(second, Fix)
     monotone = all(node.operator.monotone for node in walk(first.map) if isinstance(node, Operate))
     return first == second or (monotone and build.identity(first.q) in (first.start, second.start))
 

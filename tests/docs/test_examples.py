@@ -8,6 +8,7 @@ import pytest
 
 EXAMPLES = sorted(path for path in (Path(__file__).parents[2] / "examples").iterdir() if path.is_file())
 PROMISED = {
+    "below_reconstruction.chan": ["EC(0.984)", "0.874", "0.392"],
     "boundary_irrelevance.chan": ["15/16", "> irrelevant(surveyed)\nfalse"],
     "community_detection.py": ["predicted 0.76", "predicted 0.72"],
     "counterexamples.chan": ["1/4", "2/99", "-1/64"],

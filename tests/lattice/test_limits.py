@@ -105,3 +105,9 @@ def test_a_long_iterate_goes_round_its_cycle():
 )
 def test_ratios_below_the_lowest_node(q, text):
     assert_same(lattice(text, q), chanalg.evaluate(text, q=q, engine="atoms"), 1e-4 if "Pe" in text else 1e-7)
+
+
+def test_a_report_tells_two_weak_limits_apart():
+    """dλ² = 0.99 lies between the fold at 0.980 and Kesten–Stigum."""
+    text = "f = M^★Pois(9900) ∘ Potts(0.01); fix(f) ≈ fix(f, start=Potts(1e-9))"
+    assert lattice(text, 5).value is False

@@ -50,7 +50,8 @@ class Limit(Stepper):
         if self._is_at_trivial(found):
             return self._trivial(self._doubt_at_trivial(found, start))
         if head:
-            algebra.astray |= length(found.point - first) > tuning.SMALL_RESPONSE * length(first)
+            moved = abs(self.value(found.point).strength - head.value.strength)
+            algebra.astray |= moved > tuning.SMALL_RESPONSE * head.value.strength + tuning.REST
         elif not algebra.bias:
             self._check_attraction(found)
         self.note_rate(found.rate)

@@ -85,6 +85,9 @@ class Refinement:
             except ComputeError:  # so near a threshold that rounding hides the rate
                 break
             previous = math.inf if deepened else worst
+        if len(self.rows) == 1 and not self.spreads:  # there is no other run in its basin to compare it with
+            self.spreads, self.separation = self._enclose(period, self.finest)
+            answers = self._answers()
         if self.separation > tuning.UNDECIDED:
             raise NotConverged(
                 "this lies too near the edge of a basin to tell which fixed point is reached",
@@ -112,7 +115,7 @@ class Refinement:
         if run.algebra.astray:
             self.basin_known = False
             spreads, separation = [math.inf] * len(run.row), math.inf
-        elif (run.algebra.doubtful or self.separation) and not self.basin_known:
+        elif run.algebra.doubtful and not self.basin_known:
             spreads, separation = self._enclose(period, run)
         if not self.basin_known and (self.separation or separation):
             self.rows.clear()
@@ -140,9 +143,13 @@ class Refinement:
     def _enclose(self, period: int, central: _Run) -> tuple[list[float], float]:
         """How far each answer moves under either bias, and how far the limits do if they change basin."""
         ends = central.algebra.ends
+        # A limit that is Trivial can go no lower, and one that is Id no higher.
+        fallen = ends and not any(end.point.any() or end.error for end in ends.values())
+        tops = ((end.point, central.algebra.grid(node.q).identity) for node, end in ends.items())
+        risen = ends and all(length(point - top) < tuning.REST for point, top in tops)
         try:
-            fallen = ends and not any(end.point.any() or end.error for end in ends.values())
-            weaker, stronger = central if fallen else self._run(period, -1), self._run(period, 1)
+            weaker = central if fallen else self._run(period, -1)
+            stronger = central if risen else self._run(period, 1)
         except ComputeError:
             self.failures += 1
             return [math.inf] * len(central.row), math.inf
@@ -174,7 +181,7 @@ class Refinement:
 
     def _deepen(self, period: int) -> bool:
         """Low ratios cause an error that falls only slowly with the period, so the nodes go lower at once."""
-        if self.deep or self.work.q not in tuning.DEEP_PERIODS:
+        if self.deep or self.separation or self.work.q not in tuning.DEEP_PERIODS:
             return False
         columns = zip(self.laws * len(self.channels), self.finest.row, strict=True)
         estimator = Estimator(self.finest.algebra, self.work)
@@ -191,6 +198,8 @@ class Refinement:
             return period + 1
         if self.separation:
             return self._next_for_basin(period)
+        if len(self.rows) == 1 and not self.spreads:
+            error = self.tolerance  # nothing is known of it yet
         shortfall = math.log(min(max(error / self.tolerance, 1), _LARGEST_SHORTFALL))
         margin = tuning.STRIDE_MARGIN if len(self.rows) > 2 else -tuning.STRIDE_MARGIN
         stride = max(tuning.SHORTEST_STRIDE, math.ceil(shortfall + margin))
