@@ -12,6 +12,7 @@ from chanalg.common.errors import (
     Unsupported,
 )
 from chanalg.common.settings import Settings
+from chanalg.engines.blas import one_thread
 from chanalg.engines.program import Algebra
 from chanalg.engines.protocol import Backend, Engine, Iteration, Solution
 from chanalg.evaluation.evaluator import Evaluator
@@ -31,3 +32,5 @@ from chanalg.graph.node import Family, Node, walk
 from chanalg.mathematics.distributions import Array, Atoms, Continuous, Kernel, Real
 from chanalg.mathematics.laws import Count, Law
 from chanalg.results import Channel, Limits, Number, Result, Table, Verdict
+from chanalg.results.arithmetic import least_certain, simplest_between
+from chanalg.storage.writing import replacing

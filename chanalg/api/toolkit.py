@@ -1,6 +1,5 @@
 """Routines of the core that the built-in plugins share. Unlike the rest of the API, they may change."""
 
-from chanalg.engines.blas import one_thread
 from chanalg.engines.weak import (
     fixes_trivial,
     kesten_stigum_excess,
@@ -14,6 +13,4 @@ from chanalg.graph.recursions import undamped
 from chanalg.mathematics.balls import Ball, surely_at_most
 from chanalg.mathematics.distributions import length, real_array
 from chanalg.mathematics.laws import log1p
-from chanalg.results.arithmetic import least_certain, simplest_between
 from chanalg.storage import load_graph
-from chanalg.storage.writing import replacing

@@ -92,7 +92,9 @@ def test_compiled_code_that_cannot_be_cached_still_runs_and_is_never_stale(tmp_p
 
         return int(subprocess.check_output([sys.executable, source], env=env, preexec_fn=cap))
 
-    program = "from chanalg.api import compiled\n@compiled()\ndef f(x):\n    return x + {}\nprint(f(0))\n"
+    program = (
+        "from chanalg.api.engines import compiled\n@compiled()\ndef f(x):\n    return x + {}\nprint(f(0))\n"
+    )
     source.write_text(program.format(1))
     assert run() == 1
     source.write_text(program.format(200))

@@ -10,8 +10,17 @@ from fractions import Fraction
 import numpy as np
 from attrs import evolve
 
-from chanalg.api import Atoms, ComputeError, Evaluator, Node, Number, Real, Unsupported, Verdict
-from chanalg.api.toolkit import least_certain
+from chanalg.api import (
+    Atoms,
+    ComputeError,
+    Evaluator,
+    Node,
+    Number,
+    Real,
+    Unsupported,
+    Verdict,
+    least_certain,
+)
 from chanalg_plugins.orders import binary, checker, forms, simplex
 from chanalg_plugins.orders.degradation import brackets, by_structure
 from chanalg_plugins.orders.forms import rounded

@@ -7,8 +7,7 @@ import attrs
 import numpy as np
 from scipy.special import lambertw
 
-from chanalg.api import InputError, Number, Settings
-from chanalg.api.toolkit import one_thread
+from chanalg.api import InputError, Number, Settings, one_thread
 from chanalg_plugins.sbm.graph import Graph, as_graph
 from chanalg_plugins.sbm.kernels import padded_width
 from chanalg_plugins.sbm.labels import (

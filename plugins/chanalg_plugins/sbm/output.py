@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from chanalg.api.toolkit import replacing
+from chanalg.api import replacing
 from chanalg_plugins.tables.text import is_gzipped, suffix
 
 FORMULA = tuple("=+-@\t\r")  # a spreadsheet runs text that starts so, unless a quote comes first

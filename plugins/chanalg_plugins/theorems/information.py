@@ -15,9 +15,9 @@ from chanalg.api import (
     Real,
     Unsupported,
     build,
+    least_certain,
     progress,
 )
-from chanalg.api.toolkit import least_certain
 from chanalg_plugins.channels import potts
 from chanalg_plugins.offspring import poisson
 from chanalg_plugins.theorems import bethe, coverage, quadrature

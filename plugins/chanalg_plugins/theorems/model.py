@@ -6,9 +6,20 @@ import math
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from chanalg.api import ArgumentError, ComputeError, Count, Law, Node, Number, Real, build, walk
+from chanalg.api import (
+    ArgumentError,
+    ComputeError,
+    Count,
+    Law,
+    Node,
+    Number,
+    Real,
+    build,
+    least_certain,
+    walk,
+)
 from chanalg.api.engines import Compose, Operate, Power, Star
-from chanalg.api.toolkit import fixes_trivial, kesten_stigum_ratio, least_certain
+from chanalg.api.toolkit import fixes_trivial, kesten_stigum_ratio
 
 _FORMULA_ULPS = 1000  # budget: the rounding of a closed formula
 _SUM_ROUNDING = 1e-15  # derived: a few ulps, for a product and a short sum

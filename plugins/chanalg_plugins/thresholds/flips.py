@@ -11,9 +11,22 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from chanalg.api import Evaluator, Family, InputError, Node, NotConverged, Number, Real, Verdict, build, walk
+from chanalg.api import (
+    Evaluator,
+    Family,
+    InputError,
+    Node,
+    NotConverged,
+    Number,
+    Real,
+    Verdict,
+    build,
+    least_certain,
+    simplest_between,
+    walk,
+)
 from chanalg.api.engines import Fix
-from chanalg.api.toolkit import Compare, least_certain, simplest_between
+from chanalg.api.toolkit import Compare
 
 # Budgets.
 _PARTS = 8  # of a range, whose ends are tried before any bisection

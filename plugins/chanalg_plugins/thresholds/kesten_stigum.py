@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from chanalg.api import simplest_between
 from chanalg.api.engines import Estimate
-from chanalg.api.toolkit import kesten_stigum_ratio, simplest_between
+from chanalg.api.toolkit import kesten_stigum_ratio
 from chanalg_plugins.thresholds.growth import Growth, peaks
 from chanalg_plugins.thresholds.roots import exact_root
 
