@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from chanalg.common.errors import Unsupported
-from chanalg.common.memo import cached
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.frequencies import Frequencies, frequencies
 from chanalg.engines.lattice.inversion import Inversion, inversion
@@ -39,7 +38,7 @@ from chanalg.mathematics.laws import Law
 from chanalg.mathematics.permutations import orders
 
 
-@cached(32)
+@functools.lru_cache(maxsize=32)
 def _described(kernel: Kernel) -> tuple[float, str]:
     return kernel_floor(kernel), kernel.fingerprint()
 

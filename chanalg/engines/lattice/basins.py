@@ -18,8 +18,9 @@ from chanalg.mathematics.distributions import Array, length
 
 def growth_error(accuracy: float, strength: float) -> float:
     """η, for a channel of this strength 1 − Z. It is largest for weak channels, and 0 at Id."""
-    strength = min(max(strength, 0), 1)
-    return tuning.GROWTH_ERROR * accuracy * (1 - strength) / (1 + strength / tuning.GROWTH_ERROR_FADES)
+    return (
+        tuning.GROWTH_ERROR * accuracy * abs(1 - strength) / (1 + abs(strength) / tuning.GROWTH_ERROR_FADES)
+    )
 
 
 class Correction(NamedTuple):

@@ -38,6 +38,8 @@ class Limit(Stepper):
         algebra, head = self.algebra, self.algebra.heads.get(self.node)
         if head and not head.value.shifted[: head.value.grid.count].any():
             return self._trivial(0)
+        if self.from_id and self.forgets:  # through the nodes, whose tables the later steps need anyway
+            start = algebra.value(self.top, self.q)
         image = self.image(head.value if head else start)
         first, self.of_erasures = algebra.vector(image), start.is_erasure and image.is_erasure
         self._choose_scale(first, is_highest=self.from_id and not head)

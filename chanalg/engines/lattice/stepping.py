@@ -83,7 +83,7 @@ class Stepping(Operations):
         return limit
 
     def operand(self, value: Value, floor: float) -> Cloud:
-        if (self.active or self.bias) and isinstance(value, Spectrum) and not value.is_erasure:
+        if (self.active or self.bias) and not value.is_erasure and isinstance(value, Spectrum):
             error = growth_error(self.accuracy, strength := value.strength)
             error = self.active.note_passage(error, strength) if self.active else error
             if self.bias:
