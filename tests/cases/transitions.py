@@ -193,6 +193,8 @@ def large_degrees(draw):
     erased = draw.choice([Fraction(1), draw.probability()])
     start = draw.choice([1, 1, draw.scale(1e-6, 0.5), 1 if erased == 1 else 0])
     steps = int(draw.scale(2, 100)) if draw.chance(0.2) else None
+    if steps and not start and 1 - erased < Fraction(1, 100):
+        raise Unsettled("in its first steps so few looks are revealed that their sum is not Gaussian")
     return _large_degree_case(draw, edges, min(draw.ratio(), 4), start, erased, steps)
 
 

@@ -18,7 +18,8 @@ from oracles.laws import Law
 STENCIL = np.arange(-5, 7)  # twelve points err by about 12!·(step/2π)^12, which is 1e-12 at a step of 1/8
 SMOOTH_GRIDS = ((1024, 38), (640, 35))  # points and reach, the better first
 KINK_GRIDS = ((20480, 30), (10240, 27), (6144, 24))  # Pe converges only as the square of the step
-KINK_STEPS = 8  # the last steps, which are repeated on those: finer structure is forgotten by then
+KINK_STEPS, MOST_KINK_STEPS = 8, 96  # the last steps, which are repeated on those
+FORGOTTEN = 1e-3  # the share of finer structure that may outlast them
 KINK_FLOOR = 1e-9  # a budget, for what the steps before those leave
 BLOCK, MAX_BLOCKS = 25, 400  # budgets: plain steps between extrapolations, and how many such blocks
 SLOW = 0.5  # blocks that shrink faster than this need no extrapolation
@@ -120,7 +121,7 @@ def measure(name, recursion, start, steps=None):
     strongest = max(matrices.measures(source)["chi2"].value for source in (start, recursion.survey))
     if strongest < FAINT * rounding:
         raise Unsettled("the start and the survey would be lost in rounding")
-    last_steps = 0 if name != "Pe" else KINK_STEPS if steps is None else min(steps, KINK_STEPS)
+    last_steps = min(steps or MOST_KINK_STEPS, _kink_steps(recursion)) if name == "Pe" else 0
     found = []
     for grid in (Grid(*shape) for shape in SMOOTH_GRIDS):
         step, g = grid.step(recursion), grid.hold(start)
@@ -132,6 +133,14 @@ def measure(name, recursion, start, steps=None):
             return _error_probability(recursion, start if steps == last_steps else None, grid, g, last_steps)
         found.append(Estimate(float(grid.measures(g)[name]), error))
     return covering(*found)
+
+
+def _kink_steps(recursion):
+    """Fine structure lasts along a lone line of descent, where each kernel narrows it by λ."""
+    narrowing = abs(float(recursion.kernel[0][0] - recursion.kernel[1][0]))
+    lasting = min(narrowing, 2 / max(float(recursion.law.mean), 2))
+    needed = np.log(FORGOTTEN) / np.log(np.clip(lasting, FORGOTTEN, 1 - FORGOTTEN))
+    return int(np.clip(needed, KINK_STEPS, MOST_KINK_STEPS))
 
 
 def _error_probability(recursion, start, coarse, g, steps):

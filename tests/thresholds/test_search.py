@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 from chanalg_plugins.channels import erasure as erasure_channel
 from chanalg_plugins.offspring import poisson
-from chanalg_plugins.thresholds.curves import turning_points
+from chanalg_plugins.thresholds.curves import Contours, turns_of
 from chanalg_plugins.thresholds.flips import Flips
+from chanalg_plugins.thresholds.folds import chi2_probe
+from chanalg_plugins.thresholds.growth import Growth
+from chanalg_plugins.thresholds.kesten_stigum import KestenStigum
 from oracles import erasure
 
 from chanalg import evaluate
@@ -142,7 +145,11 @@ def test_the_two_turning_points_of_a_family_of_surveys():
 
         return build.map_of(2, step)
 
-    turns = turning_points(Evaluator(), family, Fraction(0), Fraction(1))
+    growth = Growth(Evaluator(), family, Fraction(0), Fraction(1), [chi2_probe()])
+    curves = Contours(growth, KestenStigum(growth)).curves()
+    turns = sorted(
+        (turn for c in curves for turn in turns_of(growth, c).values()), key=lambda turn: turn.x.value
+    )
     assert [(turn.side, turn.upper) for turn in turns] == [(1, False), (-1, True)]
     for turn, side in zip(turns, (-1, 1), strict=True):
         known = (1 + side * math.sqrt(1 - 2 / degree)) / 2

@@ -131,7 +131,11 @@ class Operations(Algebra[Value]):
             return erasure_cloud(value)
         key = value.grid, floor
         if key not in self._inversions:
-            inverse = inversion(value.grid, axis(self.resolution, floor))
+            # Deep nodes would magnify the aliasing of a head start that has a shorter period.
+            too_deep = self.resolution.deep and not (value.grid.resolution.deep or self.resolution.sharpness)
+            inverse = inversion(
+                value.grid, axis(value.grid.resolution if too_deep else self.resolution, floor)
+            )
             self._inversions[key] = inverse, Points(inverse.nodes.posteriors, inverse.nodes.key)
         inverse, points = self._inversions[key]
         return Cloud(inverse.smooth_weights(value.shifted), points)

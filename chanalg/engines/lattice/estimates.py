@@ -28,15 +28,15 @@ class Estimator(NamedTuple):
         algebra, values = self.algebra, list(by_period.values())
         value, relative = values[-1], law == "multiplicative"
         scale = abs(value) if relative else max(1, abs(value))
-        least = tuning.LEAST_ERROR * algebra.accuracy * scale
+        # The lattice errs in proportion to a product, and to a weak channel.
+        unit = algebra.accuracy * (scale if relative else min(scale, tuning.WEAK_VALUE_FACTOR * abs(value)))
+        least = tuning.LEAST_ERROR * unit
         shown = enclosure + least
         low_ratios = self.low_ratios(law, value)
         if len(values) > 1:
             differences = settled(values, [math.exp(-period) for period in by_period])
-            by_chance = tuning.ERROR_OF_TWO_RUNS * algebra.gain * algebra.accuracy * scale
-            if not relative:  # the lattice errs in proportion to a weak channel
-                by_chance *= min(1, tuning.WEAK_VALUE_FACTOR * abs(value))
-            shown = min(differences + max(by_chance if len(values) == 2 else 0, least), shown)
+            by_chance = tuning.ERROR_OF_TWO_RUNS * algebra.gain * unit if len(values) == 2 else least
+            shown = min(differences + by_chance, shown)
             if algebra.ends:  # a limit has mass at every depth, so no two runs share this error
                 unmagnified = algebra.losses.of_low_ratios(law, value, 1)
                 low_ratios = min(low_ratios, tuning.SLOW_SETTLING * abs(value - values[-2]) + unmagnified)

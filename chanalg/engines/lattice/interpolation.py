@@ -95,6 +95,8 @@ def rounded_span(reach: float) -> float:
 
 def _needed_depths(resolution: Resolution) -> dict[float, float]:
     """The −log of the error allowed at each radius. Smooth measures hardly see the high frequencies."""
+    if resolution.deep:  # its lowest nodes have huge weights, which must cancel
+        return {resolution.band: tuning.ROUNDING_DEPTH}
     if resolution.sharpness:
         return {resolution.band: min(resolution.pair_period + tuning.KINK_FACTOR_LEAD, tuning.ROUNDING_DEPTH)}
     radii = [resolution.band * share / _RADII for share in range(1, _RADII + 1)]

@@ -55,7 +55,7 @@ class Limit(Stepper):
             moved = abs(self.value(found.point).strength - head.value.strength)
             algebra.astray |= moved > tuning.SMALL_RESPONSE * head.value.strength + tuning.REST
         elif not algebra.bias:
-            self._check_attraction(found)
+            self._check_attraction(found, first)
         self.note_rate(found.rate)
         near = self.value(found.point)
         if not self.node.free:
@@ -71,6 +71,7 @@ class Limit(Stepper):
             highest = length(first if is_highest else self.advance(self.top))
             if tuning.VANISHED < highest < tuning.USUAL_SIZE:
                 self.scale = tuning.USUAL_SIZE / highest
+                self.algebra.scale = max(self.algebra.scale, self.scale)
 
     def _follow(self, first: Array, rate: float | None) -> Solution:
         found = self._solve_scaled(first, rate)
@@ -136,7 +137,9 @@ class Limit(Stepper):
             return 0
         if self.scale * length(highest.point) < tuning.UNDECIDED:
             return max(found.error, length(highest.point) + highest.error)
-        if self.displacement(0 * found.point) > tuning.RETURNED:
+        if length(self.algebra.vector(start)) > tuning.VANISHED and self.excess is not None:
+            self.algebra.astray = True  # Trivial repels, though not at this resolution
+        elif self.displacement(0 * found.point) > tuning.RETURNED:
             raise too_faint()
         return found.error
 
@@ -150,17 +153,20 @@ class Limit(Stepper):
                 algebra.heads[self.node] = Head(limit, 0)
         return limit
 
-    def _check_attraction(self, found: Solution) -> None:
+    def _check_attraction(self, found: Solution, first: Array) -> None:
         """A solver also rests where the motion is too faint to see, and on a saddle that an orbit passes."""
         if self.from_trivial and length(found.point - self.top) <= found.error + tuning.ROUNDING:
             return  # a rising orbit can go no higher than Id
         if self.from_id and length(found.point) <= found.error + tuning.REST:
             return  # nor a falling one lower than Trivial
-        if self.may_hide_motion(found.point):
-            if self.displacement(found.point, found.rate) > tuning.RETURNED:
+        if self.of_erasures and length(found.point - first) > tuning.SMALL_RESPONSE:
+            return  # it has one mode, and that was seen to move
+        is_faint = self.may_hide_motion(found.point)
+        if is_faint and (not self.forgets or length(found.point) < tuning.VANISHED):
+            if self.displacement(found.point, found.rate, found.error) > tuning.RETURNED:
                 raise too_faint()
-        elif not (self.orbit.monotone or self.algebra.doubtful or self.node.free):
-            self.algebra.astray |= self.displacement(found.point, found.rate) > tuning.STAYED
+        elif (is_faint or not self.orbit.monotone) and not (self.algebra.doubtful or self.node.free):
+            self.algebra.astray |= self.displacement(found.point, found.rate, found.error) > tuning.STAYED
 
     def _last_steps(self, near: Spectrum, found: Solution) -> Value:
         """More steps, where they are needed: for the digits of a tiny Φ, and for the carried measures."""

@@ -77,7 +77,7 @@ class Refinement:
             stalled = worst >= previous and period >= tuning.ROUNDING_RULES and len(self.rows) > 3
             # At a critical point the enclosure may be as narrow as the solver can make it.
             stalled |= 0 < self.separation < tuning.UNDECIDED and worst > previous / 2
-            deepened = not met and self._deepen(period)
+            deepened = not met and self._deepen(period, worst)
             if met or (stalled and not deepened) or not (finer := self._next_period(worst, deepened)):
                 break
             try:
@@ -158,7 +158,7 @@ class Refinement:
             low, high = weaker.algebra.ends[node], stronger.algebra.ends[node]
             if not responds_linearly(low, end, high):
                 apart = max(length(high.point - end.point), length(end.point - low.point))
-                separation = max(separation, self.work.magnification * apart)
+                separation = max(separation, max(self.work.magnification, central.algebra.scale) * apart)
         undone = weaker.algebra.slack + stronger.algebra.slack
         slack = tuning.SLACK_SAFETY * self.work.magnification * undone
         columns = zip(weaker.row, central.row, stronger.row, strict=True)
@@ -179,9 +179,11 @@ class Refinement:
             errors += [min(error for _, error in row[-2:]) for row in answers]
         return max([*errors, self.separation])
 
-    def _deepen(self, period: int) -> bool:
+    def _deepen(self, period: int, error: float) -> bool:
         """Low ratios cause an error that falls only slowly with the period, so the nodes go lower at once."""
         if self.deep or self.separation or self.work.q not in tuning.DEEP_PERIODS:
+            return False
+        if not self._is_worth_deepening(error):
             return False
         columns = zip(self.laws * len(self.channels), self.finest.row, strict=True)
         estimator = Estimator(self.finest.algebra, self.work)
@@ -191,6 +193,9 @@ class Refinement:
         self.deep = self._affordable(period + tuning.SHORTEST_STRIDE, tuning.USUAL_AIM)
         return self.deep
 
+    def _is_worth_deepening(self, error: float) -> bool:
+        return bool(self.request.settings.tol) or error > tuning.WORTH_DEEPENING[self.work.q]
+
     def _next_period(self, error: float, deepened: bool) -> int | None:
         """The period that should meet the tolerance or, if that is far, a step on the way."""
         period = max(self.rows)
@@ -198,6 +203,8 @@ class Refinement:
             return period + 1
         if self.separation:
             return self._next_for_basin(period)
+        if self.deep and not self._is_worth_deepening(error):
+            return None
         if len(self.rows) == 1 and not self.spreads:
             error = self.tolerance  # nothing is known of it yet
         shortfall = math.log(min(max(error / self.tolerance, 1), _LARGEST_SHORTFALL))
@@ -206,7 +213,7 @@ class Refinement:
         if stride > tuning.LONGEST_STRIDE:
             # Go in two strides, of which the later is the longer.
             stride = min(max(stride - tuning.FIRST_STRIDE, tuning.FIRST_STRIDE - 1), tuning.FIRST_STRIDE)
-        allowance = tuning.USUAL_AIM if period < tuning.TRUSTED else 0
+        allowance = tuning.USUAL_AIM if period < tuning.TRUSTED or self.deep else 0
         finer = range(min(period + stride, tuning.FINEST), period + 1, -1)
         return next((candidate for candidate in finer if self._affordable(candidate, allowance)), None)
 

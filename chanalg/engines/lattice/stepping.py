@@ -57,10 +57,13 @@ class Stepping(Operations):
         super().__init__(resolution, symmetric, carried)
         self.solver, self.budget, self.bias = solver, budget, bias
         self.accuracy = math.exp(-resolution.level)
+        if resolution.deep:
+            self.accuracy = max(self.accuracy, tuning.DEEP_ROUNDING)
         self.heads: dict[Node, Head] = {}
         self.ends: dict[Node, Solution] = {}
         self.slack, self.gain, self.steps_taken = 0.0, 1.0, 0
         self.doubtful = self.astray = False
+        self.scale = 1.0  # the most that a map's channels were magnified for a solver
         self.repeats: dict[str | None, float] = {None: 1, "additive": 1}
         self.forgetful = True  # whether a last step restores the digits of a tiny limit
         self.active: Stepper | None = None
@@ -204,7 +207,7 @@ class Stepper:
         exposed = not self.node.symmetric or length(point) < tuning.VANISHED or not self.forgets
         return exposed and self.faintness < tuning.FAINT
 
-    def displacement(self, point: Array, rate: float = 0) -> float:
+    def displacement(self, point: Array, rate: float = 0, error: float = 0) -> float:
         """How far from a point of rest its nudged copies end, in units of the nudge."""
         size = length(point)
         if size < tuning.VANISHED and self.excess is not None:
@@ -216,7 +219,7 @@ class Stepper:
         for way in (self.top - point, -point):
             if length(way) > nudge:
                 found = self.solve(self.advance, point + nudge / length(way) * way)
-                still_to_go = found.error if found.rate < 1 - tuning.LEAST_BIAS[1] else 0
+                still_to_go = found.error + error if found.rate < 1 - tuning.LEAST_BIAS[1] else 0
                 farthest = max(farthest, (length(found.point - point) - still_to_go) / nudge)
                 if farthest < tuning.RETURNED:
                     self.note_rate(found.rate)

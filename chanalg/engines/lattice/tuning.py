@@ -41,7 +41,7 @@ STRIDE_MARGIN = (
 )
 LONGEST_STRIDE = 5  # fitted: the runs before a longer one would say little about its error
 ERROR_OF_TWO_RUNS, LEAST_ERROR = 15, 3  # fitted: in accuracies, what runs that agree may both miss
-WEAK_VALUE_FACTOR = 300  # derived: GROWTH_ERROR over ERROR_OF_TWO_RUNS, rounded up
+WEAK_VALUE_FACTOR = 1500  # derived: GROWTH_ERROR over LEAST_ERROR, rounded up
 SLACK_SAFETY = 10  # fitted: the most that a measure changes for a unit of a vector's length
 
 # Effort, in Workload's units of about 1e7 to the second
@@ -90,6 +90,8 @@ MOST_PAIRS = 4_000_000  # a budget: of posteriors, for an operator on two channe
 UNRESOLVED_SAFETY = 4  # fitted: the error that they cause, in units of the error in the channel's own Z
 SLOW_SETTLING = 10  # derived: an error that falls as e^(−T/4) is under this many differences between runs
 LOWEST_PANEL_REACH = 0.01  # fitted: the lowest panel resolves ratios down to this share of its floor
+DEEP_ROUNDING = 1e-11  # fitted: ten times the noise of a step on a deep lattice
+WORTH_DEEPENING = {2: 0, 3: 5e-7}  # budgets: by default, a smaller error does not pay for a deep lattice
 DEEP_PERIODS = {2: 3.0, 3: 2.0}  # fitted: the factor on the period that resolves them, where it is affordable
 
 # Nodes and interpolation

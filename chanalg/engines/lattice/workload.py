@@ -40,6 +40,7 @@ class Passage(NamedTuple):
     floor: float = 0
     arity: int = 1
     repels: bool = False  # a kernel with λ < 0, which makes only one ratio small
+    is_transfer: bool = False  # it takes a limit from one resolution to the next, once
 
 
 class Workload:
@@ -63,9 +64,7 @@ class Workload:
             looks[node], copies[node] = _looks(node, looks), _copies(node, copies)
             match node:
                 case Star() | Power() | Mix() if any(isinstance(c, Variable) for c in node.children):
-                    self.passages[Passage(node.q, node.q)] += (
-                        transfers  # to pass from one resolution to the next
-                    )
+                    self.passages[Passage(node.q, node.q, is_transfer=True)] += transfers
                 case Iterate() if looks[node.map] > 1:
                     compounds = compounds or not forgets(node.map)
                 case Primitive():
@@ -152,13 +151,14 @@ def _cost(
         points = atoms * (math.factorial(size) if folded and not symmetric else 1)
         spans = tuning.WIDE_SPAN, tuning.WIDE_SPAN / 2
         once[costs.transform(resolution, size, symmetric, points, spans, atoms * size)] += count
-    for (before, after, floor, arity, repels), count in passages:
+    for (before, after, floor, arity, repels, is_transfer), count in passages:
         along, span = axis(resolution, floor), -math.log(floor) if floor else tuning.WIDE_SPAN
         points = along.node_count(before, symmetric) ** arity
         points *= math.factorial(before) ** 2 if arity == 2 and symmetric else 1
         spans = span, min(span, tuning.REPELLED_SPAN) if repels else span
         there = costs.transform(resolution, after, symmetric, points, spans, math.inf)
-        repeated[costs.total([costs.inversion(resolution, before, symmetric, along.size), there])] += count
+        back = costs.inversion(resolution, before, symmetric, along.size)
+        (once if is_transfer else repeated)[costs.total([back, there])] += count
     share = min(1, tuning.MOST_OPERATIONS / max(once.total() + repeated.total(), 1))
     first, steps = (
         share * sum(count * cost.work for cost, count in runs.items()) for runs in (once, repeated)

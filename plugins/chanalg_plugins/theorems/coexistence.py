@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from chanalg.api import Evaluator, Node, NotConverged, Verdict
 from chanalg.api.engines import Estimate, Stage, strength_at
-from chanalg_plugins.theorems.growth import Growth, sign
+from chanalg_plugins.theorems.growth import Growth
 from chanalg_plugins.theorems.surveys import Surveys, families, with_survey
 
 # Budgets.
@@ -175,7 +175,7 @@ class Curve:
 
         measured = self.growth.refined(least)
         self.biases[cell] = _BIAS_SAFETY * abs(measured.value + dip - value) + measured.error
-        return sign(measured) > 0
+        return measured.sign > 0
 
     def _witness(self, points: Sequence[Point]) -> str | None:
         """A survey in the middle of the longest retreat of the dose, if its two growths are sure."""
@@ -185,7 +185,7 @@ class Curve:
         if not third:
             return None
         survey, name = self.surveys.between(self.f.q, _share(upper.dose + third), _share(lower.dose - third))
-        signs = (sign(self.growth.measured(with_survey(self.f, survey), p.level)) for p in (lower, upper))
+        signs = (self.growth.measured(with_survey(self.f, survey), p.level).sign for p in (lower, upper))
         return name if next(signs) < 0 < next(signs) else None
 
 
@@ -223,7 +223,7 @@ def shrinks_everywhere(evaluator: Evaluator, f: Node) -> bool | None:
     """Whether f weakens a channel at every level, given that it weakens the weakest. None if unsure."""
     growth = Growth(evaluator, f)
     levels = growth.levels()
-    if any(sign(growth.measured(f, level)) > 0 for level in levels):
+    if any(growth.measured(f, level).sign > 0 for level in levels):
         return False
     losses = [-growth.measured(f, level).value for level in levels]
 
@@ -231,7 +231,7 @@ def shrinks_everywhere(evaluator: Evaluator, f: Node) -> bool | None:
         def highest(found: Estimate) -> Estimate:
             return Estimate(found.value + dip, found.error)
 
-        first = sign(highest(growth.measured(f, level)))
-        return (first or sign(growth.refined(lambda stage: highest(stage.hold(f, level).growth)))) < 0
+        first = highest(growth.measured(f, level)).sign
+        return (first or growth.refined(lambda stage: highest(stage.hold(f, level).growth)).sign) < 0
 
     return all(is_sure(level, _dip(losses, place)) for place, level in enumerate(levels)) or None

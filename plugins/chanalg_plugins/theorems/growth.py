@@ -27,11 +27,6 @@ _LINEAR_SHARE = 0.3  # of |ratio − 1|: a growth so near its limit is in the li
 _MOST_DESCENTS = 20  # of two spacings each, in search of that range
 
 
-def sign(estimate: Estimate) -> int:
-    """0 if the error hides it."""
-    return (estimate.value > estimate.error) - (estimate.value < -estimate.error)
-
-
 class Growth:
     """Of f, and of f with surveys, on the engine that suits f."""
 
@@ -70,7 +65,7 @@ class Growth:
         for _ in range(_MOST_REFINEMENTS):
             wanted = _ERROR_SHARE * max(abs(found.value), close)
             [found] = self.engine.refine(lambda stage: [quantity(stage)], wanted)
-            if sign(found) or abs(found.value) + found.error < close or found.error > wanted:
+            if found.sign or abs(found.value) + found.error < close or found.error > wanted:
                 break
         return found
 

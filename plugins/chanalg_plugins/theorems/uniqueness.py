@@ -16,7 +16,7 @@ from chanalg.api.engines import Primitive
 from chanalg.api.toolkit import fixes_trivial, kesten_stigum_excess, kesten_stigum_ratio, linear_range
 from chanalg_plugins.theorems import coexistence, coverage, surveys
 from chanalg_plugins.theorems.gaps import dies_out, same_limit
-from chanalg_plugins.theorems.growth import Growth, sign
+from chanalg_plugins.theorems.growth import Growth
 from chanalg_plugins.theorems.model import Model, operators, split_survey
 
 _RATIO = "the Kesten–Stigum ratio"
@@ -57,7 +57,7 @@ def _fate(evaluator: Evaluator, f: Node) -> Fate:
         return Fate(
             excess > 0, f"{_RATIO} is {'above' if excess > 0 else 'below'} 1, so {outcomes[excess > 0]}"
         )
-    if excess == 0 and (bend := sign(Growth(evaluator, f).nonlinearity())):
+    if excess == 0 and (bend := Growth(evaluator, f).nonlinearity().sign):
         return Fate(bend > 0, f"{_RATIO} is 1, and at the next order {outcomes[bend > 0]}")
     ratio = kesten_stigum_ratio(f)
     cause = f"{_RATIO} is {ratio.text}" if ratio else "the map has no known derivative at Trivial"

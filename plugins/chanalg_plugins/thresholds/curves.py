@@ -8,9 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from chanalg.api import Evaluator, Family, Real
 from chanalg.api.engines import Estimate
-from chanalg_plugins.thresholds.folds import TurningPoint, chi2_probe, turning_point
+from chanalg_plugins.thresholds.folds import TurningPoint, turning_point
 from chanalg_plugins.thresholds.growth import SPACING, STRONGEST, WEAKEST, Crest, Growth, peaks
 from chanalg_plugins.thresholds.kesten_stigum import KestenStigum
 
@@ -32,14 +31,6 @@ class Point(NamedTuple):
     solved_level: bool
     rise: int
     noise: float  # the erratic error of x
-
-
-def turning_points(evaluator: Evaluator, family: Family, low: Real, high: Real) -> list[TurningPoint]:
-    """Those of the family's fixed points that lie in the range, in rising order of the parameter."""
-    growth = Growth(evaluator, family, low, high, [chi2_probe()])
-    curves = Contours(growth, KestenStigum(growth)).curves()
-    found = [turn for curve in curves for turn in turns_of(growth, curve).values()]
-    return sorted(found, key=lambda turn: turn.x.value)
 
 
 def turns_of(growth: Growth, curve: list[Point]) -> dict[int, TurningPoint]:
