@@ -11,6 +11,7 @@ import chanalg
 from chanalg.api import Kernel, Measure, build, registry
 from chanalg.common.settings import Settings
 from chanalg.engines.lattice import filters, tuning
+from chanalg.engines.lattice.basins import weakest_growth_error
 from chanalg.engines.lattice.frequencies import frequencies
 from chanalg.engines.lattice.inversion import Inversion
 from chanalg.engines.lattice.nodes import axis
@@ -19,11 +20,12 @@ from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.values import Spectrum
 from chanalg.engines.lattice.workload import Workload
 
-POWER_STEPS = 12
+POWER_STEPS = 5
+FINEST = {2: 33, 3: 33, 4: 24, 5: 19}
 
 
 def growth_error(q: int, strength: Fraction, period: int) -> float:
-    """Of one passage on the weakest channels, which Potts(λ) multiplies by exactly λ², in accuracies."""
+    """Of one passage on the weakest channels, which Potts(λ) multiplies by exactly λ², as a share of η."""
     passage = build.compose(build.variable(q), build.potts(q, strength))
     algebra = LatticeAlgebra(Workload(passage, Settings()).resolution(period), True, (), anderson, 0)
     grid = algebra.grid(q)
@@ -31,7 +33,8 @@ def growth_error(q: int, strength: Fraction, period: int) -> float:
     for _ in range(POWER_STEPS):
         image = algebra.spectrum(algebra.compose(Spectrum(grid, shifted=shifted), Kernel(q, strength)))
         before, shifted = shifted, image.shifted / float(strength) ** 2
-    return abs(shifted[0].real / before[0].real - 1) * math.exp(period)
+    assumed = weakest_growth_error(period, q, (q - 1) * strength == -1)
+    return abs(shifted[0].real / before[0].real - 1) / assumed
 
 
 def near_tie_factor(radius: float = 32) -> float:
@@ -63,9 +66,10 @@ def low_ratio_share() -> float:
 if __name__ == "__main__":
     growths = [
         growth_error(q, strength, period)
-        for q, period in itertools.product(range(2, tuning.MAX_Q + 1), (11, 13, 15))
-        for strength in (Fraction(1, 20), Fraction(2, 5), Fraction(4, 5), Fraction(-1, max(q - 1, 2)))
+        for q, finest in FINEST.items()
+        for period in range(tuning.COARSEST, finest + 1)
+        for strength in (Fraction(1, 10_000), Fraction(3, 10), Fraction(7, 10), Fraction(-1, max(q - 1, 2)))
     ]
-    print(f"growth at Trivial: {max(growths):.0f} accuracies, against GROWTH_ERROR = {tuning.GROWTH_ERROR}")
+    print(f"growth at Trivial: {max(growths):.2f} of the error that is assumed")
     print(f"an atom near a tie: {near_tie_factor():.1f}, against NEAR_TIE_SAFETY = {tuning.NEAR_TIE_SAFETY}")
     print(f"low ratios: {low_ratio_share():.2f} of the reported error")

@@ -113,3 +113,10 @@ def test_a_report_tells_two_weak_limits_apart():
     """dλ² = 0.99 lies between the fold at 0.980 and Kesten–Stigum."""
     text = "f = M^★Pois(9900) ∘ Potts(0.01); fix(f) ≈ fix(f, start=Potts(1e-9))"
     assert lattice(text, 5).value is False
+
+
+def test_the_enclosure_holds_where_one_period_errs_far_more_than_its_neighbours():
+    """At period 16 it is off by 1.4e-3. The truth is the large-degree oracle's."""
+    edge = "(0.5·(M ∘ Potts(0.00011)) + 0.5·(M ∘ Potts(-0.00011)))"
+    found = lattice(f"Z(fix({edge}^★Pois(80733217.7417) ★ EC(0.9997088)))", 5)
+    assert abs(found.value - 0.97742001) <= found.error < 1e-3

@@ -16,11 +16,16 @@ from chanalg.engines.protocol import Solution
 from chanalg.mathematics.distributions import Array, length
 
 
-def growth_error(accuracy: float, strength: float) -> float:
-    """η, for a channel of this strength 1 − Z. It is largest for weak channels, and 0 at Id."""
-    return (
-        tuning.GROWTH_ERROR * accuracy * abs(1 - strength) / (1 + abs(strength) / tuning.GROWTH_ERROR_FADES)
-    )
+def weakest_growth_error(level: float, q: int, has_zeros: bool) -> float:
+    """η for the weakest channels, where it is largest."""
+    rise = min((level / tuning.COARSEST) ** tuning.GROWTH_ERROR_POWER, tuning.MOST_GROWTH_ERROR_RISE)
+    least = tuning.RINGING if has_zeros and q > 2 else tuning.LEAST_GROWTH_ERROR
+    return tuning.GROWTH_ERROR[q] * rise * math.exp(-level) + least
+
+
+def fading(strength: float) -> float:
+    """The share of that error for a channel of this strength 1 − Z."""
+    return abs(1 - strength) / (1 + abs(strength) / tuning.GROWTH_ERROR_FADES)
 
 
 class Correction(NamedTuple):

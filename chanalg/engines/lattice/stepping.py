@@ -13,7 +13,7 @@ from chanalg.common.errors import NotConverged, Unsupported
 from chanalg.engines.faintness import faintness, forgets
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.algebra import Operations
-from chanalg.engines.lattice.basins import Correction, WeakGrowth, growth_error
+from chanalg.engines.lattice.basins import Correction, WeakGrowth, fading, weakest_growth_error
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.values import Cloud, Spectrum, Value
 from chanalg.engines.protocol import Iteration, Solution
@@ -56,7 +56,8 @@ class Stepping(Operations):
     ) -> None:
         super().__init__(resolution, symmetric, carried)
         self.solver, self.budget, self.bias = solver, budget, bias
-        self.accuracy = math.exp(-resolution.level)
+        self.level = resolution.level
+        self.accuracy = math.exp(-self.level)
         if resolution.deep:
             self.accuracy = max(self.accuracy, tuning.DEEP_ROUNDING)
         self.heads: dict[Node, Head] = {}
@@ -87,7 +88,7 @@ class Stepping(Operations):
 
     def operand(self, value: Value, floor: float) -> Cloud:
         if (self.active or self.bias) and not value.is_erasure and isinstance(value, Spectrum):
-            error = growth_error(self.accuracy, strength := value.strength)
+            error = weakest_growth_error(self.level, value.q, not floor) * fading(strength := value.strength)
             error = self.active.note_passage(error, strength) if self.active else error
             if self.bias:
                 value = value.scaled(1 + self.bias * error)

@@ -41,18 +41,22 @@ STRIDE_MARGIN = (
 )
 LONGEST_STRIDE = 5  # fitted: the runs before a longer one would say little about its error
 ERROR_OF_TWO_RUNS, LEAST_ERROR = 15, 3  # fitted: in accuracies, what runs that agree may both miss
-WEAK_VALUE_FACTOR = 1500  # derived: GROWTH_ERROR over LEAST_ERROR, rounded up
+WEAK_VALUE_FACTOR = 1500  # fitted: so that LEAST_ERROR covers the usual relative error of a weak channel
 SLACK_SAFETY = 10  # fitted: the most that a measure changes for a unit of a vector's length
 
 # Effort, in Workload's units of about 1e7 to the second
 QUICK, PATIENT = 1.2e7, 4e8  # budgets: for one run, without and with a tolerance from the user
 USUAL_AIM = 4 * QUICK  # a budget: for a run that the default tolerance needs
-BASIN_EFFORT = 2e8  # a budget: for all the steps at one period, to learn which limit is reached
+BASIN_EFFORT = 4e8  # a budget: for all the steps at one period, to learn which limit is reached
 FEWEST_STEPS, MOST_STEPS, STEPS_EFFORT = 1500, 6000, 1e9  # budgets: for one solver, some seconds' worth
 ITERATE_PATIENCE = 100  # a budget: the steps of an `iterate` for each one that a solver may take
 
 # The relative error of one passage through the nodes, on a channel of strength a = 1 − Z
-GROWTH_ERROR = 4000  # fitted: in accuracies, as a → 0. The worst seen is 2,500
+# It is erratic in T, so these three are fitted to lie above every period and kernel that the script tries
+GROWTH_ERROR = {2: 1200, 3: 1200, 4: 3000, 5: 3000}  # in accuracies, as a → 0, at the coarsest period…
+GROWTH_ERROR_POWER, MOST_GROWTH_ERROR_RISE = 4, 8  # …and it rises as T⁴, by at most this factor
+LEAST_GROWTH_ERROR = 1e-10  # fitted: what remains of it at any period…
+RINGING = 4e-7  # …and behind a kernel with zeros on three or more inputs
 GROWTH_ERROR_FADES = 0.1  # fitted: the strength at which it has halved
 CORRECTED_BELOW = 0.15  # fitted: the exact derivative at Trivial corrects weaker channels…
 CORRECTED_ERROR_RISES = 0.03  # fitted: …and leaves the share a/0.03 of their error
