@@ -32,6 +32,8 @@ from chanalg.api.toolkit import Compare
 _PARTS = 8  # of a range, whose ends are tried before any bisection
 _LEEWAY = Fraction(1, 10)  # of a gap: how far from its middle a simpler fraction is taken
 _SMALL = 10  # a parameter under its inverse, or a range under its inverse square, is given more digits
+_LENIENCY = 10  # on the default tolerance, once a limit has proved too near its transition to be judged
+_ROUGHEST = 1e-4  # a default tolerance above this is not loosened
 _OFF_CENTRE = Fraction(1, 13)  # of that leeway, where simple fractions are avoided
 _NOT_WHOLE = Fraction(1, 1009)  # no usual multiple of this is a whole number
 _WORDS = {True: "true", False: "false", None: "undecided"}
@@ -95,7 +97,9 @@ class Flips:
         high: Fraction,
         tolerance: Callable[[Fraction], float] | None,
         is_slow: bool = False,
+        leniency: float = 1,
     ) -> None:
+        self.leniency = leniency  # the factor on the tolerance beside an undecided point
         self.is_slow = is_slow
         self.verdict, self.low, self.high, self.tolerance = functools.cache(verdict), low, high, tolerance
 
@@ -107,11 +111,12 @@ class Flips:
             points = sorted([*points, *itertools.starmap(self._middle, gaps)])
         return self._between(points)
 
-    def _is_open(self, first: Fraction, last: Fraction) -> bool:
+    def _is_open(self, first: Fraction, last: Fraction, leniency: float = 1) -> bool:
         if self.tolerance is None:
             return last - first > 1
         # A slow verdict's answer is the middle of the gap, which saves the slowest step.
-        return last - first > (2 if self.is_slow else 1) * self.tolerance(max(abs(first), abs(last)))
+        allowed = leniency * self.tolerance(max(abs(first), abs(last)))
+        return last - first > (2 if self.is_slow else 1) * allowed
 
     def _middle(self, first: Fraction, last: Fraction) -> Fraction:
         if self.tolerance is None:
@@ -135,7 +140,8 @@ class Flips:
         undecided = points[-2] - points[1] if len(points) > 2 else 0
         first, last = max((points[0], points[1]), (points[-2], points[-1]), key=lambda gap: gap[1] - gap[0])
         # Undecided points are slow to judge, and placing their edge more closely would gain little.
-        if self._is_open(first, last) and last - first > undecided / 2:
+        leniency = self.leniency if len(points) > 2 else 1
+        if self._is_open(first, last, leniency) and last - first > undecided / 2:
             return self._between(sorted([*points, self._middle(first, last)]))
         is_whole = self.tolerance is None
         is_sharp = len(points) == 2 if is_whole else len(points) <= 3 and not self.is_slow
@@ -164,7 +170,11 @@ def flip_of_verdict(evaluator: Evaluator, family: Family, low: Real, high: Real)
         return evaluator.settings.tol or usual * max(min(1, _SMALL * scale), scale * is_slow)
 
     is_whole = takes_whole_numbers_only(family, low, high)
-    flips = Flips(lambda x: verdict(x).value, *ends, None if is_whole else tolerance, is_slow).find()
+    may_loosen = is_slow and not evaluator.settings.tol and evaluator.settings.tolerance(q) < _ROUGHEST
+    leniency = _LENIENCY if may_loosen else 1
+    flips = Flips(
+        lambda x: verdict(x).value, *ends, None if is_whole else tolerance, is_slow, leniency
+    ).find()
     if not flips:
         findings = (
             f"at {name} = {build.spell(x)} it is {_WORDS[verdict(x).value]} ({verdict(x).reason})"
