@@ -97,7 +97,7 @@ class Operations(Algebra[Value]):
             factors, posteriors = operator.function(*rows, *arguments)
             return factors.reshape(math.prod(counts), -1) / len(permutations) ** len(operands), posteriors
 
-        weights = functools.reduce(np.outer, [cloud.weights for cloud in clouds]).ravel()
+        weights = functools.reduce(np.multiply.outer, [cloud.weights for cloud in clouds]).ravel()
         keys = tuple(cloud.points.key for cloud in clouds)
         key = (keys, operator, repr(arguments)) if all(keys) else None
         image = self._moved(weights, key, [cloud.points for cloud in clouds], move)
@@ -210,7 +210,11 @@ class Operations(Algebra[Value]):
     def operand(self, value: Value, floor: float) -> Cloud:
         """`cloud`, for a kernel or an operator to act on. This passage is where the lattice errs."""
         cloud = self.cloud(value, floor)
-        if floor < tuning.HARD_FLOOR and isinstance(value, Spectrum) and not value.is_erasure:
+        if floor >= tuning.HARD_FLOOR or value.is_erasure or isinstance(value, Cloud):
+            return cloud
+        if self.losses.on_the_way:
+            self.losses.unnoted += 1
+        else:
             lowest, peak = axis(self.resolution, floor).floor, 1 - value.strength
             affinity = self._quadrature("affinity", bhattacharyya, cloud) if floor < lowest else peak
             self.losses.note_passage(LowRatios.of(affinity, peak, floor, lowest, self.resolution.period))

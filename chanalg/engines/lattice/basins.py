@@ -117,6 +117,12 @@ class Orbit:
         return slow_zone < gap * size / 4
 
 
+def leap_between(central: Solution, biased: Solution) -> float:
+    """How far the bias moved a limit, if that is too far for one fixed point; otherwise 0."""
+    distance = length(biased.point - central.point)
+    return distance if distance > tuning.SMALL_RESPONSE * length(central.point) + central.error else 0
+
+
 def responds_linearly(weaker: Solution, central: Solution, stronger: Solution) -> bool:
     """Whether the three runs reached one fixed point, which the bias merely moved."""
     up, down = stronger.point - central.point, central.point - weaker.point

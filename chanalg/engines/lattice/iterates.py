@@ -23,6 +23,7 @@ class LongIterate(Stepper):
     def run(self, start: Value, count: int) -> Value:
         algebra, done, errors = self.algebra, 0, 0.0
         value = lap_start = start
+        self.earlier_low_ratios = algebra.losses.low_ratios
         while done < count:
             previous, value, done = value, self.image(value), done + 1
             errors += self.error

@@ -35,6 +35,17 @@ class Limit(Stepper):
         self.orbit, self.scale = Orbit(monotone=self.from_id or self.from_trivial), 1.0
 
     def run(self, start: Value) -> Value:
+        losses = self.algebra.losses
+        unnoted, outer, losses.on_the_way = losses.unnoted, losses.on_the_way, True
+        try:
+            limit = self._limit(start)
+        finally:
+            losses.on_the_way = outer
+        if losses.unnoted > unnoted and not (outer or self.algebra.bias):
+            self.step(self.value(self.algebra.vector(limit)))  # for what its own low ratios cost
+        return limit
+
+    def _limit(self, start: Value) -> Value:
         algebra, head = self.algebra, self.algebra.heads.get(self.node)
         if head and not head.value.shifted[: head.value.grid.count].any():
             return self._trivial(0)
@@ -95,9 +106,6 @@ class Limit(Stepper):
 
     def _watched(self, vector: Array) -> Array:
         progress.report("finding a fixed point")
-        self.algebra.losses.low_ratios = (
-            self.earlier_low_ratios
-        )  # a limit forgets the errors on the way to it
         following = self.advance(vector)
         self.orbit.see(vector, following, self.error)
         if growth := self.weak_growth(vector, following):
@@ -146,7 +154,6 @@ class Limit(Stepper):
     def _trivial(self, error: float) -> Spectrum:
         algebra, limit = self.algebra, self.algebra.trivial(self.q)
         algebra.slack += error
-        algebra.losses.low_ratios = self.earlier_low_ratios
         if not self.node.free:
             algebra.ends[self.node] = Solution(0 * self.top, error, 0)
             if not error:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from chanalg.common.errors import ComputeError, NotConverged, Unsupported
 from chanalg.engines.lattice import tuning
-from chanalg.engines.lattice.basins import responds_linearly
+from chanalg.engines.lattice.basins import leap_between, responds_linearly
 from chanalg.engines.lattice.estimates import Answer, Estimator
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.values import Value
@@ -142,23 +142,27 @@ class Refinement:
 
     def _enclose(self, period: int, central: _Run) -> tuple[list[float], float]:
         """How far each answer moves under either bias, and how far the limits do if they change basin."""
-        ends = central.algebra.ends
+        ends, unknown = central.algebra.ends, [math.inf] * len(central.row)
         # A limit that is Trivial can go no lower, and one that is Id no higher.
         fallen = ends and not any(end.point.any() or end.error for end in ends.values())
-        tops = ((end.point, central.algebra.grid(node.q).identity) for node, end in ends.items())
-        risen = ends and all(length(point - top) < tuning.REST for point, top in tops)
+        tops = ((end, central.algebra.grid(node.q).identity) for node, end in ends.items())
+        risen = ends and all(length(end.point - top) <= end.error + tuning.REST for end, top in tops)
+        scale = max(self.work.magnification, central.algebra.scale)
         try:
-            weaker = central if fallen else self._run(period, -1)
             stronger = central if risen else self._run(period, 1)
+            leaps = (leap_between(end, stronger.algebra.ends[node]) for node, end in ends.items())
+            if (leap := scale * max(leaps, default=0)) > tuning.UNDECIDED:
+                return unknown, leap
+            weaker = central if fallen else self._run(period, -1)
         except ComputeError:
             self.failures += 1
-            return [math.inf] * len(central.row), math.inf
+            return unknown, math.inf
         separation = 0.0
         for node, end in ends.items():
             low, high = weaker.algebra.ends[node], stronger.algebra.ends[node]
             if not responds_linearly(low, end, high):
                 apart = max(length(high.point - end.point), length(end.point - low.point))
-                separation = max(separation, max(self.work.magnification, central.algebra.scale) * apart)
+                separation = max(separation, scale * apart)
         undone = weaker.algebra.slack + stronger.algebra.slack
         slack = tuning.SLACK_SAFETY * self.work.magnification * undone
         columns = zip(weaker.row, central.row, stronger.row, strict=True)

@@ -68,6 +68,7 @@ class Stepping(Operations):
         self.repeats: dict[str | None, float] = {None: 1, "additive": 1}
         self.forgetful = True  # whether a last step restores the digits of a tiny limit
         self.active: Stepper | None = None
+        self._last_operand: tuple[Value, float, Cloud] | None = None
 
     def vector(self, value: Value) -> Array:
         """Real, linear in mixtures, 0 at Trivial and of length 1 at Id."""
@@ -87,12 +88,15 @@ class Stepping(Operations):
         return limit
 
     def operand(self, value: Value, floor: float) -> Cloud:
-        if (self.active or self.bias) and not value.is_erasure and isinstance(value, Spectrum):
-            error = weakest_growth_error(self.level, value.q, not floor) * fading(strength := value.strength)
-            error = self.active.note_passage(error, strength) if self.active else error
-            if self.bias:
-                value = value.scaled(1 + self.bias * error)
-        return super().operand(value, floor)
+        if value.is_erasure or isinstance(value, Cloud):
+            return super().operand(value, floor)
+        error = weakest_growth_error(self.level, value.q, not floor) * fading(strength := value.strength)
+        error = self.active.note_passage(error, strength) if self.active else error
+        last = self._last_operand  # an operator often takes one channel twice
+        if last is None or last[0] is not value or last[1] != floor:
+            cloud = super().operand(value.scaled(1 + self.bias * error), floor)
+            last = self._last_operand = value, floor, cloud
+        return last[2]
 
 
 class Stepper:
@@ -107,7 +111,6 @@ class Stepper:
         self.top = algebra.grid(self.q).identity
         self.from_id = node.start == build.identity(self.q)
         self.error = self.strongest = self._last_strongest = 0.0
-        self.earlier_low_ratios = algebra.losses.low_ratios
         self.of_erasures = False  # whether the whole orbit lies among the erasure channels
         self._correction: Correction | None = None
         self._may_correct = algebra.symmetric  # otherwise the lattice splits the modes that should grow alike
@@ -193,7 +196,8 @@ class Stepper:
 
     def solve(self, advance: Callable[[Array], Array], start: Array, rate: float | None = None) -> Solution:
         algebra = self.algebra
-        iteration = Iteration(advance, start, algebra.accuracy, algebra.budget, rate, self.top)
+        tolerance = algebra.accuracy * (tuning.BIASED_LOOSENESS if algebra.bias else 1)
+        iteration = Iteration(advance, start, tolerance, algebra.budget, rate, self.top)
         found = algebra.solver.function(iteration)
         if length(found.point) > _LONGEST_VECTOR:
             raise Unsupported("its iteration settled on a vector that is no channel")

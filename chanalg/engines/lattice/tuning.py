@@ -65,6 +65,7 @@ POWER_STEPS = 60  # a budget: to measure this lattice's own growth at Trivial
 
 # Which limit is reached
 SLOW_PACE = 3  # derived: in errors of a step. A solver's jumps pass within a factor 2 of the least pace
+BIASED_LOOSENESS = 10  # derived: a biased run may stop sooner, at a hundredth of the least bias
 LINEAR_RESPONSE = 0.5  # derived: the asymmetry of √(μ ± η) reaches 0.41 where the two fixed points meet
 SMALL_RESPONSE = 0.3  # fitted: relative to the limit; the distance between basins is larger
 UNDECIDED = 1e-2  # a budget: limits farther apart than this are different answers, not one with an error
