@@ -116,7 +116,8 @@ def cycles(draw):
     rotation = finite.listed(np.roll(np.eye(q, dtype=int), 1, axis=1).tolist())
     shares = [Fraction(share, 2 * q + 1) for share in draw.sample(range(1, 2 * q + 1), q)]
     start = finite.listed([[share, 1 - share] for share in shares])
-    if draw.chance(0.3):
+    is_own_mirror_image = q == 2 and sum(shares) == 1  # then the rotation changes nothing
+    if draw.chance(0.3) and not is_own_mirror_image:
         text = f"C(fix(M ∘ {rotation.text}, start={start.text}) ★ {start.text})"
         return Case(Question(text, q), no_answer)
     turned = start._replace(matrix=np.linalg.matrix_power(rotation.matrix, count % q) @ start.matrix)
