@@ -56,6 +56,8 @@ def test_a_jump_does_not_leave_the_unit_circle_for_good():
         "fix((1 - 1e-13)·M + 1e-13·BP(0.5, 5), start=Potts(0.5))",
         "fix(M ★ (EC(1 - 1e-17) ∘ Potts(0.5)), start=Potts(0.5))",
         "fix(BP(0.5, Pois(5)), start=Potts(1e-200))",
+        "fix((1 - 2e-15)·M + 2e-15·(M^★Pois(3.9) ★ EC(0.41)), start=EC(0.9997))",
+        "fix((1 - 1e-25)·M + 1e-25·(M^★Pois(3.9) ★ EC(0.41)), start=EC(1 - 1e-12))",
         "fix((1 - 1e-12)·M + 1e-12·M^★Pois(2), start=EC(0.3))",
         "fix(M ★ EC(1 - 1e-9)^★Pois(1e-5), start=EC(0.3))",
     ],

@@ -219,13 +219,17 @@ class Stepper:
             return 0 if self.excess < 0 else math.inf
         # Beside a fold, the unstable point lies at about (1 − rate)·size.
         share = min(max((1 - rate) / tuning.GROWTH_CURVATURE, tuning.NUDGE**2), tuning.NUDGE)
-        nudge = max(share * size, tuning.LEAST_NUDGE)
-        farthest = 0.0
+        # The nudge must stand far above what a solver leaves undone, or staying would pass for returning.
+        accuracy = self.algebra.accuracy
+        undone = (
+            accuracy if size < accuracy else size * min(accuracy / max(1 - rate, accuracy), tuning.NUDGE / 10)
+        )
+        nudge = max(share * size, tuning.NUDGE_OVER_ERROR * max(undone, error), tuning.LEAST_NUDGE)
+        farthest = 0.0 if nudge < 1 / 2 else math.inf
         for way in (self.top - point, -point):
             if length(way) > nudge:
                 found = self.solve(self.advance, point + nudge / length(way) * way)
-                still_to_go = found.error + error if found.rate < 1 - tuning.LEAST_BIAS[1] else 0
-                farthest = max(farthest, (length(found.point - point) - still_to_go) / nudge)
+                farthest = max(farthest, length(found.point - point) / nudge)
                 if farthest < tuning.RETURNED:
                     self.note_rate(found.rate)
         return farthest

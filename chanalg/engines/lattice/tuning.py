@@ -79,6 +79,7 @@ USUAL_SIZE = 0.3  # fitted: the solvers suit a map whose image of Id is at least
 FAINT = 1e-5  # derived: the coarsest run's accuracy. Less motion than this may go unseen
 NUDGE, LEAST_NUDGE = 1e-3, 1e-12  # derived: relative, far above the accuracy; absolute, far above rounding
 INFINITESIMAL = 1e-30  # derived: the strength of a channel on which every map is linear
+NUDGE_OVER_ERROR = 100  # derived: the errors of both orbits together stay under RETURNED
 RETURNED, STAYED = 0.03, 3  # fitted: in nudges, how far from a limit the nudged orbit may end
 REST = 30 * ROUNDING  # fitted: the relative change of a step that is rounding, even for a weak channel
 CONVERGED = 0.01  # a budget: in accuracies, the motion that a long iterate may leave undone
