@@ -1,0 +1,1 @@
+"""Calculus on numbers that carry errors."""

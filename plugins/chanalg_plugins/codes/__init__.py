@@ -1,0 +1,1 @@
+"""LDPC and polar codes."""

@@ -1,0 +1,1 @@
+"""Factors of several variables, and the sum of inputs."""
