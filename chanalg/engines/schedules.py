@@ -2,69 +2,95 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from attrs import evolve
 
 from chanalg.common.memo import Memo
-from chanalg.graph.node import Map, Node, Recursion, postorder, walk
+from chanalg.graph.node import Map, Node, Recursion, postorder
 
 _KEPT = 16  # a budget: an evaluation uses a few schedules again and again
 _FEW_KNOWN = 8  # a budget: with more known nodes, to look a schedule up costs as much as to make it
 _schedules = Memo(_KEPT)
 
 
-class Operation(NamedTuple):
-    """A node, what it needs, the slots that hold those values, and the slots that are not needed after it."""
+def first_member(node: Recursion) -> Recursion:
+    """The node that stands for all the members of one recursion."""
+    return evolve(node, member=0) if node.member else node
 
-    node: Node
-    inputs: Sequence[Node]
+
+class Members(NamedTuple):
+    """The whole tuple of a recursion. It is found once, and each member's node picks from it."""
+
+    first: Recursion
+
+
+Task = Node | Members
+
+
+class Operation(NamedTuple):
+    """A task, what it needs, the slots that hold those values, and the slots that are not needed after it."""
+
+    task: Task
+    inputs: Sequence[Task]
     places: list[int]
     spent: list[int]
 
 
 class Schedule(NamedTuple):
-    """The first slots hold the values of the `given` nodes. Each operation fills one more."""
+    """The first slots hold the `given` nodes. Each operation fills one more. `results` has the roots."""
 
     given: list[Node]
     operations: list[Operation]
+    results: list[int]
     recurs: bool
     nbytes: int = 0  # for the cache: it holds no arrays of its own
 
 
-def schedule(root: Node, known: Collection[Node]) -> Schedule:
+def schedule(roots: Sequence[Node], known: Collection[Node]) -> Schedule:
     if len(known) > _FEW_KNOWN:
-        return _schedule(root, known)
+        return _schedule(roots, known)
     # By identity too, since an equal node may have been written elsewhere, and errors point at its text.
-    return _schedules.recall((id(root), root, *known), lambda: _schedule(root, known))
+    return _schedules.recall((*map(id, roots), *roots, *known), lambda: _schedule(roots, known))
 
 
-def _schedule(root: Node, known: Collection[Node]) -> Schedule:
-    inputs: dict[Node, Sequence[Node]] = {}
-    order = list(
-        postorder(root, lambda node: () if node in known else inputs.setdefault(node, _inputs(node)))
-    )
-    given = [node for node in order if node not in inputs]
-    computed = [node for node in order if node in inputs]
-    slots = {node: place for place, node in enumerate(given + computed)}
+def _schedule(roots: Sequence[Node], known: Collection[Node]) -> Schedule:
+    inputs: dict[Task, Sequence[Task]] = {}
+    order = list(_below(roots, lambda task: () if task in known else inputs.setdefault(task, _inputs(task))))
+    given = [task for task in order if task not in inputs]
+    computed = [task for task in order if task in inputs]
+    slots = {task: place for place, task in enumerate(given + computed)}
     operations = [
-        Operation(node, inputs[node], [slots[part] for part in inputs[node]], []) for node in computed
+        Operation(task, inputs[task], [slots[part] for part in inputs[task]], []) for task in computed
     ]
+    results = [slots[root] for root in roots]
     last_uses = {place: operation for operation in operations for place in operation.places}
-    for place, operation in last_uses.items():
-        operation.spent.append(place)
-    return Schedule(given, operations, any(isinstance(node, Recursion) for node in computed))
+    for place in last_uses.keys() - results:
+        last_uses[place].spent.append(place)
+    return Schedule(given, operations, results, any(isinstance(task, Members) for task in computed))
 
 
-def _inputs(node: Node) -> Sequence[Node]:
+def _inputs(task: Task) -> Sequence[Task]:
     """What must be known first. A map's constants count, so a chain of limits needs no deep recursion."""
-    if not isinstance(node, Recursion):
-        return node.children
-    parts = walk(node.map.body, lambda part: bool(part.free) and not isinstance(part, Map))
-    return [*(part for part in parts if not part.free and not isinstance(part, Map)), *node.starts]
+    if isinstance(task, Members):
+        return [*_largest_parts(task.first.map, lambda part: not part.free), *task.first.starts]
+    return [Members(first_member(task))] if isinstance(task, Recursion) else task.children
 
 
 def constants(f: Map) -> list[Node]:
-    """The largest parts of a map that do not depend on its variable."""
-    variable = f.variable
-    parts = walk(f.body, lambda node: variable in node.free and not isinstance(node, Map))
-    return [node for node in parts if variable not in node.free and not isinstance(node, Map)]
+    """The largest parts of a map that do not depend on its variables."""
+    variables = frozenset(f.variables)
+    return _largest_parts(f, lambda part: variables.isdisjoint(part.free))
+
+
+def _largest_parts(f: Map, chosen: Callable[[Node], bool]) -> list[Node]:
+    """The outermost chosen channels in its bodies, but for those inside another map."""
+    parts = _below(f.bodies, lambda part: () if isinstance(part, Map) or chosen(part) else part.children)
+    return [part for part in parts if chosen(part) and not isinstance(part, Map)]
+
+
+def _below(roots: Sequence[Any], below: Callable[[Any], Sequence[Any]]) -> Iterator[Any]:
+    """`postorder` from several roots."""
+    order = postorder(None, lambda item: roots if item is None else below(item))
+    return (item for item in order if item is not None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from chanalg.engines.lattice.algebra import Operations
 from chanalg.engines.lattice.basins import Correction, WeakGrowth, fading, weakest_growth_error
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.values import Cloud, Spectrum, Value
+from chanalg.engines.program import StepEach
 from chanalg.engines.protocol import Iteration, Solution
 from chanalg.engines.weak import kesten_stigum_excess
 from chanalg.extension.definitions import Measure, Solver
@@ -69,6 +70,10 @@ class Stepping(Operations):
         self.forgetful = True  # whether a last step restores the digits of a tiny limit
         self.active: Stepper | None = None
         self._last_operand: tuple[Value, float, Cloud] | None = None
+
+    def function_each(self, f: Node, bound: Mapping[Node, Value] | None = None) -> StepEach[Value]:
+        self._looping = True
+        return super().function_each(f, bound)
 
     def vector(self, value: Value) -> Array:
         """Real, linear in mixtures, 0 at Trivial and of length 1 at Id."""
