@@ -223,6 +223,19 @@ def _power(base: Ball, exponent: Ball) -> Interval:
     return signed.low, signed.high
 
 
+def _tanh(x: Ball) -> Interval:
+    if x.low < 0 < x.high:  # |tanh x| ≤ |x|
+        return x.low, x.high
+    decay = calculate("exp", -2 * abs(x))
+    size = 2 / (1 + decay) - 1
+    signed = -size if x.low < 0 else size
+    return signed.low, signed.high
+
+
+def _abs(x: Ball) -> Interval:
+    return max(x.low, x.high.copy_negate(), Decimal(0)), max(x.high, x.low.copy_negate())
+
+
 _INTERVALS: dict[str, Callable[..., Interval]] = {
     "+": lambda x, y: (_DOWN.add(x.low, y.low), _UP.add(x.high, y.high)),
     "-": lambda x, y: (_DOWN.subtract(x.low, y.high), _UP.subtract(x.high, y.low)),
@@ -233,4 +246,11 @@ _INTERVALS: dict[str, Callable[..., Interval]] = {
     "log": _log,
     "exp": _exp,
     "sqrt": _sqrt,
+    "tanh": _tanh,
+    "abs": _abs,
+    "min": lambda x, y: (min(x.low, y.low), min(x.high, y.high)),
+    "max": lambda x, y: (max(x.low, y.low), max(x.high, y.high)),
 }
+
+_PI = "3.14159265358979323846264338327950288419716939937510582097494459230781640628620899862803482534211"
+PI = Ball(Decimal(_PI), Decimal(_PI + "9"), digest("pi"))  # its next digit is 7

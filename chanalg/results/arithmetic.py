@@ -16,6 +16,7 @@ from chanalg.mathematics.distributions import Real
 from chanalg.results import Number, Verdict
 
 _MAX_BITS = 20_000  # a budget: a longer rational becomes a Ball
+ALIKE = ("+", "-", "min", "max")  # their two operands have one unit
 _METHODS = ("exact", "lattice", "population")
 _OPERATIONS: dict[str, Callable[..., Real]] = {
     "+": operator.add,
@@ -27,6 +28,10 @@ _OPERATIONS: dict[str, Callable[..., Real]] = {
     "log": math.log,
     "exp": math.exp,
     "sqrt": math.sqrt,
+    "tanh": math.tanh,
+    "abs": abs,
+    "min": min,
+    "max": max,
 }
 
 
@@ -65,7 +70,7 @@ def calculate(symbol: str, *values: Real) -> Real:
 
 def _rational(symbol: str, *values: Fraction) -> Fraction | None:  # type: ignore[return]
     match symbol, values:
-        case "+" | "-" | "*" | "/" | "neg", _:
+        case "+" | "-" | "*" | "/" | "neg" | "abs" | "min" | "max", _:
             return Fraction(_OPERATIONS[symbol](*values))
         case "^", (base, exponent) if exponent.denominator == 1 and abs(exponent) * _bits(base) < _MAX_BITS:
             return base**exponent.numerator
@@ -74,6 +79,8 @@ def _rational(symbol: str, *values: Fraction) -> Fraction | None:  # type: ignor
             return root if root * root == square else None
         case ("log", (1,)) | ("exp", (0,)):
             return 1 - values[0]
+        case "tanh", (0,):
+            return values[0]
 
 
 def simplest_between(low: Fraction, high: Fraction) -> Fraction:
@@ -156,7 +163,7 @@ def _image(symbol: str, intervals: Sequence[tuple[float, float]]) -> tuple[float
     whole_power = last[0] == last[1] and last[0] % 1 == 0
     if symbol in ("log", "sqrt") or (symbol == "^" and not whole_power):
         low = max(low, 0.0)
-    first = [low, high, 0.0] if symbol == "^" and low < 0 < high else [low, high]
+    first = [low, high, 0.0] if symbol in ("^", "abs") and low < 0 < high else [low, high]
     try:
         corners = [calculate(symbol, *corner) for corner in itertools.product(first, *intervals[1:])]
     except InputError:
@@ -165,10 +172,10 @@ def _image(symbol: str, intervals: Sequence[tuple[float, float]]) -> tuple[float
 
 
 def _unit(symbol: str, units: Sequence[str | None]) -> str | None:
-    """A unit survives sums and scaling."""
+    """A unit survives sums, choices and scaling."""
     present = [unit for unit in units if unit]
     scaled = len(present) == 1 and (symbol == "*" or (symbol == "/" and units[0]))
-    return present[0] if present and (scaled or symbol in ("+", "-", "neg")) else None
+    return present[0] if present and (scaled or symbol in (*ALIKE, "neg", "abs")) else None
 
 
 def compare(symbol: str, left: Number, right: Number, tolerance: float) -> Verdict:

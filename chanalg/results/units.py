@@ -83,8 +83,8 @@ class Units(NamedTuple):
 
     def calculate(self, symbol: str, operands: Sequence[Quantity]) -> Quantity:
         first = operands[0]
-        if symbol in ("+", "-", "*", "/"):
-            operands = self.aligned(operands, summed=symbol in "+-")
+        if symbol in (*arithmetic.ALIKE, "*", "/"):
+            operands = self.aligned(operands, summed=symbol in arithmetic.ALIKE)
         if symbol == "exp" and first.informative and self.bits:
             value = _apply("exp", _apply("*", first.value, _log_two()))
         else:
@@ -118,7 +118,7 @@ class Units(NamedTuple):
 def _degree(symbol: str, operands: Sequence[Quantity]) -> float:
     first, last = operands[0], operands[-1]
     match symbol:
-        case "+" | "-":  # a plain number in a sum takes the unit of the other term
+        case "+" | "-" | "min" | "max":  # a plain number takes the unit of the other term
             return max(operands, key=lambda operand: (operand.informative, abs(operand.degree))).degree
         case "*":
             return first.degree + last.degree
@@ -130,7 +130,7 @@ def _degree(symbol: str, operands: Sequence[Quantity]) -> float:
             return first.degree / 2
         case "log":
             return 1
-        case "exp":
+        case "exp" | "tanh":
             return 0
     return first.degree
 

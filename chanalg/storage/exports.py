@@ -5,14 +5,14 @@ from __future__ import annotations
 import io
 import os
 import zipfile
-from numbers import Real
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from chanalg.common.errors import InputError
-from chanalg.results import Channel, Limits, Number, Result, Table
+from chanalg.results import Channel, Limits, Number, Result, Table, arrays_of
 from chanalg.storage import saved
 from chanalg.storage.writing import replacing
 from chanalg.views import csv
@@ -20,7 +20,7 @@ from chanalg.views.layout import cell
 
 
 def save(channel: Channel, path: str | os.PathLike[str]) -> None:
-    if Path(path).suffix.lower() in _FORMATS:
+    if Path(path).suffix.lower() in _FORMATS.keys() - {".txt"}:
         export(channel, path)
     else:
         _write(path, saved.dumps(channel).encode())
@@ -58,35 +58,35 @@ def _npz(result: Result) -> bytes:
 
 
 def _arrays(result: Result) -> dict[str, Any]:
-    """Arrays of numbers, booleans or text alone, so that none is pickled."""
     match result:
         case Channel():
             atoms, method, exact = result.distribution
             law = {"weights": result.weights, "posteriors": result.posteriors, "symmetric": atoms.symmetric}
-            return law | {"method": method, "exact": exact} | _columns(result.measures)
+            return law | {"method": method, "exact": exact} | _scalars(result.measures)
         case Limits():
             starts = {"from_id": result.from_id, "from_weak": result.from_weak}
-            return _columns({f"{s}_{name}": n for s in starts for name, n in starts[s].measures.items()})
+            return _scalars({f"{s}_{name}": n for s in starts for name, n in starts[s].measures.items()})
         case Table():
-            return _columns({name: result[name] for name in result.columns})
-    return _columns({"value": result})
+            return result.arrays()
+    return _scalars({"value": result if isinstance(result, Number) else cell(result)})
 
 
-def _columns(columns: Any) -> dict[str, Any]:
-    arrays = {}
-    for name, cells in columns.items():
-        listed = cells if isinstance(cells, list) else [cells]
-        shape = (len(listed),) if listed is cells else ()
-        if all(item is None or isinstance(item, Number | Real) for item in listed):
-            arrays[name] = np.array([np.nan if item is None else float(item) for item in listed]).reshape(
-                shape
-            )
-        else:
-            arrays[name] = np.array([cell(item) for item in listed], str).reshape(shape)
-        if any(isinstance(item, Number) for item in listed):
-            errors = np.array([getattr(item, "error", np.nan) for item in listed]).reshape(shape)
-            arrays["error" if name == "value" else f"{name}_error"] = errors
-    return arrays
+def _scalars(cells: Mapping[str, Any]) -> dict[str, Any]:
+    row = Table("", tuple(cells), (tuple(cells.values()),))
+    return {name: array.reshape(()) for name, array in row.arrays().items()}
 
 
-_FORMATS = {".npz": _npz, ".csv": _csv, ".tex": lambda result: (result.to_latex() + "\n").encode()}
+def _plain(result: Result) -> bytes:
+    """A table's numbers alone, a row to a line, as `numpy.loadtxt` reads them. One column is a plain list."""
+    table = csv.as_table(result)
+    values = (arrays_of(table[name])["value"] for name in table.columns)
+    columns = [(array + 0).tolist() for array in values if array.dtype.kind in "bif"]
+    return "".join(" ".join(map(repr, row)) + "\n" for row in zip(*columns, strict=True)).encode()
+
+
+_FORMATS = {
+    ".npz": _npz,
+    ".csv": _csv,
+    ".txt": _plain,
+    ".tex": lambda result: (result.to_latex() + "\n").encode(),
+}

@@ -1,19 +1,30 @@
 """Numbers as text. What is printed is itself true: value ± error still holds the truth after rounding."""
 
 import math
+import re
 import sys
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
+from typing import NamedTuple
 
 from chanalg.results import Number
 
 _SHORT = 10**12  # a fraction is shown as one if its terms are smaller
 _DIGITS = 16
+_PLAIN_ZEROS = 6  # a choice of look: a 0 that is known to more places gets an exponent
 
 
 def is_short(value: Fraction) -> bool:
     return max(abs(value.numerator), value.denominator) < _SHORT
+
+
+class _Rounded(NamedTuple):
+    """The truth is (digits ± spread)·10^place."""
+
+    digits: int
+    spread: int
+    place: int
 
 
 def estimate(number: Number, tolerance: float = 0) -> str:
@@ -21,6 +32,36 @@ def estimate(number: Number, tolerance: float = 0) -> str:
 
     An approximate value stops one digit past the tolerance, which is relative for a value below 1.
     """
+    if isinstance(rounded := _round(number, tolerance), str):
+        return rounded
+    digits, spread, place = rounded
+    shown_error = _decimal(spread, place) if -3 <= place <= 0 else f"{spread}e{place}"
+    return f"{_decimal(digits, place)} ± {shown_error}"
+
+
+def concise(number: Number, most_digits: int = _DIGITS) -> str:
+    """As journals print it: 0.2848(1), with the error in units of the last digit."""
+    if isinstance(rounded := _round(number, most_digits=most_digits), str):
+        return rounded
+    digits, spread, place = rounded
+    if not digits:
+        return f"0({spread})e{place}" if place > 0 or place < -_PLAIN_ZEROS else f"{0:.{-place}f}({spread})"
+    mantissa, mark, exponent = _decimal(digits, place).partition("e")
+    return f"{mantissa}({spread}){mark}{exponent}"
+
+
+def formatted(number: Number, specification: str) -> str:
+    """A float's specification formats the value. A width alone keeps the error, and S is `concise`."""
+    match = re.fullmatch(r"(.?[<>^])?(\d*)(?:(?:\.(\d+))?(S))?", specification)
+    if not match:
+        return format(number.value, specification)
+    align, width, most_digits, is_concise = match.groups()
+    text = concise(number, int(most_digits or _DIGITS)) if is_concise else estimate(number)
+    return format(text, f"{align or '>'}{width}")
+
+
+def _round(number: Number, tolerance: float = 0, most_digits: int | None = None) -> _Rounded | str:
+    """The digits that are known, or the whole text of a number that has no error to show."""
     if number.exact is not None and is_short(number.exact):
         return str(number.exact)
     if not math.isfinite(number.value + number.error):
@@ -37,6 +78,8 @@ def estimate(number: Number, tolerance: float = 0) -> str:
     approximate = error and abs(value) > error and number.method != "exact"
     if tolerance and approximate:
         place = max(place, Decimal(repr(tolerance)).adjusted() + min(_place(value, scale), -1))
+    if most_digits and value:
+        place = max(place, _place(value, scale) - most_digits + 1)
 
     def rounded(place: int) -> tuple[int, int]:
         """The nearest multiple of 10^place, the even one in a tie, and its error rounded up."""
@@ -48,11 +91,7 @@ def estimate(number: Number, tolerance: float = 0) -> str:
     # A last digit that is uncertain by 5 or more says nothing, so it goes if the one before it is good to 1.
     while (spread := rounded(place)[1]) >= 10 or (approximate and spread >= 5 and rounded(place + 1)[1] == 1):
         place += 1
-    digits = rounded(place)[0]
-    if not spread:
-        return real(value / scale, _DIGITS)
-    shown_error = _decimal(spread, place) if -3 <= place <= 0 else f"{spread}e{place}"
-    return f"{_decimal(digits, place)} ± {shown_error}"
+    return _Rounded(*rounded(place), place) if spread else real(value / scale, _DIGITS)
 
 
 def interval(lower: float, upper: float) -> str:
