@@ -47,6 +47,14 @@ def length(vector: Array) -> float:
     return math.sqrt(vector.dot(vector))
 
 
+def others(rows: Array) -> Array:
+    """For each entry, the sum of the rest of its row. The total less the entry would lose a small sum."""
+    sums = np.zeros_like(rows)
+    sums[:, 1:] += np.cumsum(rows[:, :-1], axis=1)
+    sums[:, :-1] += np.cumsum(rows[:, :0:-1], axis=1)[:, ::-1]
+    return sums
+
+
 def _fingerprint(array: Array) -> str:
     return str(array.tolist()) if array.dtype == object else f"{array.shape}{array.tobytes().hex()}"
 
@@ -147,11 +155,7 @@ class Kernel(_Identified):
         on, off = np.array(self.entries, kind)
         if on >= off:
             return (on - off) * likelihoods + off * likelihoods.sum(axis=1, keepdims=True)
-        # Sum the other entries from both ends: total − v would lose a hard constraint's small entries.
-        others = np.zeros_like(likelihoods)
-        others[:, 1:] += np.cumsum(likelihoods[:, :-1], axis=1)
-        others[:, :-1] += np.cumsum(likelihoods[:, :0:-1], axis=1)[:, ::-1]
-        return on * likelihoods + off * others
+        return on * likelihoods + off * others(likelihoods)
 
     def after(self, first: Kernel) -> Kernel:
         """self ∘ first."""
