@@ -16,7 +16,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from chanalg.extension.definitions import Measure
-from chanalg.graph.node import Node
+from chanalg.graph import build
+from chanalg.graph.node import Map, Node
 
 _LEAST_STRENGTH = 1e-300
 _LEAST_WEAKNESS = 1e-15  # 1 − strength, below which a float cannot tell a channel from Id
@@ -40,11 +41,23 @@ class Estimate(NamedTuple):
         return int(self.value > self.error) - int(self.value < -self.error)
 
 
+class Term(NamedTuple):
+    """weight·measure(channel), for a smooth measure and a channel that is built on a held map's variables."""
+
+    weight: float
+    measure: Measure
+    channel: Node
+
+
 class Probe(NamedTuple):
     """A smooth measure of a held channel, or of its image under the map through(the held map)."""
 
     measure: Measure
     through: Callable[[Node], Node] | None = None
+
+    def __call__(self, f: Map) -> Sequence[Term]:
+        channel = build.apply(self.through(f), f.variable) if self.through else f.variable
+        return [Term(1, self.measure, channel)]
 
 
 class Held(NamedTuple):

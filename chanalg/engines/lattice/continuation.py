@@ -110,10 +110,19 @@ class _Map:
             vector = vector + gain
         return vector * (target / self.strength(vector))
 
-    def average(self, probe: Probe, vector: Array) -> float:
-        value = self.value(vector)
-        image = self.algebra.function(probe.through(self.f))(value) if probe.through else value
-        return self.algebra.average(probe.measure, image)
+    def sums(self, probes: Sequence[Probe], vector: Array, error: float) -> list[Estimate]:
+        """The value of each probe, where each of its averages is good to this error."""
+        f, algebra = build.as_map(self.f), self.algebra
+        sums = [probe(f) for probe in probes]
+        channels = [term.channel for terms in sums for term in terms]
+        values = algebra.run_each(channels, {f.variable: self.value(vector)})
+        return [
+            Estimate(
+                sum(weight * algebra.average(measure, values[channel]) for weight, measure, channel in terms),
+                error * sum(abs(term.weight) for term in terms),
+            )
+            for terms in sums
+        ]
 
     def spectral_radius(self, point: Array) -> float:
         """Of the derivative at a point, by Arnoldi's method."""
@@ -162,8 +171,7 @@ class _Period(Stage):
             self._shapes[level] = held.value(point)
 
         def averages() -> list[Estimate]:
-            values = [self.map(f).average(probe, point) for probe in self.probes]
-            return [Estimate(value, _AVERAGE_ERROR * self.accuracy * strength_at(level)) for value in values]
+            return self.map(f).sums(self.probes, point, _AVERAGE_ERROR * self.accuracy * strength_at(level))
 
         def eigenvalue() -> Estimate:
             radius = self.map(f).spectral_radius(point)
