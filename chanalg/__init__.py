@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 presenters.provide(
     text="chanalg.views.text:render",
     digits="chanalg.views.digits:estimate",
+    format="chanalg.views.digits:formatted",
+    cell="chanalg.views.layout:cell",
+    operation="chanalg.language.results:operate",
     html="chanalg.views.html:render",
     json="chanalg.views.json:render",
     latex="chanalg.storage.latex:render",

@@ -38,7 +38,8 @@ def _fields(result: Result) -> tuple[str, dict[str, Any]]:
         case Limits():
             return "map", {n: getattr(result, n) for n in ("from_id", "from_weak", "weak_start", "agree")}
         case Table():
-            return "table", {name: getattr(result, name) for name in ("title", "columns", "rows", "notes")}
+            fields = {name: getattr(result, name) for name in ("title", "columns", "rows", "notes")}
+            return "table", fields | {"rows": list(result.rows)}
     raise TypeError(f"there is no view of {type(result).__name__}")
 
 

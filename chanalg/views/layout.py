@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from chanalg.mathematics.distributions import Atoms, Kernel
-from chanalg.results import Channel, Limits, Number, Result, Table, Verdict
+from chanalg.results import Channel, Limits, Number, Result, Table, Verdict, specimens
 from chanalg.views import digits
 
 _ROWS, _COLUMNS = 16, 12  # of an array or a list of atoms; JSON holds them all
+_LONG = 10_000  # a budget: of a table with more rows, only the first and last are shown
 _AGREEMENT = {
     True: "The two limits agree",
     False: "The two limits differ",
@@ -178,10 +179,16 @@ def _limits(limits: Limits) -> list[Block]:
 
 
 def _table(table: Table) -> list[Block]:
-    shared = [shared_unit(table[name]) for name in table.columns]
+    shared = [shared_unit(specimens(table[name])) for name in table.columns]
     header = [f"{name} ({unit})" if unit else name for name, unit in zip(table.columns, shared, strict=True)]
-    rows = [[cell(value, not unit) for value, unit in zip(row, shared, strict=True)] for row in table.rows]
-    for shown, row in zip(rows, table.rows, strict=True):  # close values of a parameter must be told apart
+    is_long = len(table.rows) > _LONG
+    listed = [*table.rows[:_ROWS], *table.rows[-_ROWS:]] if is_long else table.rows
+    rows = [[cell(value, not unit) for value, unit in zip(row, shared, strict=True)] for row in listed]
+    for shown, row in zip(rows, listed, strict=True):  # close values of a parameter must be told apart
         for column in range(len(getattr(table, "parameters", ()))):
             shown[column] = digits.real(row[column], 10)
-    return [f"{table.title}  {_context(table)}".strip(), [Grid(header, rows), *table.notes]]
+    notes = [*table.notes]
+    if is_long:
+        rows.insert(_ROWS, ["…"] * len(header))
+        notes.append(f"There are {len(table.rows):,} rows; a CSV file or an export holds them all.")
+    return [f"{table.title}  {_context(table)}".strip(), [Grid(header, rows), *notes]]
