@@ -12,5 +12,6 @@ from chanalg.graph.node import Compare
 from chanalg.graph.recursions import undamped
 from chanalg.mathematics.balls import Ball, surely_at_most
 from chanalg.mathematics.distributions import length, real_array
+from chanalg.mathematics.factors import Agreement, Factor, Parity, convolved
 from chanalg.mathematics.laws import log1p
 from chanalg.storage import load_graph
