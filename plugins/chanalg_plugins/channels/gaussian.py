@@ -48,6 +48,11 @@ class OneHotGaussian(Continuous):
         logs[:, :2] += self.sigma**-2 / 2  # the mean of y lies midway between two inputs
         return _softmax(logs)
 
+    def one_sided(self, size: int, upgrade: bool) -> Atoms:
+        from chanalg_plugins.channels.quantising import quantised
+
+        return quantised(self.q, self.sigma, size, upgrade)
+
     def atoms(self, accuracy: float = 0) -> Atoms:
         """The trapezoid rule on the gaps between sorted log-likelihoods, which converges geometrically."""
         q, sigma, depth = self.q, self.sigma, 3 - math.log(max(accuracy, 1e-17))

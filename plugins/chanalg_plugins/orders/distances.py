@@ -24,7 +24,7 @@ from chanalg.api import (
 from chanalg_plugins.orders import binary, checker, forms, simplex
 from chanalg_plugins.orders.degradation import brackets, by_structure
 from chanalg_plugins.orders.forms import rounded
-from chanalg_plugins.orders.program import Plan, Simulation, squared_distances
+from chanalg_plugins.orders.program import DIAMETER_SQUARED, Plan, Simulation, squared_distances
 
 Interval = tuple[Real, Real]
 
@@ -33,6 +33,8 @@ _RATIONAL_ROUNDING = 1e-14  # derived: some tens of roundings in a sum of at mos
 _WIDEST_EXACT = 1e-9  # a budget: a tenth of the least default tolerance
 _EXACT_OPERATIONS = 5e4  # a budget for the simplex method in rationals: about a tenth of a second
 _FEW_PAIRS = 100_000  # a budget: ≈ solves no larger program
+_SOME_PAIRS = 10_000  # a budget: up to here W₂ takes every atom at once
+_LIGHT_WEIGHTS = (1e-7, 1e-10, 1e-13)  # budgets: what longer lists leave out, in turn
 _ROUGH = 1e-3  # a budget: the error aimed at where a channel is known only through bounds
 
 
@@ -59,8 +61,27 @@ def _narrowest(enclosures: Iterable[tuple[float, float]], width: float) -> tuple
     return min(low, high), high
 
 
-def _squared_distance(first: Atoms, second: Atoms) -> tuple[float, float]:
-    return _narrowest(squared_distances(rounded(first), rounded(second)), _RATIONAL_ROUNDING)
+def _squared_distance(first: Atoms, second: Atoms, aim: float = 0) -> tuple[float, float]:
+    """Bounds on W₂². Long lists are mostly light atoms, which go for as long as W₂ keeps the error `aim`."""
+    low, high = 0.0, math.inf
+    for weight in _LIGHT_WEIGHTS if first.q > 2 and len(first) * len(second) > _SOME_PAIRS else [0]:
+        (left, left_out), (right, right_out) = (
+            _without_lightest(rounded(a), weight) for a in (first, second)
+        )
+        moved = DIAMETER_SQUARED * (left_out + right_out)
+        below, above = _narrowest(squared_distances(left, right), max(moved, _RATIONAL_ROUNDING))
+        low, high = max(low, below - moved), min(high, above + moved)
+        if math.sqrt(high) - math.sqrt(low) <= 2 * aim or not moved:
+            break
+    return min(low, high), high
+
+
+def _without_lightest(atoms: Atoms, most: float) -> tuple[Atoms, float]:
+    """The law without its lightest atoms, which weigh `most` at most together, and the weight that moves."""
+    order = np.argsort(atoms.weights)
+    kept = np.sort(order[np.cumsum(atoms.weights[order]) > most])
+    lost = float(np.delete(atoms.weights, kept).sum())
+    return Atoms(atoms.weights[kept] / (1 - lost), atoms.posteriors[kept], atoms.symmetric), lost
 
 
 def _both_listed(evaluator: Evaluator, first: Node, second: Node) -> tuple[Atoms, Atoms] | None:
@@ -147,7 +168,7 @@ def wasserstein(evaluator: Evaluator, first: Node, second: Node) -> Number:
     if first == second:
         return _number(evaluator, q, Fraction(0), Fraction(0), listed=True)
     if listed := _both_listed(evaluator, first, second):
-        low, high = _squared_distance(*listed)
+        low, high = _squared_distance(*listed, evaluator.settings.tolerance(q))
         doubt = _RATIONAL_ROUNDING if listed[0].exact and listed[1].exact else _ROUNDING
         return _number(evaluator, q, math.sqrt(max(low - doubt, 0)), math.sqrt(high + doubt), listed=True)
     ordered = any(by_structure(evaluator, *pair) is not None for pair in ((first, second), (second, first)))
@@ -164,8 +185,8 @@ def wasserstein(evaluator: Evaluator, first: Node, second: Node) -> Number:
             if worse[0].symmetric != better[0].symmetric:
                 break
             least, most = (sum(ends) / q for ends in zip(*ranges, strict=True))
-            low = _squared_distance(*better)[0] + least - sum(map(_spread, better))
-            high = _squared_distance(*worse)[1] + most - sum(map(_spread, worse))
+            low = _squared_distance(*better, wanted)[0] + least - sum(map(_spread, better))
+            high = _squared_distance(*worse, wanted)[1] + most - sum(map(_spread, worse))
             low = max(math.sqrt(max(low - _ROUNDING, 0)), number.value - number.error)
             high = min(math.sqrt(max(high, 0) + _ROUNDING), number.value + number.error)
             number = evolve(_number(evaluator, q, low, high), method=number.method)

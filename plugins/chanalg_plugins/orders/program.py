@@ -23,7 +23,7 @@ _TOLERANCE = 1e-10  # the least that HiGHS accepts
 _SMALLEST_ENTRY = 1e-12  # likewise; HiGHS reads a smaller one as 0
 _PENALTY = 1e4  # the cost of a shortfall when room is sought; it sets no verdict, since plans are checked
 _NEIGHBOURS, _NEW_PAIRS = 4, 2  # budgets: pairs for each atom at the start, and in each round
-_DIAMETER_SQUARED = 2  # of the simplex of posteriors
+DIAMETER_SQUARED = 2  # of the simplex of posteriors
 
 _USUAL = {
     "threads": 1,
@@ -267,7 +267,7 @@ class Matching(Transport):
 
     def __init__(self, first: Atoms, second: Atoms, costs: Array) -> None:
         demand, supply = (-np.ones((len(atoms), 1)) for atoms in (first, second))  # Σ_b γ_ab ≤ p_a
-        super().__init__(first.weights, demand, second.weights, supply, _DIAMETER_SQUARED + 1 - costs)
+        super().__init__(first.weights, demand, second.weights, supply, DIAMETER_SQUARED + 1 - costs)
         self.add_pairs(*neighbours(first, second, _NEIGHBOURS))
 
     def lowered(self, prices: Array, rents: Array) -> Array:
@@ -291,4 +291,4 @@ def squared_distances(first: Atoms, second: Atoms) -> Iterator[tuple[float, floa
         low = second.weights @ (costs + plan.prices).min(axis=0) - first.weights @ plan.prices[:, 0]
         misplaced = abs(first.weights - np.bincount(plan.rows, plan.masses, len(x))).sum()
         misplaced += abs(second.weights - np.bincount(plan.columns, plan.masses, len(y))).sum()
-        yield low, plan.masses @ costs[plan.rows, plan.columns] + _DIAMETER_SQUARED * misplaced
+        yield low, plan.masses @ costs[plan.rows, plan.columns] + DIAMETER_SQUARED * misplaced
