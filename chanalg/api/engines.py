@@ -4,7 +4,7 @@ from chanalg.common.compiled import compiled
 from chanalg.common.errors import Unsupported
 from chanalg.common.memo import cached
 from chanalg.common.settings import Settings
-from chanalg.engines.continuation import Continuation, Estimate, Held, Probe, Stage, strength_at
+from chanalg.engines.continuation import Continuation, Estimate, Held, Probe, Stage, Term, strength_at
 from chanalg.engines.program import Algebra
 from chanalg.engines.protocol import Backend, Engine, Request
 from chanalg.graph.groups import Group
