@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import binom, poisson
 
 import chanalg
 
@@ -71,3 +72,18 @@ def test_the_tiny_pe_of_a_limit_is_that_of_its_last_step_from_id():
     assert limit.method == "lattice"
     assert limit.value == pytest.approx(step.value, abs=limit.error, rel=0)
     assert limit.error < 0.02 * step.value
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "law"),
+    [(0.0972, 0.3755, binom(1600, 0.5)), (0.4848, 0.6898, binom(100, 0.5)), (0.4761, 0.6278, poisson(50))],
+)
+def test_two_gaps_that_resonate_beyond_the_band(first, second, law):
+    """The looks before the kernel are all but perfect, so no atom is exact, and the counts are binomial."""
+    looks = np.arange(law.isf(1e-15) + 1)[:, None]
+    truth = np.sum(law.pmf(looks) * np.minimum(*(binom.pmf(looks.T, looks, p) for p in (first, second)))) / 2
+    kernel = f"Matrix([[{first}, 1 - {first}], [{second}, 1 - {second}]])"
+    written = f"{'Binom' if len(law.args) == 2 else 'Pois'}({', '.join(map(str, law.args))})"
+    found = chanalg.evaluate(f"Pe((Potts(0.99)^★40 ∘ {kernel})^★{written})", q=2, engine="lattice")
+    assert found.value == pytest.approx(truth, abs=found.error, rel=0)
+    assert found.error < 0.002 * truth

@@ -2,6 +2,7 @@
 
 Many looks whose log-ratios are multiples of one gap g give a law that is smooth inside a band and yet sits on
 a lattice. Its transform then returns, at 2π/g or at half that, and a kinked measure feels these harmonics.
+With several gaps it returns wherever they all resonate, so for many looks the whole line is searched.
 """
 
 from __future__ import annotations
@@ -12,10 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.common.memo import cached
 from chanalg.engines.lattice import tuning
-from chanalg.engines.lattice.values import Spectrum
-from chanalg.extension.definitions import Measure
+from chanalg.engines.lattice.last_layer import LastLayer, Line
+from chanalg.engines.lattice.values import Spectrum, Value
 from chanalg.graph.node import Compose, Fix, Node, Primitive, postorder
 from chanalg.mathematics.distributions import Array, Continuous, Kernel, Source
 
@@ -60,28 +60,52 @@ def _lasting(root: Node) -> tuple[list[Source], list[Kernel]]:
     return [node.data for node in (*kernels, *nodes) if isinstance(node, Primitive)], list(kernels.values())
 
 
-@cached(64)
-def probe(frequency: float) -> Measure:
-    """Φ on a face of two inputs at this one frequency, as a measure that is carried through ★."""
+class Beyond(NamedTuple):
+    """What lies beyond the band of a channel's spectrum, but for its `heavy` atoms."""
 
-    def transform(posteriors: Array) -> Array:
-        first, second = posteriors[:, np.array(np.triu_indices(posteriors.shape[1], 1))].transpose(1, 0, 2)
-        phases = frequency * np.log((first + tuning.TINIEST) / (second + tuning.TINIEST))
-        return posteriors.shape[1] * (np.sqrt(first * second) * np.cos(phases)).mean(axis=1)
+    layer: LastLayer
+    value: Value
+    heavy: Value | None
+    spectrum: Spectrum
 
-    return Measure("harmonic(A: channel)", transform, under_star="multiplicative")
+    def error(self, difference: Array, harmonics: list[Harmonic], looks: float, otherwise: float) -> float:
+        """A harmonic is a copy of the band's transform, times the kink's 1/k².
 
+        `difference` is Φ less the heavy atoms'. One that is small beside the error `otherwise` is not sought.
+        """
+        grid = self.spectrum.grid
+        faces = 1 if grid.symmetric else math.comb(grid.q, 2)
+        area = np.abs(difference[: grid.pair_count]).sum() * grid.resolution.unit(2) / (math.pi * faces)
+        safety, seen = tuning.HARMONIC_SAFETY * (grid.q - 1), tuning.SEEN_HARMONIC * grid.resolution.band
+        is_narrow = looks > tuning.NARROW_HARMONIC
+        error, scanned = 0.0, seen
+        if is_narrow:
+            farthest = math.sqrt(safety * area / (tuning.UNSOUGHT_SHARE * otherwise + tuning.TINIEST))
+            error, scanned = self._resonances(seen, farthest)
+        if unseen := [h for h in harmonics if h.frequency > (scanned if h.probed else seen)]:
+            frequencies, probed = np.transpose(unseen)
+            heights = self._moduli(frequencies, np.zeros(1)) / max(self.spectrum.peak, tuning.TINIEST)
+            if is_narrow:  # other looks may be out of phase at the probe, and in phase beside it
+                heights = np.sqrt(heights)
+            error += area * float(np.sum(np.where(probed, heights, 1) / np.square(frequencies)))
+        return safety * error
 
-def error(spectrum: Spectrum, difference: Array, unseen: list[Harmonic], looks: float) -> float:
-    """A harmonic is a copy of the band's transform, times the kink's 1/k².
+    def _moduli(self, coarse: Array, fine: Array) -> Array:
+        """Over the pairs of inputs. Signed nodes may pass the peak where they do not resolve a frequency."""
+        grid = self.spectrum.grid
+        pairs = [None] if grid.symmetric else list(itertools.combinations(range(grid.q), 2))
+        moduli = [self.layer.moduli(self.value, self.heavy, Line(pair, coarse, fine)) for pair in pairs]
+        return np.fmin(moduli, self.spectrum.peak).mean(axis=0).ravel()
 
-    `difference` is Φ less the heavy atoms', and ends with the probes.
-    """
-    grid, peak = spectrum.grid, max(spectrum.peak, tuning.TINIEST)
-    faces = 1 if grid.symmetric else math.comb(grid.q, 2)
-    area = np.abs(difference[: grid.pair_count]).sum() * grid.resolution.unit(2) / (math.pi * faces)
-    frequencies, probed = np.reshape(unseen, (-1, 2)).T
-    heights = np.where(probed, np.fmin(np.abs(difference[grid.count :]) / peak, 1), 1)
-    if looks > tuning.NARROW_HARMONIC:  # other looks may be out of phase at the probe, and in phase beside it
-        heights = np.sqrt(heights)
-    return tuning.HARMONIC_SAFETY * (grid.q - 1) * area * float(np.sum(heights / np.square(frequencies)))
+    def _resonances(self, start: float, end: float) -> tuple[float, float]:
+        """The effect of all the harmonics from one frequency towards another, and how far they were sought.
+
+        Each has the width 1/σ, where Z ≈ exp(−σ²/8). Their phases are unrelated, so they add in squares.
+        """
+        step = 1 / max(math.sqrt(-8 * math.log(max(self.spectrum.peak, tuning.TINIEST))), 1)
+        side = math.ceil(math.sqrt(min(max(end - start, step) / step, tuning.LONGEST_SCAN)))
+        fine = step * np.arange(side)
+        frequencies = start + step * np.arange(side**2)
+        terms = self._moduli(start + side * fine, fine) * step / (2 * math.pi * frequencies**2)
+        areas = np.add.reduceat(terms, np.arange(0, len(terms), tuning.HARMONIC_POINTS))
+        return float(np.hypot.reduce(areas)), frequencies[-1]

@@ -20,7 +20,7 @@ from chanalg.engines.lattice.last_steps import WideAlgebra
 from chanalg.engines.lattice.refinement import Refinement
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.rewrites import unrolled
-from chanalg.engines.lattice.values import Spectrum
+from chanalg.engines.lattice.values import Value
 from chanalg.extension.definitions import Measure
 from chanalg.graph import build
 from chanalg.graph.node import Node
@@ -131,10 +131,10 @@ class _Widening:
         return (errors / np.sqrt(distances + errors + tuning.TINIEST)).min(axis=1, keepdims=True)
 
     def _run(self, resolution: Resolution) -> _Reading:
-        unseen = [h for h in self.harmonics if h.frequency > tuning.SEEN_HARMONIC * resolution.band]
-        algebra = WideAlgebra(resolution, tuple(harmonics.probe(h.frequency) for h in unseen), self.smooth)
-        spectra = self._spectra(algebra)
-        values, band_errors, aliasing = self._read(algebra, spectra, unseen)
+        algebra = WideAlgebra(resolution, self.smooth)
+        found = self._values(algebra)
+        spectra = [algebra.spectrum(value) for value in found]
+        values, band_errors, aliasing = self._read(algebra, found)
         # Over many steps this lattice's own errors can pile up. The smooth runs' sizes show if they have.
         drift = self._inherited(np.abs(self.sizes - [spectrum.sizes for spectrum in spectra]))
         aliasing = np.maximum(aliasing, tuning.DRIFT_SAFETY * drift)
@@ -142,7 +142,7 @@ class _Widening:
         unsettled = tuning.SLACK_SAFETY * algebra.slack + algebra.losses.low_ratios.smooth
         return _Reading(values, band_errors, aliasing + unsettled + rounding)
 
-    def _spectra(self, algebra: WideAlgebra) -> list[Spectrum]:
+    def _values(self, algebra: WideAlgebra) -> list[Value]:
         period, refined = self.head_start
         starts = refined if period >= algebra.resolution.period else self.starts
         found = algebra.run_each(self.graphs, starts)
@@ -150,19 +150,22 @@ class _Widening:
         self.head_start = algebra.resolution.period, limits
         if algebra.steps_taken:
             self.steps = min(algebra.steps_taken + 1, tuning.USUAL_STEPS)
-        return [algebra.spectrum(found[graph]) for graph in self.graphs]
+        return [found[graph] for graph in self.graphs]
 
-    def _read(self, algebra: WideAlgebra, spectra: list[Spectrum], unseen: list[harmonics.Harmonic]) -> Array:
+    def _read(self, algebra: WideAlgebra, found: list[Value]) -> Array:
         """The heavy atoms' exact measures, plus the rest through the band: values, and two kinds of error."""
         # Id's Φ is 0, and the rounding of its transform would drown a tiny one.
         heavy = algebra.run_each([node for node, _ in self.heavy_parts if node != build.identity(node.q)], {})
         readings = []
-        for spectrum, (node, numbers) in zip(spectra, self.heavy_parts, strict=True):
+        for value, (node, numbers) in zip(found, self.heavy_parts, strict=True):
+            spectrum = algebra.spectrum(value)
             difference = np.exp(spectrum.logs)
             if node in heavy:
                 difference -= np.exp(algebra.spectrum(heavy[node]).logs)
             rests = [filters.filtered(spectrum.grid, difference, measure) for measure in self.measures]
-            beyond = harmonics.error(spectrum, difference, unseen, self.work.looks)
+            beyond = harmonics.Beyond(algebra.layer, value, heavy.get(node), spectrum).error(
+                difference, self.harmonics, self.work.looks, min(error for _, error in rests)
+            )
             aliasing = filters.aliasing(spectrum.grid, difference)
             parts = zip(numbers, rests, strict=True)
             readings.append(

@@ -2,26 +2,44 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from chanalg.common import progress
 from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.last_layer import LastLayer, Recipe, mixed_logs
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.stepping import Step
 from chanalg.engines.lattice.values import Spectrum, Value
-from chanalg.extension.definitions import Measure
 from chanalg.graph.node import Iterate, Recursion
-from chanalg.mathematics.distributions import Array
+from chanalg.mathematics.distributions import Array, Real
+from chanalg.mathematics.laws import Law
 
 
 class WideAlgebra(LatticeAlgebra):
     """`refined` has the outcome of each recursion that was at rest on a narrower band."""
 
-    def __init__(self, resolution: Resolution, probes: tuple[Measure, ...], smooth: LatticeAlgebra) -> None:
-        super().__init__(resolution, smooth.symmetric, probes, smooth.solver, smooth.budget)
+    def __init__(self, resolution: Resolution, smooth: LatticeAlgebra) -> None:
+        super().__init__(resolution, smooth.symmetric, (), smooth.solver, smooth.budget)
         self.fine = smooth.resolution.band / 2  # the radius at which fine structure starts
         self.refined: dict[Value, Value] = {}
+        self.layer = LastLayer()
+
+    def star(self, values: Sequence[Value]) -> Value:
+        return self._noted(super().star(values), values, lambda *logs: np.sum(logs, axis=0))
+
+    def power(self, value: Value, law: Law) -> Value:
+        return self._noted(super().power(value, law), [value], law.cumulant)
+
+    def mix(self, weights: Sequence[Real], values: Sequence[Value]) -> Value:
+        return self._noted(super().mix(weights, values), values, functools.partial(mixed_logs, weights))
+
+    def _noted(self, whole: Value, parts: Sequence[Value], combine: Callable[..., Array]) -> Value:
+        self.layer[whole] = Recipe(parts, combine)
+        return whole
 
     def recursion(self, node: Recursion, step: Step, start: Value) -> Value:
         if isinstance(node, Iterate) and node.count <= tuning.LAST_STEPS:

@@ -177,6 +177,10 @@ CHANGE_SAFETY = 2  # fitted: on the change from narrower bands
 NEAR_TIE_SAFETY = 6  # derived: one atom at the worst distance from a tie needs 5.3
 ALIASING_SAFETY, DRIFT_SAFETY, HARMONIC_SAFETY = 4, 2, 3  # fitted
 SEEN_HARMONIC = 0.7  # fitted: the share of the band within which a harmonic is read like the rest
-NARROW_HARMONIC = 20  # fitted: with more looks a harmonic is so narrow that its probe may miss the top
+NARROW_HARMONIC = (
+    20  # fitted: with more looks a harmonic is so narrow, and may be so rare, that a band misses it
+)
+UNSOUGHT_SHARE, LONGEST_SCAN = 0.3, 2**16  # budgets: of the error, for one past the scan; and its points
+HARMONIC_POINTS = 8  # derived: a harmonic spans about this many points of the scan
 MOST_GAPS, CROWD, WIDEST_GAP = 6, 100, 10  # budgets: the near-ties of more atoms are light
 HEAVY_EFFORT, HEAVY_MEMORY, HEAVY_STEPS, HEAVY_ATOMS = 1e6, 2**28, 100, 30  # budgets: for the exact part

@@ -1,0 +1,72 @@
+"""How a channel was combined from clouds, since the last kernel or operator.
+
+★ and mixtures treat each frequency alone, so this layer can be repeated at frequencies beyond the band.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.values import Cloud, Spectrum, Value, bounded, logs_from_shifted
+from chanalg.mathematics.distributions import Array, Real
+
+
+class Recipe(NamedTuple):
+    """`combine` takes log Φ of each part, and gives that of the whole."""
+
+    parts: Sequence[Value]
+    combine: Callable[..., Array]
+
+
+class Line(NamedTuple):
+    """The frequencies k = coarse[i] + fine[j] on the face of two inputs, or on all such faces if None."""
+
+    pair: tuple[int, int] | None
+    coarse: Array
+    fine: Array
+
+
+def mixed_logs(weights: Sequence[Real], *logs: Array) -> Array:
+    largest = np.max(np.real(logs), axis=0)
+    return largest + logs_from_shifted(np.tensordot(np.array(weights, float), np.expm1(logs - largest), 1))
+
+
+class LastLayer(WeakKeyDictionary[Value, Recipe]):
+    """The recipe of each spectrum that is still in use."""
+
+    def moduli(self, value: Value, less: Value | None, line: Line) -> Array:
+        """|Φ − the Φ of `less`| along a line, as an array (coarse, fine)."""
+
+        @functools.cache
+        def logs(part: Value) -> Array:
+            if recipe := self.get(part):
+                return bounded(recipe.combine(*map(logs, recipe.parts)))
+            return _of_cloud(part, line) if isinstance(part, Cloud) else _carried_on(part, line)
+
+        return np.abs(np.exp(logs(value)) - (np.exp(logs(less)) if less else 0))
+
+
+def _of_cloud(cloud: Cloud, line: Line) -> Array:
+    """Φ − 1 = q·E[√(ab)·(a/b)^ik − (a + b)/2], in which the powers of the two parts of k multiply."""
+    pairs = np.transpose([line.pair]) if line.pair else np.array(np.triu_indices(cloud.q, 1))
+    first, second = cloud.points.posteriors.T[pairs].reshape(2, -1) + tuning.TINIEST
+    weights = np.tile(cloud.weights, pairs.shape[1]) * (cloud.q / pairs.shape[1])
+    tilted, gaps = weights * np.sqrt(first) * np.sqrt(second), np.log(first / second)
+    shifted = np.full((len(line.coarse), len(line.fine)), -weights @ (first + second) / 2, complex)
+    blocks = len(gaps) * max(shifted.shape) // tuning.BLOCK + 1
+    for masses, some in zip(np.array_split(tilted, blocks), np.array_split(gaps, blocks), strict=True):
+        shifted += masses * np.exp(1j * np.outer(line.coarse, some)) @ np.exp(1j * np.outer(some, line.fine))
+    return logs_from_shifted(shifted if line.pair else shifted.real.astype(complex))
+
+
+def _carried_on(spectrum: Spectrum, line: Line) -> Array:
+    """A spectrum with no cloud is taken to stay as high as it is at the edge of its band."""
+    radii = spectrum.grid.radii[: spectrum.grid.pair_count]
+    edge = spectrum.logs.real[: len(radii)][radii >= tuning.SEEN_HARMONIC * radii.max()]
+    return np.full((len(line.coarse), len(line.fine)), edge.max(), complex)
