@@ -23,6 +23,8 @@ _LEVEL_SHARE = 1 / 4  # of the tolerance, which is spent on missing the crest's 
 _LEAST_REACH = 1 / 4  # of x: how far a difference may look, however narrow the range
 _CHI2_PER_LEVEL = 1.5  # log χ² rises by 1 for each level near Trivial, and by less nearer Id; with a margin
 _BEND_IN_NOISES = 4  # a bend that counts as seen
+_USUAL_SKEW = 1 / 2  # derived: that of height·(2eᵗ − e²ᵗ), the shape of a crest near Trivial
+_SKEW_NOISE = 0.05  # a budget: the noise that is allowed in a measured skew
 _SLOWEST_FALL = 0.9  # of the changes of an open crest's growth, from one deepening to the next
 
 Span = tuple[float, float]
@@ -98,14 +100,27 @@ def fixed_point_at(
 class _Vertex:
     """The level of a crest of side·G, by parabolas, while Newton's steps in x keep its height near 0.
 
-    A crest is about height·(2eᵗ − e²ᵗ) or blunter, so three points at a spacing h misplace it by under h²/2.
+    Three points at a spacing h misplace it by skew·h², where the skew comes from its cubic term. The rough
+    stage measures that, and as much again is left in the error.
     """
 
     def __init__(self, growth: Growth, root: Root, level: float, side: int) -> None:
         self.growth, self.root, self.level, self.side = growth, root, level, side
         fit = growth.parabola(growth.engine.rough, root.t, level, SPACING, side)
         self.bend, self.is_seen = abs(fit.bend) + fit.noise / SPACING**2, True
+        self.skew = self._skew(fit.noise)
         self._start, self._misses = (level, self.bend), 0
+
+    def _skew(self, noise: float) -> float:
+        """From two rough parabolas, as narrow as the noise allows, since wide ones also see higher terms."""
+        spacing = max((noise / (_SKEW_NOISE * self.bend)) ** (1 / 3), _NARROWEST)
+        if 2 * spacing > SPACING:
+            return 0
+        narrow, wide = (
+            self.growth.parabola(self.growth.engine.rough, self.root.t, self.level, h, self.side)
+            for h in (spacing, 2 * spacing)
+        )
+        return (wide.tilt - narrow.tilt) / (6 * narrow.bend * spacing**2) if narrow.bend > 0 else 0
 
     def at(self, stage: Stage, tolerance: float) -> list[Estimate]:
         spacing = min(max(math.sqrt(tolerance), _NARROWEST), SPACING)
@@ -115,16 +130,20 @@ class _Vertex:
             fit = self.growth.parabola(stage, self.root.t, self.level, spacing, self.side)
             self.is_seen = fit.bend * spacing**2 > fit.noise
             self.bend = fit.bend if self.is_seen else max(self.bend / 2, fit.noise / spacing**2)
-            offset = fit.tilt / (2 * self.bend)
+            offset = fit.tilt / (2 * self.bend) - self.skew * spacing**2
             step = min(max(offset, -SPACING), SPACING)
             self.level = min(max(self.level + step, WEAKEST), STRONGEST)
             height = fit.height + fit.tilt * step - self.bend * step**2
-            shifts_the_crest = abs(height) > max(noise, self.bend * tolerance)
-            if shifts_the_crest and stage is not self.growth.engine.rough:
+            # The crest moves with x, by up to this much on the way to a height of 0.
+            drift = abs(height) / self.bend
+            is_rough = stage is self.growth.engine.rough
+            must_move = drift > max(noise / self.bend, tolerance / 3) and not is_rough
+            if must_move:
                 self.root.move(-self.side * height / self.root.slope)
-            if self.is_seen and abs(offset) < spacing:
+            if self.is_seen and abs(offset) < spacing and not must_move:
                 break
-        doubt = fit.noise / (2 * self.bend * spacing) + spacing**2 / 2 + offset**2
+        misfit = max(abs(self.skew), _USUAL_SKEW) * spacing**2 + offset**2
+        doubt = fit.noise / (2 * self.bend * spacing) + misfit + drift
         if abs(self.level - self._start[0]) > MOST_DRIFT:  # this stage has no crest here
             (self.level, self.bend), self.is_seen = self._start, False
             self._misses += 1
