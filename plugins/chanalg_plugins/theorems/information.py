@@ -20,9 +20,7 @@ from chanalg.api import (
 )
 from chanalg_plugins.channels import potts
 from chanalg_plugins.offspring import poisson
-from chanalg_plugins.theorems import bethe, coverage, quadrature
-from chanalg_plugins.theorems.coexistence import Curve
-from chanalg_plugins.theorems.growth import Growth
+from chanalg_plugins.theorems import bethe, coexistence, coverage, quadrature
 from chanalg_plugins.theorems.model import Model, weighted_sum
 from chanalg_plugins.theorems.surveys import ERASURE
 from chanalg_plugins.theorems.uniqueness import with_erasure_survey
@@ -113,16 +111,14 @@ def sbm_information(evaluator: Evaluator, q: int, strength: Real, degree: Real) 
     if covered:
         return evolve(weak.integral(), details=details)
 
-    growth = Growth(evaluator, f)
-    fixed_points = Curve(growth, ERASURE, {})
-    fixed_points.examine(growth.levels())
-    if not fixed_points.witness and not fixed_points.is_in_doubt:
+    witness, doubt, _ = coexistence.find(evaluator, f, [ERASURE])
+    if not witness and not doubt:
         agreement = "they agree under every erasure survey, so the formula holds numerically"
         return evolve(weak.integral(), details=details | {"the two starts": agreement})
-    if fixed_points.witness and not evaluator.settings.tol:
+    if witness and not evaluator.settings.tol:
         weak.tolerance = strong.tolerance = max(tolerance, _BRACKET_TOLERANCE)
     lower, upper = weak.integral(), strong.integral()
-    finding = f"they differ under {fixed_points.witness}" if fixed_points.witness else "they may differ"
+    finding = f"they differ under {witness}" if witness else "they may differ"
     details |= {
         "the two starts": f"{finding}, so the two integrals only bracket the answer",
         "integral from Trivial": lower,

@@ -9,7 +9,10 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from chanalg.api import Node, Real, build
+from chanalg.api.toolkit import undamped
 from chanalg_plugins.channels import erasure
+from chanalg_plugins.offspring.laws import geometric
+from chanalg_plugins.thresholds.growth import damping
 
 
 def with_survey(f: Node, survey: Node) -> Node:
@@ -37,6 +40,16 @@ class Surveys(NamedTuple):
 ERASURE = Surveys("EC", lambda q, erased: build.call(erasure, q, erased), lambda q, share: 1 - share)
 POTTS = Surveys("Potts", build.potts, lambda q, share: math.sqrt(share))
 NEGATIVE_POTTS = Surveys("Potts", build.potts, lambda q, share: -Fraction(math.sqrt(share)) / (q - 1))
+
+
+def undamped_with_survey(f: Node, surveys: Surveys, share: float) -> Node:
+    """A map with the fixed points of f ★ W, for the member W of this share.
+
+    M = (w·M + (1 − w)·g(M)) ★ W unrolls into M = g(M) ★ W ★ W^★Geom(1 − w), which is quicker to follow.
+    """
+    survey = surveys.member(f.q, share)
+    repeats = build.power(survey, geometric.function(1 - damping(f)))
+    return with_survey(undamped(build.as_map(f)), build.star(survey, repeats))
 
 
 def families(q: int) -> list[Surveys]:

@@ -16,8 +16,9 @@ from chanalg.api.engines import Primitive
 from chanalg.api.toolkit import fixes_trivial, kesten_stigum_excess, kesten_stigum_ratio, linear_range
 from chanalg_plugins.theorems import coexistence, coverage, surveys
 from chanalg_plugins.theorems.gaps import dies_out, same_limit
-from chanalg_plugins.theorems.growth import Growth
 from chanalg_plugins.theorems.model import Model, operators, split_survey
+from chanalg_plugins.thresholds.crests import WeakEnd, outlook
+from chanalg_plugins.thresholds.growth import Growth
 
 _RATIO = "the Kesten–Stigum ratio"
 
@@ -57,7 +58,7 @@ def _fate(evaluator: Evaluator, f: Node) -> Fate:
         return Fate(
             excess > 0, f"{_RATIO} is {'above' if excess > 0 else 'below'} 1, so {outcomes[excess > 0]}"
         )
-    if excess == 0 and (bend := Growth(evaluator, f).nonlinearity().sign):
+    if excess == 0 and (bend := WeakEnd(Growth.of(evaluator, f), 0).trend):
         return Fate(bend > 0, f"{_RATIO} is 1, and at the next order {outcomes[bend > 0]}")
     ratio = kesten_stigum_ratio(f)
     cause = f"{_RATIO} is {ratio.text}" if ratio else "the map has no known derivative at Trivial"
@@ -69,9 +70,9 @@ def _identity_dies_out(evaluator: Evaluator, f: Node, fate: Fate) -> Verdict:
     dies = dies_out(evaluator, f, build.identity(f.q))
     if dies.value is not None or fate.grows is not False:
         return dies
-    shrinks = coexistence.shrinks_everywhere(evaluator, f)
-    if shrinks is None:
+    if not (sign := outlook(Growth.of(evaluator, f), 0).sign):
         return dies
+    shrinks = sign < 0
     found = "weakens a channel of any strength" if shrinks else "strengthens some channel"
     return Verdict(
         shrinks, f"a step {found}, so the limit from Id is {'' if shrinks else 'not '}Trivial", f.q

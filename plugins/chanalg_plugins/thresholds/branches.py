@@ -13,19 +13,17 @@ from chanalg.api import (
     Family,
     InputError,
     Measure,
-    Node,
     Number,
     Real,
     Table,
-    build,
     registry,
 )
-from chanalg.api.engines import Estimate, Held, Mix, Probe, Stage, strength_at
+from chanalg.api.engines import Estimate, Held, Probe, Stage, strength_at
 from chanalg.api.toolkit import fixes_trivial, weak_growth
 from chanalg_plugins.thresholds.curves import Contours, Point, turns_of
 from chanalg_plugins.thresholds.flips import takes_whole_numbers_only
 from chanalg_plugins.thresholds.folds import chi2_probe, fixed_point_at, parameter_root
-from chanalg_plugins.thresholds.growth import SPACING, Growth
+from chanalg_plugins.thresholds.growth import SPACING, Growth, damping
 from chanalg_plugins.thresholds.kesten_stigum import KestenStigum
 
 # Budgets.
@@ -107,8 +105,8 @@ def _row(growth: Growth, curve: list[Point], place: int, unit: str | None) -> Ro
     if not growth.low <= x.value <= growth.high:
         return None
     stable = eigenvalue.value < 1 if abs(eigenvalue.value - 1) > eigenvalue.error else falls
-    damping = _damping(growth.written(x.value))
-    eigenvalue = Estimate(damping + (1 - damping) * eigenvalue.value, eigenvalue.error)
+    kept = float(damping(growth.written(x.value)))
+    eigenvalue = Estimate(kept + (1 - kept) * eigenvalue.value, eigenvalue.error)
     return (
         growth.number(x),
         growth.number(capacity, unit),
@@ -160,13 +158,6 @@ def _at_parameter(growth: Growth, curve: list[Point], place: int) -> tuple[list[
         capacity,
         eigenvalue,
     ], point.rise < 0
-
-
-def _damping(f: Node) -> float:
-    """w, if f is w·M + (1 − w)·g(M)."""
-    body, variable = build.as_map(f).body, build.as_map(f).variable
-    parts = zip(body.weights, body.channels, strict=True) if isinstance(body, Mix) else ()
-    return float(sum(weight for weight, channel in parts if channel == variable))
 
 
 def _neighbours(curve: list[Point], place: int) -> list[Point]:

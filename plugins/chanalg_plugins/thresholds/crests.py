@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +39,7 @@ def outlook(growth: Growth, x: float) -> Outlook:
     is_near_kesten_stigum = ratio and math.log(ratio) > -2 * growth.engine.bias
     if sign > 0 or not is_near_kesten_stigum:
         return Outlook(sign, crest)
-    weak_end = _WeakEnd(growth, x)
+    weak_end = WeakEnd(growth, x)
     if sign < 0 and (hidden := weak_end.crest()):
         sign, crest = _judged(growth, hidden)
     return Outlook(sign, crest, weak_end.room())
@@ -71,19 +70,6 @@ def approach(growth: Growth, trivial: float, crest: Crest) -> Crest:
     return crest
 
 
-def _until_signed(
-    growth: Growth, quantity: Callable[[Stage], list[Estimate]], rough: Estimate
-) -> list[Estimate]:
-    """Growths, refined until the sign of the first is known, or is not worth more work."""
-    first, tolerance, found = rough, math.inf, []
-    while (wanted := max(abs(first.value) / 2, growth.engine.finest)) < tolerance / 2:
-        tolerance = wanted
-        first, *_ = found = growth.engine.refine(quantity, tolerance, final=False)
-        if first.sign:
-            break
-    return found
-
-
 def _judged(growth: Growth, crest: Crest) -> tuple[int, Crest | None]:
     """The crest's sign, and the crest as the stage that told it sees it."""
     if growth.sign(crest.height):
@@ -101,13 +87,13 @@ def _judged(growth: Growth, crest: Crest) -> tuple[int, Crest | None]:
         return [Estimate(crest.height.value, crest.height.error + _CLIMB_SHORTFALL * abs(bend))]
 
     try:
-        found = _until_signed(growth, height, crest.height)[0]
+        found = growth.until_signed(height, crest.height)[0]
     except NoCrest:
         return -1, None
     return found.sign, crest
 
 
-class _WeakEnd:
+class WeakEnd:
     """How far the growth rises above its limit at Trivial, by a cubic in the strength at four levels.
 
     The linear term usually decides, but it vanishes for the Potts model at q = 4.
@@ -121,8 +107,7 @@ class _WeakEnd:
         self.levels = [
             first + steps * SPACING for steps in sorted(_READ_STEPS, key=lambda steps: steps != -2)
         ]
-        rough = self._rises(growth.engine.rough)[0]
-        self.rises = _until_signed(growth, self._rises, rough)
+        self.rises = growth.until_signed(self._rises)
 
     def _weights(self, count: int) -> Array:
         """From the first so many growths to the rises of the polynomial through them."""
@@ -139,10 +124,21 @@ class _WeakEnd:
         noise = stage.scatter * np.linalg.norm(self._weights(4) * errors, axis=1)
         return [*map(Estimate, cubic.tolist(), (noise + _NEXT_TERM * abs(cubic - quadratic)).tolist())]
 
+    def _rises_up_to(self, top: float) -> list[Estimate]:
+        return [rise for level, rise in sorted(zip(self.levels, self.rises, strict=True)) if level <= top]
+
+    @property
+    def trend(self) -> int:
+        """+1 if the growth rises from Trivial, −1 if it falls, and 0 if neither can be seen."""
+        return next((rise.sign for rise in self._rises_up_to(self.fitted[1]) if rise.sign), 0)
+
+    def highest_rise(self, top: float = math.inf) -> float:
+        """The most that the fit allows, up to a level."""
+        return max(0, *(rise.value + rise.error for rise in self._rises_up_to(top)))
+
     def room(self) -> float:
-        by_fit = max(0, *(rise.value + rise.error for rise in self.rises))
         highest = max(found.value + found.error for _, found in self.scanned)
-        return min(by_fit, highest - min(self.scanned[0][1].value, 0) + self.growth.engine.bias)
+        return min(self.highest_rise(), highest - min(self.scanned[0][1].value, 0) + self.growth.engine.bias)
 
     def crest(self) -> Crest | None:
         """If the growth surely rises from Trivial it has a crest, which the rough stage's bias may hide."""

@@ -6,14 +6,15 @@ is a maximum of G over levels. See `chanalg.engines.continuation` for levels and
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 from chanalg.api import Evaluator, Family, InputError, Node, Number, Real, build
-from chanalg.api.engines import Estimate, Probe, Stage
+from chanalg.api.engines import Estimate, Map, Mix, Probe, Stage
 from chanalg.api.toolkit import undamped, weak_growth
 from chanalg_plugins.thresholds.roots import rough_root
 
@@ -56,16 +57,30 @@ class Growth:
         self, evaluator: Evaluator, family: Family, low: Real, high: Real, probes: Sequence[Probe] = ()
     ) -> None:
         self.settings, self.name = evaluator.settings, getattr(family, "parameter", "x")
+        self._take(family, low, high)
+        inner = self.low + (self.high - self.low) / math.sqrt(2)  # the middle and the ends are often special
+        typical = self.map(inner if self.allows(inner) else self.high)
+        self.q, self.engine = typical.q, evaluator.continuation(typical, probes)
+
+    def _take(self, family: Family, low: Real, high: Real) -> None:
         self.low, self.high = float(low), float(high)
         # An end may be the last value that the family allows, and its float may lie past it.
         exact = {self.low: low, self.high: high}
         self.written = functools.cache(lambda x: family(exact.get(x, Fraction(x))))
         # Damping changes no fixed point, but would slow every hold and shrink every growth.
         self.map = functools.cache(lambda x: undamped(build.as_map(self.written(x))))
-        inner = self.low + (self.high - self.low) / math.sqrt(2)  # the middle and the ends are often special
-        typical = self.map(inner if self.allows(inner) else self.high)
-        self.q, self.engine = typical.q, evaluator.continuation(typical, probes)
         self.window = functools.cache(lambda x: self.engine.window(self.map(x)))
+
+    @classmethod
+    def of(cls, evaluator: Evaluator, f: Node) -> Growth:
+        """That of one map, which stands at every x."""
+        return cls(evaluator, lambda x: f, 0, 1)
+
+    def along(self, family: Family, low: Real, high: Real) -> Growth:
+        """That of another family, on the same engine, which remembers what it has held."""
+        other = copy.copy(self)
+        other._take(family, low, high)
+        return other
 
     def allows(self, x: float) -> bool:
         try:
@@ -98,6 +113,18 @@ class Growth:
     def sign(self, rough: Estimate) -> int:
         """That of the true growth, or 0 if a rough one does not tell it."""
         return Estimate(rough.value, rough.error + self.engine.bias).sign
+
+    def until_signed(
+        self, quantity: Callable[[Stage], list[Estimate]], rough: Estimate | None = None
+    ) -> list[Estimate]:
+        """Growths, refined until the sign of the first is known, or is not worth more work."""
+        first, tolerance, found = rough or quantity(self.engine.rough)[0], math.inf, []
+        while (wanted := max(abs(first.value) / 2, self.engine.finest)) < tolerance / 2:
+            tolerance = wanted
+            first, *_ = found = self.engine.refine(quantity, tolerance, final=False)
+            if first.sign or first.error > tolerance:  # or else the engine can afford no more
+                break
+        return found
 
     def parameter_between(self, level: float, first: float, last: float, bias: float = 0) -> float:
         """Roughly where this level is a fixed point's, between parameters with growths of opposite signs."""
@@ -189,6 +216,19 @@ class Growth:
             start._replace(level=there, height=self.at(stage, x, there)) for there in {start.level, level}
         ]
         return max(found, key=lambda crest: side * crest.height.value)
+
+
+def damping(f: Node) -> Real:
+    """w, if f is w·M + (1 − w)·undamped(f)(M)."""
+
+    def moved(g: Map, channel: Node) -> Real:
+        if isinstance(channel, Mix):
+            return sum(w * moved(g, part) for w, part in zip(channel.weights, channel.channels, strict=True))
+        return Fraction(channel != g.variable)
+
+    f = build.as_map(f)
+    bare = undamped(f)
+    return Fraction(0) if bare == f else 1 - moved(f, f.body) / moved(bare, bare.body)
 
 
 def peaks(values: Sequence[Estimate], scatter: float) -> list[int]:

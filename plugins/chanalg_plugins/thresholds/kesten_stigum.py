@@ -15,13 +15,12 @@ from chanalg.api import simplest_between
 from chanalg.api.engines import Estimate
 from chanalg.api.toolkit import kesten_stigum_ratio
 from chanalg_plugins.thresholds.growth import Growth, peaks
-from chanalg_plugins.thresholds.roots import exact_root
+from chanalg_plugins.thresholds.roots import exact_root, widened
 
 # Budgets.
 _EVEN_SAMPLES = 41
 _DECADES = range(2, 13, 2)  # more samples lie 10⁻ᵏ of the range from its ends and from 0
 _EXTREME_SHARE = 1e-9  # of the gap between samples, to which an extreme is placed
-_WIDENING = 2  # of the search for the nearest points whose side is certain
 
 
 class Stretch(NamedTuple):
@@ -98,15 +97,14 @@ class KestenStigum:
 
     def distance_beyond(self, x: float, room: float) -> float:
         """How far from x the ratio surely differs from 1 by more than `room`, on the slower side."""
-        width, distances = self.growth.high - self.growth.low, []
-        for side in (-1, 1):
-            distance = max(math.ulp(x), math.ulp(width) ** 2 / width)
-            while distance < max(width, abs(x)) and self.growth.allows(there := x + side * distance):
-                if self.sign(there, room) < 0 or self.sign(there, -room) > 0:
-                    break
-                distance *= _WIDENING
-            distances.append(distance)
-        return max(distances)
+        width = self.growth.high - self.growth.low
+
+        def is_enough(step: float) -> bool:
+            is_outside = abs(step) >= max(width, abs(x)) or not self.growth.allows(x + step)
+            return is_outside or self.sign(x + step, room) < 0 or self.sign(x + step, -room) > 0
+
+        least = max(math.ulp(x), math.ulp(width) ** 2 / width)
+        return max(abs(widened(side * least, is_enough)) for side in (-1, 1))
 
     def point_at(self, x: float) -> Estimate | None:
         return next((point for point in self.points if point.value == x), None)

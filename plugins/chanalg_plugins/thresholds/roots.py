@@ -6,8 +6,6 @@ import math
 import sys
 from collections.abc import Callable, Sequence
 
-from scipy.optimize import brentq
-
 from chanalg.api.engines import Estimate, Stage
 
 Function = Callable[[Stage, float], Sequence[Estimate]]
@@ -28,6 +26,8 @@ _LINEAR = 0.5  # the relative doubt of a slope, beyond which Newton's method has
 
 def exact_root(function: Callable[[float], float], first: float, last: float) -> float:
     """To the last digit, where the function changes sign between two points."""
+    from scipy.optimize import brentq  # it is slow to load, and a good guess often makes it needless
+
     finest, rounding = _FINEST_SHARE * abs(last - first), 4 * sys.float_info.epsilon
     return brentq(function, first, last, xtol=finest, rtol=rounding, maxiter=_MOST_BRENT_STEPS, disp=False)
 
@@ -41,9 +41,16 @@ def rough_root(
         found = function(t)
         return found.value if abs(found.value) > max(scatter * found.error, close) else 0
 
-    if value(first) * value(last) > 0:
+    if value(first) * value(last) >= 0:
         return min(first, last, key=lambda t: abs(value(t)))
     return exact_root(value, first, last)
+
+
+def widened(step: float, is_enough: Callable[[float], bool]) -> float:
+    """The first of step, 2·step, 4·step, … that is enough."""
+    while step and not is_enough(step):
+        step *= 2
+    return step
 
 
 class Root:
@@ -164,12 +171,11 @@ class Root:
 
     def _distance_to_change(self, change: float) -> float:
         """How far one must go, on the slower side, for the rough function to change by so much."""
-        distances = []
-        for step in (self._step / 2, -self._step / 2):
-            while abs(step) < self._reach and self.allowed(self.t + step):
-                rise = self._rises(step)[0]
-                if abs(rise.value) > change + rise.error:
-                    break
-                step *= 2
-            distances.append(abs(step))
-        return max(distances)
+
+        def is_enough(step: float) -> bool:
+            if abs(step) >= self._reach or not self.allowed(self.t + step):
+                return True
+            rise = self._rises(step)[0]
+            return abs(rise.value) > change + rise.error
+
+        return max(abs(widened(side * self._step / 2, is_enough)) for side in (1, -1))
