@@ -41,7 +41,8 @@ _HOMES = {
     "ComputeError NotConverged Unsupported",
 }
 _EXPORTS = {name: module for module, names in _HOMES.items() for name in names.split()}
-_BUILT_IN = ("M", "log", "exp", "sqrt")
+_BUILT_IN = ("M", "log", "exp", "sqrt", "tanh", "pi", "prior")
+_AS_IN_PYTHON = ("abs", "min", "max", "sum")  # `import *` must not hide Python's own
 
 
 def _language() -> dict[str, str]:
@@ -58,7 +59,7 @@ def __getattr__(name: str) -> Any:
         return __dir__()
     # `from chanalg import graph` asks here first, and must not load the plugins.
     is_module = name.startswith("_") or import_module("importlib.util").find_spec(f"chanalg.{name}")
-    if name in _BUILT_IN or (not is_module and name in _language()):
+    if name in (*_BUILT_IN, *_AS_IN_PYTHON) or (not is_module and name in _language()):
         return import_module("chanalg.language.expressions").named(name, _language().get(name))
     raise AttributeError(f"module 'chanalg' has no attribute {name!r}")
 

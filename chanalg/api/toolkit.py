@@ -8,10 +8,14 @@ from chanalg.engines.weak import (
     weak_growth,
 )
 from chanalg.engines.zeros import has_zeros
-from chanalg.graph.node import Compare
+from chanalg.graph.node import Compare, Constant
+from chanalg.graph.priors import keeps_prior, kept_prior
 from chanalg.graph.recursions import undamped
 from chanalg.mathematics.balls import Ball, surely_at_most
 from chanalg.mathematics.distributions import length, real_array
 from chanalg.mathematics.factors import Agreement, Factor, Parity, convolved
 from chanalg.mathematics.laws import log1p
+from chanalg.mathematics.markov import stationary_law
+from chanalg.mathematics.priors import checked_prior
+from chanalg.results.arithmetic import calculate
 from chanalg.storage import load_graph

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,8 +15,24 @@ from chanalg.language.session import Session
 
 _OPTION = re.compile(r"--[a-z][a-z-]*(=.*)?|-[a-z]\d*", re.DOTALL)
 _DEFAULTS = Settings()
+
+
+class Prior(click.ParamType):
+    """A list of the language, whose brackets may be left out."""
+
+    name = "prior"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        session = Session()
+        session.bind("prior", value if "[" in value or "," not in value else f"[{value}]")
+        if not session.q:
+            self.fail("write a list of chances, such as 0.1,0.9", param, ctx)
+        return session.prior or (Fraction(1, session.q),) * session.q
+
+
 _SESSION_OPTIONS = [
     click.option("-q", type=int, metavar="N", help="The number of inputs, where nothing else fixes it. [3]"),
+    click.option("--prior", type=Prior(), metavar="P,P,…", help="The chance of each input. [uniform]"),
     click.option("--let", multiple=True, metavar="NAME=EXPR", help="Bind a name first. May be repeated."),
     click.option("--tol", type=float, metavar="T", help="Insist on this absolute error."),
     click.option("--bounds", is_flag=True, help="Also prove lower and upper bounds."),

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from attrs import field, frozen
+from attrs import converters, field, frozen
 
 from chanalg.common.errors import InputError
 
 MAX_SOURCE_BYTES = 1_000_000
 MAX_NESTING = 200
 MAX_Q = 1024
+MAX_ARITY = 1000
 MAX_MEAN_OFFSPRING = 10**9
 DEFAULT_Q = 3
 
@@ -25,7 +26,10 @@ def _whole(_: Any, attribute: Any, value: Any) -> None:
 
 @frozen
 class Settings:
-    """`tol` is an absolute error; None aims at what takes about a second. `memory` is a cap in GiB."""
+    """`tol` is an absolute error; None aims at what takes about a second. `memory` is a cap in GiB.
+
+    A `prior` of None is uniform.
+    """
 
     tol: float | None = field(default=None, validator=_positive)
     engine: str | None = None
@@ -34,6 +38,7 @@ class Settings:
     bounds: bool = False
     bits: bool = False
     memory: float = field(default=4, validator=_positive)
+    prior: tuple[Any, ...] | None = field(default=None, converter=converters.optional(tuple))
 
     def tolerance(self, q: int) -> float:
         return self.tol or (1e-8 if q <= 3 else 1e-5 if q == 4 else 1e-3)

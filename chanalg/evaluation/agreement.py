@@ -14,7 +14,8 @@ import numpy as np
 from attrs import evolve
 
 from chanalg.graph import build
-from chanalg.graph.node import Fix, Node, Operate, walk
+from chanalg.graph.node import Fix, Node
+from chanalg.graph.recursions import is_monotone
 from chanalg.mathematics.distributions import Kernel
 from chanalg.results import Number, Verdict, arithmetic
 
@@ -57,7 +58,9 @@ def _of_measures(first: Node, second: Node, measures: Measuring, tolerance: floa
 
 
 def _of_one_map(first: Node, second: Node) -> bool:
-    return isinstance(first, Fix) and isinstance(second, Fix) and first.map == second.map
+    if not (isinstance(first, Fix) and isinstance(second, Fix)):
+        return False
+    return (first.map, first.member) == (second.map, second.member)
 
 
 def _apart_however_weak(verdict: Verdict, left: Mapping[str, Number], right: Mapping[str, Number]) -> Verdict:
@@ -76,8 +79,8 @@ def _ordered(first: Node, second: Node) -> bool:
     if not _of_one_map(first, second):
         return first == second
     assert isinstance(first, Fix) and isinstance(second, Fix)
-    monotone = all(node.operator.monotone for node in walk(first.map) if isinstance(node, Operate))
-    return first == second or (monotone and build.identity(first.q) in (first.start, second.start))
+    from_id = (all(start == build.identity(start.q) for start in limit.starts) for limit in (first, second))
+    return first == second or (is_monotone(first.map) and any(from_id))
 
 
 def _probes(q: int) -> Iterator[Node]:

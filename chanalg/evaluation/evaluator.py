@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any
@@ -16,14 +16,27 @@ from chanalg.common.settings import Settings
 from chanalg.engines import blas, weak
 from chanalg.engines.continuation import Continuation, Probe
 from chanalg.engines.protocol import Engine, Request
-from chanalg.evaluation import planner
+from chanalg.evaluation import planner, priors
 from chanalg.evaluation.agreement import agreement
 from chanalg.extension.definitions import Measure, Solver
 from chanalg.extension.registry import registry
 from chanalg.graph import build
-from chanalg.graph.node import Arithmetic, Compare, Constant, Known, Measured, Node, Primitive, Question, walk
+from chanalg.graph.node import (
+    Arithmetic,
+    Compare,
+    Constant,
+    Known,
+    Measured,
+    Node,
+    Primitive,
+    Question,
+    Under,
+    walk,
+)
+from chanalg.graph.printing import spell
 from chanalg.mathematics.distributions import Atoms
-from chanalg.results import Channel, Distribution, Limits, Number, Result, Verdict, arithmetic
+from chanalg.mathematics.priors import Prior
+from chanalg.results import Channel, Distribution, Limits, Number, Result, Table, Verdict, arithmetic
 from chanalg.results.units import Quantity, Units
 
 # Budgets for asking again: aim at this share of the tolerance, and at most this much more tightly.
@@ -46,14 +59,20 @@ class Evaluator:
 
     def evaluate(self, node: Node) -> Result:
         keep_within(self.settings.memory_bytes)
+        if isinstance(node, Under):
+            return self.using(prior=node.prior).evaluate(node.inner)
         with located(node.span), blas.one_thread():
             match node.kind:
+                case "tuple":
+                    return self._members(build.members(node))
+                case "map" if len(build.as_map(node).variables) > 1:
+                    return self._system(node)
                 case "channel":
                     return self._channel(node)
                 case "map":
                     return self._limits(node)
                 case "number":
-                    return self._units.number(self._quantity(node))
+                    return _with_priors(self._units.number(self._quantity(node)), node)
             return self._compare(node) if isinstance(node, Compare) else self._leaf(node, 1)
 
     def measures(
@@ -76,7 +95,7 @@ class Evaluator:
         channels = [build.iterate(f, start, depth) for depth in depths]
         rows: list[list[Number]] = []
         request = self.request(channels[-1], tolerance=self._report_tolerance(f.q))
-        together = not self.settings.bounds
+        together = not (self.settings.bounds or self.settings.prior)
         for index, channel in enumerate(channels):
             if together and depths[index] > 2 and any(n.method != "exact" for row in rows[-1:] for n in row):
                 with suppress(Unsupported):
@@ -140,7 +159,7 @@ class Evaluator:
 
         def measures(channel: Node, tolerance: float) -> dict[str, Number]:
             chosen = [m for m in self.request(channel).measures if m.smooth or not smooth_only]
-            return self.measures(channel, chosen, tolerance)
+            return self._under(None).measures(channel, chosen, tolerance)
 
         return agreement(first, second, measures, self.settings.tolerance(first.q))
 
@@ -152,7 +171,13 @@ class Evaluator:
         tolerance = self.settings.tolerance(node.left.q or node.right.q)
         return arithmetic.compare(node.symbol, left, right, tolerance)
 
+    def _under(self, prior: Prior) -> Evaluator:
+        return self if prior == self.settings.prior else self.using(prior=prior)
+
     def _measure(self, request: Request) -> list[Number]:
+        return priors.measures(request, self._measure_uniformly)
+
+    def _measure_uniformly(self, request: Request) -> list[Number]:
         numbers = planner.measure(request)
         return self._bounded(request, numbers) if self.settings.bounds else numbers
 
@@ -178,15 +203,36 @@ class Evaluator:
             self.exact_atoms(node) if exact else None,
             lambda: self.distribution(node),
             self.settings,
+            prior=self.settings.prior,
+            notes=priors.notes(node, self.settings.prior),
         )
+
+    def _members(self, items: Sequence[Node]) -> Table:
+        q = items[0].q if all(item.q == items[0].q for item in items) else 0
+        if any(item.kind != "channel" for item in items):
+            return Table("Tuple", ("member", "value"), tuple(enumerate(map(self.evaluate, items))), q)
+        return self._reports("Channels", ("member",), {(i,): item for i, item in enumerate(items)}, q)
+
+    def _system(self, f: Node) -> Table:
+        starts = {"Id": build.identity(f.q), spell(self.weak_start(f)): self.weak_start(f)}
+        limits = {name: build.members(build.fix(f, start)) for name, start in starts.items()}
+        channels = {(i, name): limit for name in limits for i, limit in enumerate(limits[name])}
+        return self._reports("Fixed points of the system", ("member", "from"), channels, f.q)
+
+    def _reports(self, title: str, heads: tuple[str, ...], channels: Mapping[Any, Node], q: int) -> Table:
+        reports = {head: self._channel(channel) for head, channel in channels.items()}
+        names = tuple(dict.fromkeys(name for report in reports.values() for name in report.measures))
+        rows = tuple((*head, *map(report.measures.get, names)) for head, report in reports.items())
+        notes = dict.fromkeys(note for report in reports.values() for note in report.notes)
+        return Table(title, (*heads, *names), rows, q, (*_stating(self.settings.prior), *notes))
 
     def _limits(self, f: Node) -> Limits:
         start = self.weak_start(f)
         assert isinstance(start, Primitive)
         top, bottom = build.fix(f, build.identity(f.q)), build.fix(f, start)
-        return Limits(
-            f, self._channel(top), self._channel(bottom), start.label, self.agreement(top, bottom), f.q
-        )
+        ends, prior = (self._channel(top), self._channel(bottom)), self.settings.prior
+        agree = self.agreement(top, bottom)
+        return Limits(f, *ends, start.label, agree, f.q, prior=prior, notes=priors.notes(f, prior))
 
     def _quantity(self, root: Node) -> Quantity:
         """Arithmetic can magnify errors, so its inputs are asked for again, more tightly, if it has."""
@@ -217,12 +263,25 @@ class Evaluator:
             case Known():
                 return node.result
             case Measured():
-                return self.measure(node.measure, node.channel, tolerance)
+                return self._under(node.prior).measure(node.measure, node.channel, tolerance)
         assert isinstance(node, Question)
-        asked = self if tightening == 1 else self.using(tol=tolerance)
+        asked = (self if tightening == 1 else self.using(tol=tolerance))._under(node.prior)
         return self.memo.recall(
             (node, asked.settings), lambda: node.query.function(asked, node.q, *node.arguments)
         )
+
+
+def _stating(prior: Prior) -> list[str]:
+    return [f"The prior is {build.spell(prior)}."] if prior else []
+
+
+def _with_priors(number: Number, root: Node) -> Number:
+    """A number states the priors of its measures, and says if a map in them keeps another."""
+    found = [n for n in walk(root, lambda node: isinstance(node, Arithmetic)) if isinstance(n, Measured)]
+    stated = {"prior": "; ".join(dict.fromkeys(build.spell(node.prior) for node in found if node.prior))}
+    notes = dict.fromkeys(note for node in found for note in priors.notes(node.channel, node.prior))
+    details = {name: text for name, text in (stated | {"note": " ".join(notes)}).items() if text}
+    return evolve(number, details={**number.details, **details}) if details else number
 
 
 def _enclosed(number: Number, lower: float, upper: float) -> Number:

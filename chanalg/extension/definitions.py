@@ -8,7 +8,11 @@ never typed: it receives the M in scope. The function receives, for each type:
     numbers   a tuple of numbers                              text      a str
     data      a text, or tuples of numbers, or an array       law       a Law
     channel   a Node                                          map       a Node of kind "map"
+    kernel    a Node, or a number that stands for Potts(λ)
     function  a callable from a number to a Node: a map, a verdict or a number
+    measure   a Measure, which is given by its bare name
+    table     a Node that evaluates to a Table
+    formula   a callable from posteriors, as rows, to their values
 
 A function refuses a value by raising ArgumentError with the argument's position.
 """
@@ -26,8 +30,22 @@ import numpy as np
 
 from chanalg.common.errors import PluginError
 
-PARAMETER_TYPES = ("number", "integer", "numbers", "text", "data", "law", "channel", "map", "function")
-RESULT_TYPES = ("number", "law", "channel", "map", "verdict", "table")
+PARAMETER_TYPES = (
+    "number",
+    "integer",
+    "numbers",
+    "text",
+    "data",
+    "law",
+    "channel",
+    "kernel",
+    "map",
+    "function",
+    "formula",
+    "table",
+    "measure",
+)
+RESULT_TYPES = ("number", "numbers", "law", "channel", "map", "system", "verdict", "table")
 
 _SIGNATURE = re.compile(r"(\w+)(?:\((.*)\))?(?: -> (\w+))?")
 _PARAMETER = re.compile(r"(\*?)(\w+): (\w+)(?: = (.+))?")
@@ -56,6 +74,7 @@ class Definition:
     in_language: ClassVar[bool] = True
     returns: str = ""
     symbol: str | None = None  # a symbol of the language that also calls it
+    adopted_from: str | None = None  # the plugin that defined it before, which saved files may name
 
     def __init__(self, signature: str, function: Callable[..., Any], **traits: Any) -> None:
         whole = _SIGNATURE.fullmatch(signature)
@@ -163,7 +182,8 @@ class Measure(Definition):
     """function(π, *arguments) of an array of shape (n, q); the measure is its average over the posteriors.
 
     Numbers arrive as floats, unless π holds Fractions. A trait that depends on the arguments may be a
-    function of them.
+    function of them. Under a prior, π is the posterior under it, and if the measure `uses_prior` it is also
+    given as the keyword `prior`, an array.
     """
 
     category, returns = "measure", "number"
@@ -177,6 +197,8 @@ class Measure(Definition):
     infinite_at_zeros: bool = False  # it is +∞ as soon as a posterior of positive weight has a zero
     symmetric_only: bool = False  # it has no single meaning for an asymmetric channel with q > 2
     reported: bool = False  # it is shown in every report of a channel
+    uses_prior: bool = False
+    symmetric: bool = True  # it does not depend on the order of the entries of π
 
     def _check_signature(self, parameters: tuple[Parameter, ...]) -> None:
         carriers = [parameter for parameter in parameters if parameter.type in ("channel", "map")]
@@ -188,8 +210,8 @@ class Measure(Definition):
     def extremes(self, q: int) -> tuple[float, float]:
         """Its values at Trivial and at Id. The second may be infinite or undefined."""
         with np.errstate(all="ignore"):
-            at_trivial, at_id = self.function(np.array([np.full(q, 1 / q), np.eye(1, q)[0]]))
-        return float(at_trivial), float(at_id)
+            values = self.function(np.vstack([np.full(q, 1 / q), np.eye(1 if self.symmetric else q, q)]))
+            return float(values[0]), float(values[1:].mean())
 
     def given(self, *arguments: Any) -> Measure:
         """The measure at these arguments, whose function takes π alone. Engines see only such measures."""
@@ -197,8 +219,10 @@ class Measure(Definition):
             return self
         floats = _as_floats(arguments)
 
-        def of_posteriors(function: Callable[..., Any]) -> Callable[[Any], Any]:
-            return lambda rows: function(rows, *(arguments if rows.dtype == object else floats))
+        def of_posteriors(function: Callable[..., Any]) -> Callable[..., Any]:
+            return lambda rows, **prior: function(
+                rows, *(arguments if rows.dtype == object else floats), **prior
+            )
 
         traits = {name: getattr(self, name) for name in _TRAITS_OF_ARGUMENTS}
         return self.variant(
@@ -216,6 +240,7 @@ _TRAITS_OF_ARGUMENTS = (
     "under_star",
     "unit",
     "infinite_at_zeros",
+    "symmetric",
 )
 
 
@@ -227,9 +252,13 @@ def _as_floats(value: Any) -> Any:
 
 
 class Macro(Definition):
-    """function(q, *arguments) gives a Node built from other nodes. For `-> map`, an expression in M."""
+    """function(q, *arguments) gives a Node built from other nodes. For `-> map`, an expression in M.
+
+    For `-> system` it gives a whole Map, and for `-> numbers` a Constant that holds a tuple.
+    """
 
     category = "construction"
+    rows_are_inputs: bool = False  # its first argument is a table, and the number of its rows is q
 
 
 class Query(Definition):

@@ -16,7 +16,9 @@ import numpy as np
 
 from chanalg.graph import build
 from chanalg.graph.node import (
+    Arrivals,
     Compose,
+    Contract,
     Fix,
     Iterate,
     Map,
@@ -35,6 +37,7 @@ from chanalg.mathematics.distributions import Array, Atoms, Kernel
 Classes = tuple[int, ...]  # each input's class, numbered in order of first appearance
 
 _LONGEST_CYCLE = 64  # a budget: the steps for which changing classes are followed, and written out
+_SAMPLES = 8  # a budget: likelihoods are polynomials, so one random sample would nearly do
 _EQUAL_ENTRIES = 2.0**-47  # a budget: an operator's rounding may part equal entries by 32 ulps
 
 
@@ -48,33 +51,45 @@ class Factored(NamedTuple):
 Known = Mapping[Node, Factored]  # the values of the variables in scope
 
 
-def lumped(node: Recursion) -> Node | None:
-    """The recursion on classes of inputs. None if all inputs differ."""
-    found = None if node.symmetric else _on_classes(node, _factor(node.start, {}), {})
-    return found and _whole(found)
+def lumped(node: Recursion) -> list[Node] | None:
+    """The recursion's members, on classes of inputs. None if all inputs differ."""
+    found = None if node.symmetric else _on_classes(node, _factors(node.starts, {}), {})
+    return found and list(map(_whole, found))
 
 
-def _on_classes(node: Recursion, start: Factored, known: Known) -> Factored | None:
-    if isinstance(node, Iterate) and (cycled := _around_a_cycle(node, start, known)):
-        return cycled
-    return _on_kept_classes(node, start, known)
+def _on_classes(node: Recursion, starts: Sequence[Factored], known: Known) -> list[Factored] | None:
+    if isinstance(node, Iterate) and len(starts) == 1 and (cycled := _around_a_cycle(node, starts[0], known)):
+        return [cycled]
+    return _on_kept_classes(node, starts, known)
 
 
-def _on_kept_classes(node: Recursion, start: Factored, known: Known) -> Factored | None:
-    """The recursion on the coarsest classes that the start has and the map keeps."""
-    classes = start.classes
-    while not _all_differ(classes):
-        argument = _unknown(node.map, classes)
-        image = _step(node.map, argument, known)
-        finer = _classes(zip(classes, image.classes, strict=True))
-        if finer != classes:
-            classes = finer
-        elif argument.quotient is None:
-            return argument
-        else:
-            g = build.bind(argument.quotient, _on(classes, image))
-            return Factored(build.with_children(node, [g, _on(classes, start)]), classes)
+def _on_kept_classes(node: Recursion, starts: Sequence[Factored], known: Known) -> list[Factored] | None:
+    """The recursion on the coarsest classes that the starts have and the map keeps."""
+    kept = [start.classes for start in starts]
+    while not all(map(_all_differ, kept)):
+        arguments = [_unknown(node.map, classes, member) for member, classes in enumerate(kept)]
+        images = _images(node.map, arguments, known)
+        finer = [_classes(zip(old, new.classes, strict=True)) for old, new in zip(kept, images, strict=True)]
+        if finer == kept:
+            return _recursion_on(node, arguments, images, starts)
+        kept = finer
     return None
+
+
+def _recursion_on(
+    node: Recursion, arguments: Sequence[Factored], images: Sequence[Factored], starts: Sequence[Factored]
+) -> list[Factored]:
+    """The recursion arguments ↦ images, on the arguments' classes. A member with one class stays Trivial."""
+    rows = [
+        (argument.quotient, _on(argument.classes, image), _on(argument.classes, start))
+        for argument, image, start in zip(arguments, images, starts, strict=True)
+        if argument.quotient
+    ]
+    if not rows:
+        return list(arguments)
+    variables, bodies, first = zip(*rows, strict=True)
+    found = iter(build.recur(node, build.bind(build.together(variables), build.together(bodies)), first))
+    return [Factored(quotient and next(found), classes) for quotient, classes in arguments]
 
 
 def turn_limits(node: Fix) -> tuple[Node, Node] | None:
@@ -83,8 +98,8 @@ def turn_limits(node: Fix) -> tuple[Node, Node] | None:
     Rounding would let the iteration slip off the cycle. It has a limit only if the rows that the next step
     makes equal are equal already, and then averaging them loses nothing.
     """
-    start = _factor(node.start, {})
-    cycle = _cycle(node.map, start.classes, {})
+    (start, *others) = _factors(node.starts, {})
+    cycle = None if others else _cycle(node.map, start.classes, {})
     if not cycle:
         return None
     first = _steps(node.map, start, cycle.lead_in, {})
@@ -133,13 +148,18 @@ def _turns(
     return Factored(recursion(turn, start.quotient), start.classes)
 
 
-def _unknown(f: Map, classes: Classes) -> Factored:
+def _unknown(f: Map, classes: Classes, member: int = 0) -> Factored:
     """Any channel with these classes, as an argument of f."""
-    return Factored(build.variable(max(classes) + 1, f"#{f.key.hex()}") if any(classes) else None, classes)
+    name = f"#{f.key.hex()} {member}"
+    return Factored(build.variable(max(classes) + 1, name) if any(classes) else None, classes)
+
+
+def _images(f: Map, arguments: Sequence[Factored], known: Known) -> list[Factored]:
+    return _factors(f.bodies, {**known, **dict(zip(f.variables, arguments, strict=True))})
 
 
 def _step(f: Map, argument: Factored, known: Known) -> Factored:
-    return _factor(f.body, {**known, f.variable: argument})
+    return _images(f, [argument], known)[0]
 
 
 def _steps(f: Map, channel: Factored, count: int, known: Known) -> Factored:
@@ -164,10 +184,7 @@ def _members(classes: Classes) -> list[int]:
 
 def _sending(targets: Sequence[int], channel: Node) -> Node:
     """The channel whose input x is the input targets[x] of this one."""
-    if len(targets) == channel.q:
-        return channel
-    rows = np.eye(channel.q, dtype=int)[list(targets)].tolist()
-    return build.compose(channel, build.source(Kernel.from_matrix(rows), "classes"))
+    return channel if len(targets) == channel.q else build.sending(targets, channel, "classes")
 
 
 def _on(finer: Classes, channel: Factored) -> Node:
@@ -185,16 +202,16 @@ def _with_equal_rows(channel: Node, classes: Classes) -> Factored:
     return Factored(_sending(_members(classes), channel) if any(classes) else None, classes)
 
 
-def _factor(root: Node, known: Known) -> Factored:
-    """The channel with its equal rows merged."""
+def _factors(roots: Sequence[Node], known: Known) -> list[Factored]:
+    """The channels with their equal rows merged."""
 
     def may_have_equal_rows(node: Node) -> bool:
-        opaque = isinstance(node, Recursion | Operate) and node.symmetric and not node.free
+        opaque = isinstance(node, Recursion | Operate | Contract) and node.symmetric and not node.free
         return not (opaque or isinstance(node, Map))
 
     found = dict(known)
-    for node in walk(root, may_have_equal_rows):
-        if node in found or isinstance(node, Map):
+    for node in walk(build.together(roots), may_have_equal_rows):
+        if node in found or node.kind != "channel":
             continue
         match node:
             case Primitive():
@@ -205,13 +222,15 @@ def _factor(root: Node, known: Known) -> Factored:
                 classes = _classes(zip(*(found[child].classes for child in node.children), strict=True))
                 parts = [_on(classes, found[child]) for child in node.children] if any(classes) else []
                 found[node] = Factored(build.with_children(node, parts) if parts else None, classes)
-            case Operate() if may_have_equal_rows(node):
+            case Arrivals():
+                found[node] = _arrived(node, found[node.channel])
+            case Operate() | Contract() if may_have_equal_rows(node):
                 found[node] = _operated(node, [found[channel] for channel in node.channels])
             case Recursion() if may_have_equal_rows(node):
-                found[node] = _inner(node, found[node.start], known)
+                found[node] = _inner(node, [found[start] for start in node.starts], known)
             case _:
                 found[node] = Factored(node, tuple(range(node.q)))
-    return found[root]
+    return [found[root] for root in roots]
 
 
 def _primitive(node: Primitive) -> Factored:
@@ -255,12 +274,28 @@ def _composed(channel: Factored, node: Compose) -> Factored:
     return merged._replace(quotient=merged.quotient and build.compose(quotient, merged.quotient))
 
 
-def _operated(node: Operate, operands: Sequence[Factored]) -> Factored:
-    """Two rows of an operator's result are equal if they are on all samples with the operands' classes."""
-    trial = Trial(node.operator, node.arguments, len(operands), node.channels[0].q, node.q)
+def _arrived(node: Arrivals, look: Factored) -> Factored:
+    classes = _classes(zip(look.classes, node.rates, strict=True))
+    rates = [node.rates[member] for member in _members(classes)]
+    return Factored(build.arrivals(_on(classes, look), rates), classes)
+
+
+def _operated(node: Operate | Contract, operands: Sequence[Factored]) -> Factored:
+    """Two rows of the result are equal if they are on all samples with the operands' classes."""
+    trial: Callable[..., Array]
+    if isinstance(node, Operate):
+        trial = Trial(node.operator, node.arguments, len(operands), node.channels[0].q, node.q)
+        drawn = trial.operands()
+    else:
+        generator = np.random.default_rng(0)
+        drawn = [generator.dirichlet(np.ones(size), _SAMPLES) for size in node.factor.sizes]
+
+        def trial(*posteriors: Array) -> Array:
+            return node.factor.likelihoods(posteriors)
+
     samples = [
         rows[:, list(operand.classes)] + np.finfo(float).tiny
-        for rows, operand in zip(trial.operands(), operands, strict=True)
+        for rows, operand in zip(drawn, operands, strict=True)
     ]
     rows = trial(*samples).reshape(-1, node.q).T
     rows = rows[:, np.isfinite(rows).all(axis=0)]
@@ -271,12 +306,11 @@ def _operated(node: Operate, operands: Sequence[Factored]) -> Factored:
     return _with_equal_rows(build.with_children(node, list(map(_whole, operands))), _classes(firsts.tolist()))
 
 
-def _inner(node: Recursion, start: Factored, known: Known) -> Factored:
+def _inner(node: Recursion, starts: Sequence[Factored], known: Known) -> Factored:
     """A recursion inside another. Its result is an image under its map, so it may have gained equal rows."""
-    if found := _on_classes(node, start, known):
-        return found
-    argument = _unknown(node.map, tuple(range(node.q)))
-    assert argument.quotient
-    image = _step(node.map, argument, known)
-    f = build.bind(argument.quotient, _whole(image))
-    return _with_equal_rows(build.with_children(node, [f, _whole(start)]), image.classes)
+    if found := _on_classes(node, starts, known):
+        return found[node.member]
+    arguments = [_unknown(node.map, tuple(range(old.q)), member) for member, old in enumerate(node.starts)]
+    images = _images(node.map, arguments, known)
+    limit = _recursion_on(node, arguments, images, starts)[node.member]
+    return _with_equal_rows(_whole(limit), images[node.member].classes)

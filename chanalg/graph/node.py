@@ -9,20 +9,26 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from hashlib import blake2b
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from attrs import field, fields, frozen
 
-from chanalg.common.errors import Span
+from chanalg.common.errors import Span, Unsupported
 from chanalg.extension.definitions import Measure, Operator, Query, namesake
 from chanalg.graph.groups import Group, group_of
 from chanalg.mathematics.distributions import Continuous, Kernel, LabelledAtoms, Real, Source
+from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.laws import Count, Law
+from chanalg.mathematics.priors import Prior
 
 T = TypeVar("T")
 _CLOSED: frozenset[Any] = frozenset()
 _assign = object.__setattr__
+
+
+def _digest(text: str) -> bytes:
+    return blake2b(text.encode(errors="replace"), digest_size=16).digest()
 
 
 @frozen(eq=False, repr=False)
@@ -59,8 +65,7 @@ class Node:
         _assign(self, "group", group)
         _assign(self, "symmetric", group is Group.FULL or Group.PERMUTATIONS in group)
         _assign(self, "free", free)
-        text = self._text(parts, definition)
-        _assign(self, "key", blake2b(text.encode(errors="replace"), digest_size=16).digest())
+        _assign(self, "key", _digest(self._text(parts, definition)))
 
     def _text(self, parts: tuple[Any, ...], definition: str) -> str:
         return f"{self.tag} {self.q} {definition} {list(map(identity_of, parts))}"
@@ -131,6 +136,21 @@ class Compose(Node):
 
 
 @frozen(eq=False, repr=False)
+class Contract(Node):
+    """(A ⊗ B ⊗ …) ∘ factor: the factor draws a tuple from the input, and each channel looks at one entry."""
+
+    tag = "contract"
+    channels: tuple[Node, ...]
+    factor: Factor
+    label: str = "factor"  # only for people
+
+    def __attrs_post_init__(self) -> None:
+        shifts = Group.SHIFTS if self.factor.keeps_shifts else Group.TRIVIAL
+        group = shifts | Group.PERMUTATIONS if self.factor.keeps_permutations else shifts
+        self._derive("channel", self.factor.q, (*self.channels, self.factor), group=group)
+
+
+@frozen(eq=False, repr=False)
 class Star(Node):
     """One independent look through each channel."""
 
@@ -151,6 +171,18 @@ class Power(Node):
 
     def __attrs_post_init__(self) -> None:
         self._derive("channel", self.channel.q, (self.channel, self.law))
+
+
+@frozen(eq=False, repr=False)
+class Arrivals(Node):
+    """Pois(rates[x]) independent looks when the input is x. The rates differ, so the count is evidence."""
+
+    tag = "arrivals"
+    channel: Node
+    rates: tuple[Real, ...]
+
+    def __attrs_post_init__(self) -> None:
+        self._derive("channel", self.channel.q, (self.channel, self.rates), group=Group.TRIVIAL)
 
 
 @frozen(eq=False, repr=False)
@@ -182,7 +214,7 @@ class Operate(Node):
 
 @frozen(eq=False, repr=False)
 class Map(Node):
-    """variables ↦ bodies, with a body for each. A map of one channel has a `variable` and a `body`."""
+    """variables ↦ bodies, with a body for each. Only a map of one channel has a `variable` and a `body`."""
 
     tag = "map"
     variables: tuple[Variable, ...]
@@ -194,32 +226,53 @@ class Map(Node):
 
     @property
     def variable(self) -> Variable:
-        (only,) = self.variables
-        return only
+        return _only(self.variables)
 
     @property
     def body(self) -> Node:
-        (only,) = self.bodies
-        return only
+        return _only(self.bodies)
+
+
+def _only(members: tuple[T, ...]) -> T:
+    if len(members) > 1:
+        raise Unsupported("this needs a map of one channel, and not a system")
+    return members[0]
 
 
 @frozen(eq=False, repr=False)
 class Recursion(Node):
-    """One `member` of the tuple that a map makes of `starts`, when it is applied again and again."""
+    """One `member` of the tuple that a map makes of `starts`, when it is applied again and again.
+
+    `system` is a key that all the members share.
+    """
 
     map: Map
     starts: tuple[Node, ...]
     member: int = field(default=0, kw_only=True)
+    system: bytes = field(init=False)
 
     @property
     def start(self) -> Node:
         """The start of a recursion on one channel."""
-        (only,) = self.starts
-        return only
+        return _only(self.starts)
+
+    def sibling(self, member: int) -> Self:
+        """Another member, in a time that does not grow with their number."""
+        other = object.__new__(type(self))
+        for part in fields(type(self)):
+            _assign(other, part.name, getattr(self, part.name))
+        other._become(member)
+        return other
 
     def _derive_member(self, *parts: Any) -> None:
-        member = str(self.member) if len(self.starts) > 1 else ""
-        self._derive("channel", self.starts[self.member].q, (self.map, *self.starts, *parts), member)
+        self._derive("channel", self.starts[0].q, (self.map, *self.starts, *parts))
+        _assign(self, "system", self.key)
+        self._become(self.member)
+
+    def _become(self, member: int) -> None:
+        _assign(self, "member", member)
+        _assign(self, "q", self.starts[member].q)
+        _assign(self, "key", _digest(f"{self.system.hex()} {member}") if member else self.system)
 
 
 @frozen(eq=False, repr=False)
@@ -244,6 +297,17 @@ class Iterate(Recursion):
 
 
 @frozen(eq=False, repr=False)
+class Members(Node):
+    """A tuple, such as a system takes and gives. No engine sees this node."""
+
+    tag = "members"
+    items: tuple[Node, ...]
+
+    def __attrs_post_init__(self) -> None:
+        self._derive("tuple", max(item.q for item in self.items), self.items)
+
+
+@frozen(eq=False, repr=False)
 class Constant(Node):
     """A number or an offspring law."""
 
@@ -256,7 +320,7 @@ class Constant(Node):
 
 @frozen(eq=False, repr=False)
 class Arithmetic(Node):
-    """One of + - * / ^ neg log exp sqrt, on numbers."""
+    """An operator such as + or ^, or a function such as log or max, on numbers."""
 
     tag = "arithmetic"
     symbol: str
@@ -287,9 +351,11 @@ class Measured(Node):
     measure: Measure  # already given its arguments
     channel: Node
     arguments: tuple[Any, ...] = ()
+    prior: Prior = None
 
     def __attrs_post_init__(self) -> None:
-        self._derive("number", self.channel.q, (self.channel, *self.arguments), repr(self.measure))
+        parts = (self.channel, *self.arguments, *_stated(self.prior))
+        self._derive("number", self.channel.q, parts, repr(self.measure))
 
 
 @frozen(eq=False, repr=False)
@@ -301,9 +367,26 @@ class Question(Node):
     arguments: tuple[Any, ...]
     kind: str
     q: int
+    prior: Prior = None
 
     def __attrs_post_init__(self) -> None:
-        self._derive(self.kind, self.q, self.arguments, repr(self.query))
+        self._derive(self.kind, self.q, (*self.arguments, *_stated(self.prior)), repr(self.query))
+
+
+def _stated(prior: Prior) -> tuple[Any, ...]:
+    return ("prior", prior) if prior else ()
+
+
+@frozen(eq=False, repr=False)
+class Under(Node):
+    """A channel, a map or a tuple that is to be reported under a prior. No engine sees this node."""
+
+    tag = "under"
+    inner: Node
+    prior: Prior
+
+    def __attrs_post_init__(self) -> None:
+        self._derive(self.inner.kind, self.inner.q, (self.inner, self.prior))
 
 
 @frozen(eq=False, repr=False)

@@ -2,31 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from chanalg.graph import build
+from chanalg.graph.formulas import Posterior
 from chanalg.graph.node import (
     Arithmetic,
+    Arrivals,
     Compare,
     Compose,
     Constant,
-    Fix,
+    Contract,
     Iterate,
     Map,
     Measured,
+    Members,
     Mix,
     Node,
     Operate,
     Power,
     Primitive,
     Question,
+    Recursion,
     Star,
+    Under,
     Variable,
     walk,
 )
 
-_INFIX = (Compose, Star, Power, Mix, Arithmetic, Compare)  # one of these inside another needs brackets
+_INFIX = (Compose, Contract, Star, Power, Arrivals, Mix, Arithmetic, Compare)  # bracketed inside another
 _LONGEST = 2000  # characters; shared parts can make a text exponentially long
 
 
@@ -54,6 +59,9 @@ def describe(node: Node, name: Callable[[Node], str]) -> str:
         )
         return f"{function}({', '.join(shown)})"
 
+    def listed(items: Sequence[Node]) -> str:
+        return name(items[0]) if len(items) == 1 else call("", *items)
+
     match node:
         case Primitive():
             return node.label
@@ -63,6 +71,14 @@ def describe(node: Node, name: Callable[[Node], str]) -> str:
             return build.spell(node.value)
         case Compose():
             return f"{name(node.channel)} ∘ {node.right.label}"
+        case Contract():
+            return f"({' ⊗ '.join(map(name, node.channels))}) ∘ {node.label}"
+        case Arrivals():
+            return f"{name(node.channel)}^★Pois({build.spell(node.rates)})"
+        case Members():
+            return listed(node.items)
+        case Under():
+            return f"{name(node.inner)} under the prior {build.spell(node.prior)}"
         case Star():
             return " ★ ".join(map(name, node.channels))
         case Power():
@@ -71,12 +87,14 @@ def describe(node: Node, name: Callable[[Node], str]) -> str:
             terms = zip(node.weights, node.channels, strict=True)
             return " + ".join(f"{build.spell(weight)}·{name(channel)}" for weight, channel in terms)
         case Map():
-            return f"{name(node.variable)} ↦ {name(node.body)}"
-        case Fix():
-            return f"fix({name(node.map)}, start={name(node.start)})"
-        case Iterate():
-            return f"iterate({name(node.map)}, {node.count}, start={name(node.start)})"
-        case Arithmetic(operands=(left, right)) | Compare(left=left, right=right):
+            return f"{listed(node.variables)} ↦ {listed(node.bodies)}"
+        case Recursion():
+            count = f"{node.count}, " if isinstance(node, Iterate) else ""
+            member = f"[{node.member}]" if len(node.starts) > 1 else ""
+            return f"{node.tag}({name(node.map)}, {count}start={listed(node.starts)}){member}"
+        case Arithmetic(operands=(left, right)) | Compare(left=left, right=right) if (
+            not node.symbol.isalpha()
+        ):
             return f"{name(left)} {node.symbol} {name(right)}"
         case Arithmetic():
             return call("-" if node.symbol == "neg" else node.symbol, *node.operands)
@@ -86,4 +104,6 @@ def describe(node: Node, name: Callable[[Node], str]) -> str:
             return call(node.measure, node.channel, *node.arguments)
         case Question():
             return call(node.query, *node.arguments)
+        case Posterior():
+            return "π"
     return "an earlier result"

@@ -14,25 +14,42 @@ _LARGEST_SQUARED_KERNEL = 32  # a budget: a product of exact matrices costs q³ 
 
 def is_monotone(f: Map) -> bool:
     """Whether f preserves degradation, as ∘, ★ and mixtures do."""
-    moving = (node for node in walk(f.body, lambda node: bool(node.free)) if node.free)
+    moving = (node for node in walk(build.together(f.bodies), lambda node: bool(node.free)) if node.free)
     return all(node.operator.monotone for node in moving if isinstance(node, Operate))
 
 
 def undamped(f: Map) -> Map:
     """g, if f is w·M + (1 − w)·g(M), and otherwise f. The two have the same fixed points."""
-    if not (isinstance(f.body, Mix) and f.variable in f.body.channels):
-        return f
-    others = {c: w for w, c in zip(f.body.weights, f.body.channels, strict=True) if c != f.variable}
-    total = sum(others.values())
-    body = build.mix([weight / total for weight in others.values()], list(others))
-    return undamped(build.as_map(build.bind(f.variable, body)))
+    bodies = tuple(map(_without, f.variables, f.bodies))
+    return f if bodies == f.bodies else build.bind(build.together(f.variables), build.together(bodies))
 
 
-def simplified(node: Recursion) -> Node | None:
-    """An equal channel that is easier to compute, if there is one."""
-    if isinstance(node, Iterate):
-        return simpler_iterate(node.map, node.start, node.count)
-    return simpler_limit(node.map, node.start)
+def _without(variable: Node, body: Node) -> Node:
+    while isinstance(body, Mix) and variable in body.channels:
+        others = {c: w for w, c in zip(body.weights, body.channels, strict=True) if c != variable}
+        total = sum(others.values())
+        body = build.mix([weight / total for weight in others.values()], list(others))
+    return body
+
+
+def simplified(node: Recursion) -> tuple[Node, ...] | None:
+    """Equal channels that are easier to compute, if there are any."""
+    simpler = None
+    if len(node.starts) == 1 and isinstance(node, Iterate):
+        simpler = simpler_iterate(node.map, node.start, node.count)
+    elif len(node.starts) == 1:
+        simpler = simpler_limit(node.map, node.start)
+    return (simpler,) if simpler else None if isinstance(node, Iterate) else _undamped_limit(node)
+
+
+def _undamped_limit(node: Recursion) -> tuple[Node, ...] | None:
+    bare = undamped(node.map)
+    if bare == node.map:
+        return None
+    # From an end of the order, a monotone map and its damped form both go to the nearest fixed point.
+    ends = (all(start == end(start.q) for start in node.starts) for end in (build.identity, build.trivial))
+    same = (any(ends) and is_monotone(bare)) or not build.moving_parts(bare)
+    return build.fix_each(bare, node.starts) if same else None
 
 
 def simpler_limit(f: Map, start: Node) -> Node | None:
@@ -42,12 +59,7 @@ def simpler_limit(f: Map, start: Node) -> Node | None:
         return endless and build.compose(start, endless)
     if isinstance(f.body, Star) and f.variable in f.body.channels and any(map(_separates, f.body.channels)):
         return build.identity(f.q)  # every step adds a look that tells any two inputs apart
-    bare = undamped(f)
-    if bare == f:
-        return None
-    # From an end of the order, a monotone map and its damped form both go to the nearest fixed point.
-    from_an_end = start in (build.identity(f.q), build.trivial(f.q)) and is_monotone(bare)
-    return build.fix(bare, start) if from_an_end or bare.variable not in bare.body.free else None
+    return None
 
 
 def simpler_iterate(f: Map, start: Node, count: int) -> Node | None:
@@ -56,7 +68,7 @@ def simpler_iterate(f: Map, start: Node, count: int) -> Node | None:
     if _repeated_kernel(f) and isinstance(body, Compose):
         if body.kernel.symmetric or f.q <= _LARGEST_SQUARED_KERNEL:
             return build.compose(start, _kernel_power(body.right, count))
-    elif isinstance(body, Iterate) and body.start == f.variable and f.variable not in body.map.free:
+    elif isinstance(body, Iterate) and body.starts == f.variables and f.variable not in body.map.free:
         return build.iterate(body.map, start, count * body.count)
     elif isinstance(body, Star) and count <= MAX_MEAN_OFFSPRING:
         moving = [channel for channel in body.channels if f.variable in channel.free]

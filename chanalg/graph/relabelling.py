@@ -16,5 +16,5 @@ def targets_of(kernel: Kernel) -> Array | None:
 
 def relabelling_of(f: Map) -> Array | None:
     """The targets of K, if f is M ∘ K for a kernel with no noise."""
-    body = f.body
-    return targets_of(body.kernel) if isinstance(body, Compose) and body.channel == f.variable else None
+    body = f.bodies[0]
+    return targets_of(body.kernel) if isinstance(body, Compose) and body.children == f.variables else None

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import enum
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from typing import Any, Protocol, Self
 
-from chanalg.common.errors import InputError
+from chanalg.common.errors import InputError, located
 from chanalg.common.settings import DEFAULT_Q
 from chanalg.extension.definitions import Operator
+from chanalg.graph import build
 from chanalg.graph.node import Node
 from chanalg.graph.variants import Variants
-from chanalg.language.terms import Term
+from chanalg.language.printer import place
+from chanalg.language.terms import InForce, Term, is_system
 from chanalg.language.tree import Steps, drive
 from chanalg.language.values import arguments
 from chanalg.mathematics.distributions import Real
 
-CARRIERS = ("channel", "map", "family")
+CARRIERS = ("channel", "map", "family", "tuple")
 
 
 class _Pending(enum.Enum):
@@ -32,6 +35,21 @@ def fixes_q(term: Term) -> bool:
     return term.op == "call" and getattr(term.data.definition, "fixes_q", False)
 
 
+def is_tensor(term: Term) -> bool:
+    return term.op == "call" and term.data.definition.symbol in ("⊗", "^⊗")
+
+
+def _sized(call: Term) -> int | None:
+    """The q of a construction whose first argument is a table with a row for each input."""
+    if not getattr(call.data.definition, "rows_are_inputs", False):
+        return None
+    table = call.args[0]
+    while table.op == "pinned":
+        (table,) = table.args
+    rows = len(table.data) if table.op == "constant" and table.kind == "list" else len(table.args)
+    return rows if rows > 1 and table.op in ("list", "constant") else None
+
+
 class Measuring(Protocol):
     """What numerics must find before an expression can be lowered."""
 
@@ -43,19 +61,20 @@ class Measuring(Protocol):
 
 
 class Alphabets(ABC):
-    """`stated` is the q of -q or q = …, and `values` has those of the variables.
+    """`stated` is the q of -q or q = …, and `values` has the values of the variables.
 
     `measure` gives the value of a parameter that numerics must find. Without it, that is PENDING.
     """
 
     def __init__(
         self,
-        stated: int | None,
+        in_force: InForce,
         measure: Measuring | None = None,
         values: Mapping[Term, Any] | None = None,
     ) -> None:
-        self.stated, self.measure, self.values = stated, measure, values or {}
-        self.default = stated or DEFAULT_Q
+        self.in_force, self.measure, self.values = in_force, measure, values or {}
+        self.stated = in_force.q
+        self.default = self.stated or len(in_force.prior or ()) or DEFAULT_Q
 
     @abstractmethod
     def lower(self, term: Term, q: int) -> Any:
@@ -65,15 +84,18 @@ class Alphabets(ABC):
     def lower_once(self, term: Term, q: int) -> Any:
         """The same, before any choice among its variants."""
 
-    def given(self, variable: Term, value: Any) -> Self:
-        return type(self)(self.stated, self.measure, {**self.values, variable: value})
+    def given(self, values: Mapping[Term, Any]) -> Self:
+        return type(self)(self.in_force, self.measure, {**self.values, **values})
+
+    def under(self, in_force: InForce) -> Self:
+        return type(self)(in_force, self.measure, self.values)
 
     def key(self, term: Term, q: int | None) -> tuple[Any, ...]:
         """All that a term's value depends on. A float differs from the fraction that equals it."""
         if not term.free:
-            return q, self.stated, self.measure
+            return q, self.in_force, self.measure
         values = (self.values.get(variable) for variable in term.free)
-        return q, self.stated, self.measure, *(repr(v) if isinstance(v, float) else v for v in values)
+        return q, self.in_force, self.measure, *(repr(v) if isinstance(v, float) else v for v in values)
 
     def alphabet(self, term: Term) -> Steps[int | None] | int | None:
         """The q that a term has whatever it is combined with, if there is one."""
@@ -95,20 +117,28 @@ class Alphabets(ABC):
             case "pinned":
                 return self._pinned(term) if term.kind == "channel" else None
             case "compose":
-                return self._first(term.args[::-1])
+                return self._composed(*term.args)
+            case "member":
+                return self._member(term)
+            case "under":
+                return self.alphabet(term.args[0])
             case "family":
                 return self._family(term)
             case "compare" | "arithmetic":
                 return self._first(term.args)
             case "call" if fixes_q(term):
                 return self._fixed(term)
+            case "call" if is_tensor(term):
+                return self._product(term)
+            case "call" if sized := _sized(term):
+                return sized
             case "call" if not term.data.in_default:
                 definition = term.data.definition
                 if isinstance(definition, Operator) and definition.alphabet:
                     return self._operator(term, definition.alphabet)
                 required = (p.type for p in definition.parameters or () if not p.default and p.name != "M")
                 if self.stated and {"channel", "map", "function"}.isdisjoint(required):
-                    return self.stated
+                    return self._kernel_or_stated(term)
         return self._carried(term)
 
     def _first(self, terms: Iterable[Term]) -> Steps[int | None]:
@@ -121,8 +151,62 @@ class Alphabets(ABC):
         return self._first([arg for arg in term.args if arg.kind in CARRIERS])
 
     def _pinned(self, term: Term) -> Steps[int]:
-        pinned = type(self)(term.data, self.measure, self.values)
+        pinned = self.under(term.data)
         return (yield pinned.alphabet(term.args[0])) or pinned.default
+
+    def _kernel_or_stated(self, call: Term) -> Steps[int | None]:
+        given = zip(call.args, call.data.types, strict=True)
+        return (
+            yield self._first(arg for arg, kind in given if kind == "kernel" and arg.kind == "channel")
+        ) or self.stated
+
+    def _composed(self, channel: Term, kernel: Term) -> Steps[int | None]:
+        while is_tensor(channel):  # a factor's variables usually share its alphabet
+            channel = channel.args[0]
+        return self._first([kernel, channel])
+
+    def tensor_parts(self, term: Term) -> Steps[list[Term]]:
+        """The channels of a ⊗-product, in order, however it was bracketed. PENDING while a power is."""
+        if not is_tensor(term):
+            return [term]
+        parts, copies = [], 1
+        for arg in term.args:
+            found = yield (self.tensor_parts(arg) if arg.kind == "channel" else self.lower(arg, self.default))
+            if found is PENDING:
+                return PENDING
+            if arg.kind == "channel":
+                parts += found
+            else:
+                with located(place(term.places[-1])):
+                    copies = build.copies(found, len(parts))
+        return parts * copies
+
+    def _product(self, term: Term) -> Steps[int]:
+        parts, sizes = (yield self.tensor_parts(term)), []
+        for part in [] if parts is PENDING else parts:
+            sizes.append((yield self.alphabet(part)) or self.default)
+        return PENDING if parts is PENDING or PENDING in sizes else math.prod(sizes)
+
+    def of_members(self, system: Term, q: int) -> Steps[list[int]]:
+        """The alphabet of each member: its body's, else that of the members in its body, else q."""
+        key = ("members", *self.key(system, q))
+        if key not in system.memo:
+            variables, bodies = (side.args for side in system.args)
+            found: dict[Term, Any] = {}
+            for _ in range(2):
+                known = self.given(
+                    {v: build.variable(n, v.data) for v, n in found.items() if n and n is not PENDING}
+                )
+                for variable, body in zip(variables, bodies, strict=True):
+                    found[variable] = found.get(variable) or (yield known.alphabet(body))
+            system.memo[key] = [found[variable] or q for variable in variables]
+        return system.memo[key]
+
+    def _member(self, term: Term) -> Steps[int | None]:
+        (call,) = term.args
+        shared = yield self.alphabet(call)
+        system = next(filter(is_system, call.args), None)
+        return (yield self.of_members(system, shared))[term.data] if shared and system else shared
 
     def _fixed(self, term: Term) -> Steps[int]:
         made = yield self.lower_once(term, self.default)
@@ -134,7 +218,7 @@ class Alphabets(ABC):
         q = yield self.alphabet(body)
         for probe in (Fraction(1, 2), Fraction(2)) if q is PENDING and not term.free else ():
             try:
-                return drive(self.given(variable, probe).alphabet(body))
+                return drive(self.given({variable: probe}).alphabet(body))
             except InputError:
                 continue
         return None if q is PENDING else q
@@ -161,6 +245,8 @@ class Alphabets(ABC):
         if call.kind == "law" or fixes_q(call):
             return q
         own = yield self.alphabet(call)
+        if is_tensor(call):
+            return self.default
         if isinstance(definition, Operator) and definition.alphabet:
             return (yield self._carried(call)) or (self.default if own else q)
-        return own or (q if call.kind == "channel" else self.default)
+        return own or (q if call.kind in CARRIERS else self.default)

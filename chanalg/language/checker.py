@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 from chanalg.common.errors import LimitError
 from chanalg.common.settings import MAX_NESTING
-from chanalg.extension.definitions import Definition, Order, Parameter
+from chanalg.extension.definitions import Definition, Measure, Order, Parameter, Query
 from chanalg.extension.registry import registry
-from chanalg.language import operators, signatures
+from chanalg.language import formulas, operators, signatures, tuples
 from chanalg.language.kinds import (
     CHANNELS,
     as_channel,
+    as_channels,
     as_number,
     as_real,
     convert,
@@ -23,10 +24,12 @@ from chanalg.language.names import defined, subscripted
 from chanalg.language.parser import parse_expression
 from chanalg.language.printer import place, quote
 from chanalg.language.scope import Scope, check_bindable
-from chanalg.language.terms import FREE_M, Call, Term, binder, fail, variable, walk
-from chanalg.language.tree import COMPARISONS, FUNCTIONS, POWERS, PRODUCTS, SUMS, Steps, Tree
+from chanalg.language.terms import FREE_M, Call, Term, binder, fail, is_system, together, variable, walk
+from chanalg.language.tree import COMPARISONS, FUNCTIONS, PAIRINGS, POWERS, PRODUCTS, SUMS, Steps, Tree
+from chanalg.mathematics import balls
 
 _EXPANSION = 30_000  # the steps that applying functions and maps may take, beyond ten for each character
+_PRIOR = Parameter("prior", "numbers", None, False)
 _MAP = "write an expression in M, such as (M ∘ Potts(0.5))^★3"
 
 
@@ -88,15 +91,13 @@ class Checker:
             case "function":
                 return (yield from self._closure(tree, scope))
             case "restrict":
-                if not (restriction := registry().with_symbol("^R")):
-                    raise fail(
-                        "no plugin defines ^R", tree, "`chanalg plugins` lists those that failed to load"
-                    )
-                return (yield from self._invoke(restriction, tree, tree.args, scope))
+                return (yield from self._invoke(_with_symbol("^R", tree), tree, tree.args, scope))
             case "binding":
                 raise fail("a keyword cannot stand here", tree, f"remove {tree.value}=")
             case "∘":
                 operators.check_composition(tree)
+            case "⊗" | "⊞":
+                operators.check_pairing(tree)
         terms = []
         for operand in tree.args:
             terms.append((yield self.term(operand, scope)))
@@ -104,16 +105,16 @@ class Checker:
                 operators.check_tower(tree, terms[0])
         if op == "∘":
             return operators.compose(tree, *terms)
+        if op.lstrip("^") in PAIRINGS:
+            known = scope.knowing(dict(zip(tree.args, terms, strict=True)))
+            return (yield from self._invoke(_with_symbol(op, tree), tree, tree.args, known))
         if op in POWERS:
             return operators.power(tree, *terms)
         if op in COMPARISONS:
             return (yield from self._compare(tree, terms, scope))
         if op == "negate":
             return operators.arithmetic("neg", tree, as_number(terms[0], tree.args[0]))
-        if len(terms) == 1 and terms[0].kind in CHANNELS:  # square brackets, as in print
-            return terms[0]
-        items = (t if t.kind == "list" else as_real(t, at) for t, at in zip(terms, tree.args, strict=True))
-        return Term("list", "list", tree, tuple(items))
+        return tuples.index(tree, *terms) if op == "index" else tuples.bracketed(tree, terms)
 
     def _bound(self, name: str, tree: Tree, scope: Scope) -> Term | None:
         found = scope.local.get(name) or scope.known.get(name)
@@ -129,15 +130,18 @@ class Checker:
             return self._invoke(definition, tree, (), scope)
         if definition or name in FUNCTIONS:
             return Term("definition", "function", tree, (), definition or name)
-        if name == "q":
-            return Term("q", "number", tree)
+        if name in ("q", "prior"):
+            return Term(name, "number" if name == "q" else "list", tree)
+        if name == "pi":
+            return Term("constant", "number", tree, (), balls.PI)
         call = subscripted(tree)
         if call and (call.args[1].op == "number" or self._bound(call.args[1].value, tree, scope)):
             return self.term(call, scope)
         raise scope.unknown(call.args[1] if call and len(call.args[1].value) == 1 else tree)
 
     def _closure(self, tree: Tree, scope: Scope) -> Steps[Term]:
-        check_bindable(tree.value, tree)
+        for parameter in tree.value:
+            check_bindable(parameter, tree)
         local, macros = {"M": scope.m}, {}
         for name, use in tree.names().items():
             call = None if name in scope.local or name in scope.bindings else subscripted(use)
@@ -151,22 +155,33 @@ class Checker:
         return Term("closure", "function", tree, tuple(local.values()), (tuple(local), macros))
 
     def _apply(self, function: Term, argument: Term, where: Tree, tree: Tree, scope: Scope) -> Steps[Term]:
-        """function(argument), written as `tree`, with the argument written as `where`."""
+        """function(argument), written as `tree`, with the argument written as `where`.
+
+        Several arguments are one tuple.
+        """
+        if function.op == "native" and argument.kind == "tuple":
+            closure = yield self.term(function.data.on_list(len(argument.args)), Scope({}, {"M": scope.m}))
+            return (yield from self._apply(closure, argument, where, tree, scope))
         if function.op == "native":
             if argument.kind != "number":
                 raise function.data.failure
             return function.data.apply(as_real(argument, where), tree, scope.m)
         if isinstance(function.data, str):
-            return operators.arithmetic(function.data, tree, as_number(argument, where))
+            return operators.function(function.data, tree, [argument], [where])
         if function.op == "definition":
             return (yield self._invoke(function.data, tree, [where], scope.knowing({where: argument})))
         self._depth += 1
         if self._depth > MAX_NESTING:
             message = f"the nesting of function calls is over the limit of {MAX_NESTING}"
             raise LimitError(message, place(tree), "repeat a map with iterate(f, n) or fix(f)")
-        (names, macros), parameter = function.data, function.tree.value
+        (names, macros), parameters = function.data, function.tree.value
         local = dict(zip(names, function.args, strict=True))
-        local[parameter] = as_channel(argument, where) if parameter == "M" else settled(argument)
+        given = argument.args if len(parameters) > 1 and argument.op == "tuple" else (argument,)
+        if len(given) != len(parameters):
+            hint = f"it is a function of ({', '.join(parameters)})"
+            raise fail(f"this function takes {len(parameters)} arguments, not {len(given)}", tree, hint)
+        for parameter, value in zip(parameters, given, strict=True):
+            local[parameter] = as_channel(value, where) if parameter == "M" else settled(value)
         result = yield self.term(function.tree.args[0], Scope(macros, local))
         self._depth -= 1
         return result
@@ -181,7 +196,9 @@ class Checker:
         )  # C = EC(0.5) does not hide the measure in C(C)
         if definition and (definition.parameters is not None or definition.returns != "map"):
             return (yield from self._invoke(definition, tree, arguments, scope))
-        if bound and bound.kind == "function":
+        if name in FUNCTIONS and not applicable:
+            parameter, function = FREE_M, Term("definition", "function", callee, (), name)
+        elif bound and bound.kind == "function":
             parameter, function = FREE_M, (yield self.term(callee, scope))
         elif bound and name not in scope.local:
             parameter, function = FREE_M, bound
@@ -192,6 +209,13 @@ class Checker:
         if function.kind != "function" and not (function.kind == "channel" and parameter in function.free):
             hint = "to multiply, write · or *" if function.kind == "number" else "join channels with ★ or ∘"
             raise fail(f"only a function or a map can be applied, not {describe(function)}", callee, hint)
+        if len(arguments) > 1 and (isinstance(function.data, str) or _arity(function) > 1):
+            terms = []
+            for argument in arguments:
+                terms.append((yield self.term(argument, scope)))
+            if isinstance(function.data, str):
+                return operators.function(function.data, tree, terms, arguments)
+            return (yield from self._apply(function, together(terms, tree), tree, tree, scope))
         if len(arguments) != 1:
             hint = f"write {quote(callee, True)}({'x' if function.kind == 'function' else 'A'})"
             raise fail(f"{describe(function)} takes one argument, not {len(arguments)}", tree, hint)
@@ -210,8 +234,18 @@ class Checker:
             body = self.substitute(body, scope.m, parameter, tree)
         return parameter, body
 
-    def as_map(self, tree: Tree, scope: Scope) -> Steps[Term]:
+    def as_map(self, tree: Tree, scope: Scope, size: int = 0) -> Steps[Term]:
+        """`size` is the number of members, if a tuple of starts has told it."""
         parameter, body = yield from self._open(tree, scope)
+        return (yield from self._as_map(parameter, body, tree, scope, size))
+
+    def _as_map(self, parameter: Term, body: Term, tree: Tree, scope: Scope, size: int = 0) -> Steps[Term]:
+        if body.kind == "map":
+            return body
+        if body.op in ("closure", "native") and (size := _members(body) or size):
+            variables = together((variable("channel", tree) for _ in range(size)), tree)
+            images = yield self._apply(body, variables, tree, tree, scope)
+            return binder("map", variables, as_channels(images, size, tree), tree)
         if body.kind == "function" and body.op != "definition":
             body = yield self._apply(body, parameter, tree, tree, scope)
         elif parameter not in body.free and not any(term.op == "map" for term in walk(body)):
@@ -231,15 +265,26 @@ class Checker:
         if function.op == "native":
             return Term("native", "family", tree, (), function.data)
         body = settled((yield self._apply(function, number, tree, tree, scope)))
-        name = function.tree.value if function.op == "closure" else "x"
+        if body.op in ("closure", "native"):
+            body = yield from self._as_map(channel, body, tree, scope)
+        name = function.tree.value[0] if function.op == "closure" else "x"
         if number not in body.free:
             raise fail(f"the parameter {name} is never used", tree, f"put {name} where the number varies")
         if body.kind == "channel" and channel in body.free:
             body = binder("map", channel, body, tree)
-        elif body.kind not in ("channel", "number", "verdict"):
+        elif body.kind not in ("channel", "map", "number", "verdict"):
             message = f"this function must give a map, a verdict or a number, not {describe(body)}"
             raise fail(message, tree, "write, for example, d ↦ BP(0.5, Pois(d))")
         return binder("family", number, body, tree, name)
+
+    def _as_formula(self, tree: Tree, scope: Scope) -> Steps[Term]:
+        function, parameter = (yield self.term(tree, scope)), formulas.posterior(tree)
+        if function.kind != "function":
+            raise mismatch("a function of a posterior", function, tree, "write, for example, π ↦ sum(π^2)")
+        if function.op == "native":
+            hint = "write it with Python's operators and chanalg's functions, such as chanalg.sum"
+            raise fail(f"this function fails on a symbolic posterior: {function.data.failure}", tree, hint)
+        return formulas.formula(parameter, (yield self._apply(function, parameter, tree, tree, scope)), tree)
 
     def _compare(self, tree: Tree, terms: Sequence[Term], scope: Scope) -> Steps[Term]:
         if not any(term.kind in CHANNELS for term in terms):
@@ -257,13 +302,26 @@ class Checker:
         return (yield self._invoke(order, tree, tree.args[:: -1 if swap else 1], scope.knowing(sides)))
 
     def _invoke(self, definition: Definition, tree: Tree, given: Sequence[Tree], scope: Scope) -> Steps[Term]:
+        if prior := _prior_among(given, definition):
+            call = yield self._invoke(
+                definition, tree, [other for other in given if other is not prior], scope
+            )
+            entries = yield from self._argument(_PRIOR, prior.args[0], scope)
+            return Term("under", call.kind, tree, (call, entries), None, (tree, prior))
+        matched = signatures.match(definition, tree, given)
+        scope, starts = yield from self._read_starts(matched, scope)
         terms: list[Term] = []
-        types, places = [], []
-        for parameter, argument in signatures.match(definition, tree, given):
+        types, places, size = [], [], 0
+        for parameter, argument in matched:
             if parameter.name == "M":
                 terms.append(scope.m)
+            elif argument is not None and parameter.type == "map":
+                terms.append((yield self.as_map(argument, scope, starts)))
+                size = (
+                    len(terms[-1].args[0].args) if is_system(terms[-1]) else starts * (terms[-1].op != "map")
+                )
             elif argument is not None:
-                terms.append((yield from self._argument(parameter, argument, scope)))
+                terms.append((yield from self._argument(parameter, argument, scope, size)))
             elif parameter.default == "None":
                 terms.append(Term("constant", "nothing", tree))
             else:
@@ -273,11 +331,65 @@ class Checker:
                 )
             types.append("*" + parameter.type if parameter.variadic else parameter.type)
             places.append(argument or tree)
-        kind = "channel" if definition.returns == "map" else definition.returns
-        call = Call(definition, tuple(types), bool(scope.default_of))
-        return Term("call", kind, tree, tuple(terms), call, tuple(places))
+        kind = {"map": "channel", "system": "map", "numbers": "list"}.get(
+            definition.returns, definition.returns
+        )
+        data = Call(definition, tuple(types), bool(scope.default_of))
+        if kind == "channel" and any(term.kind == "map" and term.op != "map" for term in terms):
+            kind = "tuple"  # of a system that a plugin builds, so its size is not known yet
+        call = Term("call", kind, tree, tuple(terms), data, tuple(places))
+        if size and kind in ("channel", "tuple"):
+            return together((Term("member", "channel", tree, (call,), i, (tree,)) for i in range(size)), tree)
+        return call
 
-    def _argument(self, parameter: Parameter, tree: Tree, scope: Scope) -> Steps[Term]:
-        if parameter.type in ("map", "function"):
-            return (yield (self.as_map if parameter.type == "map" else self._as_family)(tree, scope))
-        return convert(parameter, (yield self.term(tree, scope)), tree)
+    def _read_starts(
+        self, matched: Sequence[tuple[Parameter, Tree | None]], scope: Scope
+    ) -> Steps[tuple[Scope, int]]:
+        """Beside a map, the channels are read first: a tuple of them gives the size of a system."""
+        read: dict[Tree, Term] = {}
+        if any(parameter.type == "map" for parameter, _ in matched):
+            for parameter, argument in matched:
+                if argument and parameter.type == "channel":
+                    read[argument] = yield self.term(argument, scope)
+        sizes = [len(term.args) for term in read.values() if term.op == "tuple"]
+        return scope.knowing(read) if read else scope, max(sizes, default=0)
+
+    def _argument(self, parameter: Parameter, tree: Tree, scope: Scope, size: int = 0) -> Steps[Term]:
+        """`size` is that of the system among the arguments before it."""
+        readers = {"map": self.as_map, "function": self._as_family, "formula": self._as_formula}
+        if parameter.type in readers:
+            return (yield readers[parameter.type](tree, scope))  # type: ignore[operator]
+        term = yield self.term(tree, scope)
+        if size and parameter.type == "channel" and term.kind in ("tuple", "list"):
+            return as_channels(term, size, tree)
+        return convert(parameter, term, tree)
+
+
+def _with_symbol(symbol: str, tree: Tree) -> Definition:
+    if not (definition := registry().with_symbol(symbol)):
+        raise fail(f"no plugin defines {symbol}", tree, "`chanalg plugins` lists those that failed to load")
+    return definition
+
+
+def _prior_among(arguments: Sequence[Tree], definition: Definition) -> Tree | None:
+    """Any measure or question takes the keyword prior, which holds for it alone."""
+    if not isinstance(definition, Measure | Query):
+        return None
+    if any(parameter.name == "prior" for parameter in definition.parameters or ()):
+        return None
+    return next((given for given in arguments if given.op == "binding" and given.value == "prior"), None)
+
+
+def _arity(function: Term) -> int:
+    return len(function.tree.value) if function.op == "closure" else 1
+
+
+def _members(function: Term) -> int:
+    """The size of the system that a function is, if its parameters or its result show one. Else 0."""
+    if _arity(function) > 1:
+        return _arity(function)
+    if function.op == "native":
+        return 0
+    result = function.tree.args[0].bare
+    is_tuple = result.op == "tuple" or (result.op == "list" and (len(result.args) > 1 or not result.span))
+    return len(result.args) if is_tuple else 0

@@ -20,7 +20,7 @@ from chanalg.graph.node import Arithmetic, Constant, Node, Question, walk
 from chanalg.graph.variants import Variants
 from chanalg.language.lowering import Lowering
 from chanalg.language.printer import quote
-from chanalg.language.terms import Term
+from chanalg.language.terms import InForce, Term
 from chanalg.mathematics.balls import Ball
 from chanalg.mathematics.distributions import Real
 from chanalg.results import Channel, Limits, Number, Result, Table, Verdict
@@ -83,8 +83,8 @@ class _Parameters:
 
 
 class _Question:
-    def __init__(self, term: Term, stated: int | None) -> None:
-        self.term, self.stated, self.identity = term, stated, Lowering(stated).digest(term)
+    def __init__(self, term: Term, in_force: InForce) -> None:
+        self.term, self.in_force, self.identity = term, in_force, Lowering(in_force).digest(term)
 
     def __str__(self) -> str:
         return quote(self.term.tree)
@@ -134,7 +134,7 @@ class _Graphs:
     def _at(self, moves: Moves) -> Node:
         parameters = _Parameters(self._evaluator, moves)
         try:
-            return Lowering(self._question.stated, parameters).node(self._question.term)
+            return Lowering(self._question.in_force, parameters).node(self._question.term)
         finally:
             self.uncertain.update(parameters.uncertain)
 
@@ -168,7 +168,7 @@ def _widened(evaluator: Evaluator, question: _Question) -> Result:
         result = _widen(result, groups, method)
         if isinstance(result, Channel):
             # Binding the result measures its parameters afresh, to the tolerance that is then asked.
-            origin = Term("pinned", "channel", question.term.tree, (question.term,), question.stated)
+            origin = Term("pinned", "channel", question.term.tree, (question.term,), question.in_force)
             result = evolve(result, origin=origin)
     return result
 
@@ -228,7 +228,7 @@ def _widen(centre: Any, groups: Sequence[Sequence[Any]], method: str) -> Any:
 _COMPUTED = Query("computed(expression: text) -> table", _answer)
 
 
-def deferred(term: Term, stated: int | None, q: int) -> Node:
+def deferred(term: Term, in_force: InForce, q: int) -> Node:
     """A node that measures the term's parameters when it is evaluated."""
     kind = term.kind if term.kind in ("number", "verdict", "table") else "computed"
-    return Question(_COMPUTED, (_Question(term, stated),), kind, q, span=term.tree.span)
+    return Question(_COMPUTED, (_Question(term, in_force),), kind, q, in_force.prior, span=term.tree.span)

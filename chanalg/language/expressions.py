@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import numbers
 import os
-from collections.abc import Callable, Mapping
+import types
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from decimal import Decimal
 from typing import Any, NoReturn
@@ -12,22 +14,35 @@ from typing import Any, NoReturn
 import numpy as np
 
 from chanalg.common.errors import InputError
+from chanalg.extension.registry import registry
+from chanalg.language.checker import Checker
 from chanalg.language.names import defined
 from chanalg.language.objects import Embedded, simplest_rational, table_of
 from chanalg.language.parser import parse_expression
 from chanalg.language.printer import show
-from chanalg.language.tree import FUNCTIONS, Tree
+from chanalg.language.scope import Scope
+from chanalg.language.terms import FREE_M
+from chanalg.language.tree import FUNCTIONS, Tree, drive
 from chanalg.results import Channel, Limits, Number, Verdict
 
-_open_parameters: ContextVar[tuple[str, ...]] = ContextVar("parameters", default=("M", "R", "q", *FUNCTIONS))
+_MOST_UNPACKED = 12  # a budget: the most names that anyone writes on the left of =
+_open_parameters: ContextVar[tuple[str, ...]] = ContextVar(
+    "parameters", default=("M", "R", "q", "pi", "prior", *FUNCTIONS)
+)
 
 
 class UnevaluatedError(InputError, TypeError):
     """An expression was used where Python needs its value."""
 
 
+class _UnknownLength(UnevaluatedError):
+    """Python asked for the items of a symbol."""
+
+
 def _operator(symbol: str, reflected: bool = False) -> Callable[[Expression, Any], Expression]:
     def method(self: Expression, other: Any) -> Expression:
+        if symbol == "∘" and isinstance(other, np.ndarray | list):
+            other = named(str(registry().with_symbol("[]")))(other)
         if not isinstance(other, _OPERANDS):
             return NotImplemented
         if symbol == "+" and reflected and type(other) is int and other == 0:  # the start of sum(…)
@@ -68,8 +83,38 @@ class Expression:
         return self
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Expression:
-        named = (Tree("binding", (tree_of(v),), name) for name, v in keywords.items() if v is not None)
-        return Expression(Tree("call", (self.tree, *map(tree_of, arguments), *named)))
+        lists = (given for given in (*arguments, *keywords.values()) if isinstance(given, list | tuple))
+        size = next(
+            (len(items) for items in lists if items and isinstance(items[0], Expression | Channel)), 0
+        )
+
+        def read(value: Any) -> Tree:
+            is_function = size and isinstance(value, types.FunctionType)
+            return _function(value, size) if is_function else tree_of(value)
+
+        named = (Tree("binding", (read(v),), name) for name, v in keywords.items() if v is not None)
+        return Expression(Tree("call", (self.tree, *map(read, arguments), *named)))
+
+    def __getitem__(self, position: Any) -> Any:
+        if isinstance(position, slice):
+            return list(self)[position]
+        return Expression(Tree("index", (self.tree, tree_of(position))))
+
+    def __iter__(self) -> Iterator[Expression]:
+        """The members of a tuple, as in A, B = fix(system)."""
+        try:
+            term = drive(Checker().term(self.tree, Scope({}, {"M": FREE_M})))
+        except InputError:
+            if not self.tree.names().keys() & {*_open_parameters.get()} - {"M", *FUNCTIONS}:
+                raise
+            term = FREE_M
+        if term.op != "tuple":
+            hint = "index it, as in S[0], or give the system a list of starts"
+            raise _UnknownLength(f"{str(self)[:200]} is not a tuple of known length", hint=hint)
+        return (self[index] for index in range(len(term.args)))
+
+    def __abs__(self) -> Expression:
+        return named("abs")(self)
 
     def _unevaluated(self, wanted: str) -> NoReturn:
         hint = f"write {wanted}(chanalg.evaluate(…))"
@@ -135,24 +180,66 @@ def tree_of(value: Any) -> Tree:
     raise InputError(f"a {type(value).__name__} cannot be part of an expression", hint=hint)
 
 
-def _function(function: Callable[[Any], Any]) -> Tree:
-    """A Python function of one argument. It is read by calling it on a symbol, if it allows that."""
+def _function(function: Callable[..., Any], size: int = 0) -> Tree:
+    """A Python function. It is read by calling it on symbols, if it allows that.
 
-    def read(argument: Any) -> Tree:
-        value = function(argument)
+    `size` is the length of the list that it takes, where a list of starts has told that.
+    """
+
+    def read(*arguments: Any) -> Tree:
+        value = function(*arguments)
         if isinstance(value, bool | np.bool_):
             value = Verdict(bool(value), "a Python function says so")
         return parse_expression(value) if isinstance(value, str) else tree_of(value)
 
-    name = next(iter(getattr(getattr(function, "__code__", None), "co_varnames", ())), "x")
-    while name in _open_parameters.get() or defined(name):
-        name += "′"
-    outer = _open_parameters.set((*_open_parameters.get(), name))
+    def on_list(size: int) -> Tree:
+        with _opened(names) as (name,):
+            return Tree("function", (read([named(name)[index] for index in range(size)]),), (name,))
+
+    names = _parameters(function)
+    if size and len(names) == 1:
+        return on_list(size)
     try:
-        return Tree("function", (read(named(name)),), name)
+        with _opened(names) as opened:
+            return Tree("function", (read(*map(named, opened)),), opened)
     except Exception as failure:  # a mistake of its own is raised again when it is called on a number
+        if len(names) > 1:
+            raise
+        if isinstance(failure, _UnknownLength) and len(fitting := _lists_that_fit(on_list)) == 1:
+            return fitting[0]
         from chanalg.language.native import Native
 
-        return Tree("object", (), Native(read, name, getattr(function, "__name__", "function"), failure))
+        label = getattr(function, "__name__", "function")
+        return Tree("object", (), Native(read, on_list, names[0], label, failure))
+
+
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    """The names of the arguments that it needs."""
+    if not isinstance(function, types.FunctionType):
+        return ("x",)
+    code = function.__code__
+    return code.co_varnames[: max(code.co_argcount - len(function.__defaults__ or ()), 1)] or ("x",)
+
+
+@contextlib.contextmanager
+def _opened(names: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """These names, primed where they would hide another, for the time that a function's body is read."""
+    taken = _open_parameters.get()
+    for name in names:
+        while name in taken or defined(name):
+            name += "′"
+        taken = (*taken, name)
+    outer = _open_parameters.set(taken)
+    try:
+        yield taken[-len(names) :]
     finally:
         _open_parameters.reset(outer)
+
+
+def _lists_that_fit(on_list: Callable[[int], Tree]) -> list[Tree]:
+    """A function that begins `A, B = members` takes a list of just one length."""
+    fitting = []
+    for size in range(2, _MOST_UNPACKED + 1):
+        with contextlib.suppress(ValueError, IndexError):
+            fitting.append(on_list(size))
+    return fitting

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from chanalg.common.errors import InputError
-from chanalg.extension.definitions import Parameter
+from chanalg.extension.definitions import Measure, Parameter
 from chanalg.language.printer import quote
-from chanalg.language.terms import Term, fail
+from chanalg.language.terms import Term, fail, together
 from chanalg.language.tree import Tree
 
 CHANNELS = ("channel", "weighted")
 _DATA = {
     "numbers": ("a list of numbers", ("list",), "[0.25, 0.75]"),
+    "table": ("a table", ("table",), "trajectory(f, 10)"),
     "text": ("a text in quotes", ("text",), '"channel.json"'),
     "data": ("a list of rows or a file's name", ("list", "text"), '[[0.9, 0.1], [0.2, 0.8]] or "rows.csv"'),
 }
@@ -19,7 +20,9 @@ _DATA = {
 def describe(term: Term) -> str:
     if term.kind in CHANNELS:
         return "a map" if any(variable.kind == "channel" for variable in term.free) else "a channel"
-    return {"law": "an offspring law", "text": "a text in quotes"}.get(term.kind, f"a {term.kind}")
+    return {"law": "an offspring law", "map": "a system", "text": "a text in quotes"}.get(
+        term.kind, f"a {term.kind}"
+    )
 
 
 def mismatch(wanted: str, term: Term, tree: Tree, hint: str) -> InputError:
@@ -43,11 +46,23 @@ def as_channel(term: Term, tree: Tree) -> Term:
     if term.op == "zero":
         return Term("trivial", "channel", tree)
     hint = {
+        "tuple": f"take one member, such as {quote(tree, True)}[0], or bind them all with A, B = …",
         "law": f"an offspring law is an exponent: A^★{quote(tree, True)}",
         "text": f"read a file with Matrix({quote(tree)}) or load({quote(tree)})",
         "list": f"write Matrix({quote(tree)})",
     }.get(term.kind, "write a channel such as Potts(0.5) or EC(0.5)")
     raise mismatch("a channel", term, tree, hint)
+
+
+def as_channels(term: Term, size: int, tree: Tree) -> Term:
+    """A channel for each member of a system."""
+    if term.kind not in ("tuple", "list") or term.op not in ("tuple", "list"):
+        raise mismatch(f"a tuple of {size} channels", term, tree, "write one for each member: (A, B)")
+    if len(term.args) != size:
+        message = f"this system has {size} members, but here are {len(term.args)} channels"
+        raise fail(message, tree, "give one for each member")
+    items = (item.args[0] if item.op == "real" else item for item in term.args)  # [0, 0] is a list
+    return together(map(as_channel, items, term.places), term.tree)
 
 
 def as_number(term: Term, tree: Tree) -> Term:
@@ -78,6 +93,12 @@ def convert(parameter: Parameter, term: Term, tree: Tree) -> Term:
     match parameter.type:
         case "channel":
             return as_channel(term, tree)
+        case "kernel":
+            return as_real(term, tree) if term.kind == "number" else as_channel(term, tree)
+        case "measure":
+            if not (isinstance(term.data, Measure) and len(term.data.parameters or ()) == 1):
+                raise fail("the name of a measure is needed here", tree, "write, for example, C or chi2")
+            return Term("constant", "measure", tree, (), term.data)
         case "law":
             return as_law(term, tree)
         case "number" | "integer":

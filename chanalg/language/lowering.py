@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 
-from chanalg.common.errors import ArgumentError, ChanalgError, LimitError
+from chanalg.common.errors import ArgumentError, ChanalgError, LimitError, located
 from chanalg.graph import build
+from chanalg.graph.formulas import Formula, Posterior
 from chanalg.graph.node import Node
 from chanalg.graph.variants import Variants
 from chanalg.language import values
-from chanalg.language.alphabets import CARRIERS, PENDING, Alphabets, fixes_q
+from chanalg.language.alphabets import CARRIERS, PENDING, Alphabets, fixes_q, is_tensor
 from chanalg.language.printer import place, quote
-from chanalg.language.terms import Term, fail, walk
+from chanalg.language.terms import InForce, Term, fail, is_system, walk
 from chanalg.language.tree import Steps, drive
 from chanalg.mathematics.balls import Ball
 from chanalg.mathematics.distributions import Real
+from chanalg.mathematics.factors import Factor
+from chanalg.mathematics.priors import checked_prior
 from chanalg.results import arithmetic
 
 
@@ -74,11 +79,37 @@ class Lowering(Alphabets):
     def _parts(self, term: Term, q: int) -> Steps[list[Any]]:
         match term.op, term.args:
             case "pinned", (inner,):
-                pinned = Lowering(term.data, self.measure, self.values)
+                pinned = self.under(term.data)
                 return [(yield pinned.lower(inner, (yield self.alphabet(term)) or pinned.default))]
+            case "under", (call, entries):
+                prior = yield self.lower(entries, q)
+                if prior is PENDING:
+                    return [PENDING]
+                with located(place(term.places[1])):
+                    inner = self.under(self.in_force._replace(prior=checked_prior(prior)))
+                inner.default = self.stated or len(prior)
+                return [(yield inner.lower(call, q))]
+            case "map", (variables, bodies) if is_system(term):
+                return (yield from self._system(variables, bodies, (yield self.of_members(term, q))))
             case "map", (variable, body):
                 bound = build.variable(q, variable.data)
-                return [bound, (yield self.given(variable, bound).lower(body, q))]
+                return [bound, (yield self.given({variable: bound}).lower(body, q))]
+            case "formula", (variable, body):
+                return [(yield self.given({variable: Posterior(q)}).lower(body, q))]
+            case "member", (call,):
+                return [(yield self.lower(call, q))]
+            case "tuple", items:
+                return (yield from self._each(items, [q] * len(items)))
+            case "call", _ if is_tensor(term):
+                return (yield from self._each((yield self.tensor_parts(term)), itertools.repeat(q)))
+            case "compose", (channel, kernel) if is_tensor(channel):
+                first = yield self.lower(kernel, q)
+                factor = build.kernel_of(first) if first is not PENDING and build.is_kernel(first) else None
+                sizes = itertools.chain(
+                    factor.sizes if isinstance(factor, Factor) else (), itertools.repeat(q)
+                )
+                parts = yield self.tensor_parts(channel)
+                return [PENDING] if first is PENDING else [*(yield from self._each(parts, sizes)), first]
             case "compose", (channel, kernel):
                 first = yield self.lower(kernel, q)
                 if first is not PENDING and build.is_kernel(first):
@@ -101,16 +132,46 @@ class Lowering(Alphabets):
             parts.append((yield self.lower(arg, q)))
         return parts
 
+    def _each(self, terms: Sequence[Term], alphabets: Iterable[int]) -> Steps[list[Any]]:
+        """Terms that need not share an alphabet. Each has its own, or else the one that is offered to it."""
+        if terms is PENDING:
+            return [PENDING]
+        parts = []
+        for term, q in zip(terms, alphabets, strict=False):
+            parts.append((yield self.lower(term, (yield self.alphabet(term)) or q)))
+        return parts
+
+    def _system(self, variables: Term, bodies: Term, alphabets: Sequence[int]) -> Steps[list[Any]]:
+        if PENDING in alphabets:
+            return [PENDING]
+        bound = {v: build.variable(q, v.data) for v, q in zip(variables.args, alphabets, strict=True)}
+        inner, images = self.given(bound), []
+        for body, q in zip(bodies.args, alphabets, strict=True):
+            images.append((yield inner.lower(body, q)))
+        if any(image is PENDING for image in images):
+            return [PENDING]
+        return [build.together(list(bound.values())), build.together(images)]
+
     def _build(self, term: Term, q: int, parts: list[Any]) -> Any:
         match term.op:
+            case "call" if is_tensor(term):
+                return build.tensor(*parts)
             case "call":
-                return values.call(term, q, parts)
+                return values.call(term, q, parts, self.in_force.prior)
+            case "member":
+                return values.entry(build.members(*parts), term.data, 0)
+            case "tuple":
+                return values.together(term, parts)
+            case "entry":
+                return values.entry(parts[0], parts[1], 1)
+            case "formula":
+                return Formula(values.number_node(*parts), q)
             case "arithmetic" | "compare":
                 return values.calculate(term, parts)
             case "real":
                 return self._real(term, *parts)
             case "compose":
-                return values.compose(term, *parts)
+                return values.compose(term, parts[:-1], parts[-1])
             case "star":
                 return build.star(*parts)
             case "power":
@@ -126,12 +187,14 @@ class Lowering(Alphabets):
             case "family":
                 return Family(term, self, q)
             case "native":
-                return term.data.number(*parts) if parts else term.data.family(self.stated)
+                return term.data.number(*parts) if parts else term.data.family(self.in_force)
             case "trivial":
                 return build.trivial(self.stated or q)
             case "q":
                 return Fraction(self.stated or q)
-            case "pinned":
+            case "prior":
+                return self.in_force.prior or (Fraction(1, q),) * q
+            case "pinned" | "under":
                 return parts[0]
         return build.apply(term.data, *parts) if parts else term.data
 
@@ -159,11 +222,13 @@ class Lowering(Alphabets):
     def digest(self, root: Term) -> str:
         """Text that is equal only for terms that lower alike."""
         index: dict[Term, int] = {}
-        digest = blake2b(repr(self.stated).encode(), digest_size=16)
+        digest = blake2b(repr(self.in_force if self.in_force.prior else self.stated).encode(), digest_size=16)
         for term in walk(root):
             data = self.values.get(term) if term.op == "variable" else term.memo.get((), term.data)
             if isinstance(data, Fraction | Ball):
                 data = values.number_node(data)
+            if isinstance(data, InForce):
+                data = data if data.prior else data.q
             data = data.tolist() if isinstance(data, np.ndarray) else data
             digest.update(ascii((term.op, data, [index[arg] for arg in term.args])).encode())
             index[term] = len(index)
@@ -181,7 +246,7 @@ class Family:
     def __call__(self, value: Real | int) -> Node:
         variable, body = self._term.args
         number = Ball.of(value) if isinstance(value, float) else Fraction(value)
-        return self._lowering.given(variable, number).node(body, self._q)
+        return self._lowering.given({variable: number}).node(body, self._q)
 
     def __str__(self) -> str:
         return quote(self._term.tree)
@@ -202,7 +267,9 @@ def _is_short(value: Real) -> bool:
 
 def _check_closed(call: Term) -> None:
     """Only a channel can be made from a map's M."""
-    for arg, tree in zip(call.args, call.places, strict=True) if call.free and call.kind != "channel" else ():
+    for arg, tree in (
+        zip(call.args, call.places, strict=True) if call.free and call.kind not in CARRIERS else ()
+    ):
         if arg.kind in CARRIERS and any(variable.kind == "channel" for variable in arg.free):
             hint = f"take its limit with fix({quote(tree)}), or apply it to a channel: {quote(tree, True)}(A)"
             raise fail("a channel is needed here, but this is a map: M is free in it", tree, hint)

@@ -17,7 +17,7 @@ _INSTEAD = {
     "!≠": "the comparisons are ≤ ≥ ≡ ≈, or <= >= == ~=",
     ":": "bind with name = …, and write a function as x ↦ … or x -> …",
     "°º": "write composition as ∘ or @",
-    "⊗⊕": "write A ★ B for two looks at one input, and 0.5·A + 0.5·B for a mixture",
+    "⊕": "write A ⊞ B for a look at the sum of two inputs, and 0.5·A + 0.5·B for a mixture",
     ".": "write a measure as C(A), and a number as 0.5",
     "∞": "write fix(f) for the limit of a map",
     "\ufffd?": "if a symbol was lost, use the ASCII spellings: @ for ∘, * for ★, -> for ↦",
@@ -62,6 +62,9 @@ def unexpected(token: Any, previous: Any, opener: Any) -> InputError:
         is_power = token.type in ("STAR", "POWER", "CARET") and previous in ("^", "*", "**", "^★")
         hint = "write a ★-power as A^★3 or A**3" if is_power else "put a channel or a number there"
         return InputError(f"a value is missing before {token}", token.value, hint)
+    if token.type in _ENDS and not opener:
+        hint = "write a tuple as (A, B), and bind its members with A, B = …"
+        return InputError("a comma only separates arguments", previous.value, hint)
     if token.type in _STARTS:
         left, right = previous[:30], token[:30]
         if previous == "lambda":
@@ -76,7 +79,7 @@ def unexpected(token: Any, previous: Any, opener: Any) -> InputError:
     message, hint = {
         "COMPARISON": ("comparisons cannot be chained", "write each as a statement: A ≤ B; B ≤ C"),
         "EQUALS": ("only a name can be bound with =", "compare with ≡ or ==; define a function as f = x ↦ …"),
-        "ARROW": ("only one name can stand before ↦", "write x ↦ …, or x ↦ y ↦ … for two parameters"),
+        "ARROW": ("only names can stand before ↦", "write x ↦ …, or (x, y) ↦ … for two parameters"),
         "_COMMA": ("a comma only separates arguments", "write a decimal as 0.5, and end a statement with ;"),
         "SEMICOLON": ("a statement cannot end inside brackets", "close the bracket, or use a comma"),
     }.get(token.type, (f"{token} cannot stand here", "check the brackets around it"))

@@ -10,6 +10,8 @@ from chanalg.extension.registry import registry
 from chanalg.language.spelling import WORDS
 from chanalg.language.tree import Tree
 
+_LEAST_LIKENESS = 0.75  # derived: one wrong letter in four
+
 
 def defined(name: str, asker: Definition | None = None) -> Definition | None:
     """The definition that a name calls, if no binding hides it. `asker` is one in whose default it stands."""
@@ -28,11 +30,12 @@ def subscripted(tree: Tree) -> Tree | None:
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
-    """The known word that this one most resembles, whatever its case."""
+    """The known word that this one could be a slip for, whatever its case."""
     import difflib
 
     folded = {name.casefold(): name for name in known}
     word = word[:50].casefold()
-    stems = [name for name in folded if len(name) > 2 and word.startswith(name)]
-    matches = difflib.get_close_matches(word, folded, 1, 0.5) or stems
+    shuffled = [name for name in folded if sorted(name) == sorted(word)]
+    stems = [name for name in folded if word.startswith(name) and len(name) > max(2, len(word) / 2)]
+    matches = difflib.get_close_matches(word, folded, 1, _LEAST_LIKENESS) or shuffled or stems
     return folded[matches[0]] if matches else None

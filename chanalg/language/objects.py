@@ -45,6 +45,8 @@ def simplest_rational(value: Any) -> Fraction:
 def table_of(value: Any) -> Any:
     """A list of items to read one by one or, for a matrix of floats or very many, an array of its own."""
     is_list = isinstance(value, list | tuple)
+    if is_list and not all(isinstance(item, numbers.Real | list | tuple | np.ndarray) for item in value):
+        return value
     try:
         array = np.array(value)
     except (ValueError, TypeError):

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Sequence
 from fractions import Fraction
 
+from chanalg.language.formulas import is_of_posterior
 from chanalg.language.kinds import (
     CHANNELS,
     as_channel,
@@ -18,7 +19,8 @@ from chanalg.language.kinds import (
 )
 from chanalg.language.printer import quote
 from chanalg.language.terms import Term, fail
-from chanalg.language.tree import POWERS, Tree
+from chanalg.language.tree import FOLDS, PAIRINGS, POWERS, Tree
+from chanalg.language.tuples import items
 
 Link = tuple[Tree | None, Tree, Term]  # the operator before an operand, the operand, and its term
 
@@ -121,20 +123,46 @@ def _check_convolution(symbol: str, joint: Tree | None, operand: Tree, after_cha
     if symbol == "·" and after_channel:
         hint = f"for two looks at one input write {quote(joint.args[0])} ★ {quote(operand)}"
         raise fail("· multiplies by a number, but both sides are channels", joint, hint)
+    _check_no_composition("★", joint, operand, "Python would group it differently")
+
+
+def _check_no_composition(symbol: str, joint: Tree, operand: Tree, reason: str) -> None:
     if operand.op == "∘":
         (_, first), *rest = operand.chain(["∘"])
-        left, kernels = quote(joint.args[0]), " ∘ ".join(quote(kernel) for _, kernel in rest[:5])
+        left, kernels = f"{quote(joint.args[0])} {symbol}", " ∘ ".join(quote(k) for _, k in rest[:5])
         raise fail(
-            "★ followed by ∘ needs brackets, because Python would group it differently",
+            f"{symbol} followed by ∘ needs brackets, because {reason}",
             joint,
-            f"write {left} ★ ({quote(first)} ∘ {kernels}) or ({left} ★ {quote(first)}) ∘ {kernels}",
+            f"write {left} ({quote(first)} ∘ {kernels}) or ({left} {quote(first)}) ∘ {kernels}",
         )
+
+
+def check_pairing(tree: Tree) -> None:
+    left, right = tree.args
+    if left.op in PAIRINGS and left.op != tree.op:
+        hint = f"write ({quote(left)}) {tree.op} {quote(right)}"
+        raise fail("⊗ and ⊞ together need brackets", tree, hint)
+    _check_no_composition(tree.op, tree, right, "either could come first")
+
+
+def function(name: str, tree: Tree, terms: Sequence[Term], places: Sequence[Tree]) -> Term:
+    """log(x) or the like. min, max and sum take several numbers, a list, or the entries of a posterior."""
+    if name in FOLDS and len(terms) == 1 and (listed := items(terms[0])):
+        terms, places = listed, [*places] * len(listed)
+    elif name in FOLDS and len(terms) == 1 and is_of_posterior(terms[0]):
+        return arithmetic(name, tree, as_number(terms[0], places[0]))
+    if not terms or (len(terms) > 1 and name not in FOLDS):
+        raise fail(f"a function takes one argument, not {len(terms)}", tree, f"write {name}(x)")
+    numbers = list(map(as_number, terms, places))
+    if name not in FOLDS:
+        return arithmetic(name, tree, *numbers)
+    return functools.reduce(lambda left, right: arithmetic(FOLDS[name], tree, left, right), numbers)
 
 
 def check_composition(tree: Tree) -> None:
     """A power binds tighter than ∘, and is never a kernel."""
     left, right = tree.args[0], tree.args[1].bare
-    if right.op in POWERS:
+    if right.op in ("^", "^★", "**"):
         base, exponent = right.args
         raise fail(
             "a ★-power is not a kernel, so it cannot stand on the right of ∘",
@@ -165,7 +193,8 @@ def power(tree: Tree, base: Term, exponent: Term) -> Term:
 
 def check_tower(tree: Tree, base: Term) -> None:
     left, right = tree.args
-    if right.op in POWERS and (base.kind in CHANNELS or tree.op == "^★"):
+    if right.op in POWERS and (base.kind in CHANNELS or tree.op not in ("^", "**")):
         a, m, n = quote(left, True), quote(right.args[0], True), quote(right.args[1], True)
-        hint = f"write ({a}^★{m})^★{n} or {a}^★({m}^{n})"
-        raise fail("a ★-power of a power needs brackets", tree, hint)
+        first, second = ("^★" if op in ("^", "**") else op for op in (tree.op, right.op))
+        hint = f"write ({a}{first}{m}){second}{n} or {a}{first}({m}^{n})"
+        raise fail(f"a {first[1]}-power of a power needs brackets", tree, hint)

@@ -20,7 +20,7 @@ from chanalg.common.errors import InputError, LimitError, Span
 from chanalg.common.settings import MAX_NESTING, MAX_SOURCE_BYTES
 from chanalg.language import mistakes
 from chanalg.language.spelling import ASCII, WORDS, respell
-from chanalg.language.tree import Tree
+from chanalg.language.tree import POWERS, Tree
 
 _OPENERS = {"OPEN": ")", "OPEN_LIST": "]", "OPEN_BRACE": "}", "SUBSCRIPT": "}"}
 _MAX_DIGITS = 1000
@@ -44,7 +44,7 @@ def _too_deep(span: Span | None) -> LimitError:
 def _nest(tree: Tree) -> Tree:
     """Signs, arrows and powers nest without brackets."""
     inner, depth = tree, 0
-    while inner.op in ("negate", "function", "^", "^★", "**"):
+    while inner.op in ("negate", "function", *POWERS):
         inner, depth = inner.args[-1], depth + 1
     if depth > MAX_NESTING:
         raise _too_deep(tree.span)
@@ -65,6 +65,23 @@ def _literal(text: str, span: Span) -> Tree:
     raise LimitError(f"this number is too {size}: the limit is {limit}", span)
 
 
+def _names(*heads: Any) -> tuple[tuple[str, ...], Span]:
+    """The names before ↦ or =, which are tokens or one tuple, and where they stand."""
+    if not isinstance(heads[0], Tree):
+        items = [Tree("name", (), str(token), token.value) for token in heads]
+        span = _over(heads[0].value, heads[-1].value)
+    else:
+        items, span = list(heads[0].args), heads[0].span
+    names: dict[str, None] = {}
+    for item in items:
+        if item.op != "name":
+            raise InputError("a name is needed here", item.span, "write (A, B) ↦ … or A, B = …")
+        if item.value in names:
+            raise InputError(f"{item.value} is named twice", item.span, "give each its own name")
+        names[item.value] = None
+    return tuple(names), span
+
+
 class _Builder:
     """One method for each alias in the grammar. A token's `value` is its span."""
 
@@ -76,8 +93,19 @@ class _Builder:
         return Tree("binding", (expression,), str(name), _over(name.value, expression.span))
 
     def function(self, parts: list[Any]) -> Tree:
-        name, _, body = parts
-        return _nest(Tree("function", (body,), str(name), _over(name.value, body.span)))
+        head, _, body = parts
+        names, span = _names(head)
+        return _nest(Tree("function", (body,), names, _over(span, body.span)))
+
+    def unpacking(self, parts: list[Any]) -> Tree:
+        *heads, _, expression = parts
+        names, span = _names(*heads)
+        return Tree("unpacking", (expression,), names, _over(span, expression.span))
+
+    def index(self, parts: list[Any]) -> Tree:
+        whole, _, *positions, closer = parts
+        position = positions[0] if len(positions) == 1 else self.sequence(parts[1:])
+        return Tree("index", (whole, position), None, _over(whole.span, closer.value))
 
     def binary(self, parts: list[Any]) -> Tree:
         left, symbol, right = parts
@@ -96,9 +124,10 @@ class _Builder:
         return self.exponent([parts[0], self.sign(parts[1:])])
 
     def enclosed_exponent(self, parts: list[Any]) -> tuple[str, Tree, Span]:
-        if parts[2] not in ("★", "*"):
+        if parts[2] not in ("★", "*", "⊗", "⊞"):
             raise InputError(f"an exponent cannot start with {parts[2]}", parts[2].value, "write ^{★n}")
-        return "^★", Tree("group", (parts[3],), None, parts[3].span), parts[4].value
+        symbol = f"^{parts[2]}"
+        return ASCII.get(symbol, symbol), Tree("group", (parts[3],), None, parts[3].span), parts[4].value
 
     def superscript(self, parts: list[Any]) -> tuple[str, Tree, Span]:
         digits, span = unicodedata.normalize("NFKC", parts[0]), parts[0].value
@@ -136,6 +165,9 @@ class _Builder:
 
     def sequence(self, parts: list[Any]) -> Tree:
         return Tree("list", tuple(parts[1:-1]), None, _over(parts[0].value, parts[-1].value))
+
+    def several(self, parts: list[Any]) -> Tree:
+        return Tree("tuple", tuple(parts[1:-1]), None, _over(parts[0].value, parts[-1].value))
 
     def call(self, parts: list[Any]) -> Tree:
         callee = parts[0]
@@ -235,7 +267,7 @@ _recall_line, _recall_script = functools.lru_cache(256)(_parse), functools.lru_c
 
 def parse_expression(source: str) -> Tree:
     trees = parse(source)
-    if len(trees) != 1 or trees[0].op == "binding":
+    if len(trees) != 1 or trees[0].op in ("binding", "unpacking"):
         raise InputError(
             "one expression is needed here",
             Span(source, 0, len(source)),

@@ -12,7 +12,18 @@ from chanalg.common.settings import MAX_NESTING, MAX_SOURCE_BYTES
 from chanalg.graph.build import spell
 from chanalg.language.names import defined, subscripted
 from chanalg.language.spelling import LATEX_SYMBOLS, PASTED
-from chanalg.language.tree import COMPARISONS, FUNCTIONS, POWERS, PRODUCTS, SUMS, Steps, Tree, drive
+from chanalg.language.tree import (
+    COMPARISONS,
+    FUNCTIONS,
+    PAIRINGS,
+    POWERS,
+    PRODUCTS,
+    SUMS,
+    Steps,
+    Tree,
+    bound_names,
+    drive,
+)
 
 _NAMES = {plain: spelled for spelled, plain in PASTED.items() if re.fullmatch(r"\\\w+\^\d", spelled)}
 _COMMANDS = {symbol: name for name, symbol in reversed(LATEX_SYMBOLS.items())} | {"ε": r"\varepsilon"}
@@ -77,11 +88,13 @@ class _Unicode:
     def _piece(self, tree: Tree) -> Steps[_Piece]:
         op = tree.op
         if op == "function":
-            outer, self.kinds = self.kinds, self.kinds | {tree.value: None}
+            outer, self.kinds = self.kinds, self.kinds | dict.fromkeys(tree.value)
             body = yield self.write(tree.args[0])
             self.kinds = outer
-            return _Piece(self.name(tree.value) + self.symbol("↦") + body.text, None, True)
-        run = next((run for run in (SUMS, PRODUCTS, ("∘",)) if op in run), ())
+            names = ", ".join(map(self.name, tree.value))
+            head = names if len(tree.value) == 1 else self.bracket(names)
+            return _Piece(head + self.symbol("↦") + body.text, None, True)
+        run = next((run for run in (SUMS, PRODUCTS, PAIRINGS, ("∘",)) if op in run), ())
         links = tree.chain(run) if run else None
         parts = []
         for operand in [operand for _, operand in links] if links else tree.args:
@@ -95,7 +108,7 @@ class _Unicode:
             base, exponent = parts
             if op == "**" and (base.kind or exponent.kind == "law"):
                 op = "^" if base.kind == "number" and exponent.kind != "law" else "^★"
-            kind = "channel" if op == "^★" else base.kind
+            kind = base.kind if op in ("^", "**") else "channel"
             return _Piece(self.power(self.operand(base), op, exponent), kind, True)
         match op:
             case "number":
@@ -119,6 +132,10 @@ class _Unicode:
                 return _Piece(self.power(self.operand(parts[0]), "^", _Piece("R", None)), "channel", True)
             case "list":
                 return _Piece(self.bracket(", ".join(part.text for part in parts), "[]"), "list")
+            case "tuple":
+                return _Piece(self.bracket(", ".join(part.text for part in parts)), None)
+            case "index":
+                return _Piece(self.operand(parts[0]) + self.bracket(parts[1].text, "[]"), None)
             case "binding":
                 return _Piece(f"{self.name(tree.value)}={parts[0].text}", None)
         arguments = self.bracket(", ".join(part.text for part in parts[1:]))
@@ -134,7 +151,7 @@ class _Unicode:
         kinds = {part.kind for part in parts}
         kind = (
             "channel"
-            if "channel" in kinds or {"★", "∘"}.intersection(symbols)
+            if "channel" in kinds or {"★", "∘", *PAIRINGS}.intersection(symbols)
             else None
             if None in kinds
             else "number"
@@ -187,23 +204,23 @@ class _Latex(_Unicode):
         return rf"\left{pair[0]}{text}\right{pair[1]}"
 
     def power(self, base: str, symbol: str, exponent: _Piece) -> str:
-        return (
-            rf"{base}^{{\star {self.operand(exponent)}}}" if symbol == "^★" else f"{base}^{{{exponent.text}}}"
-        )
+        if symbol in ("^", "**"):
+            return f"{base}^{{{exponent.text}}}"
+        return f"{base}^{{{_COMMANDS[symbol[1]]} {self.operand(exponent)}}}"
 
 
 def _returns(name: str) -> str | None:
     definition = defined(name)
     if definition is None:
-        return "channel" if name == "M" else "number" if name in (*FUNCTIONS, "q") else None
+        return "channel" if name == "M" else "number" if name in (*FUNCTIONS, "q", "pi") else None
     return "channel" if definition.returns == "map" else definition.returns
 
 
 def show(tree: Tree, kinds: Mapping[str, str | None] | None = None, latex: bool = False) -> str:
     """`kinds` gives the kinds of bound names, which decide what * and ** mean."""
     printer = (_Latex if latex else _Unicode)(kinds or {})
-    if tree.op == "binding":
-        return f"{printer.name(tree.value)} = {drive(printer.write(tree.args[0])).text}"
+    if names := bound_names(tree):
+        return f"{', '.join(map(printer.name, names))} = {drive(printer.write(tree.args[0])).text}"
     return drive(printer.write(tree)).text
 
 
@@ -224,5 +241,5 @@ def quote(tree: Tree, bracketed: bool = False) -> str:
     if len(text) > 80:
         return "(…)" if bracketed else "…"
     enclosed = tree.op == "group" and tree.span != tree.args[0].span and text[0] in "({"
-    whole = enclosed or (tree.bare.op in ("name", "number", "call") and text[0] not in "-+")
+    whole = enclosed or (tree.bare.op in ("name", "number", "call", "tuple", "index") and text[0] not in "-+")
     return f"({text})" if bracketed and not whole else text

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from chanalg.common.errors import InputError
 from chanalg.extension.definitions import Definition
-from chanalg.extension.registry import registry
+from chanalg.extension.registry import RESERVED, registry
 from chanalg.language.names import defined, nearest
 from chanalg.language.spelling import LATEX_SYMBOLS
 from chanalg.language.terms import Term, fail
@@ -45,7 +45,14 @@ class Scope:
             return fail("R is reserved for restriction", tree, "write A^R for A on two inputs")
         if name == "_":
             return fail("_ is the last value, and there is none yet", tree, "evaluate something first")
-        known = [*filter(defined, registry().definitions), *FUNCTIONS, *self.local, *self.bindings]
+        known = [
+            *filter(defined, registry().definitions),
+            *FUNCTIONS,
+            "pi",
+            "prior",
+            *self.local,
+            *self.bindings,
+        ]
         greek = {command[1:]: letter for command, letter in LATEX_SYMBOLS.items() if letter in known}
         near = nearest(name, [*greek, *known])
         near = near and greek.get(near, near)
@@ -56,7 +63,7 @@ class Scope:
 
 
 def check_bindable(name: str, tree: Tree) -> None:
-    if name in ("R", "q", *FUNCTIONS):
+    if name in RESERVED and name != "M":
         raise fail(
             f"{name} is reserved, so it cannot be bound here", tree, f"choose another name, such as {name}1"
         )

@@ -6,7 +6,10 @@ import copy
 import warnings
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import Any
+
+from attrs import evolve
 
 from chanalg.common.errors import InputError, Span, located
 from chanalg.common.memo import Memo
@@ -19,9 +22,10 @@ from chanalg.language.expressions import Expression, tree_of
 from chanalg.language.names import subscripted
 from chanalg.language.parser import parse, parse_expression, tokenize
 from chanalg.language.printer import place, show
-from chanalg.language.statements import alphabet, binding, printed
-from chanalg.language.terms import FREE_M, Term
-from chanalg.language.tree import Tree
+from chanalg.language.statements import alphabet, bindings, printed, prior
+from chanalg.language.terms import FREE_M, InForce, Term
+from chanalg.language.tree import Tree, bound_names
+from chanalg.mathematics.priors import Prior
 from chanalg.results import Result
 
 
@@ -29,7 +33,7 @@ class Statement:
     """One statement, checked. It binds `name` or, if that is None, prints `node`."""
 
     def __init__(self, tree: Tree, terms: Mapping[str, Term]) -> None:
-        self.name: str | None = tree.value if tree.op == "binding" else None
+        self.name: str | None = ", ".join(bound_names(tree)) or None
         self.node: Node | None = None
         self._tree, self._term = tree, FREE_M
         kinds = {name: terms[name].kind for name in _reads(tree) if name in terms} if terms else {}
@@ -56,15 +60,32 @@ class Session:
     """Evaluates texts in turn. A channel or map that is bound takes the q in force wherever it is used."""
 
     def __init__(self, settings: Settings | None = None, q: int | None = None) -> None:
-        self.settings, self.q = settings or Settings(), q
         self.bindings: dict[str, Expression] = {}
         self._terms: dict[str, Term] = {}
-        self._memo = Memo()
+        self._memo, self._in_force = Memo(), InForce()
+        self.q, self.settings = q, settings or Settings()
+
+    @property
+    def settings(self) -> Settings:
+        """A prior among them is put in force, as by prior = …, and then belongs to the session."""
+        return self._settings
+
+    @settings.setter
+    def settings(self, settings: Settings) -> None:
+        if settings.prior is not None:
+            self.bind("prior", settings.prior)
+            settings = evolve(settings, prior=None)
+        self._settings = settings
+
+    @property
+    def prior(self) -> Prior:
+        """The prior in force, unless it is uniform."""
+        return self._in_force.prior
 
     @property
     def q(self) -> int | None:
         """The stated alphabet size, if there is one."""
-        return self._q
+        return self._in_force.q
 
     @q.setter
     def q(self, q: Any) -> None:
@@ -72,7 +93,8 @@ class Session:
             if isinstance(q, str | bool) or not hasattr(q, "__mod__") or q % 1 != 0:
                 raise InputError(f"q must be a whole number, not {q!r}")
             build.check_q(int(q))
-        self._q = None if q is None else int(q)
+        q = None if q is None else int(q)
+        self._in_force = InForce(q, self.prior if q == self.q else None)
 
     @property
     def evaluator(self) -> Evaluator:
@@ -87,7 +109,13 @@ class Session:
     def bind(self, name: str, value: Any) -> None:
         """Bind a name to source text, a number, an expression, a result, an array or a function."""
         tree = parse_expression(value) if isinstance(value, str) else tree_of(value)
+        before = self._in_force
         self._compile([Tree("binding", (tree,), plain_name(name), tree.span)])
+        if name == "prior" and before.q not in (None, self.q):
+            size, self._in_force = self.q, before
+            raise InputError(
+                f"this prior has {size} entries, but q = {before.q}", hint="a prior fixes q itself"
+            )
 
     def uses(self, source: str | Expression | Result) -> set[str]:
         """The names that a text takes from outside: those that it reads before binding them."""
@@ -95,8 +123,7 @@ class Session:
         bound: set[str] = set()
         for tree in _trees(source):
             used |= _reads(tree) - bound
-            if tree.op == "binding":
-                bound.add(tree.value)
+            bound.update(bound_names(tree))
         return used
 
     def compile(self, source: str | Expression | Result) -> list[Statement]:
@@ -123,23 +150,35 @@ class Session:
 
     def _compile(self, trees: Sequence[Tree]) -> list[Statement]:
         terms: ChainMap[str, Term] = ChainMap({}, self._terms)
-        checker, q = Checker(trees[-1].span.end if trees and trees[-1].span else 0), self.q
-        statements = []
+        checker = Checker(trees[-1].span.end if trees and trees[-1].span else 0)
+        statements, in_force, written = [], self._in_force, {}
         for tree in trees:
             statements.append(statement := Statement(tree, terms))
             if statement.name == "q":
-                q = alphabet(tree.args[0], checker, terms, q)
+                in_force = alphabet(tree.args[0], checker, terms, in_force)
             elif statement.name:
-                terms[statement.name] = binding(tree, checker, terms, q)
+                for position, (name, term) in enumerate(bindings(tree, checker, terms, in_force).items()):
+                    if name == "prior" and term.kind == "list":
+                        in_force, term = prior(term, tree.args[0], in_force), Term("prior", "list", tree)
+                    terms[name], written[name] = (
+                        term,
+                        Expression(_bound_tree(tree, position), statement._kinds),
+                    )
             else:
-                statement.node, statement._term = printed(tree, checker, terms, q)
+                statement.node, statement._term = printed(tree, checker, terms, in_force)
                 terms["_"] = statement._term
         self._terms.update(terms.maps[0])
-        self.q = q
-        for statement in statements:
-            if statement.name and statement.name != "q":
-                self.bindings[statement.name] = Expression(statement._tree.args[0], statement._kinds)
+        self.bindings.update(written)
+        self._in_force = in_force
         return statements
+
+
+def _bound_tree(statement: Tree, position: int) -> Tree:
+    """What the name in this position on the left of = is bound to."""
+    (value,) = statement.args
+    return (
+        value if statement.op == "binding" else Tree("index", (value, Tree("number", (), Fraction(position))))
+    )
 
 
 def plain_name(name: str) -> str:
@@ -181,7 +220,8 @@ def evaluate(
     """The last value that a text prints, or the value of an expression.
 
     `tol` is an absolute error, and `memory` a cap in GiB. Each further keyword binds a name to a number,
-    source text, an expression, a result, an array or a function; `M=` applies a map once.
+    source text, an expression, a result, an array or a function; `M=` applies a map once, and `prior=` sets
+    the prior.
 
     >>> evaluate("chi2(Potts(lam))", lam=0.5).exact
     Fraction(1, 2)
@@ -192,7 +232,7 @@ def evaluate(
     nodes = [(statement, statement.node) for statement in session.compile(source) if statement.node]
     if not nodes:
         raise InputError("there is nothing to evaluate", hint="end with an expression that is not bound")
-    if unused := bindings and {*map(plain_name, bindings)} - {"M"} - session.uses(source):
+    if unused := bindings and {*map(plain_name, bindings)} - {"M", "prior"} - session.uses(source):
         for name in unused.difference(*(_reads(bound.tree) for bound in session.bindings.values())):
             warnings.warn(
                 f"{name} is not an option of evaluate, and the expression does not use it", stacklevel=2

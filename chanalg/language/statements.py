@@ -1,4 +1,4 @@
-"""The three statements: q = …, a binding, and an expression that prints."""
+"""The statements: q = …, prior = …, a binding, and an expression that prints."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from chanalg.common.errors import InputError, LimitError, located
 from chanalg.graph import build
 from chanalg.graph.node import Constant, Node
+from chanalg.language import tuples
 from chanalg.language.alphabets import PENDING
 from chanalg.language.checker import Checker
 from chanalg.language.computed import deferred
@@ -14,8 +15,9 @@ from chanalg.language.kinds import as_channel, as_number, mismatch, settled
 from chanalg.language.lowering import Lowering
 from chanalg.language.printer import place, quote
 from chanalg.language.scope import Scope, check_bindable
-from chanalg.language.terms import FREE_M, Term, binder, fail
-from chanalg.language.tree import Tree, drive
+from chanalg.language.terms import FREE_M, InForce, Term, binder, fail, is_system
+from chanalg.language.tree import Tree, bound_names, drive
+from chanalg.mathematics.priors import checked_prior
 from chanalg.results import arithmetic
 
 
@@ -23,58 +25,101 @@ def _scope(terms: Mapping[str, Term]) -> Scope:
     return Scope(terms, {"M": terms.get("M", FREE_M)})
 
 
-def alphabet(tree: Tree, checker: Checker, terms: Mapping[str, Term], q: int | None) -> int:
-    """The value of q = tree."""
-    node = Lowering(q).node(as_number(drive(checker.term(tree, _scope(terms))), tree))
+def alphabet(tree: Tree, checker: Checker, terms: Mapping[str, Term], in_force: InForce) -> InForce:
+    """What is in force after q = tree. A prior of another size lapses."""
+    node = Lowering(in_force).node(as_number(drive(checker.term(tree, _scope(terms))), tree))
     if not isinstance(node, Constant) or node.value % 1:
         raise fail("q must be a whole number", tree, "write, for example, q = 3")
     with located(place(tree)):
         build.check_q(int(arithmetic.constant(node.value).value))
-    return int(node.value)
+    q = int(node.value)
+    return InForce(q, in_force.prior if q == in_force.q else None)
 
 
-def binding(statement: Tree, checker: Checker, terms: Mapping[str, Term], q: int | None) -> Term:
-    """What a name stands for. A channel or a map keeps q open; anything else keeps the q of its line."""
-    check_bindable(statement.value, statement)
-    tree = statement.args[0]
+def prior(term: Term, tree: Tree, in_force: InForce) -> InForce:
+    """What is in force after prior = a list."""
+    entries = Lowering(in_force).node(term)
+    if entries is PENDING:
+        hint = "give it to one measure: C(A, prior=…)"
+        raise fail("a prior that holds from here on cannot wait for a measured number", tree, hint)
+    with located(place(tree)):
+        build.check_q(len(entries))
+        return InForce(len(entries), checked_prior(entries))
+
+
+def bindings(
+    statement: Tree, checker: Checker, terms: Mapping[str, Term], in_force: InForce
+) -> dict[str, Term]:
+    """What each name on the left of = stands for."""
+    names, tree = bound_names(statement), statement.args[0]
+    for name in names:
+        check_bindable(name, statement)
     term = settled(drive(checker.term(tree, Scope(terms, {"M": FREE_M}))))
-    if term.kind == "function" and statement.value != "M":
+    values = (term,) if statement.op == "binding" else tuples.items(term)
+    if values is None:
+        raise mismatch("a tuple", term, tree, "bind one name to it")
+    if len(values) != len(names):
+        raise fail(
+            f"here are {len(names)} names for {len(values)} values", statement, "give one name for each"
+        )
+    pairs = zip(names, values, strict=True)
+    return {name: _bound(name, value, tree, checker, terms, in_force) for name, value in pairs}
+
+
+def _bound(
+    name: str, term: Term, tree: Tree, checker: Checker, terms: Mapping[str, Term], in_force: InForce
+) -> Term:
+    """A channel or a map keeps q and the prior open. Anything else keeps those of its line."""
+    if term.kind == "function" and name != "M":
         return term
+    if term.op == "tuple" and name != "M":
+        return term.on(tuple(_bound(name, item, tree, checker, terms, in_force) for item in term.args))
     applied = checker.substitute(term, FREE_M, terms.get("M", FREE_M), tree)
-    if statement.value == "M":
+    if name == "M":
         term = applied = as_channel(applied, tree)
     try:
-        Lowering(q).node(applied)
+        Lowering(in_force).node(applied)
     except InputError as error:
-        if q or term.kind != "channel":
+        if in_force.q or term.kind != "channel":
             raise
         try:  # it may yet be combined with a binary channel, where the ranges are widest
-            Lowering(None).node(applied, 2)
+            Lowering(InForce()).node(applied, 2)
         except InputError:
             raise error from None
-    if term.kind == "channel" or term.op in ("zero", "constant"):
+    if term.kind in ("channel", "map", "tuple") or term.op in ("zero", "constant"):
         return term
-    return Term("pinned", term.kind, tree, (applied,), q)
+    return Term("pinned", term.kind, tree, (applied,), in_force)
 
 
-def printed(tree: Tree, checker: Checker, terms: Mapping[str, Term], q: int | None) -> tuple[Node, Term]:
+def printed(tree: Tree, checker: Checker, terms: Mapping[str, Term], in_force: InForce) -> tuple[Node, Term]:
     """The node to evaluate, and the term that _ then stands for."""
-    term, lowering = _printable(tree, checker, _scope(terms)), Lowering(q)
+    term, lowering = _printable(tree, checker, _scope(terms)), Lowering(in_force)
     node = lowering.node(term)
+    if node is not PENDING and (
+        term.kind == "tuple" or is_system(term) or (term.kind, term.op) == ("map", "call")
+    ):
+        return build.under(node, in_force.prior), term if term.kind == "tuple" else _closure(
+            tree, checker, terms
+        )
     if node is PENDING:
         own = drive(lowering.alphabet(term))
         value = term
-        if term.op == "map":
+        if term.op == "map" and not is_system(term):
             value = checker.substitute(term.args[1], term.args[0], FREE_M, tree)
-        node = deferred(term, q, own if isinstance(own, int) else lowering.default)
-        return node, Term("pinned", value.kind, tree, (value,), q)
+        node = deferred(term, in_force, own if isinstance(own, int) else lowering.default)
+        return node, Term("pinned", value.kind, tree, (value,), in_force)
     if node.kind == "map":
-        return node, Term("node", "channel", tree, (FREE_M,), node, (tree,))
+        return build.under(node, in_force.prior), Term("node", "channel", tree, (FREE_M,), node, (tree,))
     if isinstance(node, Constant):
         with located(tree.span):
             arithmetic.constant(node.value)  # refuses one that no float can hold
         return node, Term("constant", "number", tree, (), node.value)
-    return node, Term("node", node.kind, tree, (), node)
+    shown = build.under(node, in_force.prior) if node.kind == "channel" else node
+    return shown, Term("node", node.kind, tree, (), node)
+
+
+def _closure(tree: Tree, checker: Checker, terms: Mapping[str, Term]) -> Term:
+    return drive(checker.term(tree, _scope(terms)))
 
 
 def _printable(tree: Tree, checker: Checker, scope: Scope) -> Term:
@@ -82,6 +127,8 @@ def _printable(tree: Tree, checker: Checker, scope: Scope) -> Term:
     if term.kind == "channel" and term.free:
         return binder("map", FREE_M, term, tree)
     if term.kind in ("channel", "number", "verdict", "table"):
+        return term
+    if term.kind in ("map", "tuple") and not term.free:
         return term
     if term.op == "closure":
         try:

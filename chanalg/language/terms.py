@@ -3,30 +3,34 @@
 op          kind              args                        data
 constant    number, text…                                 a Fraction, a str, an array or None
 zero        number                                        the literal 0, which may stand for Trivial
-q           number
+q, prior    number, list                                  what is in force
 variable    channel, number                               its name
 node        any               (M,) for a map              a Node
 list        list              items
+tuple       tuple             items
+member      channel           (a call on a system,)       its place in the result
 arithmetic  number            operands                    the symbol
 compare     verdict           (left, right)               the symbol
 real        number            (number,)                   a number used as a parameter
 count       law               (real,)
-pinned      any               (term,)                     the q that was in force at its line
+pinned      any               (term,)                     what was in force at its line
+under       any               (call, prior)
 call        any               arguments                   a Call
 trivial, compose, star, power                             as in the graph
 weighted    weighted          (*weights, *channels)       terms of a mixture that may have more to come
 mix         channel           (*weights, *channels)       whether to scale the weights to sum to 1
-map         map               (variable, body)
+map         map               (variable, body)            both are tuples in a system
+formula     formula           (variable, body)            a function of a posterior
 family      family            (variable, body)            a function of a number, as a solver's argument
 closure     function          the parameters that it sees their names, and the top-level names that it uses
 native      function…         (real,) for a number        a Python function that needs a real number
-definition  function                                      a Definition, or the name of log, exp or sqrt
+definition  function                                      a Definition, or the name of a function such as log
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from chanalg.common.errors import InputError
@@ -34,6 +38,7 @@ from chanalg.extension.definitions import Definition
 from chanalg.graph.node import postorder
 from chanalg.language.printer import place
 from chanalg.language.tree import Tree
+from chanalg.mathematics.priors import Prior
 
 _serial = itertools.count()
 _NOTHING: frozenset[Term] = frozenset()
@@ -45,6 +50,13 @@ class Call(NamedTuple):
     definition: Definition
     types: tuple[str, ...]
     in_default: bool = False
+
+
+class InForce(NamedTuple):
+    """What `q = …` and `prior = …` have stated. A prior of None is uniform."""
+
+    q: int | None = None
+    prior: Prior = None
 
 
 class Term:
@@ -75,8 +87,8 @@ class Term:
             measured, waits = measured or arg.measured, waits or arg.waits
         if op == "variable":
             free = frozenset([self])
-        elif op in ("map", "family"):
-            free = free - {args[0]}
+        elif op in ("map", "family", "formula"):
+            free = free - args[0].free
         self.free: frozenset[Term] = free
         self.waits: bool = waits or (op == "real" and measured)
         self.measured: bool = kind == "number" and op != "real" and (measured or op in ("call", "node"))
@@ -90,6 +102,16 @@ class Term:
 
 def variable(kind: str, tree: Tree) -> Term:
     return Term("variable", kind, tree, (), f"%{next(_serial)}")
+
+
+def together(items: Iterable[Term], tree: Tree) -> Term:
+    items = tuple(items)
+    places = tree.args if tree.op in ("tuple", "list") else (tree,) * len(items)
+    return Term("tuple", "tuple", tree, items, None, places)
+
+
+def is_system(term: Term) -> bool:
+    return term.op == "map" and term.args[0].op == "tuple"
 
 
 def binder(kind: str, parameter: Term, body: Term, tree: Tree, name: str | None = None) -> Term:

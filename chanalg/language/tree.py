@@ -7,12 +7,15 @@ name                               the name
 object                             a Python value: a result, an array or a callable
 group     (inner,)
 list      items
+tuple     items
+index     (whole, position)
 call      (callee, *arguments)
 binding   (expression,)            the name: a statement, or a keyword argument
-function  (body,)                  the parameter
+unpacking (expression,)            the names that its members are bound to
+function  (body,)                  the parameters
 negate    (operand,)
 restrict  (operand,)
-+ - * · / ★ ∘ ^ ^★ ** ≤ ≥ ≡ ≈ < >    (left, right)
++ - * · / ★ ⊗ ⊞ ∘ ^ ^★ ^⊗ ^⊞ ** ≤ ≥ ≡ ≈ < >    (left, right)
 """
 
 from __future__ import annotations
@@ -26,9 +29,11 @@ from chanalg.common.errors import Span
 T = TypeVar("T")
 Steps: TypeAlias = Generator[Any, Any, T]
 
-SUMS, PRODUCTS, POWERS = ("+", "-"), ("*", "·", "/", "★"), ("^", "^★", "**")
+SUMS, PRODUCTS, PAIRINGS = ("+", "-"), ("*", "·", "/", "★"), ("⊗", "⊞")
+POWERS = ("^", "^★", "^⊗", "^⊞", "**")
 COMPARISONS = ("≤", "≥", "≡", "≈", "<", ">")
-FUNCTIONS = ("log", "exp", "sqrt")
+FOLDS = {"min": "min", "max": "max", "sum": "+"}  # these take several numbers, and join them two at a time
+FUNCTIONS = ("log", "exp", "sqrt", "abs", "tanh", *FOLDS)
 
 
 class Tree:
@@ -71,13 +76,18 @@ class Tree:
                     found.setdefault(tree.value, tree)
                 elif tree.op == "function":
                     for name, use in (yield tree.args[0]._find_names()).items():
-                        if name != tree.value:
+                        if name not in tree.value:
                             found.setdefault(name, use)
                 elif tree not in seen:
                     seen.add(tree)
                     stack += reversed(tree.args)
             self._names = found
         return self._names
+
+
+def bound_names(statement: Tree) -> tuple[str, ...]:
+    """The names on the left of a statement's =."""
+    return {"binding": (statement.value,), "unpacking": statement.value}.get(statement.op, ())
 
 
 def drive(steps: Any) -> Any:

@@ -17,15 +17,19 @@ from chanalg.common.settings import MAX_MEAN_OFFSPRING
 from chanalg.extension.definitions import ChannelFamily, OffspringFamily
 from chanalg.graph import build
 from chanalg.graph.node import Arithmetic, Compare, Constant, Known, Node, Primitive, Variable
+from chanalg.language.kinds import mismatch
 from chanalg.language.printer import quote
 from chanalg.language.signatures import IMPLICIT_M
 from chanalg.language.terms import Term, fail
 from chanalg.mathematics.balls import Ball
 from chanalg.mathematics.distributions import Atoms, Kernel, Real
 from chanalg.mathematics.laws import Count, Law
+from chanalg.mathematics.priors import Prior
 from chanalg.results import Number, Verdict, arithmetic
 
-_KERNELS = "the kernels are Potts, Coloring, BSC, Id, Trivial, Matrix, Counts and their compositions"
+_KERNELS = (
+    "the kernels are Potts, Coloring, BSC, Id, Trivial, Matrix, Counts, the factors, and their compositions"
+)
 
 
 class Logarithmic(NamedTuple):
@@ -82,7 +86,7 @@ def arguments(types: Sequence[str], values: Sequence[Any]) -> list[Any]:
     return given
 
 
-def call(term: Term, q: int, values: Sequence[Any]) -> Any:
+def call(term: Term, q: int, values: Sequence[Any], prior: Prior) -> Any:
     definition, types, _ = term.data
     given = arguments(types, values)
     if isinstance(definition, OffspringFamily):
@@ -91,11 +95,33 @@ def call(term: Term, q: int, values: Sequence[Any]) -> Any:
         made = build.call(definition, q, *given[:-1])
         return build.apply(made if made.kind == "map" else build.bind(build.variable(q), made), given[-1])
     made = build.call(definition, q, *given)
-    if term.kind == "channel":
+    if term.kind in ("channel", "map", "tuple"):
         return _with_origin(made, definition.name, given) if isinstance(definition, ChannelFamily) else made
     if isinstance(made, Constant) and term.kind == "law":
         return _limited(made.value)
-    return build.at(made, term.tree.span)
+    if isinstance(made, Constant) and term.kind == "list":
+        return made.value
+    return build.at(build.under(made, prior), term.tree.span)
+
+
+def together(term: Term, values: Sequence[Any]) -> Node:
+    for item, tree in zip(term.args, term.places, strict=True):
+        if item.kind not in ("channel", "number", "verdict"):
+            raise mismatch(
+                "a channel, a number or a verdict", item, tree, "bind the items, and use each alone"
+            )
+    return build.together([number_node(value) for value in values])
+
+
+def entry(whole: Any, position: Real, place: int) -> Any:
+    """whole[position], for what is computed, or a posterior. The position is the argument in this place."""
+    size = whole.q if isinstance(whole, Node) else len(whole)
+    if position % 1 or not -size <= position < size:
+        message = f"there is no entry {build.spell(position)} among {size}"
+        raise ArgumentError(message, place, f"count from 0 to {size - 1}")
+    if isinstance(whole, Node):
+        return Arithmetic("entry", (whole, Constant(position)))
+    return whole[int(position)]
 
 
 def _with_origin(channel: Node, name: str, arguments: Sequence[Any]) -> Node:
@@ -135,10 +161,11 @@ def count(value: Real) -> Law:
     return _limited(Count(int(value)))
 
 
-def compose(term: Term, channel: Node, kernel: Node) -> Node:
-    first, second = term.places
+def compose(term: Term, channels: Sequence[Node], kernel: Node) -> Node:
+    """Several channels are a ⊗-product."""
+    (first, second), channel = term.places, channels[0]
     if build.is_kernel(kernel) and term.args[1].op not in ("star", "power", "mix"):
-        return build.compose(channel, kernel)
+        return build.contract(channels, kernel)
     f, g, inner = quote(first, True), quote(second, True), quote(second)
     if kernel.free and not build.is_kernel(channel) and (channel.free or not isinstance(kernel, Variable)):
         use = f"apply one map to the other with {f}({inner})" if channel.free else f"write {g}(A)"

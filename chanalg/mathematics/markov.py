@@ -21,6 +21,12 @@ def limit_of_powers(matrix: Array) -> Array | None:
     return _first_entry(matrix, recurrent) @ limit
 
 
+def stationary_law(matrix: Array) -> Array | None:
+    """The law that a chain keeps, or None if it keeps several. Its lazy form keeps the same."""
+    rows = limit_of_powers((matrix + np.eye(len(matrix), dtype=int)) / 2)
+    return rows[0] if rows is not None and (rows != 0).all(axis=0).any() else None
+
+
 def stationary(matrix: Array) -> Array:
     """The law that an irreducible chain keeps, by the method of Grassmann, Taksar and Heyman."""
     chain = matrix.copy()

@@ -22,18 +22,23 @@ from chanalg.extension.definitions import ChannelFamily, Definition, OffspringFa
 from chanalg.extension.registry import Level, registry
 from chanalg.graph import build
 from chanalg.graph.node import (
+    Arrivals,
     Compose,
+    Contract,
     Iterate,
+    Map,
     Mix,
     Node,
     Operate,
     Power,
     Primitive,
+    Recursion,
     Variable,
     walk,
 )
 from chanalg.mathematics.balls import Ball
 from chanalg.mathematics.distributions import Array, Atoms, Continuous, Kernel, real_array
+from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.laws import Count, Law
 
 D = TypeVar("D", bound=Definition)
@@ -69,8 +74,13 @@ def _operation(node: Node, positions: dict[Node, int]) -> Entry:
             return entry | {"law": _plain(node.law)}
         case Mix():
             return entry | {"weights": _plain(node.weights)}
-        case Iterate():
-            return entry | {"count": node.count}
+        case Recursion():
+            count = {"count": node.count} if isinstance(node, Iterate) else {}
+            return entry | count | ({"member": node.member} if node.member else {})
+        case Arrivals():
+            return entry | {"rates": _plain(node.rates)}
+        case Contract():
+            return entry | {"label": node.label} | _factor(node.factor)
         case Operate():
             return entry | _call(node.operator, node.arguments)
     return entry
@@ -84,9 +94,15 @@ def _source(node: Primitive) -> Entry:
         entry["origin"] = origin
     if node.kernel is None:
         return {"op": "atoms", **entry, **encode_atoms(data.atoms())}
+    if isinstance(node.kernel, Factor):
+        return {"op": "factor", **entry, **_factor(node.kernel)}
     if node.kernel.symmetric:
         return {"op": "potts", **entry, "strength": _plain(node.kernel.strength)}
     return {"op": "matrix", **entry, "rows": _plain(node.kernel.matrix)}
+
+
+def _factor(factor: Factor) -> Entry:
+    return {"factor": _plain(factor.description()), "origin": factor.origin}
 
 
 def encode_atoms(atoms: Atoms) -> Entry:
@@ -191,10 +207,12 @@ def _node(entry: Entry, nodes: dict[int, Node]) -> Node:
         case "channel", []:
             family = _defined(entry, ChannelFamily)
             return build.call(family, entry["q"], *_arguments(entry, family))
-        case "potts" | "matrix" | "atoms", []:
-            data = _data(entry)
-            data.origin = str(entry.get("origin", ""))
-            return build.source(data, str(entry["label"]))
+        case "potts" | "matrix" | "atoms" | "factor", []:
+            return _primitive(entry)
+        case "contract", [_, _, *_]:
+            return build.contract(children, _primitive(entry))
+        case "arrivals", [channel]:
+            return build.arrivals(channel, _value(entry["rates"]))
         case "compose", [channel]:
             return build.compose(channel, nodes[entry["kernel"]])
         case "star", [_, _, *_]:
@@ -206,16 +224,31 @@ def _node(entry: Entry, nodes: dict[int, Node]) -> Node:
         case "operate", [_, *_]:
             operator = _defined(entry, Operator)
             return build.operate(operator, *children, *_value(entry["arguments"]))
-        case "map", [variable, body] if isinstance(variable, Variable):
-            return build.bind(variable, body)
-        case "fix", [f, start]:
-            return build.fix(f, start)
-        case "iterate", [f, start]:
-            return build.iterate(f, start, _whole(entry["count"]))
+        case "map", [_, _, *_] if all(
+            isinstance(child, Variable) for child in children[: len(children) // 2]
+        ):
+            size = len(children) // 2
+            return build.bind(build.together(children[:size]), build.together(children[size:]))
+        case "fix", [Map() as f, *starts] if len(starts) == len(f.variables):
+            return build.fix_each(f, starts)[_whole(entry.get("member", 0))]
+        case "iterate", [Map() as f, *starts] if len(starts) == len(f.variables):
+            return build.iterate_each(f, starts, _whole(entry["count"]))[_whole(entry.get("member", 0))]
     raise ValueError(f"it has a node {op!r} with {len(children)} arguments")
 
 
+def _primitive(entry: Entry) -> Node:
+    data = _data(entry)
+    data.origin = str(entry.get("origin", ""))
+    return build.source(data, str(entry["label"]))
+
+
 def _data(entry: Entry) -> Kernel | Atoms:
+    if "factor" in entry:
+        factor = Factor.from_description(_value(entry["factor"]))
+        _stochastic(factor.marginal(0).matrix.astype(float).tolist())
+        if factor.contrast < 0:
+            raise ValueError("a factor has a negative entry")
+        return factor
     q = entry["q"]
     if entry["op"] == "potts":
         strength = _value(entry["strength"])
@@ -285,6 +318,7 @@ def _defined(call: Entry, category: type[D]) -> D:
     same = [entry for entry in entries if entry.origin == call.get("plugin")]
     # A plugin may have been packaged or renamed since, but it has not become the built-in that it hid.
     candidates = same or [entry for entry in entries if entry.level > Level.BUILT_IN]
+    candidates = candidates or [e for e in entries if e.definition.adopted_from == str(call.get("plugin"))]
     if not candidates:
         message = f"it needs the {category.category} {call['name']}, from the plugin {call.get('plugin')}"
         raise PluginError(message, hint="install that plugin; `chanalg plugins` lists those present")

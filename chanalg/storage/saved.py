@@ -22,8 +22,9 @@ from chanalg.graph.printing import spell
 from chanalg.graph.variants import Variants
 from chanalg.results import Channel
 from chanalg.storage import graphs
+from chanalg.views.json import encode
 
-FORMAT, VERSION = "chanalg channel", 2
+FORMAT, VERSION = "chanalg channel", 3
 ARCHIVE_MEMBER = "channel.json"  # where a .npz export keeps the saved channel
 _HEAD = 4096  # bytes that tell another kind of file, which may be huge, before the rest is read
 _HINT = "load opens what --save wrote; for a CSV matrix use Matrix"
@@ -36,7 +37,7 @@ def dumps(channel: Channel, with_distribution: bool = True) -> str:
         "written_by": f"chanalg {importlib.metadata.version('chanalg')}",
         "q": channel.q,
         "expression": spell(channel.node),
-        "settings": channel.settings and attrs.asdict(channel.settings),
+        "settings": channel.settings and encode(attrs.asdict(channel.settings)),
         "measures": {name: number.to_json() for name, number in channel.measures.items()},
         "graph": graphs.encode(channel.node),
         "distribution": None,

@@ -11,7 +11,7 @@ from chanalg.evaluation.evaluator import Evaluator
 from chanalg.extension.definitions import Measure
 from chanalg.graph import build
 from chanalg.graph.groups import Group
-from chanalg.graph.node import Arithmetic, Compare, Measured, Node, Question, walk
+from chanalg.graph.node import Arithmetic, Compare, Measured, Members, Node, Question, Under, walk
 from chanalg.graph.printing import describe, spell
 from chanalg.views.text import typeset
 
@@ -45,7 +45,9 @@ def explain(statement: Statement, evaluator: Evaluator) -> Explanation:
     if root.kind in ("channel", "map") and not root.symmetric:
         kept = "only the shifts of its inputs" if Group.SHIFTS in root.group else "no known symmetry"
         graph.append(f"{names[root]} keeps {kept}")
-    plan = list(_plan(root, names, evaluator)) or ["arithmetic alone"]
+    plan = list(_plan(root.inner if isinstance(root, Under) else root, names, evaluator)) or [
+        "arithmetic alone"
+    ]
     return Explanation(root.q or None, statement.echo, graph, plan)
 
 
@@ -60,12 +62,12 @@ def _plan(root: Node, names: dict[Node, str], evaluator: Evaluator) -> Iterator[
             how = refusal.message
         return f"{', '.join(m.name for m in request.measures)} of {name}, to {request.tolerance:g}: {how}"
 
-    for node in walk(root, lambda node: isinstance(node, Arithmetic | Compare)):
+    for node in walk(root, lambda node: isinstance(node, Arithmetic | Compare | Members)):
         if node.kind == "channel":
             yield step(names[node], node)
         elif node.kind == "map":
             for start in (build.identity(node.q), evaluator.weak_start(node)):
-                yield step(f"the limit from {spell(start)}", build.fix(node, start))
+                yield step(f"the limit from {spell(start)}", build.fix_each(node, [start])[0])
         elif isinstance(node, Measured):
             yield step(names[node.channel], node.channel, [node.measure])
         elif isinstance(node, Question):

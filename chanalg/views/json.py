@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from chanalg.mathematics.distributions import Atoms, Kernel
+from chanalg.mathematics.priors import atoms_under
 from chanalg.results import Channel, Limits, Number, Result, Table, Verdict
 
 _MAX_BITS = 1000  # a longer fraction is given as a float alone
@@ -34,13 +35,19 @@ def _fields(result: Result) -> tuple[str, dict[str, Any]]:
             exact = {name: spelled for name, part in result.witness.items() if (spelled := _spelled(part))}
             return "verdict", fields | ({"exact": exact} if exact else {})
         case Channel():
-            return "channel", {"measures": result.measures, "atoms": result.atoms}
+            atoms = result.atoms and atoms_under(result.atoms, result.prior)
+            return "channel", {"measures": result.measures, "atoms": atoms} | _prior(result)
         case Limits():
-            return "map", {n: getattr(result, n) for n in ("from_id", "from_weak", "weak_start", "agree")}
+            fields = {n: getattr(result, n) for n in ("from_id", "from_weak", "weak_start", "agree")}
+            return "map", fields | _prior(result)
         case Table():
             fields = {name: getattr(result, name) for name in ("title", "columns", "rows", "notes")}
             return "table", fields | {"rows": list(result.rows)}
     raise TypeError(f"there is no view of {type(result).__name__}")
+
+
+def _prior(result: Channel | Limits) -> dict[str, Any]:
+    return {name: value for name, value in (("prior", result.prior), ("notes", result.notes)) if value}
 
 
 def _fraction(value: Fraction | None) -> str | None:

@@ -8,8 +8,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from chanalg.graph.build import spell
 from chanalg.mathematics.distributions import Atoms, Kernel
+from chanalg.mathematics.priors import atoms_under
 from chanalg.results import Channel, Limits, Number, Result, Table, Verdict, specimens
+from chanalg.results.arithmetic import combine
 from chanalg.views import digits
 
 _ROWS, _COLUMNS = 16, 12  # of an array or a list of atoms; JSON holds them all
@@ -41,8 +44,11 @@ def layout(result: Result) -> list[Block]:
             return [heading.rstrip(), _findings({**margin, **result.witness})]
         case Channel():
             rows = [[name, "=", cell(n), *_origin(result, n)] for name, n in result.measures.items()]
-            atoms = [] if result.atoms is None else _atoms(result.atoms)
-            return [f"channel  {_context(result)}", [Grid((), rows), *_details(result), *atoms]]
+            atoms = [] if result.atoms is None else _atoms(atoms_under(result.atoms, result.prior))
+            return [
+                f"channel  {_context(result)}",
+                [Grid((), rows), *_details(result), *atoms, *result.notes],
+            ]
         case Limits():
             return _limits(result)
         case Table():
@@ -111,7 +117,9 @@ def shared_unit(values: Iterable[Any]) -> str | None:
 
 
 def _context(result: Result) -> str:
-    facts = ", ".join(filter(None, [f"q = {result.q}" if result.q else "", methods([result])]))
+    prior = getattr(result, "prior", None)
+    stated = [f"q = {result.q}" if result.q else "", f"prior = {spell(prior)}" if prior else ""]
+    facts = ", ".join(filter(None, [*stated, methods([result])]))
     return facts and f"({facts})"
 
 
@@ -165,6 +173,8 @@ def _atoms(atoms: Atoms) -> list[Block]:
 def _limits(limits: Limits) -> list[Block]:
     top, bottom = limits.from_id.measures, limits.from_weak.measures
     gaps = limits.agree.witness.get("gaps", {})
+    if limits.prior:  # the agreement of two channels is judged without it
+        gaps = {name: combine("-", [top[name], bottom[name]]) for name in gaps}
     tolerance = limits.agree.witness.get("tolerance", 0)
     rows = []
     for name in top:
@@ -175,7 +185,10 @@ def _limits(limits: Limits) -> list[Block]:
     if limits.weak_start != "Trivial":
         body.append(f"Trivial is itself fixed, so the second start is the weak channel {limits.weak_start}.")
     outcome = _AGREEMENT[limits.agree.value]
-    return [f"fixed points of the map  {_context(limits)}", [*body, f"{outcome}: {limits.agree.reason}."]]
+    return [
+        f"fixed points of the map  {_context(limits)}",
+        [*body, f"{outcome}: {limits.agree.reason}.", *limits.notes],
+    ]
 
 
 def _table(table: Table) -> list[Block]:

@@ -68,7 +68,7 @@ def test_every_version_still_opens():
         (lambda text: "", "cut short"),
         (lambda text: "0.5,0.5\n0.1,0.9\n", "not a saved channel"),
         (lambda text: '{"a": 1}', "not a saved channel"),
-        (lambda text: text.replace('"version": 2', '"version": 99'), "version 99"),
+        (lambda text: text.replace('"version": 3', '"version": 99'), "version 99"),
         (lambda text: text.replace('"Pois"', '"Zipf"'), "needs the offspring law Zipf"),
         (lambda text: text.replace('"strength": "1/2"', '"strength": "3/2"'), "damaged"),
         (lambda text: text.replace('"1/3"', '"1/0"'), "damaged"),

@@ -1,5 +1,8 @@
 """The five information measures of the paper (Definition 11 and equation 51)."""
 
+from collections.abc import Callable
+from operator import attrgetter
+
 import numpy as np
 
 from chanalg.api import Array, Measure
@@ -7,33 +10,46 @@ from chanalg.api import Array, Measure
 
 @Measure.define("Pe(A: channel)", direction=-1, smooth=False, conical=True, rational=True, reported=True)
 def error_probability(posteriors: Array) -> Array:
-    """The probability that the best guess of a uniform input is wrong: the average of 1 − max π."""
+    """The probability that the best guess of the input is wrong: the average of 1 − max π."""
     return np.sort(posteriors)[:, :-1].sum(axis=1)  # not 1 − max, which would lose a tiny value
 
 
-@Measure.define("C(A: channel)", direction=1, unit="nats", reported=True)
-def capacity(posteriors: Array) -> Array:
-    """The mutual information with a uniform input: the average of log q + Σ π log π."""
-    ratios = posteriors.shape[1] * posteriors
-    terms = ratios * np.log(np.maximum(ratios, 1e-300)) - (ratios - 1)
-    return np.einsum("ai->a", terms) / posteriors.shape[1]  # far quicker than a mean over a short axis
-
-
-@Measure.define("chi2(A: channel)", direction=1, rational=True, reported=True)
-def chi_squared(posteriors: Array) -> Array:
-    """The χ²-capacity: the average of q·Σ π² − 1. It runs from 0 to q − 1."""
+def _divergence(function: Callable[[Array], Array], posteriors: Array, prior: Array | None) -> Array:
+    """Σ p·function(π/p), for the prior p."""
+    if prior is not None:
+        return function(posteriors / prior) @ prior
     q = posteriors.shape[1]
-    return ((q * posteriors - 1) ** 2).sum(axis=1) / q
+    terms = function(q * posteriors)
+    return (
+        terms.sum(axis=1) if terms.dtype == object else np.einsum("ai->a", terms)
+    ) / q  # einsum is quicker
+
+
+@Measure.define("C(A: channel)", direction=1, unit="nats", reported=True, uses_prior=True)
+def capacity(posteriors: Array, prior: Array | None = None) -> Array:
+    """The mutual information: the average of Σ π·log(π/p), for the prior p."""
+    return _divergence(lambda r: r * np.log(np.maximum(r, 1e-300)) - (r - 1), posteriors, prior)
+
+
+@Measure.define("chi2(A: channel)", direction=1, rational=True, reported=True, uses_prior=True)
+def chi_squared(posteriors: Array, prior: Array | None = None) -> Array:
+    """The χ²-information: the average of Σ π²/p − 1, for the prior p. It runs from 0 to q − 1."""
+    return _divergence(lambda r: (r - 1) ** 2, posteriors, prior)
 
 
 @Measure.define(
-    "SKL(A: channel)", direction=1, under_star="additive", unit="nats", infinite_at_zeros=True, reported=True
+    "SKL(A: channel)",
+    direction=1,
+    under_star="additive",
+    unit="nats",
+    infinite_at_zeros=True,
+    reported=True,
+    uses_prior=True,
 )
-def symmetric_kl(posteriors: Array) -> Array:
-    """The symmetrised KL capacity: the average of Σ (π − 1/q)·log π. It adds under ★."""
-    ratios = posteriors.shape[1] * posteriors
+def symmetric_kl(posteriors: Array, prior: Array | None = None) -> Array:
+    """The symmetrised KL information: the average of Σ (π − p)·log(π/p), for the prior p. It adds under ★."""
     with np.errstate(divide="ignore"):
-        return ((ratios - 1) * np.log(ratios)).mean(axis=1)
+        return _divergence(lambda r: (r - 1) * np.log(r), posteriors, prior)
 
 
 def _hellinger(posteriors: Array) -> Array:
@@ -54,3 +70,12 @@ def bhattacharyya(posteriors: Array) -> Array:
     roots = np.sqrt(posteriors)
     pairs = (roots[:, 1:] * np.cumsum(roots, axis=1)[:, :-1]).sum(axis=1)  # over i < j, with no cancellation
     return 2 * pairs / (posteriors.shape[1] - 1)
+
+
+@Measure.define(
+    "mean(A: channel, function: formula)",
+    **{trait: attrgetter(trait) for trait in ("smooth", "rational", "symmetric", "infinite_at_zeros")},
+)
+def mean(posteriors: Array, function: Callable[[Array], Array]) -> Array:
+    """The average of a function of the posterior, such as π ↦ sum(π^2), π ↦ max(π) or π ↦ π[0]."""
+    return function(posteriors)

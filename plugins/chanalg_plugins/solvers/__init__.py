@@ -1,5 +1,6 @@
 """Recursions, and the solvers that find their limits."""
 
 from chanalg_plugins.solvers.anderson import anderson
+from chanalg_plugins.solvers.models import belief_propagation, block_model, stationary, tensor, tensor_power
 from chanalg_plugins.solvers.plain import plain
-from chanalg_plugins.solvers.recursions import belief_propagation, fix, iterate, trajectory
+from chanalg_plugins.solvers.recursions import fix, iterate, trajectory

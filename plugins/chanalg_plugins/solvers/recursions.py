@@ -1,13 +1,6 @@
 """The names that build recursions."""
 
-from chanalg.api import ArgumentError, Evaluator, Law, Macro, Node, Query, Real, Table, build
-from chanalg_plugins.channels import potts
-
-
-@Macro.define("BP(λ: number, offspring: law, survey: channel = Trivial, M: channel = M) -> map")
-def belief_propagation(q: int, strength: Real, offspring: Law, survey: Node, channel: Node) -> Node:
-    """The belief-propagation map of the Potts model: (M ∘ Potts(λ))^★offspring ★ survey."""
-    return build.star(build.power(build.compose(channel, build.call(potts, q, strength)), offspring), survey)
+from chanalg.api import ArgumentError, Channel, Evaluator, Macro, Node, Query, Table, build
 
 
 @Macro.define("fix(f: map, start: channel = Id) -> channel")
@@ -29,6 +22,19 @@ def trajectory(evaluator: Evaluator, q: int, f: Node, count: int, start: Node) -
     """The measures of iterate(f, depth, start) at each depth up to n; past n = 100, at 101 even depths."""
     iterate.function(q, f, count, start)  # checks the arguments
     depths = sorted({count * share // 100 for share in range(101)})
+    if len(build.as_map(f).variables) > 1:
+        return _members_against_depth(evaluator, f, start, depths)
     found = evaluator.iterates(f, start, depths)
     rows = tuple((depth, *measures.values()) for depth, measures in zip(depths, found, strict=True))
     return Table("Measures against depth", ("depth", *found[0]), rows, f.q)
+
+
+def _members_against_depth(evaluator: Evaluator, f: Node, start: Node, depths: list[int]) -> Table:
+    rows = []
+    for depth in depths:
+        for member, channel in enumerate(build.members(build.iterate(f, start, depth))):
+            report = evaluator.evaluate(channel)
+            assert isinstance(report, Channel)
+            rows.append({"depth": depth, "member": member, **report.measures})
+    columns = tuple(dict.fromkeys(name for row in rows for name in row))
+    return Table("Measures against depth", columns, tuple(tuple(map(row.get, columns)) for row in rows), f.q)

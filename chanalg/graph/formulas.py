@@ -1,0 +1,126 @@
+"""A function of a posterior that was typed in the language, and what its form tells of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from chanalg.common.errors import InputError
+from chanalg.graph.node import Arithmetic, Constant, Node, walk
+from chanalg.mathematics.distributions import Array
+
+_LEAST_ENTRY = 1e-300  # stands for 0 where the form is indeterminate there, as π·log(π) is
+_BY_ENTRY: dict[str, Callable[..., Array]] = {
+    "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.true_divide, "^": np.power, "neg": np.negative,
+    "log": np.log, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs, "tanh": np.tanh,
+    "min": np.minimum, "max": np.maximum,
+}  # fmt: skip
+_OVER_ENTRIES: dict[str, Callable[..., Array]] = {"sum": np.sum, "min": np.min, "max": np.max}
+
+
+@frozen(eq=False, repr=False)
+class Posterior(Node):
+    """The π of a formula. Arithmetic acts on it entry by entry."""
+
+    tag = "posterior"
+    q: int
+
+    def __attrs_post_init__(self) -> None:
+        self._derive("number", self.q, ())
+
+
+class Formula:
+    """A callable from rows of posteriors to numbers.
+
+    It is `smooth` only if its form shows that it is analytic wherever π has no zero.
+    """
+
+    def __init__(self, body: Node, q: int) -> None:
+        self.body, self.q = body, q
+        self._steps = [node for node in walk(body) if isinstance(node, Arithmetic)]
+        self.symmetric = all(step.symbol != "entry" for step in self._steps)
+        self.rational = all(map(_is_rational, walk(body)))
+        self.smooth = _is_analytic(body)
+        if self._values(np.full((1, q), 1 / q)).shape[1] != 1:
+            hint = "join them with sum, max or min, or take one, as in π[0]"
+            raise InputError("this gives a number for each entry of the posterior, and not one", hint=hint)
+
+    def __repr__(self) -> str:
+        return f"<formula {self.body.key.hex()}>"
+
+    def __call__(self, posteriors: Array) -> Array:
+        if posteriors.dtype == object:
+            return self._values(posteriors)[:, 0]
+        values = self._values(posteriors)[:, 0].copy()
+        if (undefined := np.isnan(values)).any():
+            values[undefined] = self._values(np.maximum(posteriors[undefined], _LEAST_ENTRY))[:, 0]
+        return values
+
+    @property
+    def infinite_at_zeros(self) -> bool:
+        return bool((self((1 - np.eye(self.q)) / (self.q - 1)) == np.inf).all())
+
+    def _values(self, posteriors: Array) -> Array:
+        """A row for each posterior, with one column or q."""
+        exact = posteriors.dtype == object
+        found: dict[Node, Any] = {}
+        with np.errstate(all="ignore"):
+            for node in walk(self.body):
+                if isinstance(node, Arithmetic):
+                    found[node] = _applied(node.symbol, *(found[operand] for operand in node.operands))
+                elif isinstance(node, Constant):
+                    found[node] = np.full((1, 1), node.value if exact else float(node.value))
+                else:
+                    found[node] = posteriors
+        return np.broadcast_to(found[self.body], (len(posteriors), found[self.body].shape[1]))
+
+
+def _applied(symbol: str, first: Array, *others: Array) -> Array:
+    if symbol == "entry":
+        if first.shape[1] == 1:
+            raise InputError("this is one number, so it has no entries", hint="write π[0]")
+        return first[:, [int(others[0].item())]]
+    if symbol in _OVER_ENTRIES and not others:
+        return _OVER_ENTRIES[symbol](first, axis=1, keepdims=True)
+    return _BY_ENTRY[symbol](first, *others)
+
+
+def _whole_exponent(node: Arithmetic) -> bool:
+    exponent = node.operands[1]
+    return isinstance(exponent, Constant) and exponent.value >= 0 and exponent.value % 1 == 0
+
+
+def _is_rational(node: Node) -> bool:
+    """Whether it takes Fractions to Fractions, at a zero too."""
+    if not isinstance(node, Arithmetic):
+        return not isinstance(node, Constant) or isinstance(node.value, Fraction)
+    if node.symbol == "/":
+        return isinstance(node.operands[1], Constant) and node.operands[1].value != 0
+    return _whole_exponent(node) if node.symbol == "^" else node.symbol not in ("log", "exp", "sqrt", "tanh")
+
+
+def _is_analytic(body: Node) -> bool:
+    """No kink, and each root, logarithm and divisor is of something that is positive by its form."""
+    positive: dict[Node, bool] = {}
+    for node in walk(body):
+        if not isinstance(node, Arithmetic):
+            positive[node] = not isinstance(node, Constant) or node.value > 0
+            continue
+        first, last = node.operands[0], node.operands[-1]
+        delicate = {"log": first, "sqrt": first, "/": last}.get(node.symbol)
+        if node.symbol == "^" and not _whole_exponent(node):
+            delicate = first
+        if node.symbol in ("abs", "min", "max"):
+            return False
+        if delicate and not (positive[delicate] or isinstance(delicate, Constant)):
+            return False
+        if node.symbol in ("^", "entry"):
+            positive[node] = positive[first]
+        else:
+            kept = node.symbol not in ("-", "neg", "log") and all(positive[part] for part in node.operands)
+            positive[node] = kept or node.symbol == "exp"
+    return True

@@ -1,0 +1,73 @@
+"""The prior that a map's kernels keep: with it at the root of the tree, every vertex has it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from chanalg.graph import build
+from chanalg.graph.node import Arrivals, Compose, Contract, Map, Mix, Node, Power, Star
+from chanalg.mathematics.distributions import Array, Kernel
+from chanalg.mathematics.markov import stationary
+from chanalg.mathematics.priors import Prior
+
+_MOST_EDGES = 32  # a budget: the kinds of edge that are looked at below each node
+_KEPT = 1e-9  # a budget: a prior that moves by less was rounded
+
+
+class _Edge(NamedTuple):
+    """From a vertex to a child. A vertex with input x has `rates[x]` times the usual number of them."""
+
+    rates: Array
+    matrix: Array
+
+    def keeps(self, prior: Array) -> bool:
+        """An edge picks both of its ends in proportion to their rates."""
+        ends = prior * self.rates
+        return bool(np.allclose(ends @ self.matrix, ends, rtol=_KEPT, atol=0))
+
+
+def keeps_prior(f: Map, prior: Prior) -> bool:
+    """True also where that cannot be told, as under an operator."""
+    if prior is None and f.symmetric:
+        return True
+    return all(edge.keeps(np.array(prior or np.full(f.q, 1 / f.q), float)) for edge in _edges(f))
+
+
+def kept_prior(f: Map) -> Array | None:
+    """The one prior that f keeps, if there is one in which every input occurs."""
+    edges = _edges(f)
+    if not edges:
+        return None
+    with np.errstate(all="ignore"):
+        found = stationary(sum(edge.matrix for edge in edges) / len(edges)) / edges[0].rates
+        found /= found.sum()
+    return found if (found > 0).all() and all(edge.keeps(found) for edge in edges) else None
+
+
+def _edges(f: Map) -> list[_Edge]:
+    """The ways from a body down to a variable."""
+    if any(variable.q != f.q for variable in f.variables):
+        return []
+    below: dict[Node, list[_Edge]] = {v: [_Edge(np.ones(f.q), np.eye(f.q))] for v in f.variables}
+
+    def through(kernel: Kernel, child: Node) -> list[_Edge]:
+        return [
+            _Edge(np.ones(kernel.q), kernel.matrix.astype(float) @ e.matrix) for e in below.get(child, ())
+        ]
+
+    for node in build.moving_parts(f):
+        match node:
+            case Compose():
+                edges = through(node.kernel, node.channel)
+            case Contract():
+                edges = [e for i, c in enumerate(node.channels) for e in through(node.factor.marginal(i), c)]
+            case Arrivals():
+                edges = [e._replace(rates=np.array(node.rates, float)) for e in below.get(node.channel, ())]
+            case Star() | Power() | Mix():
+                edges = [edge for child in node.children for edge in below.get(child, ())]
+            case _:
+                continue
+        below[node] = edges[:_MOST_EDGES]
+    return [edge for body in f.bodies for edge in below.get(body, ())]
