@@ -15,7 +15,9 @@ from chanalg.engines.schedules import Members, Schedule, constants, schedule
 from chanalg.extension.definitions import Operator
 from chanalg.graph.groups import Group
 from chanalg.graph.node import (
+    Arrivals,
     Compose,
+    Contract,
     Iterate,
     Map,
     Mix,
@@ -160,6 +162,10 @@ class Algebra(ABC, Generic[V]):
                 return self.power(values[0], node.law)
             case Star():
                 return self.star(values)
+            case Contract():
+                return self.contract(values, node.factor)
+            case Arrivals():
+                return self.arrivals(values[0], node.rates)
             case Primitive():
                 return self.source(node.data)
             case Mix():
