@@ -217,6 +217,10 @@ class Continuous(ABC):
     def fingerprint(self) -> str:
         """Text that is equal only for equal channels."""
 
+    def one_sided(self, size: int, upgrade: bool) -> Atoms | None:
+        """A true upgrade or degradation with at most about `size` atoms, if it has them. Bounds need both."""
+        return None
+
     def log_transform(self, exponents: Array) -> Array | None:
         """log ∫ Π_x W(y|x)^s_x dy for each row s of complex exponents with sum 1, if it has a closed form."""
         return None
