@@ -11,6 +11,7 @@ from chanalg.common.settings import Settings
 from chanalg.engines.atoms import tuning
 from chanalg.engines.protocol import Backend, Request
 from chanalg.extension.definitions import Measure
+from chanalg.graph import build
 from chanalg.graph.node import (
     Compose,
     Fix,
@@ -53,7 +54,9 @@ class AtomsBackend(Backend):
         for measure in request.measures:
 
             def listed(node: Node, measure: Measure = measure) -> Number:
-                return average(measure, _requested(request, node))
+                return average(
+                    measure, _requested(request, node if measure.symmetric else build.unfolded(node))
+                )
 
             number = by_law(measure, channel, listed) if measure.under_star else listed(channel)
             allowed = max(request.tolerance, tuning.GOOD_ENOUGH) * max(1, abs(number.value))
