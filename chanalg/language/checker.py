@@ -17,6 +17,7 @@ from chanalg.language.kinds import (
     as_real,
     convert,
     describe,
+    has_rows,
     mismatch,
     settled,
 )
@@ -360,6 +361,8 @@ class Checker:
         if parameter.type in readers:
             return (yield readers[parameter.type](tree, scope))  # type: ignore[operator]
         term = yield self.term(tree, scope)
+        if parameter.type == "kernel" and has_rows(term):
+            term = yield self._invoke(_with_symbol("[]", tree), tree, [tree], scope.knowing({tree: term}))
         if size and parameter.type == "channel" and term.kind in ("tuple", "list"):
             return as_channels(term, size, tree)
         return convert(parameter, term, tree)

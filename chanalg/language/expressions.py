@@ -133,7 +133,7 @@ class Expression:
         return f"${show(self.tree, self._kinds, latex=True)}$"
 
 
-_OPERANDS = (Expression, numbers.Real, Decimal, Number, Channel, Limits)
+_OPERANDS = (Expression, numbers.Real, Decimal, Number, Channel, Limits, np.ndarray)
 
 
 def named(name: str, help: str | None = None) -> Expression:

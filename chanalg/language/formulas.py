@@ -6,7 +6,7 @@ from chanalg.language.kinds import as_number, as_real
 from chanalg.language.terms import Term, binder, fail, variable, walk
 from chanalg.language.tree import Tree
 
-_MARK = "π"
+_MARK = "%π"
 
 
 def posterior(tree: Tree) -> Term:

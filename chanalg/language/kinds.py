@@ -5,7 +5,7 @@ from __future__ import annotations
 from chanalg.common.errors import InputError
 from chanalg.extension.definitions import Measure, Parameter
 from chanalg.language.printer import quote
-from chanalg.language.terms import Term, fail, together
+from chanalg.language.terms import Term, each, fail, together
 from chanalg.language.tree import Tree
 
 CHANNELS = ("channel", "weighted")
@@ -65,9 +65,12 @@ def as_channels(term: Term, size: int, tree: Tree) -> Term:
     return together(map(as_channel, items, term.places), term.tree)
 
 
-def as_number(term: Term, tree: Tree) -> Term:
+def as_number(term: Term, tree: Tree, name: str = "x") -> Term:
+    """`name` heads the column of a list that stands for the number."""
     if term.kind == "number":
         return term
+    if term.kind == "list":
+        return each(term, tree, name)
     hint = {
         "a map": f"take a measure of its limit, such as C(fix({quote(tree)}))",
         "a channel": f"take a measure of it, such as C({quote(tree)})",
@@ -81,11 +84,19 @@ def as_real(term: Term, tree: Tree) -> Term:
 
 
 def as_law(term: Term, tree: Tree) -> Term:
-    if term.kind == "number":
+    if term.kind in ("number", "list"):
         return Term("count", "law", tree, (as_real(term, tree),), None, (tree,))
     if term.kind != "law":
         raise mismatch("a count or an offspring law", term, tree, "write a whole number, or a law: Pois(4)")
     return term
+
+
+def has_rows(term: Term) -> bool:
+    while term.op == "pinned":
+        (term,) = term.args
+    return getattr(term.data, "ndim", 1) > 1 or (
+        term.op == "list" and any(t.kind == "list" for t in term.args)
+    )
 
 
 def convert(parameter: Parameter, term: Term, tree: Tree) -> Term:
@@ -94,7 +105,10 @@ def convert(parameter: Parameter, term: Term, tree: Tree) -> Term:
         case "channel":
             return as_channel(term, tree)
         case "kernel":
-            return as_real(term, tree) if term.kind == "number" else as_channel(term, tree)
+            is_number = term.kind in ("number", "list")
+            return (
+                as_real(as_number(term, tree, parameter.name), tree) if is_number else as_channel(term, tree)
+            )
         case "measure":
             if not (isinstance(term.data, Measure) and len(term.data.parameters or ()) == 1):
                 raise fail("the name of a measure is needed here", tree, "write, for example, C or chi2")
@@ -102,7 +116,8 @@ def convert(parameter: Parameter, term: Term, tree: Tree) -> Term:
         case "law":
             return as_law(term, tree)
         case "number" | "integer":
-            return term if parameter.variadic and term.kind == "list" else as_real(term, tree)
+            whole = parameter.variadic and term.kind == "list"
+            return term if whole else as_real(as_number(term, tree, parameter.name), tree)
     wanted, kinds, example = _DATA[parameter.type]
     if term.kind not in kinds:
         raise mismatch(wanted, term, tree, f"write, for example, {example}")

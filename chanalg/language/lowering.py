@@ -55,7 +55,7 @@ class Lowering(Alphabets):
                 return term.args[0].data
             case "variable" if term in self.values:
                 return self.values[term]
-            case "variable":
+            case "variable" | "each":
                 return PENDING if term.kind == "number" or q is PENDING else build.variable(q, term.data)
         key = self.key(term, q)
         if fixes_q(term):  # a file is read once, when its line is

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from chanalg.common.errors import InputError, LimitError, located
 from chanalg.graph import build
 from chanalg.graph.node import Constant, Node
-from chanalg.language import tuples
+from chanalg.language import arrays, tuples
 from chanalg.language.alphabets import PENDING
 from chanalg.language.checker import Checker
 from chanalg.language.computed import deferred
-from chanalg.language.kinds import as_channel, as_number, mismatch, settled
+from chanalg.language.kinds import as_channel, as_number, as_real, mismatch, settled
 from chanalg.language.lowering import Lowering
 from chanalg.language.printer import place, quote
 from chanalg.language.scope import Scope, check_bindable
@@ -55,6 +55,9 @@ def bindings(
     for name in names:
         check_bindable(name, statement)
     term = settled(drive(checker.term(tree, Scope(terms, {"M": FREE_M}))))
+    if names == ("prior",) and term.kind == "number" and (columns := arrays.lists_in(term, in_force)):
+        entries = (as_real(entry, tree) for entry in arrays.spread(term, columns))  # as in [1, 9]/10
+        term = Term("list", "list", tree, tuple(entries))
     values = (term,) if statement.op == "binding" else tuples.items(term)
     if values is None:
         raise mismatch("a tuple", term, tree, "bind one name to it")
@@ -93,42 +96,43 @@ def _bound(
 
 def printed(tree: Tree, checker: Checker, terms: Mapping[str, Term], in_force: InForce) -> tuple[Node, Term]:
     """The node to evaluate, and the term that _ then stands for."""
-    term, lowering = _printable(tree, checker, _scope(terms)), Lowering(in_force)
+    term = _printable(tree, checker, _scope(terms))
+    if columns := arrays.lists_in(term, in_force):
+        rows = [_lowered(row, tree, Checker(), in_force)[0] for row in arrays.spread(term, columns)]
+        node = arrays.tabulated(term, columns, rows)
+        return node, Term("node", "table", tree, (), node)
+    if term.kind == "list":
+        entries = map(Constant, arrays.entries_of(term, tree, in_force))
+        return build.together(list(entries)), Term("pinned", "list", tree, (term,), in_force)
+    return _lowered(term, tree, checker, in_force)
+
+
+def _lowered(term: Term, tree: Tree, checker: Checker, in_force: InForce) -> tuple[Node, Term]:
+    lowering = Lowering(in_force)
     node = lowering.node(term)
-    if node is not PENDING and (
-        term.kind == "tuple" or is_system(term) or (term.kind, term.op) == ("map", "call")
-    ):
-        return build.under(node, in_force.prior), term if term.kind == "tuple" else _closure(
-            tree, checker, terms
-        )
+    of_one_channel = term.op == "map" and not is_system(term)
     if node is PENDING:
         own = drive(lowering.alphabet(term))
-        value = term
-        if term.op == "map" and not is_system(term):
-            value = checker.substitute(term.args[1], term.args[0], FREE_M, tree)
+        value = checker.substitute(term.args[1], term.args[0], FREE_M, tree) if of_one_channel else term
         node = deferred(term, in_force, own if isinstance(own, int) else lowering.default)
         return node, Term("pinned", value.kind, tree, (value,), in_force)
-    if node.kind == "map":
-        return build.under(node, in_force.prior), Term("node", "channel", tree, (FREE_M,), node, (tree,))
     if isinstance(node, Constant):
         with located(tree.span):
             arithmetic.constant(node.value)  # refuses one that no float can hold
         return node, Term("constant", "number", tree, (), node.value)
-    shown = build.under(node, in_force.prior) if node.kind == "channel" else node
-    return shown, Term("node", node.kind, tree, (), node)
-
-
-def _closure(tree: Tree, checker: Checker, terms: Mapping[str, Term]) -> Term:
-    return drive(checker.term(tree, _scope(terms)))
+    shown = build.under(node, in_force.prior) if node.kind in ("channel", "map", "tuple") else node
+    if of_one_channel:
+        return shown, Term("node", "channel", tree, (FREE_M,), node, (tree,))
+    return shown, term if term.kind == "tuple" else Term("node", node.kind, tree, (), node)
 
 
 def _printable(tree: Tree, checker: Checker, scope: Scope) -> Term:
     term = settled(drive(checker.term(tree, scope)))
-    if term.kind == "channel" and term.free:
+    if term.kind == "channel" and FREE_M in term.free:
         return binder("map", FREE_M, term, tree)
-    if term.kind in ("channel", "number", "verdict", "table"):
-        return term
-    if term.kind in ("map", "tuple") and not term.free:
+    if term.kind == "tuple" and FREE_M in term.free:
+        raise fail("a tuple of maps cannot be printed", tree, "write a system as (A, B) ↦ (…, …)")
+    if term.kind in ("channel", "map", "tuple", "list", "number", "verdict", "table"):
         return term
     if term.op == "closure":
         try:

@@ -5,6 +5,7 @@ constant    number, text…                                 a Fraction, a str, a
 zero        number                                        the literal 0, which may stand for Trivial
 q, prior    number, list                                  what is in force
 variable    channel, number                               its name
+each        number            (list,)                     its name: a variable that runs over the list
 node        any               (M,) for a map              a Node
 list        list              items
 tuple       tuple             items
@@ -85,8 +86,8 @@ class Term:
             if arg.free and arg.free is not free:
                 free = free | arg.free if free else arg.free
             measured, waits = measured or arg.measured, waits or arg.waits
-        if op == "variable":
-            free = frozenset([self])
+        if op in ("variable", "each"):
+            free = free | {self}
         elif op in ("map", "family", "formula"):
             free = free - args[0].free
         self.free: frozenset[Term] = free
@@ -102,6 +103,11 @@ class Term:
 
 def variable(kind: str, tree: Tree) -> Term:
     return Term("variable", kind, tree, (), f"%{next(_serial)}")
+
+
+def each(entries: Term, tree: Tree, name: str) -> Term:
+    name = tree.bare.value if tree.bare.op == "name" else name
+    return Term("each", "number", tree, (entries,), f"{name}%{next(_serial)}", (tree,))
 
 
 def together(items: Iterable[Term], tree: Tree) -> Term:

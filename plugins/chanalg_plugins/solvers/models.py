@@ -31,8 +31,11 @@ def tensor_power(q: int, channel: Node, count: int) -> Node:
 @Macro.define("BP(λ: kernel, offspring: law, survey: channel = Trivial, M: channel = M) -> map")
 def belief_propagation(q: int, edge: Node | Real, offspring: Law, survey: Node, channel: Node) -> Node:
     """(M ∘ Potts(λ))^★offspring ★ survey. λ may also be a kernel, a factor, or a mixture of these."""
-    edge = edge if isinstance(edge, Node) else build.call(potts, q, edge)
-    return build.star(build.power(_through(edge, channel), offspring), survey)
+    return build.star(build.power(_through(_as_kernel(q, edge), channel), offspring), survey)
+
+
+def _as_kernel(q: int, edge: Node | Real) -> Node:
+    return edge if isinstance(edge, Node) else build.call(potts, q, edge)
 
 
 def _through(edge: Node, channel: Node) -> Node:
@@ -104,9 +107,10 @@ def _affinities(rows: Any) -> list[list[Real]]:
     return [list(row) for row in rows]
 
 
-@Macro.define("stationary(K: channel) -> numbers")
-def stationary(q: int, edge: Node) -> Node:
+@Macro.define("stationary(K: kernel) -> numbers")
+def stationary(q: int, edge: Node | Real) -> Node:
     """The prior that a square kernel keeps. For a factor, the one that its first variable keeps."""
+    edge = _as_kernel(q, edge)
     kernel = build.kernel_of(edge) if build.is_kernel(edge) else None
     kernel = kernel.marginal(0) if isinstance(kernel, Factor) else kernel
     if kernel is None or kernel.q != kernel.outputs:

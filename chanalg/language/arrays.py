@@ -1,0 +1,84 @@
+"""A list where a number is needed: the statement is evaluated for each entry, and gives a table.
+
+Several lists go in step, as NumPy's arrays do.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from chanalg.evaluation.evaluator import Evaluator
+from chanalg.extension.definitions import Query
+from chanalg.graph.node import Node, Question
+from chanalg.language.alphabets import PENDING
+from chanalg.language.checker import Checker
+from chanalg.language.lowering import Lowering
+from chanalg.language.objects import simplest_rational
+from chanalg.language.terms import InForce, Term, fail, walk
+from chanalg.language.tree import Tree
+from chanalg.mathematics.balls import Ball
+from chanalg.mathematics.distributions import Real
+from chanalg.results import Channel, Table
+
+Columns = dict[Term, tuple[Real, ...]]
+_SWEEP = "for a grid, or for whole reports, use chanalg sweep"
+
+
+def lists_in(term: Term, in_force: InForce) -> Columns:
+    """Each list that stands for a number in a term, with its entries."""
+    columns: Columns = {}
+    for part in walk(term, lambda part: any(free.op == "each" for free in part.free)):
+        if part.op == "each":
+            columns[part] = entries_of(part.args[0], part.tree, in_force)
+            if len(columns[part]) != len(next(iter(columns.values()))):
+                raise fail(
+                    "lists that stand for numbers go in step, but their lengths differ", part.tree, _SWEEP
+                )
+    return columns
+
+
+def entries_of(listed: Term, tree: Tree, in_force: InForce) -> tuple[Real, ...]:
+    entries = Lowering(in_force).node(listed)
+    if entries is PENDING or not len(entries) or any(isinstance(e, tuple | np.ndarray) for e in entries):
+        raise fail("a number is needed here, or a plain list of fixed numbers", tree, "write [0.1, 0.2]")
+    return tuple(entry if isinstance(entry, Ball) else simplest_rational(entry) for entry in entries)
+
+
+def spread(term: Term, columns: Columns) -> Iterator[Term]:
+    """The term at each entry."""
+    for row in zip(*columns.values(), strict=True):
+        checker, filled = Checker(), term
+        for each, value in zip(columns, row, strict=True):
+            filled = checker.substitute(
+                filled, each, Term("constant", "number", each.tree, (), value), term.tree
+            )
+        yield filled
+
+
+def tabulated(term: Term, columns: Columns, nodes: Sequence[Node]) -> Node:
+    """The question whose answer has a row for each of these nodes."""
+    if term.kind not in ("number", "verdict", "channel"):
+        raise fail(
+            "only a number, a verdict or a channel can be listed against a parameter", term.tree, _SWEEP
+        )
+    names: dict[tuple[Real, ...], str] = {}
+    for each, entries in columns.items():
+        name = each.data.partition("%")[0]
+        names.setdefault(entries, name + "′" * sum(other.rstrip("′") == name for other in names.values()))
+    heads = tuple((name, entries) for entries, name in names.items())
+    return Question(_TABULATED, (heads, *nodes), "table", nodes[0].q, span=term.tree.span)
+
+
+def _table(evaluator: Evaluator, q: int, heads: Sequence[tuple[str, Sequence[Real]]], *nodes: Node) -> Table:
+    columns: dict[str, Sequence[Any]] = {name: list(map(float, entries)) for name, entries in heads}
+    results = list(map(evaluator.evaluate, nodes))
+    rows = [result.measures if isinstance(result, Channel) else {"value": result} for result in results]
+    for name in dict.fromkeys(name for row in rows for name in row):
+        columns[name + "′" * (name in columns)] = [row.get(name) for row in rows]
+    return Table.of("", columns, q)
+
+
+_TABULATED = Query("tabulated(expression: text) -> table", _table)
