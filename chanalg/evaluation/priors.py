@@ -49,7 +49,7 @@ def measures(request: Request, compute: Callable[[Request], list[Number]]) -> li
         )
     if rest := [measure for measure in request.measures if measure not in looked]:
         variants = tuple(_reweighted(measure, prior) for measure in rest)
-        if channel.symmetric and channel.q <= _MOST_AVERAGED_Q and all(m.smooth for m in rest):
+        if channel.symmetric and channel.q <= _MOST_AVERAGED_Q:
             request = request._replace(measures=tuple(map(_symmetrised, variants)))
         else:
             request = request._replace(channel=build.unfolded(channel), measures=variants)

@@ -2,7 +2,7 @@
 
 from oracles.estimates import Unsettled
 
-from cases import finite, identities, recursions, transitions
+from cases import finite, identities, priors, recursions, transitions
 from cases.draws import Draw
 
 # Cases in a thousand. They are a budget: a dear family has few, so that 5,000 cases take about 15 minutes.
@@ -27,6 +27,9 @@ SHARES = {
     recursions.binary_limits: 80,
     recursions.asymmetric_limits: 45,
     recursions.bounded_limits: 3,
+    priors.expressions_under_priors: 40,
+    priors.limits_under_priors: 25,
+    priors.means: 30,
     transitions.degree_searches: 25,
     transitions.strength_searches: 10,
     transitions.erasure_thresholds: 3,

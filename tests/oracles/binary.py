@@ -15,6 +15,7 @@ from oracles import matrices
 from oracles.estimates import Estimate, Unsettled, covering
 from oracles.laws import Law
 
+UNIFORM = (0.5, 0.5)
 STENCIL = np.arange(-5, 7)  # twelve points err by about 12!·(step/2π)^12, which is 1e-12 at a step of 1/8
 SMOOTH_GRIDS = ((1024, 38), (640, 35))  # points and reach, the better first
 KINK_GRIDS = ((20480, 30), (10240, 27), (6144, 24))  # Pe converges only as the square of the step
@@ -73,13 +74,15 @@ class Grid:
 
         return apply
 
-    def measures(self, g):
-        entropies = (self.likelihoods * np.log1p(self.likelihoods**-2)).mean(axis=0)
+    def measures(self, g, prior=UNIFORM):
+        prior = np.array(prior, float)
+        joint = prior[:, None] * self.likelihoods
+        entropies = (joint * np.log1p(joint[::-1] / joint)).sum(axis=0)
         return {
-            "C": math.log(2) - g @ entropies,
-            "chi2": 1 - g @ (1 / self.likelihoods.mean(axis=0)),
-            "Z": g.sum(),
-            "Pe": g @ self.likelihoods.min(axis=0) / 2,
+            "C": -prior @ np.log(prior) - g @ entropies,
+            "chi2": 1 - g @ (1 / joint.sum(axis=0)),
+            "Z": 2 * math.sqrt(prior.prod()) * g.sum(),
+            "Pe": g @ joint.min(axis=0),
         }
 
     def distance(self, one, other):
@@ -115,7 +118,7 @@ def _settle(grid, step, g, rounding):
     raise Unsettled("density evolution reached no limit")
 
 
-def measure(name, recursion, start, steps=None):
+def measure(name, recursion, start, steps=None, prior=UNIFORM):
     """C, chi2, Z or Pe after some steps from the matrix `start`, or else in the limit."""
     rounding = ROUNDING * (1 + float(recursion.law.mean))
     strongest = max(matrices.measures(source)["chi2"].value for source in (start, recursion.survey))
@@ -130,8 +133,10 @@ def measure(name, recursion, start, steps=None):
         else:
             g, error = _repeat(step, steps - last_steps, g), rounding * (1 + steps)
         if name == "Pe":
-            return _error_probability(recursion, start if steps == last_steps else None, grid, g, last_steps)
-        found.append(Estimate(float(grid.measures(g)[name]), error))
+            return _error_probability(
+                recursion, start if steps == last_steps else None, grid, g, last_steps, prior
+            )
+        found.append(Estimate(float(grid.measures(g, prior)[name]), error))
     return covering(*found)
 
 
@@ -143,11 +148,11 @@ def _kink_steps(recursion):
     return int(np.clip(needed, KINK_STEPS, MOST_KINK_STEPS))
 
 
-def _error_probability(recursion, start, coarse, g, steps):
+def _error_probability(recursion, start, coarse, g, steps, prior):
     """Pe after further steps on fine grids, from the matrix `start` if there is one and otherwise from g."""
     values = []
     for grid in (Grid(*shape) for shape in KINK_GRIDS):
         step = grid.step(recursion)
         first = grid.step(recursion, coarse)(g) if start is None else step(grid.hold(start))
-        values.append(float(grid.measures(_repeat(step, steps - 1, first))["Pe"]))
+        values.append(float(grid.measures(_repeat(step, steps - 1, first), prior)["Pe"]))
     return Estimate(values[0], 3 * float(np.ptp(values)) + KINK_FLOOR)

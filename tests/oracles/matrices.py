@@ -88,3 +88,27 @@ def measures(channel):
     found["Pe"] = Estimate(wrong_guesses, ROUNDING * wrong_guesses)
     found["Z"] = Estimate(overlap, ROUNDING * overlap)
     return found if channel.all() else found | {"SKL": Estimate(math.inf)}
+
+
+def under(prior, channel):
+    """The outputs' chances and their posteriors, as rows, under a prior."""
+    joint = matrix([prior]).T * channel[:, channel.any(axis=0)]
+    return joint.sum(axis=0), (joint / joint.sum(axis=0)).T
+
+
+def measures_under(prior, channel):
+    """All five from their definitions. Z is for two inputs."""
+    (weights, posteriors), chances = under(prior, channel), matrix([prior])[0]
+    logs = np.log(np.where(posteriors > 0, posteriors / chances, 1))
+    terms = {
+        "C": (posteriors * logs).sum(axis=1),
+        "chi2": ((posteriors - chances) ** 2 / chances).sum(axis=1),
+        "SKL": ((posteriors - chances) * logs).sum(axis=1) if posteriors.all() else math.inf + weights,
+        "Pe": np.sort(posteriors)[:, :-1].sum(axis=1),
+        "Z": 2 * np.sqrt(posteriors[:, 0] * posteriors[:, 1]),
+    }
+    values = {name: float(weights @ term) for name, term in terms.items()}
+    return {
+        name: Estimate(value, ROUNDING * (1 + value) if value < math.inf else 0)
+        for name, value in values.items()
+    }
