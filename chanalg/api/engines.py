@@ -10,6 +10,7 @@ from chanalg.engines.protocol import Backend, Engine, Request
 from chanalg.graph.groups import Group
 from chanalg.graph.node import (
     Compose,
+    Contract,
     Fix,
     Iterate,
     Map,
