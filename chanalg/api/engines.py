@@ -9,6 +9,7 @@ from chanalg.engines.program import Algebra
 from chanalg.engines.protocol import Backend, Engine, Request
 from chanalg.graph.groups import Group
 from chanalg.graph.node import (
+    Arrivals,
     Compose,
     Contract,
     Fix,

@@ -8,6 +8,7 @@ from chanalg.engines.weak import (
     weak_growth,
 )
 from chanalg.engines.zeros import has_zeros
+from chanalg.evaluation.priors import under_prior
 from chanalg.graph.node import Compare, Constant
 from chanalg.graph.priors import keeps_prior, kept_prior
 from chanalg.graph.recursions import undamped
@@ -15,7 +16,7 @@ from chanalg.mathematics.balls import Ball, surely_at_most
 from chanalg.mathematics.distributions import length, real_array
 from chanalg.mathematics.factors import Agreement, Factor, Parity, convolved
 from chanalg.mathematics.laws import log1p
-from chanalg.mathematics.markov import stationary_law
+from chanalg.mathematics.markov import stationary, stationary_law
 from chanalg.mathematics.priors import checked_prior
 from chanalg.results.arithmetic import calculate
 from chanalg.storage import load_graph

@@ -48,7 +48,7 @@ def measures(request: Request, compute: Callable[[Request], list[Number]]) -> li
             zip(looked, _after_a_look(request._replace(measures=looked), prior, compute), strict=True)
         )
     if rest := [measure for measure in request.measures if measure not in looked]:
-        variants = tuple(_reweighted(measure, prior) for measure in rest)
+        variants = tuple(under_prior(measure, prior) for measure in rest)
         if channel.symmetric and channel.q <= _MOST_AVERAGED_Q:
             request = request._replace(measures=tuple(map(_symmetrised, variants)))
         else:
@@ -86,7 +86,8 @@ def _after_a_look(
 
 
 @cached(64)
-def _reweighted(measure: Measure, prior: Prior) -> Measure:
+def under_prior(measure: Measure, prior: Prior) -> Measure:
+    """The function of uniform posteriors whose average is the measure under this prior."""
     if prior is None:
         return measure
     chances = real_array(prior)
