@@ -6,7 +6,7 @@ from chanalg.api import ChannelFamily, Evaluator, Node, Number, Query, Verdict, 
 from chanalg.api.toolkit import load_graph
 
 
-@ChannelFamily.define("Matrix(rows: data)", fixes_q=True)
+@ChannelFamily.define("Matrix(rows: data)", fixes_q=True, symbol="[]")
 def matrix(_: None, rows: Any) -> Node:
     """A stochastic matrix with inputs as rows: Matrix([[0.9, 0.1], [0.3, 0.7]]) or Matrix("file.csv")."""
     return _channel("Matrix", rows, counts=False)
