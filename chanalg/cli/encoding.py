@@ -32,6 +32,7 @@ _SPELLINGS = {
     "d": "∂",
     "(+)": "⊕",
     "(x)": "⊗",
+    "[+]": "⊞",
 }
 _ASCII = {symbol: spelling for spelling, symbols in _SPELLINGS.items() for symbol in symbols}
 

@@ -9,13 +9,15 @@ import click
 
 from chanalg.cli.options import bindings, open_session, session_options
 from chanalg.cli.repl.shell import Shell
+from chanalg.graph.build import spell
 
 
 @click.command()
 @session_options
 def repl(q: int | None, let: Sequence[str], **settings: Any) -> None:
     """Evaluate interactively, or from a pipe."""
-    opening = [f"q = {q}"] * (q is not None) + [f"{name} = {value}" for name, value in bindings(let)]
+    stated = [(name, spell(value)) for name, value in (("q", q), ("prior", settings["prior"])) if value]
+    opening = [f"{name} = {value}" for name, value in (*stated, *bindings(let))]
     shell = Shell(open_session(q, let, **settings), opening)
     if sys.stdin.isatty() and sys.stdout.isatty():
         from chanalg.cli.repl.prompt import converse

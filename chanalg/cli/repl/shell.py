@@ -20,6 +20,7 @@ from chanalg.common import progress
 from chanalg.common.errors import ChanalgError, ComputeError, InputError
 from chanalg.common.settings import Settings
 from chanalg.evaluation.evaluator import Evaluator
+from chanalg.graph.build import spell
 from chanalg.language import is_incomplete, tokenize
 from chanalg.language.session import Session, Statement, plain_name
 from chanalg.plots import FORMATS, check_kind
@@ -40,6 +41,7 @@ COMMANDS = {
 }
 SETTINGS: dict[str, click.ParamType[Any]] = {
     "q": click.INT,
+    "prior": click.STRING,
     "tol": click.FLOAT,
     "engine": click.STRING,
     "solver": click.STRING,
@@ -144,15 +146,16 @@ class Shell:
             if name not in SETTINGS or not text:
                 hint = f"write :set NAME VALUE, where NAME is one of {', '.join(SETTINGS)}"
                 raise InputError(f"cannot read :set {argument}", hint=hint)
-            if name == "q":
-                self._run(f"q = {text}")
+            if name in ("q", "prior"):
+                self._run(f"{name} = {text}")
                 return
             try:
                 value = getattr(Settings(), name) if text == "default" else SETTINGS[name](text)
             except click.BadParameter as error:
                 raise InputError(f"cannot set {name}: {error.message}") from None
             self.session.settings = Evaluator(evolve(self.session.settings, **{name: value})).settings
-        values = {"q": self.session.q, **asdict(self.session.settings)}
+        prior = self.session.prior and spell(self.session.prior)
+        values = {"q": self.session.q, **asdict(self.session.settings), "prior": prior}
         print("\n".join(f"  {key} = {_spell(values[key])}" for key in ([name] if argument else values)))
 
     def _peek(self, source: str) -> tuple[Session, Statement]:
