@@ -36,7 +36,7 @@ def kernel_from(data: Any, counts: bool, names: Sequence[str] = (), where: str =
     for name, row in zip(names, matrix, strict=True):
         if counts and not row.any():
             raise ArgumentError(f"{where}{name} has no counts, so nothing is known of that input")
-        if not counts and not _sums_to_one(row):
+        if not counts and not sums_to_one(row):
             total = _total(row)
             shown = build.spell(total) if isinstance(total, Fraction) else f"{total:.12g}"
             raise ArgumentError(f"{where}{name} sums to {shown}, not 1", hint=_hint_for_sums(matrix))
@@ -45,7 +45,7 @@ def kernel_from(data: Any, counts: bool, names: Sequence[str] = (), where: str =
 
 
 def _hint_for_sums(matrix: Array) -> str:
-    if all(map(_sums_to_one, matrix.T)):
+    if all(map(sums_to_one, matrix.T)):
         return "the columns do sum to 1, so transpose it: inputs are rows"
     return "for counts, such as a confusion matrix, use Counts: it divides each row by its sum"
 
@@ -63,7 +63,7 @@ def _scaled_to_one(matrix: Array) -> Array:
 
 def _was_single_precision(matrix: Array) -> bool:
     """Whether the rows miss 1 because they are float32 values, printed or widened to more digits."""
-    if matrix.max() > 1 or all(map(_sums_to_one, matrix)):
+    if matrix.max() > 1 or all(map(sums_to_one, matrix)):
         return False
     floats = matrix.astype(float)
     return bool((floats.astype(np.float32) == floats).all())
@@ -111,7 +111,7 @@ def _total(row: Array) -> Real:
     return row.sum() if row.dtype == object else math.fsum(row.tolist())
 
 
-def _sums_to_one(row: Array) -> bool:
+def sums_to_one(row: Array) -> bool:
     """Whether rounding in the last digit explains the sum. Two digits at least are taken as given."""
     if row.max() > 2:
         return False
