@@ -32,11 +32,11 @@ def check_power(q: int, channel: Node, law: Law) -> Node:
         part = 1 if count % 2 or count - 1 in chances else count // 2
         return build.operate(check, summed(count - part), summed(part))
 
-    chances = _chances(law)
+    chances = chances_of(law)
     return build.mix(list(chances.values()), [summed(count) for count in chances])
 
 
-def _chances(law: Law) -> dict[int, Real]:
+def chances_of(law: Law) -> dict[int, Real]:
     """The probability of each count, in rising order. An unbounded law ends where its tail is lost."""
     if law.maximum is not None and law.mean == law.maximum:
         return {law.maximum: Fraction(1)}
