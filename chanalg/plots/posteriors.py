@@ -24,7 +24,7 @@ def draw(channels: Mapping[str, Channel]) -> Figure:
     methods = " and ".join(dict.fromkeys(channel.distribution.method for channel in channels.values()))
     figure, axes = panels(len(channels), f"Law of the posterior π (q = {q}, {methods})")
     for panel, (name, channel) in zip(axes, channels.items(), strict=True):
-        atoms = channel.distribution.atoms.floats()
+        atoms = channel.law
         (_triangle if q == 3 else _marginals)(panel, unfolded(atoms) if q <= 3 else atoms)
         panel.set_title(name)
     return figure

@@ -18,6 +18,7 @@ from chanalg.common.errors import ComputeError, InputError
 from chanalg.common.presenters import presenter
 from chanalg.graph.node import Node
 from chanalg.mathematics.distributions import Array, Atoms
+from chanalg.mathematics.priors import atoms_under
 
 _PARTS = ("value", "error", "lower", "upper")
 
@@ -175,17 +176,22 @@ class Channel(Result):
     def distribution(self) -> Distribution:
         return self.find_distribution()
 
+    @cached_property
+    def law(self) -> Atoms:
+        """The posteriors under the prior, in floats."""
+        return atoms_under(self.distribution.atoms, self.prior).floats()
+
     @property
     def symmetric(self) -> bool:
-        return self.distribution.atoms.symmetric
+        return self.law.symmetric
 
     @property
     def weights(self) -> Array:
-        return self.distribution.atoms.floats().weights
+        return self.law.weights
 
     @property
     def posteriors(self) -> Array:
-        return self.distribution.atoms.floats().posteriors
+        return self.law.posteriors
 
     def __getitem__(self, measure: str) -> Number:
         return self.measures[measure]

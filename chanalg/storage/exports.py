@@ -41,10 +41,10 @@ def _write(path: str | os.PathLike[str], content: bytes) -> None:
 def _csv(result: Result) -> bytes:
     if not isinstance(result, Channel):
         return csv.render(result).encode()
-    atoms, method, exact = result.distribution
+    _, method, exact = result.distribution
     header = ["weight", *(f"pi{x + 1}" for x in range(result.q)), "symmetric", "method", "exact"]
     rows = np.column_stack([result.weights, result.posteriors]).tolist()
-    lines = [csv.line([*row, atoms.symmetric, method, exact]) for row in rows]
+    lines = [csv.line([*row, result.symmetric, method, exact]) for row in rows]
     return "".join([csv.line(header), *lines]).encode()
 
 
@@ -60,8 +60,8 @@ def _npz(result: Result) -> bytes:
 def _arrays(result: Result) -> dict[str, Any]:
     match result:
         case Channel():
-            atoms, method, exact = result.distribution
-            law = {"weights": result.weights, "posteriors": result.posteriors, "symmetric": atoms.symmetric}
+            _, method, exact = result.distribution
+            law = {"weights": result.weights, "posteriors": result.posteriors, "symmetric": result.symmetric}
             return law | {"method": method, "exact": exact} | _scalars(result.measures)
         case Limits():
             starts = {"from_id": result.from_id, "from_weak": result.from_weak}

@@ -32,6 +32,10 @@ class OneHotGaussian(Continuous):
         self.q, self.sigma, self._given = q, float(sigma), sigma
         self.call = "Gaussian", (sigma,)
 
+    @property
+    def precision(self) -> Real:
+        return 1 / self._given**2
+
     def fingerprint(self) -> str:
         return f"Gaussian {self.q} {self._given!r}"
 

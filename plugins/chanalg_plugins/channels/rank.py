@@ -53,7 +53,7 @@ def largest_potts(evaluator: Evaluator, channel: Node) -> Number:
         return Number(0, _ZERO_MARGIN * q * q * _EPSILON, "exact", q, details={"reason": rank.reason})
     exact = matrix.dtype == object and q**3 <= _MAX_EXACT_WORK
     if exact:
-        inverse = _reduce(np.hstack([matrix, np.eye(q, dtype=int)]))[0][:, q:]
+        inverse = reduced(np.hstack([matrix, np.eye(q, dtype=int)]))[0][:, q:]
     else:
         inverse = np.linalg.inv(matrix.astype(float))
     strength = 1 / (1 - q * inverse.min())
@@ -89,11 +89,11 @@ def _of_matrix(matrix: Array) -> Verdict:
         return Verdict(True, f"its rank is {q}, and its least singular value is {least:.3g}", q, least)
     if matrix.dtype != object or q * matrix.size > _MAX_EXACT_WORK:
         return Verdict(None, f"its least singular value, {least:.1g}, is within rounding of 0", q, least)
-    rank = _reduce(matrix)[1]
+    rank = reduced(matrix)[1]
     return Verdict(rank == q, f"its rank is {rank}, in exact arithmetic", q)
 
 
-def _reduce(matrix: Array) -> tuple[Array, int]:
+def reduced(matrix: Array) -> tuple[Array, int]:
     """The reduced row echelon form of a matrix of Fractions, and its rank."""
     rows, rank = matrix.copy(), 0
     for column in range(rows.shape[1]):

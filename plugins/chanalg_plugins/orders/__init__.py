@@ -1,6 +1,6 @@
 """Comparisons of channels, and distances between them. The working modules load when first needed."""
 
-from chanalg.api import Evaluator, Node, Number, Order, Query, Verdict, build
+from chanalg.api import ArgumentError, Evaluator, Measure, Node, Number, Order, Query, Verdict, build
 
 
 @Order.define("degraded(P: channel, Q: channel)", symbol="≤")
@@ -50,3 +50,33 @@ def deficiency(evaluator: Evaluator, q: int, target: Node, source: Node) -> Numb
 
     build.common_q([target, source])
     return distances.deficiency(evaluator, target, source)
+
+
+@Order.define("less_noisy(A: channel, B: channel)")
+def less_noisy(evaluator: Evaluator, q: int, better: Node, worse: Node) -> Verdict:
+    """Whether A tells at least as much as B about anything that its input depends on."""
+    from chanalg_plugins.orders import weaker
+
+    return weaker.less_noisy(evaluator, better, worse)
+
+
+@Order.define("more_capable(A: channel, B: channel)")
+def more_capable(evaluator: Evaluator, q: int, better: Node, worse: Node) -> Verdict:
+    """Whether A carries at least as much information as B at every prior."""
+    from chanalg_plugins.orders import weaker
+
+    return weaker.more_capable(evaluator, better, worse)
+
+
+@Query.define("contraction(K: channel, divergence: measure = C) -> number")
+def contraction_coefficient(evaluator: Evaluator, q: int, channel: Node, divergence: Measure) -> Number:
+    """The most that K keeps of a divergence from the prior: Kullback–Leibler's with C, or χ² with chi2."""
+    if divergence.name not in ("C", "chi2"):
+        raise ArgumentError(f"the divergence must be C or chi2, not {divergence.name}", 1)
+    if divergence.name == "chi2":
+        from chanalg_plugins.measures.correlation import maximal_correlation
+
+        return maximal_correlation(evaluator, channel)
+    from chanalg_plugins.orders.contraction import of_divergence
+
+    return of_divergence(evaluator, channel)

@@ -40,7 +40,7 @@ def brackets(evaluator: Evaluator, first: Node, second: Node) -> Iterator[list[t
         ]
 
 
-def _endless(channel: Node) -> bool:
+def endless(channel: Node) -> bool:
     """Whether the channel may have infinitely many outputs."""
     return any(
         isinstance(node, Fix)
@@ -61,7 +61,7 @@ def _most_looks(law: Law) -> float:
     return law.maximum or 5 * float(law.mean) + 20
 
 
-def _may_underflow(channel: Node) -> bool:
+def may_underflow(channel: Node) -> bool:
     """Whether an entry of a posterior could fall below the range of floats, and leave a false zero."""
     spreads: dict[Node, float] = {}
     for node in walk(channel):
@@ -78,7 +78,7 @@ def _may_underflow(channel: Node) -> bool:
 
 
 def _by_atoms(low: Node, high: Node, target: Atoms, source: Atoms) -> Verdict:
-    verdict = decide(target, source, _endless(low), source.exact or not _may_underflow(high))
+    verdict = decide(target, source, endless(low), source.exact or not may_underflow(high))
     if verdict.value and not (target.exact and source.exact):
         return evolve(verdict, reason=f"{verdict.reason}, on rational channels that enclose the rounding")
     return verdict
@@ -86,7 +86,7 @@ def _by_atoms(low: Node, high: Node, target: Atoms, source: Atoms) -> Verdict:
 
 def by_structure(evaluator: Evaluator, low: Node, high: Node) -> Verdict | None:
     def compare(first: Node, second: Node) -> bool:
-        if _endless(first) or _endless(second):
+        if endless(first) or endless(second):
             return False
         target, source = evaluator.exact_atoms(first), evaluator.exact_atoms(second)
         try:
@@ -126,7 +126,7 @@ def _by_bounds(evaluator: Evaluator, low: Node, high: Node) -> Iterator[Verdict]
             reason = f"{hopeful.reason}. Here P is a true degradation of the left side, and Q a true upgrade"
             yield evolve(hopeful, reason=f"{reason} of the right", margin=None)
         listed = worst is best and not worst.exact
-        cautious = decide(most, worst, most is least and _endless(low), not (listed and _may_underflow(high)))
+        cautious = decide(most, worst, most is least and endless(low), not (listed and may_underflow(high)))
         if cautious.value:
             reason = f"{cautious.reason}. Here P is a true upgrade of the left side, and Q a true degradation"
             yield evolve(cautious, reason=f"{reason} of the right", margin=None)

@@ -38,7 +38,7 @@ _LIGHT_WEIGHTS = (1e-7, 1e-10, 1e-13)  # budgets: what longer lists leave out, i
 _ROUGH = 1e-3  # a budget: the error aimed at where a channel is known only through bounds
 
 
-def _number(evaluator: Evaluator, q: int, low: Real, high: Real, listed: bool = False) -> Number:
+def enclosed(evaluator: Evaluator, q: int, low: Real, high: Real, listed: bool = False) -> Number:
     """The middle of an enclosure. It is exact if it comes from `listed` atoms and has closed to rounding."""
     error = abs(float(high - low)) / 2
     method = "exact" if listed and error <= _WIDEST_EXACT else "enclosure"
@@ -133,14 +133,14 @@ def _payoff_gap(target: Atoms, source: Atoms, plan: Plan) -> float:
 
 def deficiency(evaluator: Evaluator, target: Node, source: Node) -> Number:
     if by_structure(evaluator, target, source) is not None:
-        return _number(evaluator, target.q, Fraction(0), Fraction(0), listed=True)
+        return enclosed(evaluator, target.q, Fraction(0), Fraction(0), listed=True)
     if listed := _both_listed(evaluator, target, source):
-        return _number(evaluator, target.q, *simulation_error(*listed), listed=True)
+        return enclosed(evaluator, target.q, *simulation_error(*listed), listed=True)
     enclosures = (
         (float(simulation_error(least, best)[0]), float(simulation_error(most, worst)[1]))
         for (least, most), (worst, best) in brackets(evaluator, target, source)
     )
-    return _number(evaluator, target.q, *_narrowest(enclosures, 2 * evaluator.settings.tolerance(target.q)))
+    return enclosed(evaluator, target.q, *_narrowest(enclosures, 2 * evaluator.settings.tolerance(target.q)))
 
 
 def _range(number: Number) -> tuple[float, float]:
@@ -158,7 +158,7 @@ def wasserstein_from_spreads(evaluator: Evaluator, first: Number, second: Number
     (a, b), (c, d) = ([max(end, 0) / q for end in _range(number)] for number in numbers)
     low = max(math.sqrt(a) - math.sqrt(d), math.sqrt(c) - math.sqrt(b), 0)
     high = math.sqrt(max(b - c, d - a)) if ordered else math.sqrt(b) + math.sqrt(d)
-    number = _number(evaluator, q, low, high)
+    number = enclosed(evaluator, q, low, high)
     estimated = least_certain([first.method, second.method])
     return number if estimated == "exact" else evolve(number, method=estimated)
 
@@ -166,11 +166,11 @@ def wasserstein_from_spreads(evaluator: Evaluator, first: Number, second: Number
 def wasserstein(evaluator: Evaluator, first: Node, second: Node) -> Number:
     q = first.q
     if first == second:
-        return _number(evaluator, q, Fraction(0), Fraction(0), listed=True)
+        return enclosed(evaluator, q, Fraction(0), Fraction(0), listed=True)
     if listed := _both_listed(evaluator, first, second):
         low, high = _squared_distance(*listed, evaluator.settings.tolerance(q))
         doubt = _RATIONAL_ROUNDING if listed[0].exact and listed[1].exact else _ROUNDING
-        return _number(evaluator, q, math.sqrt(max(low - doubt, 0)), math.sqrt(high + doubt), listed=True)
+        return enclosed(evaluator, q, math.sqrt(max(low - doubt, 0)), math.sqrt(high + doubt), listed=True)
     ordered = any(by_structure(evaluator, *pair) is not None for pair in ((first, second), (second, first)))
     left, right = evaluator.measure("chi2", first), evaluator.measure("chi2", second)
     number = wasserstein_from_spreads(evaluator, left, right, ordered)
@@ -189,7 +189,7 @@ def wasserstein(evaluator: Evaluator, first: Node, second: Node) -> Number:
             high = _squared_distance(*worse, wanted)[1] + most - sum(map(_spread, worse))
             low = max(math.sqrt(max(low - _ROUNDING, 0)), number.value - number.error)
             high = min(math.sqrt(max(high, 0) + _ROUNDING), number.value + number.error)
-            number = evolve(_number(evaluator, q, low, high), method=number.method)
+            number = evolve(enclosed(evaluator, q, low, high), method=number.method)
             if number.error <= wanted:
                 break
     return number

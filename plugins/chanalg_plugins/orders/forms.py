@@ -28,7 +28,7 @@ def _orderings(posterior: Array) -> int:
     return math.factorial(len(posterior)) // math.prod(map(math.factorial, Counter(posterior).values()))
 
 
-def _written_out(atoms: Atoms) -> Atoms:
+def written_out(atoms: Atoms) -> Atoms:
     if atoms.symmetric and sum(map(_orderings, atoms.posteriors)) * atoms.q > _MAX_UNFOLDED:
         raise Unsupported("the symmetric channel has too many outputs to set beside an asymmetric one")
     return unfolded(atoms)
@@ -53,7 +53,7 @@ def aligned(first: Atoms, second: Atoms) -> tuple[Atoms, Atoms]:
     """Both symmetric, or else both unfolded."""
     left, right = folded(first), folded(second)
     if not (left.symmetric and right.symmetric):
-        left, right = _written_out(first), _written_out(second)
+        left, right = written_out(first), written_out(second)
     if left.q > 2 and len(left) * len(right) > _MAX_PAIRS:
         raise Unsupported(f"{len(left):,} by {len(right):,} atoms is over the limit of {_MAX_PAIRS:,} pairs")
     return left, right

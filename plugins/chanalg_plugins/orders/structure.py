@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from typing import Any
 
 from chanalg.api import Count, Law, Node, Real, build
 from chanalg.api.engines import (
+    Arrivals,
     Compose,
+    Contract,
     Fix,
+    Group,
     Iterate,
     Mix,
     Operate,
@@ -20,6 +25,8 @@ from chanalg.api.engines import (
     Variable,
 )
 from chanalg.api.toolkit import surely_at_most
+from chanalg_plugins.channels.gaussian import OneHotGaussian
+from chanalg_plugins.factors import check
 
 # Budgets of the search. Past one, a proof may be missed, but no false one is found.
 _MAX_GOALS = 3000
@@ -71,14 +78,31 @@ def _noise(node: Node) -> tuple[Node, Node, Real | None] | None:
     return None
 
 
-def _after(node: Iterate, steps: int) -> Node:
-    """The same recursion, stopped after this many steps."""
-    return build.iterate(node.map, node.start, steps)
+def _precision(node: Node) -> Real | None:
+    """1/σ², if the channel is Gaussian(σ). Precisions add under ★."""
+    if isinstance(node, Primitive) and isinstance(node.data, OneHotGaussian):
+        return node.data.precision
+    if isinstance(node, Power) and isinstance(node.law, Count) and (look := _precision(node.channel)):
+        return look * node.law.count
+    looks = [_precision(channel) for channel in node.channels] if isinstance(node, Star) else [None]
+    return functools.reduce(_add, looks) if all(looks) else None
+
+
+def _add(first: Any, second: Any) -> Real:
+    return second + first if isinstance(first, Fraction) else first + second  # a Ball keeps its digits
+
+
+def _after(node: Recursion, steps: int | None) -> tuple[Node, ...]:
+    """All members of the same recursion, stopped after this many steps, or at its limit."""
+    if steps is None:
+        return tuple(map(node.sibling, range(len(node.starts))))
+    return build.iterate_each(node.map, node.starts, steps)
 
 
 def _unfolded(node: Recursion) -> Node:
     """A recursion with its last step written out."""
-    return build.apply(node.map, _after(node, node.count - 1) if isinstance(node, Iterate) else node)
+    before = _after(node, node.count - 1 if isinstance(node, Iterate) else None)
+    return build.apply_each(node.map, before)[node.member]
 
 
 def _surely_equal(first: object, second: object) -> bool:
@@ -102,6 +126,10 @@ def _same_monotone_operation(low: Node, high: Node) -> str | None:
     """The name of the operation that makes both, if it keeps the order of each of its channels."""
     if isinstance(low, Mix) and isinstance(high, Mix) and _surely_equal(low.weights, high.weights):
         return "mixing"
+    if isinstance(low, Contract) and isinstance(high, Contract):
+        return "⊗" if low.factor.fingerprint() == high.factor.fingerprint() else None
+    if isinstance(low, Arrivals) and isinstance(high, Arrivals):
+        return "a count of looks" if _surely_equal(low.rates, high.rates) else None
     if isinstance(low, Operate) and isinstance(high, Operate) and low.operator is high.operator:
         alike = _surely_equal(low.arguments, high.arguments) and low.channels[0].q == high.channels[0].q
         return low.operator.name if alike and low.operator.monotone else None
@@ -157,6 +185,8 @@ class Prover:
             if high == above and isinstance(high, Variable):
                 yield "", [(low, below)]
         yield from self._noise_rules(low, high)
+        if (faint := _precision(low)) and (sharp := _precision(high)) and surely_at_most(faint, sharp):
+            yield "more Gaussian noise degrades", []
         if isinstance(high, Power):
             if isinstance(low, Power) and fewer(low.law, high.law):
                 yield "a ★-power grows with its channel and its count", [(low.channel, high.channel)]
@@ -174,6 +204,12 @@ class Prover:
                     yield "★ keeps the order, and A ≤ A ★ B", [(lows[a], highs[b]) for b, a in chosen.items()]
         if name := _same_monotone_operation(low, high):
             yield f"{name} keeps the order", list(zip(low.children, high.children, strict=True))
+        if isinstance(low, Operate) and low.operator is check:
+            if name:
+                yield "⊞ is commutative", list(zip(low.channels[::-1], high.children, strict=True))
+            for part in low.channels:
+                if Group.SHIFTS in part.group:
+                    yield "A ⊞ B ≤ A, if shifting A's input only relabels its outputs", [(part, high)]
         if isinstance(low, Mix):
             yield "mixing keeps the order", [(branch, high) for branch in low.channels]
         if isinstance(high, Mix):
@@ -199,27 +235,31 @@ class Prover:
     def _inductions(self, low: Node, high: Node) -> Iterator[tuple[str, list[Goal]]]:
         rule = "by induction on the steps: the starts are in order, and each step keeps it"
 
-        def fresh() -> Node:
-            return build.variable(low.q, f"induction {next(self.goals)}")
+        def fresh(like: Node) -> Node:
+            return build.variable(like.q, f"induction {next(self.goals)}")
 
-        def in_step(left: Recursion, right: Recursion, starts: Goal) -> list[Goal]:
-            self.assumed.append((x := fresh(), y := fresh()))
-            return [starts, (build.apply(left.map, x), build.apply(right.map, y))]
+        def in_step(left: Recursion, right: Recursion, *starts: Sequence[Node]) -> list[Goal]:
+            xs, ys = ([fresh(start) for start in side] for side in starts)
+            self.assumed += zip(xs, ys, strict=True)
+            images = build.apply_each(left.map, xs), build.apply_each(right.map, ys)
+            return [*zip(*starts, strict=True), *zip(*images, strict=True)]
 
-        if isinstance(low, Fix) and isinstance(high, Fix):
-            yield rule, in_step(low, high, (low.start, high.start))
-        if isinstance(low, Iterate) and isinstance(high, Iterate):
+        if isinstance(low, Fix) and isinstance(high, Fix) and _same_shape(low, high):
+            yield rule, in_step(low, high, low.starts, high.starts)
+        if isinstance(low, Iterate) and isinstance(high, Iterate) and _same_shape(low, high):
             shared = min(low.count, high.count)
-            yield (
-                rule,
-                in_step(low, high, (_after(low, low.count - shared), _after(high, high.count - shared))),
-            )
-        if isinstance(low, Recursion):
-            self.assumed.append((x := fresh(), high))
+            yield rule, in_step(low, high, _after(low, low.count - shared), _after(high, high.count - shared))
+        if isinstance(low, Recursion) and len(low.starts) == 1:
+            self.assumed.append((x := fresh(low), high))
             yield rule, [(low.start, high), (build.apply(low.map, x), high)]
-        if isinstance(high, Recursion):
-            self.assumed.append((low, y := fresh()))
+        if isinstance(high, Recursion) and len(high.starts) == 1:
+            self.assumed.append((low, y := fresh(high)))
             yield rule, [(low, high.start), (low, build.apply(high.map, y))]
+
+
+def _same_shape(first: Recursion, second: Recursion) -> bool:
+    alphabets = [[start.q for start in node.starts] for node in (first, second)]
+    return first.member == second.member and alphabets[0] == alphabets[1]
 
 
 def _matching(fits: list[list[bool]]) -> dict[int, int] | None:
