@@ -5,8 +5,8 @@ that each function f of B's output has a g = Lf with the same mean at every inpu
 
     A·L = B,        L·1 = 1,        Lᵀ·diag(pA)·L ⪯ diag(pB).
 
-The last is linear in p, so it holds on a cell if it does at the corners. A degradation is an L ≥ 0. The best L
-at a cell's centre is found by least squares, and loses only to second order away from it.
+The last is linear in p, so it holds on a cell if it does at the corners. A degradation is an L ≥ 0. The best
+L at a cell's centre is found by least squares, and loses only to second order away from it.
 """
 
 from __future__ import annotations

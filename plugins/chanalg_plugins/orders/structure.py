@@ -208,7 +208,7 @@ class Prover:
             if name:
                 yield "⊞ is commutative", list(zip(low.channels[::-1], high.children, strict=True))
             for part in low.channels:
-                if Group.SHIFTS in part.group:
+                if self.symmetric or (Group.SHIFTS in part.group and not part.free):
                     yield "A ⊞ B ≤ A, if shifting A's input only relabels its outputs", [(part, high)]
         if isinstance(low, Mix):
             yield "mixing keeps the order", [(branch, high) for branch in low.channels]
