@@ -5,34 +5,51 @@ M ★ EC(1 − 1e-17) changes no float, and yet its limit is Id. No run can show
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Container
+from collections.abc import Sequence
+from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
 from chanalg.common.memo import cached
-from chanalg.graph.node import Compose, Map, Mix, Node, Operate, Power, Primitive, Recursion, walk
+from chanalg.graph.node import Compose, Iterate, Map, Mix, Node, Operate, Power, Primitive, Recursion, walk
 from chanalg.mathematics.distributions import Continuous, Kernel, Source
 
 _NOISY_OVERLAP = 1e-3  # a budget: behind a kernel with less, detail would last for thousands of steps
 
 
-@cached(16)
 def forgets(f: Map) -> bool:
-    """Whether every path from M to f(M) meets real noise. Such a map is slow only beside a transition."""
-    intact: set[Node] = {f.variable}
-    for node in walk(f.body, lambda node: bool(node.free)):
-        if _passes_on(node, intact):
-            intact.add(node)
-    return f.body not in intact
+    """Whether every path from M back to M meets real noise. Such a map is slow only beside a transition."""
+    return memory(f) < math.inf
 
 
-def _passes_on(node: Node, intact: Container[Node]) -> bool:
-    if isinstance(node, Compose):
-        return node.channel in intact and _least_overlap(node.kernel) < _NOISY_OVERLAP
+@cached(16)
+def memory(f: Map) -> float:
+    """The steps after which every path from the variables has met real noise. It is infinite if none do."""
+    intact: dict[Node, frozenset[Node]] = {}  # the variables that reach each node past no noise
+    variables = frozenset(f.variables)
+    for node in walk(f, lambda node: node is f or bool(node.free)):
+        passed = [intact[child] for child in _passed_on(node)] if node.free else []
+        intact[node] = frozenset([node] if node in variables else []).union(*passed)
+    sources = {variable: intact[body] for variable, body in zip(f.variables, f.bodies, strict=True)}
+    steps: dict[Node, int] = {}
+    try:
+        for variable in TopologicalSorter(sources).static_order():
+            steps[variable] = 1 + max((steps[source] for source in sources[variable]), default=0)
+    except CycleError:
+        return math.inf
+    return max(steps.values())
+
+
+def _passed_on(node: Node) -> Sequence[Node]:
+    """The children that reach this node past no noise."""
+    if isinstance(node, Compose) and _least_overlap(node.kernel) >= _NOISY_OVERLAP:
+        return ()
     if isinstance(node, Recursion):
-        return node.map in intact or (node.start in intact and not forgets(node.map))
-    return any(child in intact for child in node.children)
+        outlasts = node.count >= memory(node.map) if isinstance(node, Iterate) else forgets(node.map)
+        return [node.map] if outlasts else node.children
+    return node.children
 
 
 def _least_overlap(kernel: Kernel) -> float:
@@ -47,8 +64,11 @@ def faintness(f: Node) -> float:
     """About the least motion that f's parameters allow in a step: the product of their small parts.
 
     It errs on the side of 0, which is what a constant that is itself the outcome of a recursion counts as.
+    A system is as faint as its faintest member.
     """
-    return math.prod(_small_part(node) for node in walk(f))
+    parts = f.bodies if isinstance(f, Map) else [f]
+    small_part = functools.cache(_small_part)
+    return min(math.prod(map(small_part, walk(part))) for part in parts)
 
 
 def _small_part(node: Node) -> float:

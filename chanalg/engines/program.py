@@ -11,7 +11,7 @@ import numpy as np
 from chanalg.common import progress
 from chanalg.common.errors import Unsupported
 from chanalg.common.memo import cached
-from chanalg.engines.schedules import Members, Schedule, constants, schedule
+from chanalg.engines.schedules import Schedule, Whole, constants, schedule
 from chanalg.extension.definitions import Operator
 from chanalg.graph.groups import Group
 from chanalg.graph.node import (
@@ -59,9 +59,9 @@ class Algebra(ABC, Generic[V]):
     def operate(self, operator: Operator, values: Sequence[V], arguments: Sequence[Any]) -> V:
         """The result is symmetric if all the values are. An operator that breaks it gets them unfolded."""
 
-    @abstractmethod
     def fix(self, step: Callable[[V], V], start: V, node: Node) -> V:
         """The limit of plain iteration; `node` is the fix node, for what its structure tells."""
+        raise Unsupported("it finds no limits")
 
     def contract(self, values: Sequence[V], factor: Kernel) -> V:
         """(A ⊗ B ⊗ …) ∘ factor, without writing the product out."""
@@ -76,7 +76,7 @@ class Algebra(ABC, Generic[V]):
         return self.compose(value, _asymmetric_identity(q))
 
     def iterate(self, step: Callable[[V], V], start: V, count: int) -> V:
-        return _repeated(step, start, count)
+        return repeated(step, start, count)
 
     def recursion(self, node: Recursion, step: Callable[[V], V], start: V) -> V:
         """A `fix` or an `iterate` of one channel. Override it to treat one as the other."""
@@ -93,7 +93,7 @@ class Algebra(ABC, Generic[V]):
             return [self.recursion(node, lambda value: step([value])[0], starts[0])]
         if not isinstance(node, Iterate) or node.count > _MOST_PLAIN_STEPS:
             raise Unsupported("it solves no systems")
-        return _repeated(step, starts, node.count)
+        return repeated(step, starts, node.count)
 
     def program(self, root: Node, known: Collection[Node]) -> Callable[[Mapping[Node, V]], V]:
         """`run`, scheduled once, for a graph that is run many times with values for the same nodes."""
@@ -118,6 +118,8 @@ class Algebra(ABC, Generic[V]):
 
     def function(self, f: Node, bound: Mapping[Node, V] | None = None) -> Callable[[V], V]:
         """A map of one channel as a function on values."""
+        if isinstance(f, Map) and len(f.variables) > 1:
+            raise Unsupported("this needs a map of one channel, and not a system")
         step = self.function_each(f, bound)
         return lambda value: step([value])[0]
 
@@ -143,7 +145,7 @@ class Algebra(ABC, Generic[V]):
     def _evaluate(self, plan: Schedule, slots: list[Any], bound: Mapping[Node, V]) -> list[V]:
         for task, inputs, places, spent in plan.operations:
             values = [slots[place] for place in places]
-            if isinstance(task, Members):
+            if isinstance(task, Whole):
                 node = task.first
                 step = self.function_each(node.map, {**bound, **dict(zip(inputs, values, strict=True))})
                 slots.append(self.recursion_each(node, step, values[-len(node.starts) :]))
@@ -178,7 +180,7 @@ class Algebra(ABC, Generic[V]):
         return self.operate(node.operator, values, node.arguments)
 
 
-def _repeated(step: Callable[[V], V], value: V, count: int) -> V:
+def repeated(step: Callable[[V], V], value: V, count: int) -> V:
     for done in range(count):
         progress.report("iterating", done / count)
         value = step(value)

@@ -72,7 +72,8 @@ class Iteration(NamedTuple):
     """x ↦ step(x) from `start`, on vectors with Trivial at the origin and Id at a distance of about 1.
 
     The limit is wanted to within `tolerance`, in at most `budget` steps. `rate` is the factor by which steps
-    shrank near the limit at a coarser resolution, if that is known. `top` is Id.
+    shrank near the limit at a coarser resolution, if that is known. `top` is Id. A system's vector is those
+    of its `members`, end to end, and each of them has that scale.
     """
 
     step: Callable[[Array], Array]
@@ -81,6 +82,7 @@ class Iteration(NamedTuple):
     budget: int
     rate: float | None = None
     top: Array | None = None
+    members: Sequence[slice] = (slice(None),)
 
 
 class Solution(NamedTuple):

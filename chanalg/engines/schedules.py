@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from attrs import evolve
-
 from chanalg.common.memo import Memo
 from chanalg.graph.node import Map, Node, Recursion, postorder
 
@@ -15,18 +13,13 @@ _FEW_KNOWN = 8  # a budget: with more known nodes, to look a schedule up costs a
 _schedules = Memo(_KEPT)
 
 
-def first_member(node: Recursion) -> Recursion:
-    """The node that stands for all the members of one recursion."""
-    return evolve(node, member=0) if node.member else node
-
-
-class Members(NamedTuple):
+class Whole(NamedTuple):
     """The whole tuple of a recursion. It is found once, and each member's node picks from it."""
 
     first: Recursion
 
 
-Task = Node | Members
+Task = Node | Whole
 
 
 class Operation(NamedTuple):
@@ -68,14 +61,14 @@ def _schedule(roots: Sequence[Node], known: Collection[Node]) -> Schedule:
     last_uses = {place: operation for operation in operations for place in operation.places}
     for place in last_uses.keys() - results:
         last_uses[place].spent.append(place)
-    return Schedule(given, operations, results, any(isinstance(task, Members) for task in computed))
+    return Schedule(given, operations, results, any(isinstance(task, Whole) for task in computed))
 
 
 def _inputs(task: Task) -> Sequence[Task]:
     """What must be known first. A map's constants count, so a chain of limits needs no deep recursion."""
-    if isinstance(task, Members):
+    if isinstance(task, Whole):
         return [*_largest_parts(task.first.map, lambda part: not part.free), *task.first.starts]
-    return [Members(first_member(task))] if isinstance(task, Recursion) else task.children
+    return [Whole(task.sibling(0))] if isinstance(task, Recursion) else task.children
 
 
 def constants(f: Map) -> list[Node]:

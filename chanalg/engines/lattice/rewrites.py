@@ -2,25 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 
 from chanalg.engines.lattice import tuning
 from chanalg.graph import build
-from chanalg.graph.node import Compose, Fix, Iterate, Mix, Node, Operate, Power, Recursion, Star, walk
+from chanalg.graph.components import split
+from chanalg.graph.node import (
+    Compose,
+    Fix,
+    Iterate,
+    Mix,
+    Node,
+    Operate,
+    Power,
+    Recursion,
+    Star,
+    postorder,
+    walk,
+)
 
 
-def _rewritten(
-    root: Node, chosen: Callable[[Node], bool], rewrite: Callable[[Node], Node], enter: bool
-) -> Node:
-    """The graph with each chosen node rewritten: inner ones first if `enter`, else only the outermost."""
+def _rewritten(root: Node, rewrite: Callable[[Node], Node]) -> Node:
+    """The graph with each node rewritten, inner ones first."""
     changed: dict[Node, Node] = {}
-    for node in walk(root, lambda node: enter or not chosen(node)):
+    for node in walk(root):
         new = node
-        if any(child in changed for child in node.children) and (enter or not chosen(node)):
+        if any(child in changed for child in node.children):
             new = build.with_children(node, [changed.get(child, child) for child in node.children])
-        if chosen(new):
-            new = rewrite(new)
-        if new is not node:
+        if (new := rewrite(new)) != node:
             changed[node] = new
     return changed.get(root, root)
 
@@ -29,9 +39,11 @@ def _is_combination(node: Node) -> bool:
     return isinstance(node, Star | Power | Mix)
 
 
-def _steps_before(node: Recursion, steps: int) -> Node:
-    """The channel that so many more steps make into this one. A limit is its own."""
-    return build.iterate(node.map, node.start, node.count - steps) if isinstance(node, Iterate) else node
+def _steps_before(first: Recursion, steps: int) -> Sequence[Node]:
+    """The tuple that so many more steps make into this one. A limit is its own."""
+    if isinstance(first, Iterate):
+        return build.iterate_each(first.map, first.starts, first.count - steps)
+    return [first.sibling(member) for member in range(len(first.starts))]
 
 
 def pushed_in(root: Node, relabellings: bool) -> Node:
@@ -46,9 +58,11 @@ def pushed_in(root: Node, relabellings: bool) -> Node:
         return isinstance(node, Operate) and node.operator.commutes_with_star
 
     def push(node: Node) -> Node:
+        if not commutes(node):
+            return node
         (channel,) = node.children
         if isinstance(channel, Recursion):
-            channel = build.apply(channel.map, _steps_before(channel, 1))
+            channel = build.apply_each(channel.map, _steps_before(channel.sibling(0), 1))[channel.member]
         images: dict[Node, Node] = {}
         for part in walk(channel, _is_combination):
             if _is_combination(part):
@@ -57,20 +71,42 @@ def pushed_in(root: Node, relabellings: bool) -> Node:
                 images[part] = build.with_children(node, [part])
         return images[channel]
 
-    return _rewritten(root, commutes, push, enter=True)
+    return _rewritten(root, push)
 
 
 def unrolled(root: Node) -> tuple[Node, list[Node]]:
     """The graph with the last steps of each long recursion written out, and the nodes they start from."""
-    starts = []
+    changed: dict[Node, Node] = {}
+    starts: list[Node] = []
 
     def is_long(node: Node) -> bool:
         deep = isinstance(node, Iterate) and node.count > tuning.LAST_STEPS
         return not node.free and (deep or isinstance(node, Fix))
 
-    def unroll(node: Node) -> Node:
-        assert isinstance(node, Recursion)
-        starts.append(_steps_before(node, tuning.LAST_STEPS))
-        return build.iterate(node.map, starts[-1], tuning.LAST_STEPS)
+    for node in postorder(root, lambda node: node.children[:1] if is_long(node) else node.children):
+        if node in changed:
+            continue
+        if isinstance(node, Recursion) and is_long(node):
+            before = _steps_before(node.sibling(0), tuning.LAST_STEPS)
+            after = build.iterate_each(changed.get(node.map, node.map), before, tuning.LAST_STEPS)
+            changed |= {node.sibling(member): channel for member, channel in enumerate(after)}
+            starts += before
+        elif any(child in changed for child in node.children):
+            changed[node] = build.with_children(node, [changed.get(child, child) for child in node.children])
+    return changed.get(root, root), starts
 
-    return _rewritten(root, is_long, unroll, enter=False), starts
+
+def split_up(root: Node) -> Node:
+    """The graph with each reducible system in its parts, where that is exact."""
+    parts = functools.cache(split)
+
+    def rewrite(node: Node) -> Node:
+        return parts(node.sibling(0))[node.member] if isinstance(node, Recursion) else node
+
+    found = _rewritten(root, rewrite)
+    # A measure that tells the inputs apart was promised an asymmetric channel.
+    return found if found.symmetric == root.symmetric else _unfolded(found)
+
+
+def _unfolded(root: Node) -> Node:
+    return build.together([build.unfolded(channel) for channel in build.members(root)])

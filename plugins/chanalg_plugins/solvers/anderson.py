@@ -138,17 +138,28 @@ class _Search:
         return self.rate < 1 and float(jump @ point) < 0
 
     def _shortened(self, point: Array, jump: Array) -> Array:
+        """The member that jumps farthest sets the length for all, and any other may be held back more."""
+        members = self.iteration.members
+        distances = [length(jump[member]) for member in members]
+        shares = [
+            min(self._reach(point, jump, member) / distance, 1) if distance else 1
+            for member, distance in zip(members, distances, strict=True)
+        ]
+        common = shares[distances.index(max(distances))]
+        parts = zip(members, shares, strict=True)
+        return np.concatenate([min(share, common) * jump[member] for member, share in parts])
+
+    def _reach(self, point: Array, jump: Array, member: slice) -> float:
         """Half-way to Trivial at most, unless the point is so near it that the map is linear there."""
-        size, share = length(point), tuning.LONGEST_JUMP
-        if self._falls(point, jump):
-            linear_share = 1 - tuning.NONLINEARITY * size / (1 - self.rate)
+        share, own, own_jump = tuning.LONGEST_JUMP, point[member], jump[member]
+        if self._falls(own, own_jump):
+            linear_share = 1 - tuning.NONLINEARITY * length(point) / (1 - self.rate)
             share = min(max(linear_share, share), tuning.LONGEST_FALL)
-        reach = self.trust * share * size
-        if self.iteration.top is not None:  # near Id, the distance from it is the scale
-            from_top = length(point - self.iteration.top)
-            reach = min(reach, from_top if jump @ point < 0 else tuning.TOWARDS_TOP * from_top)
-        distance = length(jump)
-        return jump if distance <= reach else jump * (reach / distance)
+        reach = self.trust * share * length(own)
+        if self.iteration.top is None:
+            return reach
+        from_top = length(own - self.iteration.top[member])  # near Id, this is the scale
+        return min(reach, from_top if own_jump @ own < 0 else tuning.TOWARDS_TOP * from_top)
 
 
 def _unsettled(jump: _Jump, run: _Run) -> bool:

@@ -31,14 +31,16 @@ def forecast(differences: Array, rounding: float) -> Forecast:
     rank = max(1, int((singular > least_singular).sum()))
     basis = basis[:, :rank]
     later = differences[1:] @ basis
-    model = later.T @ (left[:rank].T / (singular[:rank] + _TINIEST))
+    combinations = left[:rank].T / (singular[:rank] + _TINIEST)  # of the differences, which make the basis
+    model = later.T @ combinations
     rates, modes = np.linalg.eig(model)
     nudge = tuning.ROUNDING * np.eye(rank)  # for a repeated rate
     amplitudes = np.linalg.solve(modes + nudge, later[-1])
     gains = np.array([_gain(rate) for rate in rates.tolist()])
     motion = np.abs(amplitudes) * np.maximum(np.abs(gains), 1)
+    # Made of the differences themselves, a jump leaves a still entry still, and a tiny one its digits.
     return Forecast(
-        jump=basis @ (modes @ (amplitudes * gains)).real,
+        jump=(combinations @ (modes @ (amplitudes * gains)).real) @ differences[:-1],
         rate=float(np.abs(rates)[motion >= tuning.LEAST_MOTION * motion.max()].max()),
         misfit=length(differences[-1] - basis @ later[-1]),
     )

@@ -1,0 +1,77 @@
+"""The strongly connected components of a system, and its recursions one component at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from chanalg.graph import build
+from chanalg.graph.node import Fix, Map, Node, Recursion, postorder
+from chanalg.graph.recursions import is_monotone
+
+_ALL = -1  # a member that leads to every other, from which a walk begins
+
+
+class Component(NamedTuple):
+    """Members that each depend on all the others. `sources` are all that their bodies use."""
+
+    members: list[int]
+    sources: set[int]
+
+    @property
+    def is_cyclic(self) -> bool:
+        return self.members[0] in self.sources
+
+
+def components(f: Map) -> list[Component]:
+    """Each after those that it depends on, by Kosaraju's method."""
+    places = {variable: member for member, variable in enumerate(f.variables)}
+    sources = [sorted(places[variable] for variable in body.free if variable in places) for body in f.bodies]
+    users: dict[int, list[int]] = {_ALL: [*places.values()]} | {member: [] for member in places.values()}
+    for member, used in enumerate(sources):
+        for source in used:
+            users[source].append(member)
+    found, left = [], set(places.values())
+    for root in reversed(list(postorder(_ALL, users.__getitem__))):
+        if root in left:
+            members = sorted(postorder(root, lambda member: [s for s in sources[member] if s in left]))
+            found.append(Component(members, {source for member in members for source in sources[member]}))
+            left.difference_update(members)
+    return found
+
+
+def split(first: Recursion) -> Sequence[Node]:
+    """The members of a recursion, with as few as can be in any one system."""
+    f, starts = first.map, first.starts
+    parts = components(f) if len(starts) > 1 else []
+    known: dict[int, Node] = {}
+    if len(parts) > 1 and _goes_one_way(first):
+        # The greatest and the least fixed point of a monotone map may be found part by part (Bekić).
+        for part in parts:
+            known |= _recursion_on(first, part.members, part.sources, known)
+    elif len(parts) > 1:
+        # A part that never moves may be unstable, so it is kept away from rounding.
+        images = build.apply_each(f, starts)
+        for members, sources in parts:
+            if sources <= {*known, *members} and all(images[i] == starts[i] for i in members):
+                known |= {member: starts[member] for member in members}
+        if known and (moving := [member for member in range(len(starts)) if member not in known]):
+            known |= _recursion_on(first, moving, set(known), known)
+    return [known.get(member) or first.sibling(member) for member in range(len(starts))]
+
+
+def _goes_one_way(node: Recursion) -> bool:
+    ends = (all(start == end(start.q) for start in node.starts) for end in (build.identity, build.trivial))
+    return isinstance(node, Fix) and any(ends) and is_monotone(node.map)
+
+
+def _recursion_on(
+    like: Recursion, members: Sequence[int], sources: set[int], known: dict[int, Node]
+) -> dict[int, Node]:
+    """That of some members, where those others that they use are known."""
+    f = like.map
+    bodies = build.together([f.bodies[member] for member in members])
+    bodies = build.substitute_each(bodies, {f.variables[i]: known[i] for i in sources if i in known})
+    part = Map(tuple(f.variables[member] for member in members), build.members(bodies))
+    found = build.recur(like, part, [like.starts[member] for member in members])
+    return {member: build.at(node, like.span) for member, node in zip(members, found, strict=True)}
