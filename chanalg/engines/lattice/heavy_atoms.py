@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -19,10 +19,10 @@ from chanalg.common.errors import Unsupported
 from chanalg.engines.atoms.algebra import AtomsAlgebra
 from chanalg.engines.atoms.averages import average
 from chanalg.engines.lattice import tuning
-from chanalg.engines.program import Algebra
+from chanalg.engines.program import Algebra, StepEach
 from chanalg.extension.definitions import Measure, Operator
 from chanalg.graph import build
-from chanalg.graph.node import Node
+from chanalg.graph.node import Iterate, Node, Recursion
 from chanalg.mathematics.distributions import Continuous, Kernel, Real, Source
 from chanalg.mathematics.laws import Law
 from chanalg.results import Number
@@ -76,16 +76,20 @@ class _HeavyAlgebra(Algebra[_Heavy]):
     def operate(self, operator: Operator, values: Sequence[_Heavy], arguments: Sequence[Any]) -> _Heavy:
         return _Heavy(build.identity(build.operate(operator, *(v.node for v in values), *arguments).q))
 
-    def fix(self, step: Callable[[_Heavy], _Heavy], start: _Heavy, node: Node) -> _Heavy:
-        """Only the trees that end count, so the start does not matter."""
-        return self.iterate(step, _Heavy(build.identity(node.q)), tuning.HEAVY_STEPS)
-
-    def iterate(self, step: Callable[[_Heavy], _Heavy], start: _Heavy, count: int) -> _Heavy:
-        for _ in range(min(count, tuning.HEAVY_STEPS)):
-            start, previous = step(start), start
-            if math.dist(start[1:], previous[1:]) < _SAME_CHANCES and start.node == previous.node:
+    def recursion_each(
+        self, node: Recursion, step: StepEach[_Heavy], starts: Sequence[_Heavy]
+    ) -> Sequence[_Heavy]:
+        """In a limit only the trees that end count, so the start does not matter."""
+        if isinstance(node, Iterate):
+            values, count = starts, min(node.count, tuning.HEAVY_STEPS)
+        else:
+            values, count = [_Heavy(build.identity(start.q)) for start in node.starts], tuning.HEAVY_STEPS
+        for _ in range(count):
+            values, previous = step(values), values
+            pairs = zip(values, previous, strict=True)
+            if all(math.dist(a[1:], b[1:]) < _SAME_CHANCES and a.node == b.node for a, b in pairs):
                 break
-        return start
+        return values
 
 
 class HeavyPart(NamedTuple):

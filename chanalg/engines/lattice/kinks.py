@@ -73,15 +73,17 @@ class _Widening:
         self.request, self.work, self.measures = refinement.request, refinement.work, measures
         self.channels = list(sizes)
         self.smooth, known, _ = refinement.finest
-        self.graphs, starts = zip(*map(unrolled, sizes), strict=True)
-        self.starts = {node: self.smooth.run(node, known) for nodes in starts for node in nodes}
+        whole = build.together(self.channels)
+        graphs, starts = unrolled(whole)
+        self.graphs, found = build.members(graphs), self.smooth.run_each(starts, known)
+        self.starts = {node: found[node] for node in starts}
         self.sizes, self.size_errors = np.array(list(sizes.values())).transpose(2, 0, 1)
         self.peaks = self.sizes[:, :1]
         self.steps = tuning.USUAL_STEPS  # as many as the last run took
         self.head_start = 0.0, self.starts  # the last run's period, and its limits
         # A kernel on finitely many atoms makes gaps of its own. In a long recursion none of them returns.
         probed = bool(self.starts) or (self.work.symmetric and not self.work.passages)
-        self.harmonics = harmonics.possible(refinement.channels[-1], probed)
+        self.harmonics = harmonics.possible(whole, probed)
         # A kinked measure is at most about its peak, and is wanted relative to a small one.
         self.is_tiny = self.peaks < tuning.TINY_PEAK
         self.scales = np.clip(np.where(self.is_tiny, 1, 10) * self.peaks, _LEAST_SCALE, 1)

@@ -12,8 +12,8 @@ from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.last_layer import LastLayer, Recipe, mixed_logs
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.resolution import Resolution
-from chanalg.engines.lattice.stepping import Step
 from chanalg.engines.lattice.values import Spectrum, Value
+from chanalg.engines.program import StepEach
 from chanalg.graph.node import Iterate, Recursion
 from chanalg.mathematics.distributions import Array, Real
 from chanalg.mathematics.laws import Law
@@ -41,39 +41,42 @@ class WideAlgebra(LatticeAlgebra):
         self.layer[whole] = Recipe(parts, combine)
         return whole
 
-    def recursion(self, node: Recursion, step: Step, start: Value) -> Value:
+    def recursion_each(
+        self, node: Recursion, step: StepEach[Value], starts: Sequence[Value]
+    ) -> Sequence[Value]:
         if isinstance(node, Iterate) and node.count <= tuning.LAST_STEPS:
-            return self.iterate(step, start, node.count)
-        return super().recursion(node, step, start)
+            return self._last_steps(step, starts, node.count)
+        return super().recursion_each(node, step, starts)
 
-    def iterate(self, step: Step, start: Value, count: int) -> Value:
+    def _last_steps(self, step: StepEach[Value], starts: Sequence[Value], count: int) -> Sequence[Value]:
         """Stops once the remaining steps could not be seen through this band's own error."""
-        inherited = isinstance(start, Spectrum) and start.grid.resolution != self.resolution
-        at_rest = inherited and isinstance(start, Spectrum) and start.at_rest
-        value, before, fine_change = start, None, 0.0
+        narrow = [s for s in starts if isinstance(s, Spectrum) and s.grid.resolution != self.resolution]
+        at_rest = len(narrow) == len(starts) and all(start.at_rest for start in narrow)
+        values, before, fine_change = starts, [np.zeros(1)] * len(starts), 0.0
         for remaining in reversed(range(count)):
             progress.report("resolving fine structure", 1 - remaining / count)
-            value, self.steps_taken = step(value), self.steps_taken + 1
-            spectrum = self.spectrum(value)
-            after, is_fine = self._kink_terms(spectrum)
-            changes = np.abs(after if before is None else after - before)
-            unseen = self.accuracy * np.abs(after).sum()
-            last_change, fine_change = fine_change, changes[is_fine].sum()
+            values, self.steps_taken = step(values), self.steps_taken + 1
+            spectra = [self.spectrum(value) for value in values]
+            after, are_fine = zip(*map(self._kink_terms, spectra), strict=True)
+            changes = [np.abs(new - old) for new, old in zip(after, before, strict=True)]
+            unseen = self.accuracy * np.array([np.abs(terms).sum() for terms in after])
+            fine_changes = (change[is_fine].sum() for change, is_fine in zip(changes, are_fine, strict=True))
+            last_change, fine_change = fine_change, max(fine_changes)
             # Each step fills a wider band from the last, and once all is filled the changes collapse.
             collapsed = fine_change < last_change / tuning.COLLAPSE
             unsettled = fine_change / tuning.SLACK_SAFETY if collapsed else fine_change
             # In a limit nothing else is left to do: coarse structure only drifts with this lattice's error.
-            settled = at_rest and unsettled <= min(unseen / 2, tuning.STILL_FALLING * last_change)
-            if settled or changes.sum() * remaining <= unseen:
+            settled = at_rest and unsettled <= min(unseen.max() / 2, tuning.STILL_FALLING * last_change)
+            if settled or (np.array([change.sum() for change in changes]) * remaining <= unseen).all():
                 break
-            before = after
-        if inherited:
+            before = list(after)
+        if narrow:
             # A map that passes fine structure on forgets it slowly, and the rest of that series is to come.
             rate = min(fine_change / last_change, tuning.SLOWEST_FORGETTING) if last_change else 0
             self.slack += unsettled * max(1, rate / (1 - rate))
-        if at_rest:
+        for start, spectrum in zip(starts, spectra, strict=True) if at_rest else ():
             self.refined[start], spectrum.at_rest = spectrum, True
-        return value
+        return values
 
     def _kink_terms(self, spectrum: Spectrum) -> tuple[Array, Array]:
         """The terms of Parseval's sum for min(u, 1), whose transform is 1/(¼ + k²), and which are fine."""
