@@ -17,6 +17,6 @@ from chanalg.mathematics.distributions import length, real_array
 from chanalg.mathematics.factors import Agreement, Factor, Parity, convolved
 from chanalg.mathematics.laws import log1p
 from chanalg.mathematics.markov import stationary, stationary_law
-from chanalg.mathematics.priors import checked_prior
+from chanalg.mathematics.priors import atoms_under, checked_prior
 from chanalg.results.arithmetic import calculate
 from chanalg.storage import load_graph

@@ -6,6 +6,7 @@ from operator import attrgetter
 import numpy as np
 
 from chanalg.api import Array, Measure
+from chanalg_plugins.measures.information import entropy, renyi, shannon_capacity
 
 
 @Measure.define("Pe(A: channel)", direction=-1, smooth=False, conical=True, rational=True, reported=True)
