@@ -1,3 +1,11 @@
 """The named offspring laws."""
 
-from chanalg_plugins.offspring.laws import Poisson, binomial, excess, geometric, offspring, poisson
+from chanalg_plugins.offspring.laws import (
+    Poisson,
+    binomial,
+    edge_degrees,
+    excess,
+    geometric,
+    offspring,
+    poisson,
+)

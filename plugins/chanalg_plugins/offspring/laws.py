@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from chanalg.api import ArgumentError, Array, Count, Law, OffspringFamily, Real, build
-from chanalg.api.toolkit import log1p
+from chanalg.api import ArgumentError, Array, Count, Law, LimitError, OffspringFamily, Real, build
+from chanalg.api.toolkit import log1p, real_array
 from chanalg_plugins.channels.elementary import check_probability, check_total
 
 _MAX_EXACT_COUNT = 200  # beyond this, exact probabilities are long and slow
+_LARGEST_DEGREE = 10_000  # of EdgeDegrees, whose table lists every lower one
 _LONG = 10**30  # `build.spell` rounds a fraction with longer terms
 
 
@@ -204,6 +205,38 @@ def offspring(chances: tuple[Real, ...]) -> Law:
         check_probability("each probability", chance)
     check_total("the probabilities of Offspring", chances)
     return _tabulate(tuple(chances))
+
+
+@OffspringFamily.define("EdgeDegrees(fractions: data)")
+def edge_degrees(fractions: Any) -> Law:
+    """The law of a node's degree, from the fraction of edges at each: EdgeDegrees([[2, 0.38], [3, 0.62]]).
+
+    The fractions may miss a sum of 1 by the rounding of their last digits.
+    """
+    from chanalg_plugins.channels.matrices import sums_to_one
+
+    pairs = np.array(fractions, object)
+    if pairs.ndim != 2 or pairs.shape[1] != 2 or not all(isinstance(x, int | Real) for x in pairs.flat):
+        hint = "λ(x) = 0.38·x + 0.62·x² is EdgeDegrees([[2, 0.38], [3, 0.62]])"
+        raise ArgumentError(
+            "EdgeDegrees takes a list of pairs: a degree, and its fraction of edges", hint=hint
+        )
+    for degree, share in pairs:
+        if not degree >= 1 or degree % 1:
+            raise ArgumentError(f"a degree must be a whole number, 1 or more, not {build.spell(degree)}")
+        check_probability("each fraction", share)
+    degrees, shares = list(map(int, pairs[:, 0])), real_array(pairs[:, 1])
+    if max(degrees) > _LARGEST_DEGREE:
+        raise LimitError(f"a degree is over the limit of {_LARGEST_DEGREE:,}")
+    if len(set(degrees)) < len(degrees):
+        raise ArgumentError(f"the degree {max(degrees, key=degrees.count)} is listed twice")
+    if not sums_to_one(shares):
+        raise ArgumentError(
+            f"the fractions of edges must sum to 1, but these sum to {float(shares.sum()):.12g}"
+        )
+    nodes = np.zeros(max(degrees) + 1, shares.dtype)
+    nodes[degrees] = shares / degrees
+    return _tabulate(tuple((nodes / nodes.sum()).tolist()))
 
 
 @OffspringFamily.define("Excess(degrees: law)")
