@@ -10,6 +10,7 @@ from chanalg.engines.program import Algebra
 from chanalg.extension.definitions import Measure, Operator
 from chanalg.graph.node import Node
 from chanalg.mathematics.distributions import Continuous, Kernel, Real, Source
+from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.laws import Law
 from chanalg.results import Number
 
@@ -63,6 +64,13 @@ class _AtAGlance(Algebra[Answer]):
 
     def power(self, value: Answer, law: Law) -> Answer:
         return value
+
+    def arrivals(self, value: Answer, rates: Sequence[Real]) -> Answer:
+        return value if min(rates) > 0 else True  # a look rules out an input that gives none
+
+    def contract(self, values: Sequence[Answer], factor: Factor) -> Answer:
+        self.underflows |= 0 < factor.contrast <= _LEAST_FLOAT
+        return False if factor.contrast > self.zero or all(value is False for value in values) else None
 
     def mix(self, weights: Sequence[Real], values: Sequence[Answer]) -> Answer:
         return self.star(values)

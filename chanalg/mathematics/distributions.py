@@ -146,6 +146,14 @@ class Kernel(_Identified):
     def matrix(self) -> Array:
         return real_array(self.entries)[1 - np.eye(self.q, dtype=int)]
 
+    @property
+    def overlap(self) -> float:
+        """The least mass that two rows share: one minus Dobrushin's coefficient."""
+        if self.strength is not None:
+            return float(min(1 - self.strength, 1 + self.strength))
+        rows = self.matrix.astype(float)
+        return min(float(np.minimum(row, rows).sum(axis=1).min()) for row in rows)
+
     def pull_back(self, likelihoods: Array) -> Array:
         """Likelihoods of this kernel's inputs, from rows of likelihoods of its outputs: v ↦ K·v."""
         kind = object if self.exact and likelihoods.dtype == object else float

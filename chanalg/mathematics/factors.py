@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from chanalg.common.errors import LimitError
-from chanalg.mathematics.distributions import Array, Kernel, Real, others, real_array
+from chanalg.mathematics.distributions import Array, Atoms, Kernel, Real, others, real_array
 
 MAX_ENTRIES = 2**22  # a budget, for a factor's matrix and for each of its steps
 
@@ -30,6 +30,7 @@ class Factor(Kernel):
     """
 
     keeps_permutations = keeps_shifts = False
+    is_exchangeable = True  # the order of its variables does not matter
 
     def __init__(self, q: int, sizes: Sequence[int]) -> None:
         super().__init__(q, None, math.prod(sizes))
@@ -80,6 +81,20 @@ class Factor(Kernel):
             tuples = (tuples @ step.reshape(len(step), -1)).reshape(-1, step.shape[2])
         return tuples.T
 
+    def links(self, exact: bool = False) -> list[Array]:
+        """The factor as a chain of factors of two variables, in Fractions or in floats.
+
+        Each is an array (left, right, input) of probabilities given its input. The first joins the first two
+        variables, and each later one joins the input of the one before to the next variable.
+        """
+        first, *steps = (step if exact else step.astype(float) for step in self.steps)
+        links, beginnings = [], first[0]
+        for step in steps:
+            link = np.tensordot(beginnings, step, 1) if not links else beginnings[:, None, None] * step
+            beginnings = link.sum(axis=(0, 1))
+            links.append(link / real_array(beginnings))
+        return links
+
     def likelihoods(self, posteriors: Sequence[Array]) -> Array:
         """Σ_y F(y|x)·Π_j posteriors[j][:, y_j], from an array (n, size) for each variable, as (n, q)."""
         rows = self._alike(posteriors)
@@ -117,6 +132,10 @@ class Tabulated(Factor):
         self.matrix = real_array(matrix)
         self.keeps_shifts = self._undoes(np.roll(np.arange(self.q), 1))
         self.keeps_permutations = self.keeps_shifts and self._undoes(np.r_[1, 0, 2 : self.q])
+        table = self.matrix.reshape(self.q, *self.sizes)
+        self.is_exchangeable = all(
+            np.array_equal(table, table.swapaxes(1, axis)) for axis in range(2, table.ndim)
+        )
 
     def description(self) -> tuple[Any, ...]:
         return "table", self.matrix.tolist(), list(self.sizes)
@@ -175,6 +194,16 @@ class Agreement(Factor):
     def contrast(self) -> float:
         return float(min(self.on, self.off) / max(self.on, self.off))
 
+    @property
+    def overlap(self) -> float:
+        return float(1 - abs(self.on - self.off))
+
+    def atoms(self, accuracy: float = 0) -> Atoms:
+        """The tuples whose entries differ tell nothing."""
+        copies = self.on + (self.q - 1) * self.off
+        copied = [self.on / copies] + [self.off / copies] * (self.q - 1)
+        return Atoms([copies, (self.outputs - self.q) * self.off], [copied, [Fraction(1, self.q)] * self.q])
+
     @cached_property
     def steps(self) -> tuple[Array, ...]:
         """The states are each value that all so far have, and last that they differ."""
@@ -194,6 +223,9 @@ class Agreement(Factor):
             copied, other = copied * rows, other * rows.sum(axis=1, keepdims=True) + copied * others(rows)
         on, off = np.asarray(real_array([self.on, self.off]), first.dtype)
         return on * copied + off * other
+
+    def marginal(self, position: int) -> Kernel:
+        return Kernel(self.q, self.on - self.off)
 
     def sample(self, generator: np.random.Generator, inputs: Array) -> Array:
         tuples = np.repeat(inputs[:, None], len(self.sizes), axis=1)
@@ -225,6 +257,13 @@ class Parity(Factor):
     def contrast(self) -> float:
         return 0
 
+    @property
+    def overlap(self) -> float:
+        return 0
+
+    def atoms(self, accuracy: float = 0) -> Atoms:
+        return Kernel(self.q, Fraction(1)).atoms()
+
     @cached_property
     def steps(self) -> tuple[Array, ...]:
         """The state is the input that the variables so far would give."""
@@ -236,6 +275,9 @@ class Parity(Factor):
     def likelihoods(self, posteriors: Sequence[Array]) -> Array:
         sums = functools.reduce(lambda a, b: convolved(a, b) / self.q, self._alike(posteriors))
         return sums[:, self.sign * np.arange(self.q) % self.q]
+
+    def marginal(self, position: int) -> Kernel:
+        return Kernel(self.q, Fraction(0)) if len(self.sizes) > 1 else super().marginal(position)
 
     def sample(self, generator: np.random.Generator, inputs: Array) -> Array:
         free = generator.integers(self.q, size=(len(inputs), len(self.sizes) - 1))

@@ -7,19 +7,21 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
-from chanalg.common.errors import Unsupported
+from chanalg.common.errors import LimitError, Unsupported
 from chanalg.engines.atoms import cycles, powers, tuning
 from chanalg.engines.atoms.columns import Columns, merged
 from chanalg.engines.atoms.tables import TOO_MANY, WIDE_EPSILON, arrangements
 from chanalg.engines.atoms.tuning import EPSILON
-from chanalg.engines.likelihoods import operated
+from chanalg.engines.likelihoods import linked, operated
 from chanalg.engines.program import Algebra
 from chanalg.extension.definitions import Operator
 from chanalg.graph.node import Fix, Node
 from chanalg.graph.relabelling import relabelling_of
 from chanalg.mathematics.balls import Ball
 from chanalg.mathematics.distributions import Array, Continuous, Kernel, Real, Source
+from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.laws import Law
 
 
@@ -66,6 +68,8 @@ class AtomsAlgebra(Algebra[Columns]):
     def source(self, data: Source) -> Columns:
         if isinstance(data, Continuous):
             raise Unsupported("a continuous channel has no finite list of atoms")
+        if isinstance(data, Factor):
+            data = data.atoms()
         if isinstance(data, Kernel) and not data.symmetric:
             return self.finish(self.numbers(data.matrix).T, False, _kernel_rounding(data), 0)
         if isinstance(data, Kernel):
@@ -102,6 +106,9 @@ class AtomsAlgebra(Algebra[Columns]):
     def power(self, value: Columns, law: Law) -> Columns:
         return powers.power(self, value, law)
 
+    def arrivals(self, value: Columns, rates: Sequence[Real]) -> Columns:
+        return powers.arrivals(self, self.unfold(value), rates)
+
     def mix(self, weights: Sequence[Real], values: Sequence[Columns]) -> Columns:
         symmetric = all(value.symmetric for value in values)
         values = values if symmetric else [self.unfold(value) for value in values]
@@ -109,7 +116,7 @@ class AtomsAlgebra(Algebra[Columns]):
         terms = list(zip(self.numbers(weights), values, strict=True))
         likelihoods = np.concatenate([weight * value.rows for weight, value in terms])
         rounding = max(value.rounding for value in values) + tuning.MIX_ROUNDINGS * EPSILON
-        return self.finish(likelihoods, symmetric, rounding, sum(float(w) * v.tail for w, v in terms))
+        return self.finish(likelihoods, symmetric, rounding, sum(float(np.max(w)) * v.tail for w, v in terms))
 
     def operate(self, operator: Operator, values: Sequence[Columns], arguments: Sequence[Any]) -> Columns:
         q, symmetric = values[0].q, all(value.symmetric for value in values)
@@ -126,6 +133,25 @@ class AtomsAlgebra(Algebra[Columns]):
         inherited = tuning.OPERATOR_GAIN * sum(value.rounding for value in values)
         rounding = inherited + (2 * q + tuning.OPERATOR_ROUNDINGS) * EPSILON
         return self.finish(likelihoods, symmetric, rounding, sum(value.tail for value in values) * q / size)
+
+    def contract(self, values: Sequence[Columns], factor: Factor) -> Columns:
+        """One variable at a time. After each, the looks so far are a channel from the factor's state."""
+        if self.exact and not factor.exact:
+            raise Unsupported("its numbers are not fractions")
+        try:
+            links = factor.links(self.exact)
+        except LimitError as limit:
+            raise Unsupported(limit.message) from None
+        symmetric = factor.keeps_permutations and all(value.symmetric for value in values)
+        unfolded = {value: self.unfold(value) for value in values}
+        state, *looks = (unfolded[value] for value in values)
+        own_rounding = factor.rounding + tuning.FLOAT_ROUNDINGS * EPSILON
+        for link, look in zip(links, looks, strict=True):
+            self.reserve(state.size * look.size * link.shape[2])
+            rounding = state.rounding + look.rounding + own_rounding + (state.q + look.q) * EPSILON
+            rows = linked(state.rows, look.rows, link)
+            state = self.finish(rows, symmetric and link is links[-1], rounding, 0)
+        return evolve(state, tail=sum(value.q * value.tail for value in values))
 
     def iterate(self, step: Callable[[Columns], Columns], start: Columns, count: int) -> Columns:
         """Atoms multiply at least as fast as they last did, so most of the budget is kept for later steps."""

@@ -13,7 +13,9 @@ from chanalg.engines.protocol import Backend, Request
 from chanalg.extension.definitions import Measure
 from chanalg.graph import build
 from chanalg.graph.node import (
+    Arrivals,
     Compose,
+    Contract,
     Fix,
     Iterate,
     Map,
@@ -90,29 +92,32 @@ def _screen(channel: Node, settings: Settings) -> None:
             raise Unsupported(f"there would be too many atoms after {node.count:,} steps")
 
 
-def _moving(f: Map) -> list[Node]:
-    return [node for node in walk(f.body) if f.variable in node.free]
-
-
 def _may_cycle(f: Map) -> bool:
     """Whether f relabels inputs and adds no randomness, so that its iterates may come round exactly."""
-    moving = _moving(f)
+    moving = build.moving_parts(f)
     kernels = [node.kernel for node in moving if isinstance(node, Compose)]
     random = any(
-        isinstance(n, Mix) or (isinstance(n, Power) and not isinstance(n.law, Count)) for n in moving
+        isinstance(n, Mix | Arrivals) or (isinstance(n, Power) and not isinstance(n.law, Count))
+        for n in moving
     )
     return bool(kernels) and not random and all(targets_of(kernel) is not None for kernel in kernels)
 
 
 def _most_steps(f: Map) -> int:
     """Where noise and ★ alternate, each step raises the number of atoms to a power."""
-    moving = _moving(f)
-    if not any(isinstance(node, Compose) for node in moving):
+    moving = build.moving_parts(f)
+    if any(isinstance(node, Arrivals) for node in moving):
+        return tuning.UNBOUNDED_STEPS
+    if not any(isinstance(node, Compose) or _is_noisy_factor(node) for node in moving):
         return tuning.NOISELESS_STEPS
     laws = [node.law for node in moving if isinstance(node, Power)]
     if any(law.maximum is None for law in laws):
         return tuning.UNBOUNDED_STEPS
     return tuning.POWER_STEPS if laws else tuning.NOISY_STEPS
+
+
+def _is_noisy_factor(node: Node) -> bool:
+    return isinstance(node, Contract) and node.factor.overlap > 0
 
 
 def _requested(request: Request, channel: Node) -> Columns:
@@ -122,7 +127,7 @@ def _requested(request: Request, channel: Node) -> Columns:
     """
     patient = channel.q > tuning.PATIENT_ABOVE_Q or not all(measure.smooth for measure in request.measures)
     if any(measure.under_star == "multiplicative" for measure in request.measures):
-        patient = patient or any(isinstance(node, Operate) for node in walk(channel))
+        patient = patient or any(isinstance(node, Operate | Contract) for node in walk(channel))
     return _columns(channel, request.settings, patient, request.tolerance)
 
 

@@ -5,7 +5,6 @@ Every operation on columns adds and multiplies numbers of one sign, so a relativ
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Iterator
 
@@ -15,7 +14,7 @@ from attrs import frozen
 from chanalg.engines.atoms import tuning
 from chanalg.engines.atoms.tables import WIDE, WIDE_EPSILON
 from chanalg.engines.atoms.tuning import EPSILON
-from chanalg.engines.likelihoods import Likelihoods
+from chanalg.engines.likelihoods import Likelihoods, coarsened, grouped
 from chanalg.mathematics.distributions import Array, Atoms
 
 
@@ -47,7 +46,7 @@ class Columns(Likelihoods):
     def by_runs(self) -> Iterator[tuple[tuple[int, ...], Array]]:
         """Sorted rows, grouped by the lengths of their runs of equal entries."""
         steps = self.rows[:, 1:] != self.rows[:, :-1]
-        order, starts = _group(np.packbits(steps, axis=1))
+        order, starts = grouped(np.packbits(steps, axis=1))
         for members in np.split(order, starts[1:]):
             ends = [0, *(np.flatnonzero(steps[members[0]]) + 1).tolist(), self.q]
             yield tuple(b - a for a, b in itertools.pairwise(ends)), self.rows[members]
@@ -64,8 +63,8 @@ def merged(likelihoods: Array, symmetric: bool, rounding: float, tail: float) ->
     if not largest.all():
         likelihoods, largest = likelihoods[largest > 0], largest[largest > 0]
     ratios = likelihoods / largest[:, None]
-    keys = (ratios.view(np.uint64) + (1 << (tuning.MERGED_BITS - 1))) >> tuning.MERGED_BITS
-    order, starts = _group(keys)
+    keys = coarsened(ratios)
+    order, starts = grouped(keys)
     if len(starts) < len(order):
         sizes = np.diff(starts, append=len(order))
         rounding += _spread(ratios[order], np.repeat(ratios[order[starts]], sizes, axis=0))
@@ -93,18 +92,3 @@ def _merge_fractions(likelihoods: Array) -> Array:
 
 def _spread(first: Array, second: Array) -> float:
     return float((np.abs(first - second) / np.maximum(first, tuning.UNDERFLOW)).max())
-
-
-def _group(keys: Array) -> tuple[Array, Array]:
-    """An order that puts equal rows of whole numbers together, and where each group starts in it."""
-    order = np.argsort(keys.astype(np.uint64, copy=False) @ _multipliers(keys.shape[1]), kind="stable")
-    ordered = keys[order]
-    first = np.ones(len(order), bool)
-    first[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
-    return order, np.flatnonzero(first)
-
-
-@functools.cache
-def _multipliers(count: int) -> Array:
-    """Odd numbers with no pattern, to hash a row by."""
-    return np.array([pow(0x9E3779B97F4A7C15, (i + 1) ** 2, 2**64) for i in range(count)], np.uint64)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from attrs import evolve
@@ -51,7 +51,25 @@ def bits(fractions: Array) -> int:
 def power(algebra: Products, value: Columns, law: Law) -> Columns:
     if isinstance(law, Count):
         return _by_outputs(algebra, value, law.count) or _by_products(algebra, value, law.count)
-    return _of_erasure(algebra, value, law) or _series(algebra, value, law)
+    return _of_erasure(algebra, value, law) or _series(algebra, value, *_chances(algebra, law))
+
+
+def arrivals(algebra: Products, value: Columns, rates: Sequence[Real]) -> Columns:
+    """The series of a Poisson law, in which each input has chances of its own."""
+    means = np.array(rates, float).astype(WIDE)
+    largest = float(means.max())
+    # By Bernstein's inequality, a larger count is negligible.
+    depth = -math.log(tuning.NEGLIGIBLE)
+    last = math.ceil(largest + math.sqrt(2 * depth * largest) + depth)
+    if algebra.exact or last > algebra.budget / algebra.overhead:
+        raise Unsupported("the series for its count of looks is too long")
+    counts = np.arange(last + 1)[:, None]
+    terms = counts * np.log(np.where(means > 0, means, 1)), -means, -log_factorials(last)[counts]
+    chances = np.where((means > 0) | (counts == 0), np.exp(sum(terms)), 0).astype(float)
+    beyond = np.append(np.cumsum(chances[:0:-1], axis=0)[::-1].max(axis=1), 0) + tuning.NEGLIGIBLE
+    magnitude = float(sum(np.abs(term).max() for term in terms))
+    rounding = (last + largest + 1) * EPSILON + tuning.CHANCE_ROUNDINGS * WIDE_EPSILON * magnitude
+    return _series(algebra, value, list(chances), beyond.tolist(), rounding)
 
 
 def _by_outputs(algebra: Products, value: Columns, count: int) -> Columns | None:
@@ -153,11 +171,13 @@ def _of_erasure(algebra: Products, value: Columns, law: Law) -> Columns | None:
     return algebra.finish(likelihoods, True, relative * (1 + min(-exponent, -tuning.LOG_UNDERFLOW)), 0)
 
 
-def _series(algebra: Products, value: Columns, law: Law) -> Columns:
-    """Σ P(b)·value^★b. What is left out goes into the tail."""
-    chances, beyond, rounding = _chances(algebra, law)
+def _series(
+    algebra: Products, value: Columns, chances: Sequence[Any], beyond: Sequence[float], rounding: float
+) -> Columns:
+    """Σ P(b)·value^★b, from what `_chances` gives. What is left out goes into the tail."""
     needed = next((count for count, rest in enumerate(beyond) if rest <= algebra.cut), len(chances) - 1)
-    terms = [algebra.source(Kernel(value.q, Fraction(0))), value]
+    no_look = algebra.source(Kernel(value.q, Fraction(0)))
+    terms = [no_look if value.symmetric else algebra.unfold(no_look), value]
     arrangements = min(value.q, tuning.MOST_ARRANGEMENTS) if value.symmetric else 1
     spare, cost = algebra.budget / 2, value.size**2 * value.q * arrangements
     while len(terms) < len(chances):
@@ -171,7 +191,7 @@ def _series(algebra: Products, value: Columns, law: Law) -> Columns:
         before = algebra.entries
         terms.append(algebra.times(terms[-1], value))
         cost = algebra.entries - before
-    present = [count for count in range(min(len(terms), len(chances))) if chances[count]]
+    present = [count for count in range(min(len(terms), len(chances))) if np.any(chances[count])]
     total = algebra.mix([chances[count] for count in present], [terms[count] for count in present])
     return evolve(total, rounding=total.rounding + rounding, tail=total.tail + beyond[present[-1]])
 

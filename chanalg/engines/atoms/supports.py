@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from chanalg.engines.weak import kesten_stigum_excess
 from chanalg.extension.definitions import Measure
 from chanalg.graph import build
 from chanalg.graph.node import Fix, Node, walk
-from chanalg.mathematics.distributions import Array, Continuous, Source
+from chanalg.mathematics.distributions import Array, Continuous, Real, Source
 from chanalg.mathematics.laws import Count, Law
 from chanalg.results import Number
 
@@ -131,6 +131,21 @@ class SupportAlgebra(AtomsAlgebra):
                 raise Unsupported(f"the series for {law} is too long")
             transitions = _floored(transitions @ transitions)
         return self._from_chain(chances @ history, value.symmetric)
+
+    def arrivals(self, value: Columns, rates: Sequence[Real]) -> Columns:
+        """The same chain in continuous time: a short series for a short time, which is then doubled."""
+        means = self.numbers(rates)
+        rows = self.unfold(value).rows * (means > 0)
+        transitions = _mask_transitions(Columns(rows, False))
+        doublings = max(math.ceil(math.log2(means.max())), 0)
+        term = total = np.eye(transitions.shape[1])
+        for count in range(1, tuning.UNIT_POISSON_TERMS):
+            term = _floored(term @ transitions * (means / 2**doublings / count)[:, None, None])
+            total = total + term
+        for _ in range(doublings):
+            total = _floored(total @ total)
+            total /= total.sum(axis=2, keepdims=True)
+        return self._from_chain(total[:, -1], False)
 
     def _from_chain(self, masses: Array, symmetric: bool = True) -> Columns:
         if not symmetric:

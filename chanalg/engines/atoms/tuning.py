@@ -40,7 +40,6 @@ TAIL_MARGIN = 4  # fitted: times an unbounded measure's largest listed value, fo
 UNSEEN = 1e-30  # fitted: outputs this rare may go into the tail, where floats cannot hold their measure
 ROUNDING_TAIL = 1e-12  # fitted: a list that lacks less probability than this counts as the channel itself
 NEARLY_ID = 1e-100  # fitted: the doubt in a posterior that shows whether a measure keeps its digits near Id
-MERGED_BITS = 12  # budget: floats that differ in so many last bits count as equal, and the error pays for it
 TAIL_SHARE = 0.01  # budget: of the tolerance, for the outputs that a series leaves out
 GOOD_ENOUGH = 1e-9  # budget: no other engine would do much better than this error, whatever the tolerance
 
@@ -98,4 +97,5 @@ MOST_LOSS = 1 - 1e-16  # derived: the largest float under 1, which keeps a logar
 SLOW_RATE, STEADY_RATE = 0.3, 0.05  # fitted: Aitken's jump needs a rate over this, steady to this of 1 − rate
 LEAST_KEPT = 0.25  # fitted: the share of each probability that a jump leaves
 SUPPORT_STEPS, SUPPORT_ENTRIES, SUPPORT_LOOKS, SUPPORT_BYTES = 2000, 2e7, 2**18, 2**30  # budgets
+UNIT_POISSON_TERMS = 20  # derived: with a mean of at most 1, the rest of the series is under 1/20!
 MANY_LOOKS, FEW_INPUTS = 1000, 12  # fitted, for inclusion and exclusion, whose signs cost 3^q roundings

@@ -5,14 +5,16 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from chanalg.common.errors import Unsupported
 from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.arrivals import carried_terms, slope_and_offset
+from chanalg.engines.lattice.contraction import contracted
 from chanalg.engines.lattice.frequencies import Frequencies, frequencies
 from chanalg.engines.lattice.inversion import Inversion, inversion
+from chanalg.engines.lattice.joins import Join
 from chanalg.engines.lattice.losses import Losses, LowRatios, bhattacharyya, is_bhattacharyya
 from chanalg.engines.lattice.nodes import axis, kernel_floor
 from chanalg.engines.lattice.resolution import Resolution
@@ -20,7 +22,6 @@ from chanalg.engines.lattice.sources import erasure_cloud, erasure_spectrum, sou
 from chanalg.engines.lattice.transform import Transform
 from chanalg.engines.lattice.values import (
     Cloud,
-    Image,
     Points,
     Spectrum,
     Value,
@@ -28,19 +29,36 @@ from chanalg.engines.lattice.values import (
     carried_less_one,
     logs_from_shifted,
     shared_work,
-    tell_all_or_nothing,
 )
 from chanalg.engines.program import Algebra
 from chanalg.extension.definitions import Measure, Operator
 from chanalg.graph.node import Node
 from chanalg.mathematics.distributions import Array, Kernel, Real, Source
+from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.laws import Law
-from chanalg.mathematics.permutations import orders
 
 
 @functools.lru_cache(maxsize=32)
 def _described(kernel: Kernel) -> tuple[float, str]:
     return kernel_floor(kernel), kernel.fingerprint()
+
+
+class _Moved(NamedTuple):
+    """Where a kernel sends some points, and the factor on the weight of each."""
+
+    factors: Array
+    points: Points
+
+    @classmethod
+    def by(cls, kernel: Kernel, points: Points, key: Hashable) -> _Moved:
+        likelihoods = kernel.pull_back(points.posteriors)
+        totals = likelihoods.sum(axis=1, keepdims=True)
+        posteriors = np.where(totals, likelihoods / np.where(totals, totals, 1), 1 / kernel.q)
+        return cls(totals.ravel() * (kernel.outputs / kernel.q), Points(posteriors, key))
+
+    @property
+    def nbytes(self) -> int:
+        return self.factors.nbytes + self.points.posteriors.nbytes
 
 
 class Operations(Algebra[Value]):
@@ -67,43 +85,31 @@ class Operations(Algebra[Value]):
         return source_value(data, self.grid(data.q), self.carried)
 
     def compose(self, value: Value, kernel: Kernel) -> Value:
-        def move(posteriors: Array) -> tuple[Array, Array]:
-            likelihoods = kernel.pull_back(posteriors)[:, None]
-            totals = likelihoods.sum(axis=2)
-            return totals * (kernel.outputs / kernel.q), likelihoods / np.where(totals, totals, 1)[..., None]
-
         floor, name = _described(kernel)
         cloud = self.operand(value, floor)
-        return self._moved(cloud.weights, cloud.points.key and (cloud.points.key, name), [cloud.points], move)
+        key = cloud.points.key and (cloud.points.key, name)
+        factors, points = self.keep(key, lambda: _Moved.by(kernel, cloud.points, key))
+        return Cloud(cloud.weights * factors, points)
 
     def operate(self, operator: Operator, values: Sequence[Value], arguments: Sequence[Any]) -> Value:
-        clouds = [
-            self.operand(self._compact(value) if len(values) > 1 or value.is_erasure else value, 0)
-            for value in values
-        ]
-        q = clouds[0].q
-        blocks = operator.blocks(q, *arguments) if operator.blocks else (1,) * q
-        permutations = orders(blocks if self.symmetric else (q,))
-        if math.prod(len(permutations) * len(cloud.weights) for cloud in clouds) > tuning.MOST_PAIRS:
-            raise Unsupported(f"{operator.name} would meet too many pairs of posteriors")
+        join = Join.of_operator(operator, arguments, values[0].q, len(values), self.symmetric)
+        as_cloud = self.compact if len(values) > 1 or values[0].is_erasure else self.operand
+        return self.joined(join, [as_cloud(value, 0) for value in values])
 
-        def move(*operands: Array) -> tuple[Array, Array]:
-            counts = [len(operand) for operand in operands]
-            picks = np.indices([*counts, *[len(permutations)] * len(operands)]).reshape(2, len(operands), -1)
-            rows = [
-                operand[row[:, None], permutations[order]]
-                for operand, row, order in zip(operands, *picks, strict=True)
-            ]
-            factors, posteriors = operator.function(*rows, *arguments)
-            return factors.reshape(math.prod(counts), -1) / len(permutations) ** len(operands), posteriors
+    def contract(self, values: Sequence[Value], factor: Factor) -> Value:
+        return contracted(self, values, factor)
 
-        weights = functools.reduce(np.multiply.outer, [cloud.weights for cloud in clouds]).ravel()
-        keys = tuple(cloud.points.key for cloud in clouds)
-        key = (keys, operator, repr(arguments)) if all(keys) else None
-        image = self._moved(weights, key, [cloud.points for cloud in clouds], move)
-        of_erasures = all(value.is_erasure for value in values)
-        image.is_erasure = of_erasures and tell_all_or_nothing(image.points.posteriors)
-        return image
+    def arrivals(self, value: Value, rates: Sequence[Real]) -> Value:
+        look, name = self.spectrum(value), ("arrivals", tuple(rates))
+        grid = look.grid
+        slope, offset = self.keep(
+            (name, self.resolution, self.symmetric), lambda: slope_and_offset(rates, grid.exponents())
+        )
+        carried = np.full(len(self.carried), np.nan)
+        if self.carried and isinstance(value, Cloud):
+            key = value.points.key and (value.points.key, name, self.carried)
+            carried = self.keep(key, lambda: carried_terms(self.carried, rates, value.points)) @ value.weights
+        return Spectrum(grid, bounded(np.append(slope * look.shifted[: grid.count] + offset, carried)))
 
     def star(self, values: Sequence[Value]) -> Value:
         spectra = [self.spectrum(value) for value in values]
@@ -164,7 +170,7 @@ class Operations(Algebra[Value]):
         if cloud.is_erasure:
             return erasure_spectrum(cloud, grid, self.carried)
         key = points.key and (points.key, self.resolution, self.carried)
-        transform = self._keep(key, lambda: self._transform(grid, points))
+        transform = self.keep(key, lambda: self._transform(grid, points))
         return Spectrum(grid, shifted=transform(cloud.weights))
 
     def average(self, measure: Measure, value: Value) -> float:
@@ -204,7 +210,7 @@ class Operations(Algebra[Value]):
 
     def _quadrature(self, name: Hashable, function: Callable[[Array], Array], cloud: Cloud) -> float:
         points, present = cloud.points, cloud.weights != 0
-        values = self._keep(points.key and (points.key, name), lambda: function(points.posteriors))
+        values = self.keep(points.key and (points.key, name), lambda: function(points.posteriors))
         return float(cloud.weights[present] @ values[present])
 
     def operand(self, value: Value, floor: float) -> Cloud:
@@ -220,7 +226,7 @@ class Operations(Algebra[Value]):
             self.losses.note_passage(LowRatios.of(affinity, peak, floor, lowest, self.resolution.period))
         return cloud
 
-    def _keep(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+    def keep(self, key: Hashable, compute: Callable[[], Any]) -> Any:
         """Work on points that have a key is shared. A map holds on to it, however large it is."""
         if not key:
             return compute()
@@ -231,32 +237,33 @@ class Operations(Algebra[Value]):
                 self._kept[key] = kept
         return kept
 
-    def _moved(
-        self,
-        weights: Array,
-        key: Hashable,
-        inputs: Sequence[Points],
-        move: Callable[..., tuple[Array, Array]],
-    ) -> Cloud:
-        """The image of a cloud when each point branches into weighted posteriors."""
+    def joined(self, join: Join, clouds: Sequence[Cloud]) -> Cloud:
+        keys = tuple(cloud.points.key for cloud in clouds)
+        key = (keys, join.name) if all(keys) else None
+        image = self.keep(key, lambda: join.image([cloud.points for cloud in clouds], key))
+        weights = functools.reduce(np.multiply.outer, [cloud.weights for cloud in clouds])
+        return image.cloud(weights, of_erasures=all(cloud.is_erasure for cloud in clouds))
 
-        def image() -> Image:
-            factors, posteriors = move(*(points.posteriors for points in inputs))
-            flat = np.asarray(posteriors, float).reshape(-1, posteriors.shape[-1])
-            factors = np.asarray(factors, float)
-            flat = np.where(factors.reshape(-1, 1) != 0, flat, 1 / flat.shape[1])
-            return Image(factors, Points(flat, key))
+    def compact(self, value: Value, floor: float) -> Cloud:
+        """`operand`, on no more points than there are nodes."""
+        if isinstance(value, Cloud):
+            is_long = len(value.weights) > axis(self.resolution, floor).node_count(value.q, self.symmetric)
+            if is_long or value.is_erasure:  # that gives both of its atoms, even if one has no weight
+                value = self.spectrum(value)
+        return self.operand(value, floor)
 
-        factors, points = self._keep(key, image)
-        return Cloud((weights[:, None] * factors).ravel(), points)
-
-    def _compact(self, value: Value) -> Value:
-        """The same channel in a form whose cloud is no larger than the nodes."""
-        if value.is_erasure:  # both of its atoms, even if one has no weight
-            return self.spectrum(value)
-        largest = axis(self.resolution, 0).node_count(value.q, self.symmetric)
-        return self.spectrum(value) if isinstance(value, Cloud) and len(value.weights) > largest else value
+    @functools.cached_property
+    def of_states(self) -> Operations:
+        """For the channels inside a factor, which have no symmetry and no measures."""
+        inner = _States(self.resolution, False)
+        inner.losses, inner._looping = self.losses, True
+        return inner
 
     def _transform(self, grid: Frequencies, points: Points) -> Transform:
         carried = carried_less_one(self.carried, points.posteriors)
         return Transform(grid, points.posteriors, carried, kept=bool(points.key))
+
+
+class _States(Operations):
+    def fix(self, *_: Any) -> NoReturn:
+        raise AssertionError("there is no recursion inside a factor")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 
 import numpy as np
@@ -22,6 +23,7 @@ from chanalg.engines.lattice.values import (
 )
 from chanalg.extension.definitions import Measure
 from chanalg.mathematics.distributions import Array, Atoms, Continuous, Kernel, Source
+from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.laws import LOG_ZERO, log1p
 from chanalg.mathematics.permutations import unfolded
 
@@ -30,6 +32,8 @@ _small_sources = Memo(32)
 
 
 def point_count(data: Source) -> int:
+    if isinstance(data, Factor):
+        data = data.atoms()
     if isinstance(data, Kernel):
         return 1 if data.symmetric else data.outputs
     return len(data) if isinstance(data, Atoms) else 1
@@ -51,13 +55,15 @@ def erasure_cloud(spectrum: Spectrum) -> Cloud:
     That is exact, where the nodes would be unstable: a parity check hands on a small change in a revealed
     output as it is, so their error in it compounds from step to step.
     """
-    q, symmetric = spectrum.q, spectrum.grid.symmetric
-    revealed = np.eye(1 if symmetric else q, q)
+    points = erasure_points(spectrum.q, spectrum.grid.symmetric)
+    revealed = len(points.posteriors) - 1
     erased = math.exp(spectrum.logs.item(0).real) * math.cos(spectrum.logs.item(0).imag)
-    weights = [erased, *[spectrum.strength / len(revealed)] * len(revealed)]
-    return Cloud(
-        np.array(weights), Points(np.vstack([np.full(q, 1 / q), revealed]), ("erasure", q, symmetric)), True
-    )
+    return Cloud(np.array([erased, *[spectrum.strength / revealed] * revealed]), points, True)
+
+
+@functools.cache
+def erasure_points(q: int, symmetric: bool) -> Points:
+    return Points(np.vstack([np.full(q, 1 / q), np.eye(1 if symmetric else q, q)]), ("erasure", q, symmetric))
 
 
 def _closed_form(data: Continuous, grid: Frequencies, carried: tuple[Measure, ...]) -> Spectrum | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,17 +23,6 @@ class Points:
     def __init__(self, posteriors: Array, key: Hashable = None) -> None:
         self.posteriors, self.key = posteriors, key
         self.q: int = posteriors.shape[1]
-
-
-class Image(NamedTuple):
-    """Where an operation sends some points: each branches, with a row of factors on its weight."""
-
-    factors: Array
-    points: Points
-
-    @property
-    def nbytes(self) -> int:
-        return self.factors.nbytes + self.points.posteriors.nbytes
 
 
 class Cloud:

@@ -11,11 +11,16 @@ from typing import NamedTuple
 from chanalg.common.settings import Settings
 from chanalg.engines.faintness import forgets
 from chanalg.engines.lattice import costs, tuning
+from chanalg.engines.lattice.contraction import floor_of
+from chanalg.engines.lattice.join_costs import Plan, keeps_erasures, plan
 from chanalg.engines.lattice.nodes import axis, kernel_floor
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.sources import greatest_deviation, point_count
+from chanalg.engines.lattice.values import tell_all_or_nothing
 from chanalg.graph.node import (
+    Arrivals,
     Compose,
+    Contract,
     Iterate,
     Mix,
     Node,
@@ -38,7 +43,6 @@ class Passage(NamedTuple):
     before: int
     after: int
     floor: float = 0
-    arity: int = 1
     repels: bool = False  # a kernel with λ < 0, which makes only one ratio small
     is_transfer: bool = False  # it takes a limit from one resolution to the next, once
 
@@ -59,6 +63,7 @@ class Workload:
         looks: dict[Node, float] = {}
         copies: dict[Node, float] = {}
         kernels: dict[Node, Passage] = {}
+        joined: list[tuple[Operate | Contract, int]] = []
         for node in walk(root):
             self.q, runs = max(self.q, node.q), tuning.USUAL_STEPS if node.free else 1
             looks[node], copies[node] = _looks(node, looks), _copies(node, copies)
@@ -73,12 +78,27 @@ class Workload:
                     if node.right not in kernels:
                         kernels[node.right] = _through(node.kernel)
                     self.passages[kernels[node.right]] += runs
-                case Operate():
-                    self.passages[Passage(node.channels[0].q, node.q, 0, len(node.channels))] += runs
-                    self.operates = True
+                case Operate() | Contract():
+                    floor = floor_of(node.factor) if isinstance(node, Contract) else 0
+                    for channel in set(node.channels):
+                        self.passages[Passage(channel.q, channel.q, floor)] += runs
+                    joined.append((node, runs))
+                    self.operates |= isinstance(node, Operate)
         self.looks, self.magnification = max(looks.values()), max(copies[root], 1)
         self.rounding_gain = max(math.sqrt(self.looks), _weak_rounding(root) if compounds else 1)
-        self._shape = tuple(sources.items()), tuple((+self.passages).items())
+        self._shape = tuple(sources.items()), tuple((+self.passages).items()), self._plans(root, joined)
+
+    def _plans(
+        self, root: Node, joined: list[tuple[Operate | Contract, int]]
+    ) -> tuple[tuple[Plan, int], ...]:
+        if not joined or self.q > tuning.MAX_Q:
+            return ()
+        plans: Counter[Plan] = Counter()
+        of_erasures = all(_keeps_erasures(node, self.symmetric) for node in walk(root))
+        for node, runs in joined:
+            work, times = plan(node, self.symmetric, of_erasures)
+            plans[work] += times * runs
+        return tuple((+plans).items())
 
     @property
     def least_floor(self) -> float:
@@ -97,11 +117,7 @@ class Workload:
         once, repeated, memory = _cost(resolution, self.q, self.symmetric, *self._shape)
         if memory > self.memory:
             return math.inf
-        return (
-            (once + repeated * steps / tuning.USUAL_STEPS) / tuning.PRICE_UNIT
-            if memory <= self.memory
-            else math.inf
-        )
+        return (once + repeated * steps / tuning.USUAL_STEPS) / tuning.PRICE_UNIT
 
     def steps(self, resolution: Resolution) -> int:
         """How many steps a solver may take."""
@@ -115,7 +131,21 @@ def _looks(node: Node, known: Mapping[Node, float]) -> float:
     looks = max([known[child] for child in node.children], default=1.0)
     if isinstance(node, Power):
         return min(looks * max(1.0, float(node.law.mean)), _MOST_LOOKS)
+    if isinstance(node, Arrivals):
+        return min(looks * max(1.0, float(max(node.rates))), _MOST_LOOKS)
+    if isinstance(node, Operate | Contract) and len(node.channels) > 1:  # the error of each operand counts
+        return min(
+            sum(known[c] if isinstance(c, Operate | Contract) else 1 for c in node.channels), _MOST_LOOKS
+        )
     return 1 if isinstance(node, Compose) else looks
+
+
+def _keeps_erasures(node: Node, symmetric: bool) -> bool:
+    if isinstance(node, Primitive):
+        return not isinstance(node.data, Continuous) and tell_all_or_nothing(node.data.atoms().posteriors)
+    if isinstance(node, Operate | Contract):
+        return keeps_erasures(node, symmetric)
+    return not isinstance(node, Compose | Arrivals)
 
 
 def _weak_rounding(root: Node) -> float:
@@ -134,7 +164,14 @@ def _copies(node: Node, known: Mapping[Node, float]) -> float:
     if isinstance(node, Recursion):
         return 1
     copies = max([known[child] for child in node.children], default=0.0)
-    return min(copies * float(node.law.mean), _MOST_LOOKS) if isinstance(node, Power) else copies
+    match node:
+        case Power():
+            copies *= float(node.law.mean)
+        case Arrivals():
+            copies *= float(max(node.rates))
+        case Operate() | Contract():
+            copies = sum(known[channel] for channel in node.channels)
+    return min(copies, _MOST_LOOKS)
 
 
 @functools.lru_cache(maxsize=256)
@@ -144,6 +181,7 @@ def _cost(
     symmetric: bool,
     sources: tuple[tuple[tuple[int, int, bool], int], ...],
     passages: tuple[tuple[Passage, int], ...],
+    plans: tuple[tuple[Plan, int], ...],
 ) -> tuple[float, float, float]:
     """The work that is done once, that of the usual steps, and the memory."""
     once, repeated = Counter[costs.Cost](), Counter[costs.Cost]()
@@ -151,14 +189,15 @@ def _cost(
         points = atoms * (math.factorial(size) if folded and not symmetric else 1)
         spans = tuning.WIDE_SPAN, tuning.WIDE_SPAN / 2
         once[costs.transform(resolution, size, symmetric, points, spans, atoms * size)] += count
-    for (before, after, floor, arity, repels, is_transfer), count in passages:
+    for (before, after, floor, repels, is_transfer), count in passages:
         along, span = axis(resolution, floor), -math.log(floor) if floor else tuning.WIDE_SPAN
-        points = along.node_count(before, symmetric) ** arity
-        points *= math.factorial(before) ** 2 if arity == 2 and symmetric else 1
+        points = along.node_count(before, symmetric)
         spans = span, min(span, tuning.REPELLED_SPAN) if repels else span
         there = costs.transform(resolution, after, symmetric, points, spans, math.inf)
         back = costs.inversion(resolution, before, symmetric, along.size)
         (once if is_transfer else repeated)[costs.total([back, there])] += count
+    for work, count in plans:
+        repeated[work.cost(resolution, symmetric)] += count
     share = min(1, tuning.MOST_OPERATIONS / max(once.total() + repeated.total(), 1))
     first, steps = (
         share * sum(count * cost.work for cost, count in runs.items()) for runs in (once, repeated)

@@ -13,7 +13,7 @@ _LOST_IN_ROUNDING = 2**-64  # a tail this light is far under the rounding of the
 _WEIGHT_ROUNDING = 1e-11  # exp(n·log d − d − log n!) loses five digits at the largest count
 
 
-@Operator.define("check(A: channel, B: channel)", symbol="⊞", monotone=True)
+@Operator.define("check(A: channel, B: channel)", symbol="⊞", monotone=True, adopted_from="chanalg_ldpc")
 def check(first: Array, second: Array) -> tuple[Array, Array]:
     """The channel from the sum of two uniform inputs, modulo q, to A's output on one and B's on the other."""
     posteriors = convolved(first, second)[:, None]

@@ -1,0 +1,204 @@
+"""(A ⊗ B ⊗ …) ∘ F, two channels at a time.
+
+After each link of a factor, the looks so far are a channel from its state. Where the states are few, that
+channel passes through the nodes like any other, so the cost grows only in proportion to the variables.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from chanalg.engines.lattice.agreement import Grid, Shape
+from chanalg.engines.lattice.joins import Join
+from chanalg.engines.lattice.nodes import axis
+from chanalg.engines.lattice.resolution import Resolution
+from chanalg.engines.lattice.values import Cloud, Spectrum, Value
+from chanalg.mathematics.distributions import Array, Kernel
+from chanalg.mathematics.factors import Agreement, Factor, Parity
+
+MOST_PASSED_STATES = 3  # a budget: with more, a passage costs more than the tuples that it saves
+_MOST_LISTED = 2000  # a budget: up to so many outputs of a few atoms are listed, and not interpolated
+
+Item = TypeVar("Item", bound=Hashable)
+T = TypeVar("T")
+
+
+class Lattice(Protocol):
+    """What a contraction needs of the algebra."""
+
+    resolution: Resolution
+    symmetric: bool
+
+    @property
+    def of_states(self) -> Lattice: ...
+
+    def compose(self, value: Value, kernel: Kernel) -> Value: ...
+
+    def star(self, values: Sequence[Value]) -> Value: ...
+
+    def spectrum(self, value: Value) -> Spectrum: ...
+
+    def operand(self, value: Value, floor: float) -> Cloud: ...
+
+    def compact(self, value: Value, floor: float) -> Cloud: ...
+
+    def joined(self, join: Join, clouds: Sequence[Cloud]) -> Cloud: ...
+
+    def keep(self, key: Hashable, compute: Callable[[], Any]) -> Any: ...
+
+
+class Chain(NamedTuple):
+    """A factor's links. `floor` is the least ratio that it tells from 0 in a variable, and `state_floors`
+    the same in the input of each link.
+    """
+
+    joins: tuple[Join, ...]
+    states: tuple[int, ...]
+    floor: float
+    state_floors: tuple[float, ...]
+
+
+@functools.lru_cache(maxsize=32)
+def chain_of(factor: Factor, symmetric: bool) -> Chain:
+    """Only its last link gives a symmetric channel."""
+    links, name = factor.links(), factor.fingerprint()
+    joins = tuple(
+        Join.of_link(
+            (name, index), link, (symmetric and not index, symmetric), symmetric and link is links[-1]
+        )
+        for index, link in enumerate(links)
+    )
+    states = tuple(link.shape[2] for link in links)
+    if isinstance(factor, Agreement | Parity):
+        return Chain(joins, states, floor_of(factor), (0,) * len(links))
+    rest, floors, state_floors = np.eye(factor.q), [], []
+    for link in reversed(links):
+        state_floors.insert(0, _least_ratio(rest, 0))
+        table = link @ rest  # (state before, variable, the later variables and the input)
+        floors.append(_least_ratio(table, 1))
+        rest = table.reshape(len(table), -1)
+    return Chain(joins, states, min(*floors, _least_ratio(rest, 0)), tuple(state_floors))
+
+
+def floor_of(factor: Factor) -> float:
+    if isinstance(factor, Agreement | Parity):
+        return _rounded(factor.contrast)
+    return chain_of(factor, False).floor
+
+
+def _least_ratio(table: Array, along: int) -> float:
+    least, most = table.min(axis=along), table.max(axis=along)
+    return _rounded((least[most > 0] / most[most > 0]).min())
+
+
+def _rounded(floor: float) -> float:
+    """Down to a power of two, so that factors share their nodes."""
+    return 2.0 ** math.floor(math.log2(min(floor, 1 / 2))) if floor else 0
+
+
+@functools.cache
+def sum_of_two(q: int) -> Parity:
+    return Parity(q, 2, 1)
+
+
+def by_halves(items: Sequence[Item], leaf: Callable[[Item], T], combine: Callable[[T, T], T]) -> T:
+    """All the items combined, in any order. Equal halves are computed once."""
+
+    @functools.cache
+    def whole(some: tuple[Item, ...]) -> T:
+        half = len(some) // 2
+        return combine(whole(some[:half]), whole(some[half:])) if half else leaf(some[0])
+
+    try:
+        return whole(tuple(Counter(items).elements()))
+    finally:
+        whole.cache_clear()  # it refers to itself, so its parts would wait for the next collection
+
+
+def contracted(algebra: Lattice, values: Sequence[Value], factor: Factor) -> Value:
+    if isinstance(factor, Parity):
+        return _summed(algebra, values, factor)
+    if not isinstance(factor, Agreement):
+        return _linked(algebra, values, factor, passes=True)
+    if not factor.off:
+        return algebra.star(values)
+    if _listed_outputs(values, algebra.symmetric) <= _MOST_LISTED:
+        return _linked(algebra, values, factor, passes=False)
+    return _multiplied(algebra, values, factor)
+
+
+def _summed(algebra: Lattice, values: Sequence[Value], factor: Parity) -> Value:
+    pair = sum_of_two(factor.q)
+    total = by_halves(
+        values, lambda value: value, lambda *halves: _linked(algebra, halves, pair, passes=False)
+    )
+    if factor.sign == 1 or algebra.symmetric:
+        return total
+    negated = algebra.compose(total, _negation(factor.q))
+    negated.is_erasure = total.is_erasure
+    return negated
+
+
+@functools.cache
+def _negation(q: int) -> Kernel:
+    return Kernel.from_matrix(Parity(q, 1, -1).matrix)
+
+
+def _linked(algebra: Lattice, values: Sequence[Value], factor: Factor, passes: bool) -> Cloud:
+    chain = chain_of(factor, algebra.symmetric)
+    clouds = {value: algebra.compact(value, chain.floor) for value in values}
+    state = clouds[values[0]]
+    for join, value, floor in zip(chain.joins, values[1:], chain.state_floors, strict=True):
+        state = algebra.joined(join, [state, clouds[value]])
+        if (
+            passes
+            and join is not chain.joins[-1]
+            and is_worth_passing(algebra.resolution, state.q, len(state.weights), floor)
+        ):
+            state = algebra.of_states.compact(state, floor)
+    return state
+
+
+def is_worth_passing(resolution: Resolution, states: int, points: float, floor: float) -> bool:
+    return 1 < states <= MOST_PASSED_STATES and points > axis(resolution, floor).node_count(states, False)
+
+
+def _listed_outputs(values: Sequence[Value], symmetric: bool) -> float:
+    """The most that there can be, when the order of the variables does not matter."""
+    outputs = 1
+    for value, count in Counter(values).items():
+        if isinstance(value, Spectrum) and not value.is_erasure:
+            return math.inf
+        atoms = value.q + 1
+        if isinstance(value, Cloud) and not value.is_erasure:
+            atoms = len(value.weights) * (math.factorial(value.q) if symmetric else 1)
+        outputs *= math.comb(atoms + count - 1, count)
+    return outputs
+
+
+def _multiplied(algebra: Lattice, values: Sequence[Value], factor: Agreement) -> Cloud:
+    shape, name, floor = _described(factor)
+    resolution, symmetric = algebra.resolution, algebra.symmetric
+    grid: Grid = algebra.keep((shape, resolution), lambda: Grid(shape, resolution))
+    # A cloud passes through the nodes too, since only a passage notes what its low ratios cost.
+    clouds = {v: algebra.operand(algebra.spectrum(v) if isinstance(v, Cloud) else v, floor) for v in values}
+
+    def on_grid(value: Value) -> Any:
+        weights, points = clouds[value].weights, clouds[value].points
+        bases = algebra.keep((shape, resolution, points.key), lambda: grid.bases(points))
+        return grid.of_cloud(weights, bases, symmetric)
+
+    products = by_halves(values, on_grid, grid.product)
+    key = name, resolution, symmetric
+    return algebra.keep(key, lambda: grid.image(factor, symmetric, key)).cloud(np.append(products.weights, 1))
+
+
+@functools.lru_cache(maxsize=32)
+def _described(factor: Agreement) -> tuple[Shape, str, float]:
+    return Shape.of(factor), factor.fingerprint(), floor_of(factor)

@@ -1,0 +1,129 @@
+"""The image of several clouds under an operator, or under one link of a factor.
+
+Every choice of a point from each cloud gives some posteriors, and those that coincide are merged.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from chanalg.common.errors import Unsupported
+from chanalg.common.memo import Memo
+from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.values import Cloud, Points, tell_all_or_nothing
+from chanalg.engines.likelihoods import coarsened, grouped
+from chanalg.extension.definitions import Operator
+from chanalg.graph import probes
+from chanalg.mathematics.distributions import Array
+from chanalg.mathematics.permutations import orders
+
+_SAMPLES = 36  # a budget: the posteriors on which relabellings are compared, two of each special kind
+_ROUNDING = 1e-14  # derived: of a sum of a few dozen products
+_relabellings = Memo(64)
+
+
+class Image(NamedTuple):
+    """Each move takes the weight of one choice of points, times a factor, to one of these points."""
+
+    choices: Array
+    factors: Array
+    targets: Array
+    points: Points
+    is_erasure: bool
+
+    @property
+    def nbytes(self) -> int:
+        return 3 * self.factors.nbytes + self.points.posteriors.nbytes
+
+    @classmethod
+    def of(cls, choices: Array, likelihoods: Array, symmetric: bool, key: Hashable) -> Image:
+        """Where each choice gives an output with these likelihoods, whose mean is the factor."""
+        q, factors = likelihoods.shape[1], likelihoods.mean(axis=1)
+        choices, likelihoods, factors = (array[factors != 0] for array in (choices, likelihoods, factors))
+        posteriors = (np.sort(likelihoods) if symmetric else likelihoods) / (q * factors[:, None])
+        # Trivial must stay exactly so, or its rounding would drown a weak channel.
+        posteriors[np.ptp(posteriors, axis=1) < _ROUNDING] = 1 / q
+        order, starts = grouped(coarsened(posteriors))
+        points = Points(posteriors[order[starts]], key)
+        targets = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
+        return cls(choices[order], factors[order], targets, points, tell_all_or_nothing(points.posteriors))
+
+    def cloud(self, weights: Array, of_erasures: bool = False) -> Cloud:
+        moved = np.bincount(self.targets, weights.take(self.choices) * self.factors)
+        return Cloud(moved, self.points, of_erasures and self.is_erasure)
+
+
+class Join(NamedTuple):
+    """`function` takes a row of posteriors from each operand, and gives likelihoods (row, output, input).
+
+    Each operand's points stand for their permutations, up to the order inside its `blocks`. The result is
+    held in that way too if it is `symmetric`. `name` tells it from every other join.
+    """
+
+    name: Hashable
+    function: Callable[..., Array]
+    blocks: tuple[tuple[int, ...], ...]
+    symmetric: bool
+
+    @classmethod
+    def of_operator(
+        cls, operator: Operator, arguments: Sequence[object], q: int, arity: int, symmetric: bool
+    ) -> Join:
+        def function(*rows: Array) -> Array:
+            factors, posteriors = (np.asarray(part, float) for part in operator.function(*rows, *arguments))
+            masses = posteriors.shape[2] * factors[:, :, None]
+            return np.where(masses != 0, masses * posteriors, 0)
+
+        blocks = operator.blocks(q, *arguments) if operator.blocks else (1,) * q
+        name = operator, repr(arguments), q, arity, symmetric
+        return cls(name, function, (blocks if symmetric else (q,),) * arity, symmetric)
+
+    @classmethod
+    def of_link(cls, name: Hashable, link: Array, folded: tuple[bool, bool], symmetric: bool) -> Join:
+        """`folded` says which of its two variables are seen through a symmetric cloud."""
+        *sizes, q = link.shape
+        matrix = link.reshape(-1, q) * math.prod(sizes)
+
+        def function(first: Array, second: Array) -> Array:
+            return ((first[:, :, None] * second[:, None]).reshape(len(first), -1) @ matrix)[:, None]
+
+        blocks = tuple((1,) * size if fold else (size,) for size, fold in zip(sizes, folded, strict=True))
+        return cls((name, folded, symmetric), function, blocks, symmetric)
+
+    def image(self, operands: Sequence[Points], key: Hashable) -> Image:
+        relabellings, counts = self.relabellings(), [len(points.posteriors) for points in operands]
+        if len(relabellings) * math.prod(counts) > tuning.MOST_PAIRS:
+            raise Unsupported("it would meet too many pairs of posteriors")
+        picks, parts = np.indices(counts).reshape(len(counts), -1), []
+        for share, chosen in relabellings:
+            rows = zip(operands, chosen, picks, strict=True)
+            parts.append(share * self.function(*(p.posteriors[:, order][pick] for p, order, pick in rows)))
+        likelihoods = np.concatenate(parts, axis=1)
+        choices = np.repeat(np.arange(len(likelihoods)), likelihoods.shape[1])
+        return Image.of(choices, likelihoods.reshape(len(choices), -1), self.symmetric, key)
+
+    def relabellings(self) -> list[tuple[float, tuple[Array, ...]]]:
+        """An order for each operand, with the share of all such orders that give the same result."""
+        return _relabellings.recall(self.name, self._distinct_relabellings)
+
+    def _distinct_relabellings(self) -> list[tuple[float, tuple[Array, ...]]]:
+        """⊞ on three inputs has 2 of the 36. They are found by trial, as an operator's symmetries are."""
+        every = list(itertools.product(*map(orders, self.blocks)))
+        if len(self.blocks) == 1 or not self.symmetric:
+            return [(1 / len(every), chosen) for chosen in every]
+        samples = [probes.posteriors(seed, _SAMPLES, sum(blocks)) for seed, blocks in enumerate(self.blocks)]
+
+        def result(chosen: Sequence[Array]) -> Array:
+            rows = (sample[:, order] for sample, order in zip(samples, chosen, strict=True))
+            return np.sort(self.function(*rows)).ravel()
+
+        order, starts = grouped(coarsened(np.array([result(chosen) for chosen in every])))
+        counts = np.diff(starts, append=len(every))
+        return [
+            (count / len(every), every[first]) for count, first in zip(counts, order[starts], strict=True)
+        ]
