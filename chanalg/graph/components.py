@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,14 +14,14 @@ _ALL = -1  # a member that leads to every other, from which a walk begins
 
 
 class Component(NamedTuple):
-    """Members that each depend on all the others. `sources` are all that their bodies use."""
+    """Members that each depend on all the others. `sources` are all that their bodies use.
+
+    `period` is the greatest common divisor of the lengths of its cycles, and 0 if it has none.
+    """
 
     members: list[int]
     sources: set[int]
-
-    @property
-    def is_cyclic(self) -> bool:
-        return self.members[0] in self.sources
+    period: int
 
 
 def components(f: Map) -> list[Component]:
@@ -34,10 +35,20 @@ def components(f: Map) -> list[Component]:
     found, left = [], set(places.values())
     for root in reversed(list(postorder(_ALL, users.__getitem__))):
         if root in left:
-            members = sorted(postorder(root, lambda member: [s for s in sources[member] if s in left]))
-            found.append(Component(members, {source for member in members for source in sources[member]}))
-            left.difference_update(members)
+            found.append(_reached_from(root, sources, left))
+            left.difference_update(found[-1].members)
     return found
+
+
+def _reached_from(root: int, sources: Sequence[Sequence[int]], among: set[int]) -> Component:
+    depths, queue, period = {root: 0}, [root], 0
+    for member in queue:
+        for source in among.intersection(sources[member]):
+            if source not in depths:
+                depths[source] = depths[member] + 1
+                queue.append(source)
+            period = math.gcd(period, depths[member] + 1 - depths[source])
+    return Component(sorted(queue), {source for member in queue for source in sources[member]}, period)
 
 
 def split(first: Recursion) -> Sequence[Node]:
@@ -52,7 +63,7 @@ def split(first: Recursion) -> Sequence[Node]:
     elif len(parts) > 1:
         # A part that never moves may be unstable, so it is kept away from rounding.
         images = build.apply_each(f, starts)
-        for members, sources in parts:
+        for members, sources, _ in parts:
             if sources <= {*known, *members} and all(images[i] == starts[i] for i in members):
                 known |= {member: starts[member] for member in members}
         if known and (moving := [member for member in range(len(starts)) if member not in known]):

@@ -9,18 +9,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from chanalg.common.errors import Unsupported
+from chanalg.common.memo import cached
 from chanalg.common.settings import Settings
 from chanalg.engines.continuation import Continuation, Probe
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.refinement import Refinement
-from chanalg.engines.lattice.rewrites import pushed_in
+from chanalg.engines.lattice.rewrites import pushed_in, split_up
 from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Backend, Request
 from chanalg.extension.definitions import Measure
 from chanalg.graph import build
-from chanalg.graph.node import Compose, Iterate, Node
+from chanalg.graph.node import Compose, Iterate, Node, Recursion
 from chanalg.mathematics.distributions import Kernel
 from chanalg.results import Number
+
+_SYSTEMS_KEPT = 8  # a budget: the answers alone are kept
 
 
 def _workload(root: Node, settings: Settings) -> Workload:
@@ -31,17 +34,17 @@ def _workload(root: Node, settings: Settings) -> Workload:
 
 
 def _refinement(request: Request, channels: Sequence[Node]) -> Refinement:
-    work = _workload(channels[-1], request.settings)
+    whole = split_up(build.together(channels))
+    work = _workload(whole, request.settings)
     if work.operates or not work.symmetric:
-        carried = any(measure.under_star for measure in request.measures)
-        channels = [pushed_in(channel, carried) for channel in channels]
-        work = _workload(channels[-1], request.settings)
+        whole = pushed_in(whole, any(measure.under_star for measure in request.measures))
+        work = _workload(whole, request.settings)
     smooth = any(measure.smooth for measure in request.measures)
     # A kinked measure alone cannot use more digits than its own band gives.
     tolerance = (
         request.tolerance if smooth else max(request.tolerance / 3, tuning.SMOOTH_AIM_FOR_KINK[work.q])
     )
-    return Refinement(request, channels, work, tolerance)
+    return Refinement(request, build.members(whole), work, tolerance)
 
 
 def _measure_each(request: Request, channels: Sequence[Node]) -> list[list[Number]]:
@@ -59,6 +62,23 @@ def _measure_each(request: Request, channels: Sequence[Node]) -> list[list[Numbe
     return [[_number(m, request.channel.q, *answers[m]) for m in request.measures] for answers in found]
 
 
+@cached(_SYSTEMS_KEPT)
+def _measure_members(request: Request) -> dict[Node, list[Number]]:
+    """One solution of a system serves every member with the alphabet of the request's."""
+    first = request.channel
+    assert isinstance(first, Recursion)
+    channels: list[Node] = [first.sibling(i) for i, start in enumerate(first.starts) if start.q == first.q]
+    return dict(zip(channels, _measure_each(request, channels), strict=True))
+
+
+def _measure(request: Request) -> list[Number]:
+    channel = request.channel
+    if not isinstance(channel, Recursion) or len(channel.starts) == 1:
+        return _measure_each(request, [channel])[0]
+    first = channel.sibling([start.q for start in channel.starts].index(channel.q))
+    return _measure_members(request._replace(channel=first))[channel]
+
+
 class LatticeBackend(Backend):
     def plan(self, request: Request) -> str:
         refinement = _refinement(request, [request.channel])
@@ -73,7 +93,7 @@ class LatticeBackend(Backend):
         channel = request.channel
         conical = tuple(measure for measure in request.measures if measure.conical)
         if not (conical and isinstance(channel, Compose) and (channel.kernel.strength or 0) > 0):
-            return _measure_each(request, [channel])[0]
+            return _measure(request)
         # The last noise crowds the posteriors round a kink, or hides a tiny value, so it is taken exactly.
         before = self.measure(request._replace(channel=channel.channel, measures=conical))
         numbers = {
@@ -85,9 +105,10 @@ class LatticeBackend(Backend):
 
     def measure_iterates(self, request: Request, depths: Sequence[int]) -> list[list[Number]]:
         assert isinstance(request.channel, Iterate)
-        f, channel, channels = request.channel.map, request.channel.start, []
+        f, members, channels = request.channel.map, request.channel.starts, []
         for earlier, depth in itertools.pairwise([0, *depths]):
-            channels.append(channel := build.iterate(f, channel, depth - earlier))
+            members = build.iterate_each(f, members, depth - earlier)
+            channels.append(members[request.channel.member])
         return _measure_each(request, channels)
 
     def continuation(self, f: Node, probes: Sequence[Probe], settings: Settings) -> Continuation:

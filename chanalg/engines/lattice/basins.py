@@ -84,39 +84,6 @@ class WeakGrowth(NamedTuple):
         return max(reach / self.strength, 1)
 
 
-class Orbit:
-    """Watches a solver's steps for the first one that is slow beside its own error.
-
-    An orbit from Id or Trivial is monotone, and can be stopped only where it is slow. Any other may pass a
-    saddle at the distance η, where its pace is a power of η, so there the root of η counts as slow.
-    """
-
-    def __init__(self, monotone: bool) -> None:
-        self.monotone, self.error = monotone, 0.0
-        self.first_slow: Array | None = None
-
-    def see(self, point: Array, following: Array, error: float) -> None:
-        self.error = error
-        if self.first_slow is None and length(following - point) < self._slow() * length(point):
-            self.first_slow = point
-
-    def _slow(self) -> float:
-        return tuning.SLOW_PACE * self.error if self.monotone else math.sqrt(self.error)
-
-    def is_clear(self, found: Solution) -> bool:
-        """Whether it was slow only in its last approach to a limit that an error of η cannot remove."""
-        size, gap = length(found.point), 1 - found.rate
-        if size <= found.error:
-            return self.first_slow is None
-        if not self.error:
-            return True
-        # With a curvature of 2/size, the map is linear out to gap·size/4.
-        slow_zone = self._slow() * size / max(gap, tuning.TINIEST)
-        if self.first_slow is not None:
-            slow_zone = max(slow_zone, length(self.first_slow - found.point))
-        return slow_zone < gap * size / 4
-
-
 def leap_between(central: Solution, biased: Solution) -> float:
     """How far the bias moved a limit, if that is too far for one fixed point; otherwise 0."""
     distance = length(biased.point - central.point)

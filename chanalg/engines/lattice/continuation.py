@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -22,14 +23,18 @@ from chanalg.engines.continuation import (
     level_of,
     strength_at,
 )
+from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.recursion import LatticeAlgebra
-from chanalg.engines.lattice.tuning import MAX_Q
+from chanalg.engines.lattice.stepper import STEPS_PER_MEMBER
+from chanalg.engines.lattice.stepping import Vectors
 from chanalg.engines.lattice.values import Spectrum
 from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Iteration
 from chanalg.extension.definitions import Solver
 from chanalg.extension.registry import registry
 from chanalg.graph import build
+from chanalg.graph.components import components
 from chanalg.graph.node import Mix, Node, Power, Star, Variable, walk
 from chanalg.mathematics.distributions import Array, length
 from chanalg.results.arithmetic import settled
@@ -41,7 +46,7 @@ _USUAL_COST, _INSISTENT_COST = 3e7, 2e8  # of one stage, in Workload's units
 _FINEST_SHARE = 0.01  # of the default tolerance: the closest that a growth is sought
 _GUIDING_STAGES = 5  # the most for a number that only guides a search
 _MOST_STEPS, _PLAIN_STEPS = 200, 100
-_KRYLOV_STEPS = 10
+_KRYLOV_STEPS, _KRYLOV_STEPS_PER_MEMBER = 10, 3
 _WEAK_DEPTH = 6.0  # in levels below f(Id): where an asymmetric map is tried before it is accepted
 
 # Errors in units of e^−period, from comparisons with finer periods on Potts models.
@@ -50,6 +55,8 @@ _GROWTH_BIAS = 3000  # the worst case, which is that of the weakest channels
 _SOLVER_SHARE = 1 / 300  # of the growth's error, which the solver may leave undone
 
 _MOST_SCALING = 0.3  # in levels; the iteration was seen to oscillate from 0.6
+_MOST_SHIFT = 0.5  # of a member's level: beyond the most scaling, and short of the 1 that could erase it
+_DAMPING = 1 / 3  # derived: it makes the largest rate least, for rates from −1 to 0
 _LEAST_SHARE = 1e-3  # of the strength: an image weaker than this has no shape beyond the lattice's error
 _MOST_SQUARINGS = 16  # enough to go from that share to within 1e-15 of Id
 _FAR_STEPS, _FAR_SHARE = 3, 0.02  # a growth far below 0 is settled once so many steps move it by this share
@@ -63,6 +70,27 @@ class _FarBelow(Exception):
     """A growth is so far below 0 that more digits are of no use."""
 
 
+class _Lazy(Sequence[Estimate]):
+    """The probes, each found when it is indexed, since a search may need only a cheap one."""
+
+    def __init__(self, item: Callable[[int], Estimate], count: int) -> None:
+        self._item, self._indices = item, range(count)
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = self._indices[index]
+        return self._item(chosen) if isinstance(chosen, int) else [*map(self._item, chosen)]
+
+
+def _chi2_weights(grid: Frequencies) -> Array:
+    """On a channel's vector. Only the real parts on the faces of two inputs count."""
+    weights = np.zeros(2 * grid.count)
+    weights[: 2 * grid.pair_count : 2] = grid.pair_chi2
+    return weights / grid.importance
+
+
 class _Map:
     """One map at one period, on vectors that are linear in mixtures and have Trivial at the origin."""
 
@@ -71,24 +99,24 @@ class _Map:
         resolution = work.resolution(period)
         if work.cost(resolution) >= most_cost:
             raise Unsupported("its lattice would be too large for the time and memory allowed")
-        self.f, self.solver = f, registry().get(settings.solver, Solver)
+        self.f, self.solver = build.as_map(f), registry().get(settings.solver, Solver)
         self.algebra = LatticeAlgebra(resolution, f.symmetric, (), self.solver, work.steps(resolution))
-        self.function = self.algebra.function(f)
-        self.identity = self.algebra.vector(self.algebra.run(build.identity(f.q)))
+        self.function, self.vectors = self.algebra.function_each(f), Vectors(self.algebra, self.f.variables)
+        self.identity, self.size = self.vectors.top, len(self.f.variables)
         users = [node for node in walk(f) if any(isinstance(child, Variable) for child in node.children)]
         self.begins_with_kernels = not any(isinstance(node, Star | Power | Mix) for node in users)
-        grid = self.algebra.grid(f.q)
-        self._chi2_weights = grid.pair_chi2 / grid.importance[: 2 * grid.pair_count : 2]
-
-    def value(self, vector: Array) -> Spectrum:
-        return self.algebra.value(vector, self.f.q)
+        self._chi2_weights = np.concatenate([_chi2_weights(self.algebra.grid(v.q)) for v in self.f.variables])
 
     def step(self, vector: Array) -> Array:
-        return self.algebra.vector(self.function(self.value(vector)))
+        return self.vectors.of(self.function(self.vectors.spectra(vector)))
 
     def strength(self, vector: Array) -> float:
-        real_parts = vector[: 2 * len(self._chi2_weights) : 2]
-        return float(real_parts @ self._chi2_weights)
+        return float(vector @ self._chi2_weights) / self.size
+
+    def held_step(self, vector: Array, image: Array, level: float) -> Array:
+        """A system is damped, or else a periodic one would pass its strength round for ever."""
+        image = self.brought_to(image, level)
+        return image if self.size == 1 else image + _DAMPING * (vector - image)
 
     def brought_to(self, vector: Array, level: float) -> Array:
         """By scaling, which is smooth through a growth of 0. Scaling down erases.
@@ -96,40 +124,53 @@ class _Map:
         Scaling up puts negative mass on Trivial, which makes the iteration unstable unless it is little. So a
         channel that is far too weak is first mixed with its ★-square.
         """
-        target, least = strength_at(level), strength_at(level - _MOST_SCALING)
+        target = strength_at(level)
         if not self.strength(vector) > _LEAST_SHARE * target:
             return target * self.identity
+        least = strength_at(level - _MOST_SCALING * self._mobility(vector))
         for _ in range(_MOST_SQUARINGS):
             if (present := self.strength(vector)) >= least:
                 break
-            value = self.value(vector)
-            gain = self.algebra.vector(self.algebra.star([value, value])) - vector
+            squares = [self.algebra.star([value, value]) for value in self.vectors.spectra(vector)]
+            gain = self.vectors.of(squares) - vector
             if (rise := self.strength(gain)) > least - present:
                 vector = vector + (least - present) / rise * gain
                 break
             vector = vector + gain
+        vector = self._shifted(vector, target) if self.size > 1 else vector
         return vector * (target / self.strength(vector))
 
-    def sums(self, probes: Sequence[Probe], vector: Array, error: float) -> list[Estimate]:
-        """The value of each probe, where each of its averages is good to this error."""
-        f, algebra = build.as_map(self.f), self.algebra
-        sums = [probe(f) for probe in probes]
-        channels = [term.channel for terms in sums for term in terms]
-        values = algebra.run_each(channels, {f.variable: self.value(vector)})
-        return [
-            Estimate(
-                sum(weight * algebra.average(measure, values[channel]) for weight, measure, channel in terms),
-                error * sum(abs(term.weight) for term in terms),
-            )
-            for terms in sums
-        ]
+    def _strengths(self, vector: Array) -> Array:
+        return self.vectors.sums(vector * self._chi2_weights).clip(tuning.TINIEST, 1 - tuning.REST)
+
+    def _mobility(self, vector: Array) -> float:
+        """How far the level moves when each member's moves by 1. It is small where most are near an end."""
+        if self.size == 1:
+            return 1
+        strengths = self._strengths(vector)
+        return float((strengths * (1 - strengths)).mean() / (strengths.mean() * (1 - strengths.mean())))
+
+    def _shifted(self, vector: Array, target: float) -> Array:
+        """Each member's level is moved alike, to first order. One factor for all would push some past Id."""
+        strengths = self._strengths(vector)
+        shift = (target - self.strength(vector)) / (strengths * (1 - strengths)).mean()
+        return vector * self.vectors.spread(1 + np.clip(shift, -_MOST_SHIFT, _MOST_SHIFT) * (1 - strengths))
+
+    def probed(self, probe: Probe, vector: Array, error: float) -> Estimate:
+        """The value of a probe, where each of its averages is good to this error."""
+        f, algebra = self.f, self.algebra
+        terms = probe(f)
+        channels = [term.channel for term in terms]
+        values = algebra.run_each(channels, dict(zip(f.variables, self.vectors.spectra(vector), strict=True)))
+        total = sum(weight * algebra.average(measure, values[channel]) for weight, measure, channel in terms)
+        return Estimate(total, error * sum(abs(term.weight) for term in terms))
 
     def spectral_radius(self, point: Array) -> float:
         """Of the derivative at a point, by Arnoldi's method."""
         size, centre = length(point), self.step(point)
         nudge = _NUDGE * size
         basis, images = [point / size], []
-        for _ in range(_KRYLOV_STEPS):
+        for _ in range(_KRYLOV_STEPS + _KRYLOV_STEPS_PER_MEMBER * (self.size - 1)):
             fresh = (self.step(point + nudge * basis[-1]) - centre) / nudge
             images.append(fresh)
             for _ in range(2):  # Gram–Schmidt keeps orthogonality only if it is done twice
@@ -154,7 +195,7 @@ class _Period(Stage):
         # Only the latest map is kept, since its tables may be large.
         self.map = functools.lru_cache(maxsize=1)(lambda f: _Map(f, period, settings, most_cost))
         self._held: dict[tuple[Node, float], Held] = {}
-        self._shapes: dict[float, Spectrum] = {}
+        self._shapes: dict[float, list[Spectrum]] = {}
         self._rate: float | None = None
 
     def hold(self, f: Node, level: float) -> Held:
@@ -168,16 +209,18 @@ class _Period(Stage):
         point, unsettled = self._shape(held, level, error * _SOLVER_SHARE)
         growth = Estimate(level_of(held.strength(held.step(point))) - level, error + unsettled)
         if growth.value > -_MOST_SCALING and unsettled < error:
-            self._shapes[level] = held.value(point)
+            self._shapes[level] = held.vectors.spectra(point)
 
-        def averages() -> list[Estimate]:
-            return self.map(f).sums(self.probes, point, _AVERAGE_ERROR * self.accuracy * strength_at(level))
+        @functools.cache
+        def average(index: int) -> Estimate:
+            unit = _AVERAGE_ERROR * self.accuracy * strength_at(level)
+            return self.map(f).probed(self.probes[index], point, unit)
 
         def eigenvalue() -> Estimate:
             radius = self.map(f).spectral_radius(point)
             return Estimate(radius, _EIGENVALUE_ERROR * self.accuracy + _DERIVATIVE_ERROR)
 
-        return Held(growth, functools.cache(averages), eigenvalue)
+        return Held(growth, lambda: _Lazy(average, len(self.probes)), eigenvalue)
 
     def _shape(self, held: _Map, level: float, tolerance: float) -> tuple[Array, float]:
         """The channel at this level that a step only rescales, and how much its growth has left to settle."""
@@ -188,7 +231,7 @@ class _Period(Stage):
             nonlocal latest
             image = held.step(vector)
             growths.append(level_of(held.strength(image)) - level)
-            latest = held.brought_to(image, level)
+            latest = held.held_step(vector, image, level)
             recent = growths[-_FAR_STEPS:]
             if len(recent) == _FAR_STEPS and np.ptp(recent) < _FAR_SHARE * (-growths[-1] - _MOST_SCALING):
                 raise _FarBelow
@@ -196,7 +239,8 @@ class _Period(Stage):
 
         try:
             with contextlib.suppress(NotConverged):
-                iteration = Iteration(step, latest, tolerance, _MOST_STEPS, self._rate, held.identity)
+                budget, members = _MOST_STEPS + STEPS_PER_MEMBER * (held.size - 1), held.vectors.members
+                iteration = Iteration(step, latest, tolerance, budget, self._rate, held.identity, members)
                 found = held.solver.function(iteration)
                 self._rate = float(np.clip(found.rate, *_RATES))
                 return found.point, 0.0
@@ -210,11 +254,11 @@ class _Period(Stage):
             raise NotConverged("the iteration broke down: its values are no longer finite")
         return latest, unsettled
 
-    def _nearest_shape(self, level: float, symmetric: bool) -> Spectrum | None:
+    def _nearest_shape(self, level: float, symmetric: bool) -> list[Spectrum] | None:
         """The nearest in level, from the finest period that has a near one."""
         found, stage = [], self
         while stage is not None:
-            usable = [item for item in stage._shapes.items() if item[1].grid.symmetric == symmetric]
+            usable = [item for item in stage._shapes.items() if item[1][0].grid.symmetric == symmetric]
             found += sorted(usable, key=lambda item: abs(item[0] - level))[:1]
             stage = stage.coarser  # type: ignore[assignment]
         return min(found, key=lambda item: max(abs(item[0] - level), _NEAR))[1] if found else None
@@ -223,10 +267,10 @@ class _Period(Stage):
         shape = self._nearest_shape(level, held.f.symmetric)
         if shape is None:
             return held.identity
-        if shape.grid.resolution == held.algebra.resolution:
-            return held.algebra.vector(shape)
+        if shape[0].grid.resolution == held.algebra.resolution:
+            return held.vectors.of(shape)
         # A kernel takes a channel from any lattice. To move one between lattices costs more than it saves.
-        return held.algebra.vector(held.function(shape)) if held.begins_with_kernels else held.identity
+        return held.vectors.of(held.function(shape)) if held.begins_with_kernels else held.identity
 
 
 class LatticeContinuation(Continuation):
@@ -234,9 +278,11 @@ class LatticeContinuation(Continuation):
     rough: _Period
 
     def __init__(self, f: Node, probes: Sequence[Probe], settings: Settings) -> None:
-        q = Workload(f, settings).q if f.q <= MAX_Q else f.q
-        if q > MAX_Q:
-            raise Unsupported(f"it works up to q = {MAX_Q}")
+        if sum(component.period > 0 for component in components(build.as_map(f))) > 1:
+            raise Unsupported("the system has several parts that feed themselves, and no one level for all")
+        q = Workload(f, settings).q if f.q <= tuning.MAX_Q else f.q
+        if q > tuning.MAX_Q:
+            raise Unsupported(f"it works up to q = {tuning.MAX_Q}")
         self._stages: list[_Period] = []
         for period in _PERIODS[q]:
             self._stages.append(_Period(period, probes, settings, self._stages[-1] if self._stages else None))

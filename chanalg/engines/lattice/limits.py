@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from chanalg.common import progress
+from chanalg.common.errors import NotConverged
 from chanalg.engines.lattice import tuning
-from chanalg.engines.lattice.basins import Orbit
-from chanalg.engines.lattice.stepping import Head, Step, Stepper, Stepping, too_faint
+from chanalg.engines.lattice.additive import ENDLESS, Additive
+from chanalg.engines.lattice.orbits import Orbit
+from chanalg.engines.lattice.stepper import Rest, Stepper, too_faint
+from chanalg.engines.lattice.stepping import Head, Step, Stepping
 from chanalg.engines.lattice.values import Cloud, Spectrum, Value
 from chanalg.engines.protocol import Solution
-from chanalg.graph import build
+from chanalg.graph.components import components
 from chanalg.graph.node import Recursion
 from chanalg.mathematics.distributions import Array, length
+
+_LONGEST_STRIDE = 6  # a budget: a solver takes at least seven strides
 
 
 class _FellToTrivial(Exception):
@@ -30,51 +38,54 @@ class Limit(Stepper):
     """The solver sees vectors times `scale`: it expects sizes near 1, and a map's may all be weak."""
 
     def __init__(self, algebra: Stepping, node: Recursion, step: Step) -> None:
-        super().__init__(algebra, node, step)
-        self.from_trivial = node.start == build.trivial(self.q)
-        self.orbit, self.scale = Orbit(monotone=self.from_id or self.from_trivial), 1.0
+        super().__init__(algebra, node, step, _stride(node))
+        self.single_step, self.scale = step, 1.0
+        self.orbit = Orbit(self.vectors, monotone=self.from_id or self.from_trivial)
 
-    def run(self, start: Value) -> Value:
-        losses = self.algebra.losses
-        unnoted, outer, losses.on_the_way = losses.unnoted, losses.on_the_way, True
-        try:
-            limit = self._limit(start)
-        finally:
-            losses.on_the_way = outer
-        if losses.unnoted > unnoted and not (outer or self.algebra.bias):
-            self.step(self.value(self.algebra.vector(limit)))  # for what its own low ratios cost
-        return limit
-
-    def _limit(self, start: Value) -> Value:
+    def run(self, starts: Sequence[Value]) -> Sequence[Value]:
         algebra, head = self.algebra, self.algebra.heads.get(self.node)
-        if head and not head.value.shifted[: head.value.grid.count].any():
+        if head and not any(value.shifted[: value.grid.count].any() for value in head.values):
             return self._trivial(0)
         if self.from_id and self.forgets:  # through the nodes, whose tables the later steps need anyway
-            start = algebra.value(self.top, self.q)
-        image = self.image(head.value if head else start)
-        first, self.of_erasures = algebra.vector(image), start.is_erasure and image.is_erasure
+            starts = self.values(self.top)
+        images = self.image(head.values if head else starts)
+        first = self.vectors.of(images)
+        self.of_erasures = all(value.is_erasure for value in (*starts, *images))
         self._choose_scale(first, is_highest=self.from_id and not head)
         try:
             found = self._follow(first, head.rate if head else None)
         except _FellToTrivial:
-            algebra.doubtful |= self.orbit.first_slow is not None
+            algebra.doubtful |= bool(self.orbit.first_slow)
             return self._trivial(0)
         algebra.doubtful |= not self.orbit.is_clear(found)
         if self._is_at_trivial(found):
-            return self._trivial(self._doubt_at_trivial(found, start))
+            return self._trivial(0 if self._trivial_holds(found) else self._doubt_at_trivial(found, starts))
+        found = self._without_cycle(found) if self.stride > 1 else found
+        near = self.values(found.point)
         if head:
-            moved = abs(self.value(found.point).strength - head.value.strength)
-            algebra.astray |= moved > tuning.SMALL_RESPONSE * head.value.strength + tuning.REST
+            algebra.astray |= _has_strayed(head, near)
         elif not algebra.bias:
             self._check_attraction(found, first)
         self.note_rate(found.rate)
-        near = self.value(found.point)
+        self.note_end(found)
         if not self.node.free:
-            algebra.heads[self.node], algebra.ends[self.node] = Head(near, found.rate), found
-        limit = self._last_steps(near, found)
-        if isinstance(limit, Spectrum):
-            limit.at_rest = True
-        return limit
+            algebra.heads[self.node] = Head(near, found.rate)
+        limits = self._last_steps(near, found)
+        for limit in limits:
+            if isinstance(limit, Spectrum):
+                limit.at_rest = True
+        return limits
+
+    def _without_cycle(self, found: Solution) -> Solution:
+        """What a whole stride leaves at rest, a single step may still send round."""
+        lengths, image = self.vectors.lengths, self.vectors.of(self.single_step(self.values(found.point)))
+        moved = lengths(image - found.point)
+        if (moved > tuning.UNDECIDED * lengths(image) + tuning.SLACK_SAFETY * found.error).any():
+            raise NotConverged(
+                f"the iteration has no limit: it goes round a cycle of {self.stride} steps",
+                hint="iterate(f, n) shows where it is after n steps",
+            )
+        return found._replace(error=max(found.error, moved.max()))
 
     def _choose_scale(self, first: Array, is_highest: bool) -> None:
         """After a step every channel lies below the image of Id."""
@@ -112,11 +123,10 @@ class Limit(Stepper):
             if growth.dies_out:
                 raise _FellToTrivial
             if growth.sure_rise > tuning.LEAST_RISE:
-                looks = min(
-                    growth.sure_rise, tuning.MOST_RISE
-                )  # a Poisson number of them, which is a channel
-                weak = self.value(following)
-                raise _Rose(self.algebra.vector(Spectrum(weak.grid, looks * weak.shifted)))
+                # A Poisson number of looks, which is a channel.
+                looks = min(growth.sure_rise, tuning.MOST_RISE)
+                weak = self.values(following)
+                raise _Rose(self.vectors.of([Spectrum(each.grid, looks * each.shifted) for each in weak]))
         return following
 
     def _is_at_trivial(self, found: Solution) -> bool:
@@ -125,17 +135,19 @@ class Limit(Stepper):
             return False
         return self.excess is not None or not self.advance(0 * found.point).any()
 
-    def _doubt_at_trivial(self, found: Solution, start: Value) -> float:
-        """How far from Trivial the limit may be, when the solver ended there or never left."""
-        if self.from_trivial and (self.excess is not None or self.faintness > tuning.VANISHED):
-            return 0
-        if self.excess is None:
-            contracts = self.orbit.first_slow is None and 0 < found.rate < 1
-            if contracts and (self.from_id or not self.may_hide_motion(found.point)):
-                return 0
-        elif tuning.GROWTH_CURVATURE * self.scale * found.error < -self.excess:
-            return 0
-        began_there = isinstance(start, Spectrum) and start.at_rest and not self.algebra.vector(start).any()
+    def _trivial_holds(self, found: Solution) -> bool:
+        """Whether an orbit that never left Trivial, or that the solver followed there, surely ends there."""
+        if self.excess is not None:
+            return self.from_trivial or tuning.GROWTH_CURVATURE * self.scale * found.error < -self.excess
+        if self.from_trivial and self.faintness > tuning.VANISHED:
+            return True
+        contracts = not self.orbit.first_slow and 0 < found.rate < 1
+        return contracts and (self.from_id or not self.may_hide_motion(found.point))
+
+    def _doubt_at_trivial(self, found: Solution, starts: Sequence[Value]) -> float:
+        """How far from Trivial the limit may be, if it does not surely hold."""
+        start = self.vectors.of(starts)
+        began_there = all(isinstance(s, Spectrum) and s.at_rest for s in starts) and not start.any()
         if self.from_id or began_there or (self.excess or 0) < 0:
             return found.error
         # A start too weak to be seen to grow may yet rise as high as the limit from Id.
@@ -145,62 +157,81 @@ class Limit(Stepper):
             return 0
         if self.scale * length(highest.point) < tuning.UNDECIDED:
             return max(found.error, length(highest.point) + highest.error)
-        if length(self.algebra.vector(start)) > tuning.VANISHED and self.excess is not None:
+        if length(start) > tuning.VANISHED and self.excess is not None:
             self.algebra.astray = True  # Trivial repels, though not at this resolution
-        elif self.displacement(0 * found.point) > tuning.RETURNED:
+        elif self.rest_at(0 * found.point) is not Rest.ATTRACTS:
             raise too_faint()
         return found.error
 
-    def _trivial(self, error: float) -> Spectrum:
-        algebra, limit = self.algebra, self.algebra.trivial(self.q)
-        algebra.slack += error
-        if not self.node.free:
-            algebra.ends[self.node] = Solution(0 * self.top, error, 0)
-            if not error:
-                algebra.heads[self.node] = Head(limit, 0)
-        return limit
+    def _trivial(self, error: float) -> list[Spectrum]:
+        limits = self.trivial()
+        self.algebra.slack += error
+        self.forget_the_way()
+        self.note_end(Solution(0 * self.top, error, 0))
+        if not (self.node.free or error):
+            self.algebra.heads[self.node] = Head(limits, 0)
+        return limits
 
     def _check_attraction(self, found: Solution, first: Array) -> None:
         """A solver also rests where the motion is too faint to see, and on a saddle that an orbit passes."""
-        if self.from_trivial and length(found.point - self.top) <= found.error + tuning.ROUNDING:
-            return  # a rising orbit can go no higher than Id
-        if self.from_id and length(found.point) <= found.error + tuning.REST:
-            return  # nor a falling one lower than Trivial
-        if self.of_erasures and length(found.point - first) > tuning.SMALL_RESPONSE:
-            return  # it has one mode, and that was seen to move
-        is_faint = self.may_hide_motion(found.point)
-        if is_faint and (not self.forgets or length(found.point) < tuning.VANISHED):
-            if self.displacement(found.point, found.rate, found.error) > tuning.RETURNED:
+        algebra, (point, error, rate) = self.algebra, found
+        if self.is_at_far_end(point, error):
+            return
+        if self.of_erasures and self.vectors.lengths(point - first).min() > tuning.SMALL_RESPONSE:
+            return  # each member has one mode, and that was seen to move
+        is_faint = self.may_hide_motion(point)
+        if is_faint and (not self.forgets or self.vectors.lengths(point).min() < tuning.VANISHED):
+            if self.rest_at(point, rate, error) is not Rest.ATTRACTS:
                 raise too_faint()
-        elif (is_faint or not self.orbit.monotone) and not (self.algebra.doubtful or self.node.free):
-            self.algebra.astray |= self.displacement(found.point, found.rate, found.error) > tuning.STAYED
+        elif (is_faint or not self.orbit.monotone) and not (algebra.doubtful or self.node.free):
+            algebra.astray |= self.rest_at(point, rate, error) is Rest.REPELS
 
-    def _last_steps(self, near: Spectrum, found: Solution) -> Value:
+    def _last_steps(self, near: list[Spectrum], found: Solution) -> Sequence[Value]:
         """More steps, where they are needed: for the digits of a tiny Φ, and for the carried measures."""
-        algebra, near_id = self.algebra, near.strength > 1 - 10 * tuning.NEAR_ID
+        algebra, has_losses = self.algebra, self.forget_the_way()
+        near_id = any(value.strength > 1 - 10 * tuning.NEAR_ID for value in near)
         if near_id and not self.forgets and (settled := self._with_relative_digits(near)):
-            return self._with_additive(settled, settled)
+            return self._with_additive(settled)
         algebra.slack += found.error
         algebra.forgetful &= self.forgets or not near_id
-        return self._with_additive(near, self.step(near)) if near_id or algebra.carried else near
+        if near_id or algebra.carried:
+            return self._with_additive(self.refreshed(near))
+        if has_losses and not algebra.bias:
+            self.step(near)
+        return near
 
-    def _with_relative_digits(self, near: Spectrum) -> Spectrum | None:
+    def _with_relative_digits(self, near: list[Spectrum]) -> list[Spectrum] | None:
         """Noise gives a tiny Φ its digits in one step. Without it they come at the rate of contraction."""
         for _ in range(tuning.POWER_STEPS):
-            before, near = near, self.algebra.spectrum(self.step(near))
-            change = np.abs(np.exp(near.logs) - np.exp(before.logs))[: near.grid.count].max()
-            if change < tuning.ROUNDING * near.peak:
+            before, near = near, [self.algebra.spectrum(value) for value in self.step(near)]
+            if all(map(_has_its_digits, before, near)):
                 return near
         return None
 
-    def _with_additive(self, near: Spectrum, limit: Value) -> Value:
-        count = near.grid.count
-        if isinstance(limit, Cloud) or not np.isnan(limit.logs[count:][self.additive]).any():
-            return limit
-        # The map passes them on with no ∘ between, so an additive one is the fixed point of its own step.
-        slope, offset = self.additive_step(near)
-        solved = self.additive & (slope < 1 - tuning.LEAST_BIAS[1])
-        fixed = -tuning.ADDITIVE_SCALE * offset / np.where(solved, 1 - slope, 1)
-        return Spectrum(
-            near.grid, np.append(limit.logs[:count], np.where(solved, fixed, limit.logs[count:]))
-        ).made_of(limit)
+    def _with_additive(self, limits: Sequence[Value]) -> Sequence[Value]:
+        """Where the map passes an additive measure on with no ∘ between, a step leaves it unknown."""
+        additive = Additive(self.algebra)
+        if self.forgets or not additive.places or all(isinstance(limit, Cloud) for limit in limits):
+            return limits
+        spectra = [self.algebra.spectrum(limit) for limit in limits]
+        if not np.isnan(additive.of(spectra)).any():
+            return limits
+        return additive.put(spectra, additive.after(self.step, spectra, ENDLESS)[0])
+
+
+def _stride(node: Recursion) -> int:
+    """A periodic system interleaves several orbits, and a step of one period follows each by itself."""
+    period = math.gcd(*(part.period for part in components(node.map))) if len(node.starts) > 1 else 1
+    return period if 0 < period <= _LONGEST_STRIDE else 1
+
+
+def _has_strayed(head: Head, limits: Sequence[Spectrum]) -> bool:
+    """Whether a member is far from where a coarser run left it. One far weaker than the rest may be."""
+    before, after = ([value.strength for value in values] for values in (head.values, limits))
+    unseen = tuning.UNDECIDED * max(before) + tuning.REST
+    return any(abs(b - a) > tuning.SMALL_RESPONSE * b + unseen for b, a in zip(before, after, strict=True))
+
+
+def _has_its_digits(before: Spectrum, after: Spectrum) -> bool:
+    change = np.abs(np.exp(after.logs) - np.exp(before.logs))[: after.grid.count].max()
+    return change <= tuning.ROUNDING * after.peak

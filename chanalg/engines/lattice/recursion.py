@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from chanalg.common.errors import located
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.iterates import LongIterate
@@ -9,12 +11,13 @@ from chanalg.engines.lattice.limits import Limit
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.stepping import Head, Step, Stepping
 from chanalg.engines.lattice.values import Value
+from chanalg.engines.program import repeated
 from chanalg.extension.definitions import Measure, Solver
 from chanalg.graph.node import Iterate, Node, Recursion
 
 
 class LatticeAlgebra(Stepping):
-    """`limits` holds each closed `fix`, so that it is solved once."""
+    """`limits` holds each closed `fix`, by its first member, so that it is solved once."""
 
     def __init__(
         self,
@@ -28,20 +31,15 @@ class LatticeAlgebra(Stepping):
     ) -> None:
         super().__init__(resolution, symmetric, carried, solver, budget, bias)
         self.heads.update(heads or {})
-        self.limits: dict[Node, Value] = {}
+        self.limits: dict[Node, Sequence[Value]] = {}
 
-    def recursion(self, node: Recursion, step: Step, start: Value) -> Value:
-        if isinstance(node, Iterate) and node.count > tuning.REST_CHECK:
-            with located(node.span):
-                return LongIterate(self, node, step).run(start, node.count)
-        return super().recursion(node, step, start)
-
-    def fix(self, step: Step, start: Value, node: Node) -> Value:
-        assert isinstance(node, Recursion)
-        if node in self.limits:
-            return self.limits[node]
+    def recursion_each(self, node: Recursion, step: Step, starts: Sequence[Value]) -> Sequence[Value]:
+        if isinstance(node, Iterate) and node.count <= tuning.REST_CHECK:
+            return repeated(step, starts, node.count)
         with located(node.span):
-            limit = Limit(self, node, step).run(start)
+            if isinstance(node, Iterate):
+                return LongIterate(self, node, step).run(starts, node.count)
+            limits = self.limits.get(node) or Limit(self, node, step).run(starts)
         if not node.free:
-            self.limits[node] = limit
-        return limit
+            self.limits[node] = limits
+        return limits

@@ -1,0 +1,46 @@
+"""Whether an orbit was so slow that the lattice's error may have sent it to the wrong limit."""
+
+from __future__ import annotations
+
+import math
+
+from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.stepping import Vectors
+from chanalg.engines.protocol import Solution
+from chanalg.mathematics.distributions import Array, length
+
+
+class Orbit:
+    """Watches a solver's steps for the first, in each member, that is slow beside its own error.
+
+    An orbit from Id or Trivial is monotone, and can be stopped only where it is slow. Any other may pass a
+    saddle at the distance η, where its pace is a power of η, so there the root of η counts as slow.
+    """
+
+    def __init__(self, vectors: Vectors, monotone: bool) -> None:
+        self.vectors, self.monotone, self.error = vectors, monotone, 0.0
+        self.first_slow: dict[int, Array] = {}
+
+    def see(self, point: Array, following: Array, error: float) -> None:
+        self.error, members = error, self.vectors.members
+        if len(self.first_slow) < len(members):
+            step, slow = following - point, self._slow()
+            for index, member in enumerate(members):
+                if index not in self.first_slow and length(step[member]) < slow * length(point[member]):
+                    self.first_slow[index] = point[member]
+
+    def _slow(self) -> float:
+        return tuning.SLOW_PACE * self.error if self.monotone else math.sqrt(self.error)
+
+    def is_clear(self, found: Solution) -> bool:
+        """Whether it was slow only in its last approach to a limit that an error of η cannot remove."""
+        if length(found.point) <= found.error:
+            return not self.first_slow
+        if not self.error:
+            return True
+        # With a curvature of 2/size, the map is linear out to gap·size/4.
+        gap, limits = 1 - found.rate, [found.point[member] for member in self.vectors.members]
+        return self._slow() / max(gap, tuning.TINIEST) < gap / 4 and all(
+            length(slow - limits[index]) < gap * length(limits[index]) / 4
+            for index, slow in self.first_slow.items()
+        )
