@@ -49,5 +49,5 @@ def exit_chart(evaluator: Evaluator, f: Node) -> Table:
     for level in np.log(strengths / (1 - strengths)).tolist():
         found = engine.refine(functools.partial(row, level), tolerance)
         rows.append(tuple(Number(*estimate, engine.method, f.q) for estimate in found))
-    columns = "information to the bits", "bits", "checks"
+    columns = "information from the checks", "variable nodes", "check nodes"
     return Table("EXIT chart", columns, tuple(rows), f.q, axis="information to the checks")
