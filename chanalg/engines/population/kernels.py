@@ -4,7 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import uint64
+from llvmlite import ir
+from numba import types, uint64
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from chanalg.common.compiled import compiled
 from chanalg.mathematics.distributions import Array
@@ -17,6 +20,7 @@ _LABEL_MASK = (1 << _LABEL_BITS) - 1
 _RESCALE_BELOW = 1e-100  # a product is normalised on the way, long before it could underflow
 _UNDERFLOW = 1e-305
 _NEAR_ONE = 0.9  # above this, 1 − π has lost a digit
+_LOOKAHEAD, _CACHE_LINE = 8, 64  # budget: looks whose rows are on their way from memory; and bytes
 
 
 def _kernel(signature: str, exact: bool = False) -> Callable[[Callable[..., Any]], Any]:
@@ -25,6 +29,19 @@ def _kernel(signature: str, exact: bool = False) -> Callable[[Callable[..., Any]
 
 
 _helper = compiled(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)  # which compiles sooner
+
+
+@intrinsic
+def _prefetch(typing_context: Any, address: Any) -> Any:
+    """Ask for the memory at an address, and go on without waiting. numba has no function for this."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # to read, into every cache, data
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(prefetch, [builder.inttoptr(arguments[0], cgutils.voidptr_t), *flags])
+
+    return types.void(address), generate
 
 
 @_helper
@@ -158,7 +175,8 @@ def multiply(
             orders[k, other] = place
         for place in range(free):
             orders[k, free + place] = orders[k, place]
-    done, spin = uint64(0), state
+    done, last, spin = uint64(0), uint64(len(picks) - 1), state
+    first_row, row_bytes = uint64(rows.ctypes.data), uint64(rows.strides[0])
     for n in range(len(counts)):
         if counts[n] == 0:
             continue
@@ -168,6 +186,9 @@ def multiply(
         for left in range(counts[n], 0, -1):
             pick = picks[done]
             done += uint64(1)
+            coming = uint64(picks[min(done + uint64(_LOOKAHEAD), last)] >> 2 * _LABEL_BITS)
+            for offset in range(uint64(0), row_bytes + uint64(_CACHE_LINE - 1), uint64(_CACHE_LINE)):
+                _prefetch(first_row + coming * row_bytes + offset)
             a, i = uint64(pick >> 2 * _LABEL_BITS), uint64(pick & _LABEL_MASK)
             score += scores[a]
             turn = turn + uint64(1) if turn + uint64(1) < uint64(len(orders)) else uint64(0)

@@ -1,10 +1,9 @@
 """Moments of a posterior whose averages multiply under ★.
 
 For exponents α with sum 1, H(α) is the mean of q·Π π_i^α_i over distinct labels, and its average multiplies
-under ★. The first is Z. None of the others exceeds it, so a sample that resolves Z resolves them, and
-together they explain nearly all of any smooth measure.
+under ★. The first is Z. Together they explain nearly all of any smooth measure.
 
-The *features* of a posterior are each 1 − H, then the imaginary part of the last, then Z itself.
+The *features* of a posterior are each 1 − Re H, then −Im H of those that are complex, then Z itself.
 """
 
 import math
@@ -15,17 +14,39 @@ import numpy as np
 from chanalg.common.compiled import compiled
 from chanalg.mathematics.distributions import Array
 
-FREQUENCY = _S = 0.4j  # a budget, like the choice of exponents: any would do, but would leave more noise
-EXPONENTS = (
-    *((0.5 + k * _S, 0.5 - k * _S) for k in range(5)),
-    (0.25, 0.25, 0.25, 0.25),
-    (0.5, 0.25, 0.25),
-    (0.5, 0.25 + _S, 0.25 - _S),
-    (0.5 + _S, 0.25 - _S, 0.25),
+Term = tuple[int, int]  # (a, m) is the exponent a/4 + m·FREQUENCY of one label
+
+# Budgets: any choice would do, but would leave more noise. What a moment's terms lack of 1 is *spread* over
+# all q labels, as a power of the geometric mean. Those after the first nine were picked greedily, for the
+# variance that they remove from C and from the next step's Z, at q = 16 and 32 and for colouring at q = 9.
+FREQUENCY = 0.4j
+TERMS: tuple[tuple[Term, ...], ...] = (
+    *(((2, m), (2, -m)) for m in range(5)),
+    ((1, 0), (1, 0), (1, 0), (1, 0)),
+    ((2, 0), (1, 0), (1, 0)),
+    ((2, 0), (1, 1), (1, -1)),
+    ((2, 1), (1, -1), (1, 0)),
+    ((1, 1), (2, -1)),
+    ((1, -1), (1, -1), (1, 2)),
+    ((1, -1), (1, -1), (1, 0), (1, 2)),
+    ((1, 1), (1, 1), (2, -2)),
+    ((1, 2), (3, -2)),
+    ((1, -1), (1, 1)),
+    ((1, -1), (1, 0), (1, 1)),
+    ((1, -1), (1, 0), (1, 0), (1, 1)),
+    ((1, 0),),
+    ((1, 1), (3, -1)),
+    ((1, -1), (1, 2), (2, -1)),
+    ((1, -1), (1, -1), (1, 1), (1, 1)),
 )
-MOMENTS, FEATURES = len(EXPONENTS), len(EXPONENTS) + 2
+EXPONENTS = tuple(tuple(a / 4 + m * FREQUENCY for a, m in terms) for terms in TERMS)
+_SPREAD_QUARTERS = [4 - sum(a for a, _ in terms) for terms in TERMS]
+IS_SPREAD = np.array(_SPREAD_QUARTERS) > 0
+_IS_COMPLEX = np.array([sorted(terms) != sorted((a, -m) for a, m in terms) for terms in TERMS])
+MOMENTS, FEATURES = len(TERMS), len(TERMS) + int(_IS_COMPLEX.sum()) + 1
+IMAGINARY = _IS_COMPLEX * (MOMENTS - 1 + np.cumsum(_IS_COMPLEX))  # the feature −Im H of each moment, or 0
 DEFICIT, BHATTACHARYYA = 0, FEATURES - 1  # the features 1 − Z and Z
-_HARMONICS = 4  # the moments after Z that have two labels
+
 _ROUNDING = 1e-28  # a smaller 1 − Z is the square of a few roundings, and counts as 0
 _BLOCK = 64  # posteriors at a time, side by side in the lanes of vector instructions
 _ATANH = tuple(2 / k for k in range(13, 0, -2))  # these series are good to 1e-12 where they are used
@@ -35,17 +56,52 @@ _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _MANTISSA_BITS = 52
 _DOUBLINGS = 3  # a sine is found at an eighth of its angle
 
-# The rows of the scratch array. With r = qπ and s = FREQUENCY, the first are sums over the labels.
-_ROOT_PAIRS, _ROOTS = 0, 1  # Σ √(r_i r_j) over i < j, and Σ √r
-_QUARTER, _HALF, _THREE_QUARTERS, _WHOLE = 2, 3, 4, 5  # r^α − 1 for these α
-_HALF_TURNED = 6  # the same for α = ½ + s, ½ + 2s, …; each takes two rows, real and imaginary
-_QUARTER_TURNED = _HALF_TURNED + 2 * _HARMONICS  # α = ¼ + s
-_THREE_QUARTERS_TURNED = _QUARTER_TURNED + 2  # α = ¾ + s
-_SUMS = _THREE_QUARTERS_TURNED + 2
-_FOURTH_ROOT, _PHASE_REAL, _PHASE_IMAG = _SUMS, _SUMS + 1, _SUMS + 2  # r^¼ and r^s − 1 of the present label
-_FEATURE = _PHASE_IMAG + 1  # the features, in the order of EXPONENTS
-_FOUR_LABELS = _FEATURE + 1 + _HARMONICS
-_THREE_LABELS, _THREE_CONJUGATE, _THREE_TURNED = _FOUR_LABELS + 1, _FOUR_LABELS + 2, _FOUR_LABELS + 3
+# The rows of the scratch array, each with a real and an imaginary part. With r = qπ, the first are the means
+# over the labels of r^α − 1, for the exponents _SUMMED and then for their conjugates.
+_SUMMED = [(a, m) for m in range(3) for a in (1, 2, 3)] + [(2, 3), (2, 4), (4, 0)]
+_HIGH_HARMONICS, _WHOLE, _SUMS = _SUMMED.index((2, 3)), _SUMMED.index((4, 0)), len(_SUMMED)
+_ROOTS = 2 * _SUMS  # Σ √r, and Σ √(r_i r_j) over i < j
+_GEOMETRIC = _ROOTS + 1  # Σ log r^¼, and then (the geometric mean of r)^¼ − 1
+_ROOT, _PHASE = _GEOMETRIC + 1, _GEOMETRIC + 2  # r^¼ and r^FREQUENCY − 1 of the present label
+_FIRST_PRODUCT = _PHASE + 1
+_LOG_OF_ZERO = -1e300
+
+
+def _plan_products() -> tuple[Array, Array]:
+    """The steps that fill the further rows, and the row of each moment.
+
+    A mean over n distinct labels follows from those over n − 1: the first term takes any label, less the
+    cases in which it shares one with another term. A step is (n, first, others, the n − 1 merged cases).
+    """
+    singles = [*_SUMMED, *((a, -m) for a, m in _SUMMED)]
+    rows: dict[tuple[Term, ...], int] = {(term,): singles.index(term) for term in singles}
+    steps: list[list[int]] = []
+
+    def step(*operands: int) -> int:
+        steps.append([len(operands) - 1, *operands, 0, 0, 0][:6])
+        return _FIRST_PRODUCT + len(steps) - 1
+
+    def distinct(*unsorted: Term) -> int:
+        terms = tuple(sorted(unsorted))
+        if terms not in rows:
+            (a, m), *others = terms
+            merged = [
+                distinct(*others[:k], (a + b, m + n), *others[k + 1 :]) for k, (b, n) in enumerate(others)
+            ]
+            rows[terms] = step(distinct((a, m)), distinct(*others), *merged)
+        return rows[terms]
+
+    found = []
+    for terms, spread in zip(TERMS, _SPREAD_QUARTERS, strict=True):
+        row = distinct(*terms)
+        for _ in range(spread):
+            row = step(_GEOMETRIC, row)
+        found.append(row)
+    return np.array(steps), np.array(found)
+
+
+_STEPS, _MOMENT_ROWS = _plan_products()
+_LABELS = np.array([len(terms) for terms in TERMS])
 
 _inlined = compiled(fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
@@ -53,7 +109,8 @@ _inlined = compiled(fastmath={"contract"}, forceinline=True, no_cpython_wrapper=
 def exponents(q: int) -> Array:
     """The α of each moment. One that needs more than q labels is taken as (1), for which H is 1."""
     fitting = [alpha if len(alpha) <= q else (1,) for alpha in EXPONENTS]
-    return np.array([[*alpha, *[0] * (q - len(alpha))] for alpha in fitting], complex)
+    named = np.array([[*alpha, *[0] * (q - len(alpha))] for alpha in fitting], complex)
+    return named + (1 - named.real.sum(axis=1, keepdims=True)) / q
 
 
 @_inlined
@@ -94,26 +151,9 @@ def _scale(g: float, h: complex) -> complex:
 
 
 @_inlined
-def _triple(q: int, whole: float, a: Any, b: Any, c: Any, bc: Any, ac: Any, ab: Any) -> Any:
-    """1 − H for three exponents, by inclusion and exclusion from the means of (qπ)^α − 1.
-
-    `bc` is the mean for the sum of the exponents of `b` and `c`, and `whole` that for α = 1.
-    """
-    two_equal = _times(a, bc) + _times(b, ac) + _times(c, ab) - 3 * whole
-    any_labels = _times(_times(a, b), c) - whole
-    return (two_equal - q * any_labels) * ((q > 2) * q / max((q - 1) * (q - 2), 1))
-
-
-@_inlined
-def _quadruple(q: int, quarter: float, half: float, three_quarters: float, whole: float) -> float:
-    """The same for four exponents of ¼, from the ways in which four labels can coincide."""
-    square = _times(quarter, quarter)
-    any_labels = _times(square, square) - whole
-    two_equal = _times(square, half) - whole
-    two_pairs = _times(half, half) - whole
-    three_equal = _times(quarter, three_quarters) - whole
-    distinct = q * q * any_labels - 6 * q * two_equal + 3 * two_pairs + 8 * three_equal
-    return -distinct * ((q > 3) * q / max((q - 1) * (q - 2) * (q - 3), 1))
+def _add(work: Array, row: int, a: int, term: complex) -> None:
+    work[row, 0, a] += term.real
+    work[row, 1, a] += term.imag
 
 
 @compiled("void(f8[:, ::1], f8[:, ::1])", fastmath={"contract"})
@@ -124,79 +164,84 @@ def features(rows: Array, out: Array) -> None:
     processor can overlap their turns.
     """
     count, q = rows.shape
-    work = np.empty((_FEATURE + FEATURES, _BLOCK))  # one array of a fixed shape, so its rows cannot overlap
+    work = np.empty((_FIRST_PRODUCT + len(_STEPS), 2, _BLOCK))  # of a fixed shape, so rows cannot overlap
     for start in range(0, count, _BLOCK):
-        for k in range(_SUMS):
+        for k in range(_ROOT):
             for a in range(_BLOCK):
-                work[k, a] = 0
+                work[k, 0, a] = work[k, 1, a] = 0
         for label in range(q):
             for a in range(_BLOCK):
-                work[_FOURTH_ROOT, a] = q * rows[np.uint64(min(start + a, count - 1)), label]
+                work[_ROOT, 0, a] = q * rows[np.uint64(min(start + a, count - 1)), label]
             for a in range(_BLOCK):
-                work[_FOURTH_ROOT, a] = math.sqrt(math.sqrt(work[_FOURTH_ROOT, a]))
+                work[_ROOT, 0, a] = math.sqrt(math.sqrt(work[_ROOT, 0, a]))
 
-            # r^s − 1: its angle in whole turns, then an eighth of that by series, then the doublings.
+            # The phase: its angle in whole turns, then an eighth of that by series, then the doublings.
             for a in range(_BLOCK):
-                work[_PHASE_REAL, a] = _log(work[_FOURTH_ROOT, a]) * (4 * _S.imag / math.tau)
+                log = _log(work[_ROOT, 0, a])
+                work[_GEOMETRIC, 0, a] += log if work[_ROOT, 0, a] > 0 else _LOG_OF_ZERO
+                work[_PHASE, 0, a] = log * (4 * FREQUENCY.imag / math.tau)
             for a in range(_BLOCK):
-                turns = work[_PHASE_REAL, a]
+                turns = work[_PHASE, 0, a]
                 angle = (turns - np.rint(turns)) * (math.tau / 2**_DOUBLINGS)
-                work[_PHASE_REAL, a] = angle**2 * _polynomial(_COSINE, angle**2)
-                work[_PHASE_IMAG, a] = angle * _polynomial(_SINE, angle**2)
+                work[_PHASE, 0, a] = angle**2 * _polynomial(_COSINE, angle**2)
+                work[_PHASE, 1, a] = angle * _polynomial(_SINE, angle**2)
             for _ in range(_DOUBLINGS):
                 for a in range(_BLOCK):
-                    x, y = work[_PHASE_REAL, a], work[_PHASE_IMAG, a]
-                    work[_PHASE_REAL, a], work[_PHASE_IMAG, a] = -2 * y * y, 2 * (y + x * y)
+                    x, y = work[_PHASE, 0, a], work[_PHASE, 1, a]
+                    work[_PHASE, 0, a], work[_PHASE, 1, a] = -2 * y * y, 2 * (y + x * y)
 
             # This label's term of each sum.
             for a in range(_BLOCK):
-                root, phase = work[_FOURTH_ROOT, a], complex(work[_PHASE_REAL, a], work[_PHASE_IMAG, a])
-                work[_ROOT_PAIRS, a] += root * root * work[_ROOTS, a]  # free of cancellation
-                work[_ROOTS, a] += root * root
+                root, phase = work[_ROOT, 0, a], complex(work[_PHASE, 0, a], work[_PHASE, 1, a])
+                work[_ROOTS, 1, a] += root * root * work[_ROOTS, 0, a]  # free of cancellation
+                work[_ROOTS, 0, a] += root * root
                 quarter = root - 1
                 half = _times(quarter, quarter)
                 three_quarters = _times(half, quarter)
-                work[_QUARTER, a] += quarter
-                work[_HALF, a] += half
-                work[_THREE_QUARTERS, a] += three_quarters
-                work[_WHOLE, a] += _times(half, half)
-                turned = _scale(half, phase)
-                for k in range(_HARMONICS):
-                    work[_HALF_TURNED + 2 * k, a] += turned.real
-                    work[_HALF_TURNED + 2 * k + 1, a] += turned.imag
+                work[0, 0, a] += quarter
+                work[1, 0, a] += half
+                work[2, 0, a] += three_quarters
+                work[_WHOLE, 0, a] += _times(half, half)
+                turned = phase
+                for m in range(1, 3):
+                    _add(work, 3 * m, a, _scale(quarter, turned))
+                    _add(work, 3 * m + 1, a, _scale(half, turned))
+                    _add(work, 3 * m + 2, a, _scale(three_quarters, turned))
                     turned = _turn(turned, phase)
-                turned = _scale(quarter, phase)
-                work[_QUARTER_TURNED, a] += turned.real
-                work[_QUARTER_TURNED + 1, a] += turned.imag
-                turned = _scale(three_quarters, phase)
-                work[_THREE_QUARTERS_TURNED, a] += turned.real
-                work[_THREE_QUARTERS_TURNED + 1, a] += turned.imag
-        for k in range(_QUARTER, _SUMS):
+                turned = _scale(half, turned)
+                _add(work, _HIGH_HARMONICS, a, turned)
+                _add(work, _HIGH_HARMONICS + 1, a, _turn(turned, phase))
+        for k in range(_SUMS):
             for a in range(_BLOCK):
-                work[k, a] *= 1 / q
-
-        # From means over all labels to means over distinct ones.
-        distinct = q / (q - 1)
+                x, y = work[k, 0, a] * (1 / q), work[k, 1, a] * (1 / q)
+                work[k, 0, a], work[k, 1, a], work[_SUMS + k, 0, a], work[_SUMS + k, 1, a] = x, y, x, -y
         for a in range(_BLOCK):
-            quarter, half, whole = work[_QUARTER, a], work[_HALF, a], work[_WHOLE, a]
-            three_quarters = work[_THREE_QUARTERS, a]
-            work[_FEATURE + DEFICIT, a] = distinct * (whole - _times(half, half))
-            work[_FEATURE + BHATTACHARYYA, a] = work[_ROOT_PAIRS, a] * (2 / (q * (q - 1)))
-            for k in range(_HARMONICS):
-                x, y = work[_HALF_TURNED + 2 * k, a], work[_HALF_TURNED + 2 * k + 1, a]
-                work[_FEATURE + 1 + k, a] = distinct * (whole - _times(x, x) - y * y)
-            work[_FOUR_LABELS, a] = _quadruple(q, quarter, half, three_quarters, whole)
+            work[_GEOMETRIC, 0, a] = math.expm1(work[_GEOMETRIC, 0, a] / q)
 
-            # u, v and w are the means for α = ½ + s, ¼ + s and ¾ + s.
-            u = complex(work[_HALF_TURNED, a], work[_HALF_TURNED + 1, a])
-            v = complex(work[_QUARTER_TURNED, a], work[_QUARTER_TURNED + 1, a])
-            w = complex(work[_THREE_QUARTERS_TURNED, a], work[_THREE_QUARTERS_TURNED + 1, a])
-            plain = _triple(q, whole, half, quarter, quarter, half, three_quarters, three_quarters)
-            conjugate = _triple(q, whole, half, v, v.conjugate(), half, w.conjugate(), w)
-            last = _triple(q, whole, u, v.conjugate(), quarter, u.conjugate(), w, three_quarters)
-            work[_THREE_LABELS, a], work[_THREE_CONJUGATE, a] = plain, conjugate.real
-            work[_THREE_TURNED, a], work[_THREE_TURNED + 1, a] = last.real, last.imag
-        for k in range(FEATURES):
-            for a in range(min(_BLOCK, count - start)):
-                is_real = (work[_FEATURE + DEFICIT, a] > _ROUNDING) | (k == BHATTACHARYYA)
-                out[k, np.uint64(start + a)] = work[_FEATURE + k, a] if is_real else 0.0
+        for k in range(len(_STEPS)):
+            labels, g, h, row = _STEPS[k, 0], _STEPS[k, 1], _STEPS[k, 2], _FIRST_PRODUCT + k
+            share = 1 / max(q - labels + 1, 1)
+            for a in range(_BLOCK):
+                real = _times(work[g, 0, a], work[h, 0, a]) - work[g, 1, a] * work[h, 1, a]
+                work[row, 0, a] = q * share * real
+            for a in range(_BLOCK):
+                imaginary = work[g, 1, a] * (1 + work[h, 0, a]) + work[h, 1, a] * (1 + work[g, 0, a])
+                work[row, 1, a] = q * share * imaginary
+            for case in range(labels - 1):
+                merged = _STEPS[k, 3 + case]
+                for part in range(2):
+                    for a in range(_BLOCK):
+                        work[row, part, a] -= share * work[merged, part, a]
+
+        # H is homogeneous, so taking it from the mean of r, and not from 1, undoes the rounding of Σπ.
+        height, z_row = min(_BLOCK, count - start), _MOMENT_ROWS[DEFICIT]
+        for a in range(_BLOCK):
+            work[_ROOT, 0, a] = work[_WHOLE, 0, a] - work[z_row, 0, a] > _ROUNDING
+        for k in range(MOMENTS):
+            row, imaginary_row = _MOMENT_ROWS[k] if _LABELS[k] <= q else _WHOLE, IMAGINARY[k]
+            for a in range(height):
+                out[k, np.uint64(start + a)] = work[_ROOT, 0, a] * (work[_WHOLE, 0, a] - work[row, 0, a])
+            for a in range(height if imaginary_row else 0):
+                out[imaginary_row, np.uint64(start + a)] = -work[_ROOT, 0, a] * work[row, 1, a]
+        for a in range(height):
+            out[BHATTACHARYYA, np.uint64(start + a)] = work[_ROOTS, 1, a] * (2 / (q * (q - 1)))

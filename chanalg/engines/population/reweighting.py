@@ -25,13 +25,12 @@ def _dot(first: Array, second: Array) -> float:
     return total
 
 
-@_kernel("void(f8[::1], f8[:, ::1], c16[::1])")
-def moment_logs(weights: Array, features: Array, out: Array) -> None:
+@_kernel("void(f8[::1], f8[:, ::1], i8[::1], c16[::1])")
+def moment_logs(weights: Array, features: Array, imaginary: Array, out: Array) -> None:
     """The logs of a sample's moments, each from whichever of H and 1 − H has more digits."""
-    last = len(out) - 1
     for k in range(len(out)):
         x = -_dot(weights, features[k])  # the moment is 1 + x + iy
-        y = -_dot(weights, features[k + 1]) if k == last else 0.0
+        y = -_dot(weights, features[imaginary[k]]) if imaginary[k] else 0.0
         if x > -0.5:
             modulus = math.log1p(min(x * (2 + x) + y * y, 0.0)) / 2
         else:
@@ -48,7 +47,17 @@ def _orthogonalise(vector: Array, basis: Array, used: int) -> None:
         mean += vector[a]
     for a in range(len(vector)):
         vector[a] -= mean / len(vector)
-    for earlier in range(used):
+    for first in range(0, used - 3, 4):  # four at a time, since the work is in reading the memory
+        s = t = u = v = 0.0
+        for a in range(len(vector)):
+            s += vector[a] * basis[first, a]
+            t += vector[a] * basis[first + 1, a]
+            u += vector[a] * basis[first + 2, a]
+            v += vector[a] * basis[first + 3, a]
+        for a in range(len(vector)):
+            pair = s * basis[first, a] + t * basis[first + 1, a]
+            vector[a] -= pair + u * basis[first + 2, a] + v * basis[first + 3, a]
+    for earlier in range(used - used % 4, used):
         overlap = _dot(vector, basis[earlier])
         for a in range(len(vector)):
             vector[a] -= overlap * basis[earlier, a]
@@ -68,31 +77,41 @@ def _move(factors: Array, vector: Array, step: float, least: float) -> bool:
     return not blocked
 
 
-@_helper("Tuple((i8, f8, f8, f8))(c16[::1], i8)")
-def _constraint(logs: Array, k: int) -> tuple[int, float, float, float]:
+@_helper("Tuple((i8, f8, f8, f8))(c16[::1], i8[::1], i8)")
+def _constraint(logs: Array, imaginary: Array, place: int) -> tuple[int, float, float, float]:
     """(row, offset, slope, target): the mean of offset + slope·features[row] should be the target.
 
-    The constraints are the total, the real part of each moment, and then the imaginary part of the last.
+    The constraints are the total, and then the real and the imaginary part of each moment in turn.
     Each is scaled by Z or 1 − Z, whichever is less, so that its square cannot underflow.
     """
-    if k == _TOTAL:
+    if place == _TOTAL:
         return 0, 1.0, 0.0, 1.0
-    log_z, log = logs[0].real, logs[min(k, len(logs) - 1)]
+    k = place // 2
+    log_z, log = logs[0].real, logs[k]
+    if log_z > _HALF and _HIGH_HARMONICS[0] <= k <= _HIGH_HARMONICS[1]:
+        return 0, 0.0, 0.0, math.nan
     modulus = math.exp(log.real)
     scale = -1 / math.expm1(log_z) if log_z > _HALF else math.exp(-log_z)
-    if k == len(logs):
-        return k, 0.0, -scale, scale * modulus * math.sin(log.imag)
+    if place % 2:
+        return imaginary[k], 0.0, -scale, scale * modulus * math.sin(log.imag) if imaginary[k] else math.nan
     if log_z > _HALF:
         deficit = 2 * modulus * math.sin(log.imag / 2) ** 2 - math.expm1(log.real)  # 1 − Re H
         return k, 0.0, scale, scale * deficit
     if k == 0:
-        return len(logs) + 1, 0.0, scale, 1.0  # Z has a row of its own
+        return -1, 0.0, scale, 1.0  # Z has a row of its own
     return k, 1.0, -1.0, modulus * math.cos(log.imag)
 
 
-@_kernel("b1(f8[::1], f8[:, ::1], c16[::1], f8[:, ::1], f8[::1], f8[:, ::1], UniTuple(f8, 6))")
+@_kernel("b1(f8[::1], f8[:, ::1], i8[::1], c16[::1], f8[:, ::1], f8[::1], f8[:, ::1], UniTuple(f8, 6))")
 def calibrate(
-    weights: Array, features: Array, logs: Array, more: Array, means: Array, basis: Array, guards: Any
+    weights: Array,
+    features: Array,
+    imaginary: Array,
+    logs: Array,
+    more: Array,
+    means: Array,
+    basis: Array,
+    guards: Any,
 ) -> bool:
     """Change the weights as little as possible, so that they sum to 1 and give the moments these `logs`.
 
@@ -102,7 +121,7 @@ def calibrate(
     `basis` is scratch, with two rows more than there are features, and `guards` is a `tuning.Regression`.
     """
     least_factor, longest_step, most_leverage, dependent, resolved, strong = guards
-    count, first_more, log_z = len(weights), len(logs) + 1, logs[0].real
+    count, first_more, log_z = len(weights), 2 * len(logs), logs[0].real
     weak = log_z > _HALF
     factors = basis[-1]
     for a in range(count):
@@ -110,11 +129,11 @@ def calibrate(
     used, met = 0, True
     for k in range(_TOTAL, first_more + len(means) if log_z > resolved else 1):
         if k < first_more:
-            row, offset, slope, target = _constraint(logs, k)
+            row, offset, slope, target = _constraint(logs, imaginary, k)
             feature = features[row]
         else:
             feature, offset, slope, target = more[k - first_more], 0.0, 1.0, means[k - first_more]
-        if math.isnan(target) or (weak and _HIGH_HARMONICS[0] <= k <= _HIGH_HARMONICS[1]):
+        if math.isnan(target):
             continue
         optional = k > 0  # the total and Z are always met
 

@@ -131,7 +131,7 @@ class Population:
         """The logs of its moments, Id apart. They are averaged over the labels, so multiply if symmetric."""
         if self._logs is None:
             self._logs = np.empty(moments.MOMENTS, complex)
-            reweighting.moment_logs(self.weights, self.features, self._logs)
+            reweighting.moment_logs(self.weights, self.features, moments.IMAGINARY, self._logs)
         return self._logs
 
     @property
@@ -180,9 +180,14 @@ class Population:
         more, means = _NO_MORE
         if pair_logs is not None and self.q <= tuning.MOST_LABELLED_Q:
             more, means = labelled.by_input(self.rows, pair_logs)
+        if self.rows.min() < TINY:  # an entry may have underflowed, which a tiny exponent would not hide
+            logs = np.where(moments.IS_SPREAD, math.nan, logs)
+        logs = logs[: max(tuning.LEAST_MOMENTS, len(self) // tuning.ROWS_PER_MOMENT)]
         weights, scratch = self.weights.copy(), np.empty((moments.FEATURES + len(means) + 2, len(self)))
         for _ in range(tuning.REGRESSION_PASSES):
-            if reweighting.calibrate(weights, self.features, logs, more, means, scratch, _GUARDS):
+            if reweighting.calibrate(
+                weights, self.features, moments.IMAGINARY, logs, more, means, scratch, _GUARDS
+            ):
                 break
         return Population(
             self.rows, weights, self.symmetric, self.log_unrevealed, None, self.features

@@ -121,6 +121,7 @@ class Regression(NamedTuple):
 
 
 REGRESSION = Regression()
+LEAST_MOMENTS, ROWS_PER_MOMENT = 9, 256  # budget: a small sample matched on more would gain bias, not digits
 REGRESSION_PASSES = 6  # budget: each may cut an outlier's weight only so far
 
 # Following an iteration.
