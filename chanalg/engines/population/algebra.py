@@ -11,15 +11,15 @@ from attrs import define
 
 from chanalg.engines.population import costs, kernels, moments, products, tuning
 from chanalg.engines.population.dilution import deviations_of, diluted
+from chanalg.engines.population.factors import contract
 from chanalg.engines.population.operators import operate
-from chanalg.engines.population.sample import Population, Sampler, average, keep_ties
+from chanalg.engines.population.sample import Population, Sampler, State, Step, average, keep_ties
 from chanalg.engines.population.tuning import LEAST_LOG
 from chanalg.engines.program import Algebra
 from chanalg.extension.definitions import Measure, Operator
 from chanalg.mathematics.distributions import Array, Atoms, Continuous, Kernel, Real, Source
+from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.laws import Law
-
-Step = Callable[[Population], Population]
 
 
 @define
@@ -54,17 +54,21 @@ class PopulationAlgebra(Algebra[Population]):
     def average(self, value: Population) -> Array:
         """The measures of a population."""
         if value.additive is None:
-            return self._average(value, self.measures)
+            return self.average_rows(value, self.measures)
         known = dict(zip(self.additive, value.additive, strict=True))
         rest = [measure for measure in self.measures if measure not in known]
-        known.update(zip(rest, self._average(value, rest), strict=True))
+        known.update(zip(rest, self.average_rows(value, rest), strict=True))
         return np.array([known[measure] for measure in self.measures])
 
-    def _average(self, value: Population, measures: Sequence[Measure]) -> Array:
+    def as_measured(self, value: Population) -> Population:
+        """Unfolded, if a measure tells the inputs apart."""
+        return value if all(measure.symmetric for measure in self.measures) else value.unfolded(self.sampler)
+
+    def average_rows(self, value: Population, measures: Sequence[Measure]) -> Array:
         totals = np.zeros(len(measures))
         if not measures:
             return totals
-        value, height = value.listed(), tuning.MEASURED_ENTRIES // value.q
+        value, height = self.as_measured(value).listed(), tuning.MEASURED_ENTRIES // value.q
         self.sampler.spend(len(measures) * costs.measuring(len(value), value.q))
         for start in range(0, len(value), height):
             weights, rows = value.weights[start : start + height], value.rows[start : start + height]
@@ -78,7 +82,7 @@ class PopulationAlgebra(Algebra[Population]):
         return totals
 
     def additive_of(self, value: Population) -> Array:
-        return self._average(value, self.additive) if value.additive is None else value.additive
+        return self.average_rows(value, self.additive) if value.additive is None else value.additive
 
     def _sum(self, multiples: Sequence[Real], values: Sequence[Population]) -> Array | None:
         """A linear combination of the additive measures."""
@@ -91,14 +95,16 @@ class PopulationAlgebra(Algebra[Population]):
         overflowed = np.isinf(total) & np.isfinite([part for _, part in parts]).all(axis=0)
         return np.where(overflowed, math.nan, total)
 
-    def watching(self, step: Step, state: Population) -> tuple[Population, Population]:
+    def watching(self, step: Step, state: State) -> tuple[State, Population]:
         """step(state), and the strongest channel on the way, by which the step is or is not nearly linear."""
-        outer, self._strongest = self._strongest, state
-        image = self._noted(step(state))
+        outer, self._strongest = self._strongest, state[0]
+        image = step(state)
+        for value in (*state, *image):
+            self._noted(value)
         strongest, self._strongest = self._strongest, outer
         return image, self._noted(strongest)
 
-    def unwatched(self, work: Callable[[], Population]) -> Population:
+    def unwatched(self, work: Callable[[], State]) -> State:
         """For a part of a step that does not depend on the state."""
         outer, self._strongest = self._strongest, None
         result = work()
@@ -220,6 +226,12 @@ class PopulationAlgebra(Algebra[Population]):
             product.revised(max(log_unrevealed, 2 * LEAST_LOG), self._sum([law.mean], [value]))
         )
 
+    def arrivals(self, value: Population, rates: Sequence[Real]) -> Population:
+        if value.log_unrevealed:  # the share of Id is about to become a row
+            self.sampler.note_branches(-np.expm1([value.log_unrevealed]))
+        look = value.unfolded(self.sampler).listed()
+        return self._noted(products.arrivals(self.sampler, look, np.array(rates, float)))
+
     def mix(self, weights: Sequence[Real], values: Sequence[Population]) -> Population:
         additive, chances = self._sum(weights, values), np.array(weights, float)
         logs = np.array([value.log_unrevealed for value in values])
@@ -241,17 +253,27 @@ class PopulationAlgebra(Algebra[Population]):
         self, operator: Operator, values: Sequence[Population], arguments: Sequence[Any]
     ) -> Population:
         image = operate(self.sampler, lambda *rows: operator.function(*rows, *arguments), values)
+        return self._combined(values, image)
+
+    def contract(self, values: Sequence[Population], factor: Factor) -> Population:
+        return self._combined(values, contract(self.sampler, factor, values))
+
+    def _combined(self, values: Sequence[Population], image: Population) -> Population:
+        """The image of independent draws from these values."""
         weakest = max(value.log_z + value.log_unrevealed for value in values)
         self._note_rarity(values[0].q, weakest, image, by_pairs=not any(v.symmetric for v in values))
         if image.symmetric and image.log_z > -tuning.DILUTE_BELOW:
             return self._diluted(deviations_of(image), image.weights)
         return image
 
-    def rescaled(self, value: Population, change: float) -> Population:
-        """The channel with its 1 − Z changed by the share `change`·Z, between −1 and 1, and its shape kept.
+    def rescaled(self, state: State, change: float) -> State:
+        """Each channel with its 1 − Z changed by the share `change`·Z, between −1 and 1, and its shape kept.
 
         A share of its outputs is erased, or is given a second look.
         """
+        return [self._rescaled(value, change) for value in state]
+
+    def _rescaled(self, value: Population, change: float) -> Population:
         share = abs(change) * (1 if change > 0 else math.exp(value.log_z + value.log_unrevealed))
         if not share:
             return value

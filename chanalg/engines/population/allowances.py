@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,31 +19,35 @@ from chanalg.mathematics.distributions import Array
 class Allowances:
     """What the pilot's samples tell of each measure's tails. Every array has an entry for each measure."""
 
-    def __init__(self, pilot: Replica, measures: Sequence[Measure]) -> None:
-        self.pilot, self.q = pilot, pilot.channel.q
-        results, own = list(pilot.samples()), pilot.algebra.measures
+    def __init__(self, pilot: Replica) -> None:
+        self.pilot, columns = pilot, list(pilot.columns())
+        results, measures = [result for result, _ in columns], [measure for _, measure in columns]
+        self.q = max((result.q for result in results), default=pilot.channel.q)
         self.kinked = np.array([not measure.smooth for measure in measures], bool)
         self.rising = np.array([measure.direction >= 0 for measure in measures], bool)
-        self.extremes = np.array([measure.extremes(self.q) for measure in measures], float).reshape(-1, 2)
+        self.extremes = np.array([measure.extremes(result.q) for result, measure in columns], float).reshape(
+            -1, 2
+        )
 
-        tie = np.eye(2, self.q).mean(axis=0, keepdims=True)
         with np.errstate(all="ignore"):  # a measure need not be finite at a zero
-            at_tie = np.array([measure.function(tie)[0] for measure in measures], float)
+            at_tie = np.array([measure.function(_tie(result.q))[0] for result, measure in columns], float)
             self.tie_effect = _finite(abs(at_tie - self.extremes[:, 1]))
             self.whole_range = _finite(abs(self.extremes[:, 0] - self.extremes[:, 1]))
             size = pilot.sampler.size
-            self.row_effect = np.array([_largest_effect(r, m, size) for r in results for m in own])
-        self.tilted = np.repeat([result.log_z < tuning.TILT_BELOW for result in results], len(own))
-        self.log_ties = np.repeat([_log_ties(result) for result in results], len(own))
+            self.row_effect = np.array(
+                [_largest_effect(result, measure, size) for result, measure in columns]
+            )
+        self.tilted = np.array([result.log_z < tuning.TILT_BELOW for result in results], bool)
+        self.log_ties = np.array([_log_ties(result) for result in results])
 
         states = (follower.strongest for follower in pilot.followers.values())
-        self.strong_chances = np.array([_chance_of_strong(value.listed()) for value in (*results, *states)])
+        self.strong_chances = np.array([_chance_of_strong(value.listed()) for value in {*results, *states}])
 
     def _distance(self, values: Array) -> Array:
         """From Trivial or from Id, whichever is less. Samples are drawn in proportion to it."""
         return np.fmin.reduce(abs(self.extremes - values[:, None]), axis=1)
 
-    def unseen(self, values: Array, latest: Round) -> Array:
+    def unseen(self, values: Array, latest: Round, relaxation: float) -> Array:
         """What an output can do that is too rare to have been drawn: its chance, times its largest effect."""
         if not _has_sampled(latest):
             return np.zeros(len(values))
@@ -91,6 +94,10 @@ class Allowances:
 
 def _has_sampled(latest: Round) -> bool:
     return any(replica.sampler.has_sampled for replica in latest.replicas)
+
+
+def _tie(q: int) -> Array:
+    return np.eye(2, q).mean(axis=0, keepdims=True)
 
 
 def _finite(values: Array) -> Array:

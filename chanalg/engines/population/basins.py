@@ -13,9 +13,17 @@ import numpy as np
 
 from chanalg.common import progress
 from chanalg.engines.population import costs, tuning
-from chanalg.engines.population.algebra import PopulationAlgebra, Step
-from chanalg.engines.population.levels import TOP, is_extreme, level_of, passing_noise, step_noise
-from chanalg.engines.population.sample import Population
+from chanalg.engines.population.algebra import PopulationAlgebra
+from chanalg.engines.population.levels import (
+    TOP,
+    is_extreme,
+    level_of,
+    main_levels,
+    member_levels,
+    passing_noise,
+    step_noise,
+)
+from chanalg.engines.population.sample import State, Step
 from chanalg.engines.population.settling import Follower
 from chanalg.engines.population.tuning import BLOCK
 from chanalg.mathematics.distributions import Array
@@ -39,33 +47,40 @@ def _doubt(follower: Follower, stretch: Array, size: int) -> float:
     The bias vanishes with the step's nonlinearity. Beside a fold the level obeys u′ = u − μ − u² + σ·noise,
     and by rescaling u and time, the noise matters where |μ| is within a multiple of σ^(4/3).
     """
-    to_strongest = max(level_of(follower.strongest) - level_of(follower.state), 0)
-    bias = tuning.STEP_BIAS * math.exp(min(stretch[0] + to_strongest, 0)) / size
-    return bias + tuning.FOLD_NOISE * passing_noise(stretch) ** (4 / 3)
+    to_strongest = max(level_of(follower.strongest) - member_levels(follower.state).max(), 0)
+    bias = tuning.STEP_BIAS * math.exp(min(stretch[0].max() + to_strongest, 0)) / size
+    return bias + tuning.FOLD_NOISE * float(passing_noise(stretch).max()) ** (4 / 3)
 
 
 def check_bottlenecks(follower: Follower, size: int) -> None:
     """The run must not have crossed a bottleneck so slowly that bias or noise could have opened it."""
-    levels = np.array(follower.trace)[:, 0]
+    levels = main_levels(follower.trace)
     for start in range(0, len(levels) - 2 * BLOCK, BLOCK):
         stretch = levels[start : start + 2 * BLOCK + 1]
-        speed = abs(np.diff(stretch[::BLOCK])).max() / BLOCK
-        if abs(stretch[-1] - levels[-1]) > tuning.BOTTLENECK_DEPTH and speed < _doubt(
-            follower, stretch, size
-        ):
+        speed = abs(np.diff(stretch[::BLOCK], axis=0)).max() / BLOCK
+        is_far = abs(stretch[-1] - levels[-1]).max() > tuning.BOTTLENECK_DEPTH
+        if is_far and speed < _doubt(follower, stretch, size):
             raise Unsettled
 
 
-def check_start(algebra: PopulationAlgebra, step: Step, start: Population, follower: Follower) -> None:
+def _directions(state: State) -> set[int]:
+    """The ways, down and up, in which an iteration from this start could move."""
+    if not is_extreme(*state):
+        return {-1, 1}
+    return {-1 if level_of(value) == TOP else 1 for value in state}
+
+
+def check_start(algebra: PopulationAlgebra, step: Step, start: State, follower: Follower) -> None:
     """A slightly weaker start, and a slightly stronger one, must have the same limit."""
-    if is_extreme(start) or not algebra.sampler.has_sampled:
+    if is_extreme(*start) or not algebra.sampler.has_sampled:
         return
     margin = tuning.START_MARGIN / math.sqrt(algebra.sampler.size)
     # Once its shape is forgotten, a symmetric channel on the run's own path will follow it.
-    path = [level for level, *_ in follower.trace[tuning.SHAPE_STEPS :] if follower.state.symmetric]
+    has_one_path = len(start) == 1 and follower.state[0].symmetric
+    path = [level for level, *_ in follower.trace[tuning.SHAPE_STEPS :] if has_one_path]
     lowest, highest = min(path, default=math.inf), max(path, default=-math.inf)
     for change in (-margin, margin):
-        trial = Follower(algebra.rescaled(start, change), follower.ratio)
+        trial = Follower(algebra.rescaled(start, change), follower.ratio, follower.looks)
         while len(trial.trace) < tuning.SHAPE_STEPS or not trial.has_paused():
             progress.report("seeking the fixed point")
             algebra.sampler.spend(costs.SWEEP)
@@ -77,17 +92,16 @@ def check_start(algebra: PopulationAlgebra, step: Step, start: Population, follo
 
 
 def check_fold(
-    algebra: PopulationAlgebra, step: Step, start: Population, follower: Follower, relaxation: float
+    algebra: PopulationAlgebra, step: Step, start: State, follower: Follower, relaxation: float
 ) -> None:
     """A limit that attracts slowly must hold against a handicap, whichever way the run could go on."""
-    if is_extreme(follower.state) or not algebra.sampler.has_sampled:
+    if is_extreme(*follower.state) or not algebra.sampler.has_sampled:
         return
-    handicap = _doubt(follower, np.array(follower.trace[-2 * BLOCK :])[:, 0], algebra.sampler.size)
+    handicap = _doubt(follower, main_levels(follower.trace[-2 * BLOCK :]), algebra.sampler.size)
     # With curvature c, a fixed point that relaxes in τ steps holds against a drift of 1/(4cτ²).
     if 4 * tuning.MOST_CURVATURE * relaxation**2 * handicap < 1 and not follower.accelerated:
         return
-    directions = [-1 if level_of(start) == TOP else 1] if is_extreme(start) else [-1, 1]
-    for direction in directions:
+    for direction in sorted(_directions(start)):
         trial, handicapped = follower.clone(), _handicapped(algebra, step, direction * handicap)
         for _ in range(math.ceil(tuning.HANDICAP_TIMES * relaxation)):
             progress.report("seeking the fixed point")

@@ -29,11 +29,15 @@ def resampling(rows: int, q: int) -> float:
 
 
 def shuffling(entries: int) -> float:
-    return 40 * entries
+    return 20 * entries
 
 
 def operating(entries: int) -> float:
     return 30 * entries
+
+
+def contracting(rows: int, entries: int) -> float:
+    return 3e5 + 90 * rows * entries
 
 
 def drawing_counts(table: int) -> float:
@@ -54,7 +58,7 @@ def labelled_moments(rows: int, q: int) -> float:
 
 def row_entries(q: int) -> int:
     """The floats that a sample holds: its posterior, its weight and its features."""
-    return q + 12
+    return q + 31
 
 
 def kept_bytes(q: int, populations: int) -> int:
@@ -64,4 +68,4 @@ def kept_bytes(q: int, populations: int) -> int:
 
 def working_bytes(q: int, symmetric: bool, operands: int, digits: float) -> float:
     """For each sample, of what one replica has alive within a sweep, scratch included."""
-    return 8 * (q + 24) * ((10 if symmetric else 30) + 2 * operands + digits)
+    return 8 * (q + 40) * ((10 if symmetric else 30) + 2 * operands + digits)

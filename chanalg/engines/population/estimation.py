@@ -51,7 +51,7 @@ class Study:
 
     def _settle(self, size: int) -> None:
         self.pilot.settle()
-        self._allowances = Allowances(self.pilot, self.request.measures)
+        self._allowances = Allowances(self.pilot)
         followers = self.pilot.followers.values()
         self._set_relaxation(max(map(Follower.relaxation, followers), default=0.0))
         sweeps = max((len(follower.trace) for follower in followers), default=1)
@@ -106,10 +106,18 @@ class Study:
         values, noise = latest.summary(self.relaxation)
         # If the bias is c/size^order, the two sizes differ by this multiple of the larger one's.
         multiple = (latest.size / self.previous.size) ** tuning.BIAS_ORDER - 1
-        measured = tuning.BIAS_MARGIN * abs(self.previous.measures.mean(axis=(0, 1)) - values) / multiple
-        bias = np.maximum(measured, allowances.shared_bias(values, latest, self.relaxation))
-        floor = allowances.floor(values, latest, self.relaxation)
-        return values, np.hypot(noise, allowances.unseen(values, latest)), bias + floor
+        measured = tuning.BIAS_MARGIN * abs(self.previous.readings.mean(axis=(0, 1)) - values) / multiple
+        bias = np.maximum(measured, self._allowed(allowances.shared_bias))
+        return (
+            values,
+            np.hypot(noise, self._allowed(allowances.unseen)),
+            bias + self._allowed(allowances.floor),
+        )
+
+    def _allowed(self, allowance: Callable[[Array, Round, float], Array]) -> Array:
+        """An allowance for each reading, from those of the measures in it."""
+        means = self.latest.measures.mean(axis=(0, 1))
+        return self.pilot.summed(allowance(means, self.latest, self.relaxation), absolute=True)
 
     def refine(self, only: int | None = None) -> tuple[Array, Array]:
         """Values and errors, within the tolerance if the effort allows. It may bind `only` one of them."""
@@ -117,7 +125,7 @@ class Study:
         budget, allowance = self.plan.effort.sampling, self.workers.work / 2  # settling is partly on top
         while True:
             values, noise, bias = self.estimate()
-            infinite = self.latest.infinite
+            infinite = self.pilot.summed(self.latest.infinite)
             noise, bias = np.where(infinite, 0, (noise, bias))
             answer = np.where(infinite, infinite, values), noise + bias
             noise, bias, wanted = noise[chosen], bias[chosen], self._wanted(values)[chosen]
@@ -134,7 +142,7 @@ class Study:
         """The error to aim at. A small value is given some digits, even if the tolerance asks for none."""
         tolerance = self.request.tolerance
         digits = np.where(abs(values) < tolerance, tuning.TINY_VALUE_DIGITS, tuning.SMALL_VALUE_DIGITS)
-        reachable = tuning.FLOOR_MULTIPLE * self._allowances.floor(values, self.latest, self.relaxation)
+        reachable = tuning.FLOOR_MULTIPLE * self._allowed(self._allowances.floor)
         return np.maximum(np.minimum(tolerance, digits * abs(values)), reachable)
 
     def _budget(self, budget: float, noise: Array, bias: Array) -> float:

@@ -49,6 +49,13 @@ def logs(rows: Array, weights: Array) -> Array:
     return np.minimum(found.real, 0) + 1j * found.imag
 
 
+def weighed(values: Array) -> Array:
+    """Σ α_i·values_i, in the order of `logs`."""
+    q = len(values)
+    sums = (functools.reduce(np.add.outer, np.outer(alpha, values)) for alpha in _used(q).values())
+    return np.concatenate([part[_distinct(q, part.ndim)] for part in sums])
+
+
 def averaged(q: int, log_z: float, logs: Array | None) -> Array:
     """The logs of the moments averaged over the labels, as a symmetric channel's are. NaN if unknown."""
     result = np.full(len(moments.EXPONENTS), complex(math.nan))

@@ -6,14 +6,16 @@ knows it almost without noise.
 
 import math
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 from chanalg.engines.population import tuning
-from chanalg.engines.population.sample import Population, average
+from chanalg.engines.population.sample import Population, State, average
 from chanalg.engines.population.tuning import LEVEL_ROUNDING
 from chanalg.mathematics.distributions import Array
 
+WATCHED = 4  # the numbers in `levels` for each member of a state
 TOP = math.log(-tuning.LEAST_LOG)  # the level of Id
 _BOTTOM = math.log(tuning.WEAKEST_PRODUCT)  # and of Trivial
 _MEDIAN_THIRD_DIFFERENCE = NormalDist(sigma=math.sqrt(6)).inv_cdf(3 / 4)  # in size, of a unit random walk
@@ -29,16 +31,30 @@ def _level(value: Population, log_z: float) -> float:
     return _BOTTOM if is_trivial else min(math.log(depth), TOP)
 
 
-def is_extreme(value: Population) -> bool:
-    """Whether it is Trivial or Id, as far as floats can tell."""
-    return level_of(value) in (_BOTTOM, TOP)
+def member_levels(state: State) -> Array:
+    return np.array([level_of(value) for value in state])
+
+
+def is_extreme(*values: Population) -> bool:
+    """Whether each is Trivial or Id, as far as floats can tell."""
+    return all(level_of(value) in (_BOTTOM, TOP) for value in values)
 
 
 def is_trivial(value: Population) -> bool:
     return level_of(value) == _BOTTOM
 
 
-def levels(value: Population) -> tuple[float, ...]:
+def levels(state: State) -> list[float]:
+    """One row of a trace."""
+    return [number for value in state for number in _watched(value)]
+
+
+def main_levels(trace: Any) -> Array:
+    """The level of each member, at each step of a trace."""
+    return np.array(trace)[:, ::WATCHED]
+
+
+def _watched(value: Population) -> tuple[float, ...]:
     """The level; that of the closest two inputs that differ; and two numbers that a relabelling changes.
 
     Without the last two, a channel whose inputs were being permuted would seem to be at rest.
@@ -62,9 +78,9 @@ def step_noise(trace: Array) -> Array:
     return np.sqrt((np.diff(trace, 2, axis=0) ** 2).mean(axis=0) / 2)
 
 
-def passing_noise(series: Array) -> float:
-    """The same for a short series on the move, from the median third difference, which ignores a bend."""
-    return float(np.median(abs(np.diff(series, 3)))) / _MEDIAN_THIRD_DIFFERENCE
+def passing_noise(trace: Array) -> Array:
+    """The same for a short trace on the move, from the median third difference, which ignores a bend."""
+    return np.median(abs(np.diff(trace, 3, axis=0)), axis=0) / _MEDIAN_THIRD_DIFFERENCE
 
 
 def memory(deviations: Array, lag: int = 1) -> float:
@@ -87,9 +103,9 @@ def is_stationary(trace: Array) -> bool:
     return len(half) >= times and len(half) >= times * memory(half - half.mean(axis=0))
 
 
-def is_quiet(trace: Array) -> bool:
-    """Whether the level has so little noise that nothing shows how fast it would return to rest."""
-    return bool(step_noise(trace[-tuning.BLOCK :, 0]) < tuning.QUIET)
+def are_quiet(trace: Array) -> Array:
+    """Which members have so little noise that nothing shows how fast they would return to rest."""
+    return step_noise(main_levels(trace[-tuning.BLOCK :])) < tuning.QUIET
 
 
 def is_due(length: int, least_gap: int) -> bool:

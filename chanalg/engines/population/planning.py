@@ -6,7 +6,9 @@ from typing import NamedTuple
 from chanalg.common.errors import Unsupported
 from chanalg.common.settings import Settings
 from chanalg.engines.population import costs, tuning
-from chanalg.graph.node import Iterate, Node, Operate, Power, Recursion, walk
+from chanalg.engines.schedules import first_member
+from chanalg.graph.node import Arrivals, Iterate, Node, Power, Recursion, walk
+from chanalg.graph.recursions import is_monotone
 
 _GIB = 2**30
 
@@ -21,17 +23,22 @@ class Plan(NamedTuple):
 
 
 def closed_loops(channel: Node) -> list[Recursion]:
-    """The `fix` and `iterate` nodes that depend on no outer variable, each after those that it uses."""
-    return [node for node in walk(channel) if isinstance(node, Recursion) and not node.free]
+    """The first member of each `fix` and `iterate` that has no outer variable, after those that it uses."""
+    loops = (node for node in walk(channel) if isinstance(node, Recursion) and not node.free)
+    return list(dict.fromkeys(map(first_member, loops)))
 
 
 def deep_iterates(channel: Node) -> set[Node]:
-    """The long `iterate` nodes that cannot oscillate, and whose result no other loop could magnify."""
-    if not all(node.operator.monotone for node in walk(channel) if isinstance(node, Operate)):
-        return set()
+    """The long `iterate` nodes that are likely to settle, and whose result no other loop could magnify."""
     outermost = walk(channel, lambda node: not isinstance(node, Recursion))
-    iterates = (node for node in outermost if isinstance(node, Iterate))
-    return {node for node in iterates if node.count >= tuning.DEEP_ITERATE and node.symmetric}
+    long = (node for node in outermost if isinstance(node, Iterate) and node.count >= tuning.DEEP_ITERATE)
+    return {first_member(node) for node in long if node.symmetric and is_monotone(node.map)}
+
+
+def _mean_looks(node: Node) -> float:
+    if isinstance(node, Arrivals):
+        return float(max(node.rates))
+    return float(node.law.mean) if isinstance(node, Power) else 0.0
 
 
 def most_looks(channel: Node) -> float:
@@ -39,7 +46,7 @@ def most_looks(channel: Node) -> float:
     looks: dict[Node, float] = {}
     for node in walk(channel):
         below = max((looks[child] for child in node.children), default=1.0)
-        looks[node] = below * max(float(node.law.mean), 1) if isinstance(node, Power) else below
+        looks[node] = below * max(_mean_looks(node), 1)
     return looks[channel]
 
 
@@ -52,9 +59,9 @@ def plan(channel: Node, settings: Settings) -> Plan:
     size = _first_size(q, channel.symmetric)
 
     # In bytes for each sample: the iterates of two rounds, and what one replica has alive within a sweep.
-    means = [node.law.mean for node in nodes if isinstance(node, Power)]
-    digits = math.log(1 + max(means, default=0), tuning.RADIX)
-    kept = costs.kept_bytes(q, 2 * tuning.REPLICAS * len(loops))
+    members = [len(loop.starts) for loop in loops]
+    digits = math.log(1 + max(map(_mean_looks, nodes)), tuning.RADIX)
+    kept = costs.kept_bytes(q, 2 * tuning.REPLICAS * sum(members))
     working = costs.working_bytes(q, channel.symmetric, max(len(node.children) for node in nodes), digits)
     threads = min(int((settings.memory_bytes / size - kept) / working), tuning.REPLICAS)
     if threads < 1:
@@ -65,7 +72,9 @@ def plan(channel: Node, settings: Settings) -> Plan:
     largest = max(size, min(affordable, tuning.MOST_ENTRIES // costs.row_entries(q)))
     if not loops and channel.symmetric:
         size = min(tuning.LOOPLESS_GROWTH * size, largest)
-    return Plan(size, largest, threads, tuning.INSISTENT_EFFORT if settings.tol else tuning.DEFAULT_EFFORT)
+    effort = tuning.INSISTENT_EFFORT if settings.tol else tuning.DEFAULT_EFFORT
+    widest = min(max(members, default=1), tuning.MOST_EFFORTS)
+    return Plan(size, largest, threads, tuning.Effort(*(widest * work for work in effort)))
 
 
 def _first_size(q: int, symmetric: bool) -> int:

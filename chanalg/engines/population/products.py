@@ -10,57 +10,45 @@ Plain samples miss two kinds of rare output, so half of the samples are drawn fo
 Each sample's weight is the plain density over the mixture of both (the balance heuristic), so it is bounded.
 """
 
-import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from chanalg.engines.population import costs, kernels, labelled, tuning
-from chanalg.engines.population.counts import draw_counts, draw_half_favoured, has_light_branch
+from chanalg.engines.population.looks import ArrivingLooks, Looks, Parts
 from chanalg.engines.population.sample import Population, Sampler, average, mean_log_z
 from chanalg.engines.population.tuning import LEAST_LOG, TINY
 from chanalg.mathematics.distributions import Array
 from chanalg.mathematics.laws import Count, Law
 
-_ONCE, _ZERO = Count(1), np.zeros(1)
 _MOST_COUNT = 2**62  # that an array of counts holds
-
-Parts = list[tuple[Population, Array]]  # factors, each with its number of looks in every sample
-
-
-class Looks(NamedTuple):
-    """A count b with chance ∝ P(b)·exp(tilt·b), and the `split` of such counts into parts.
-
-    A count of 1 gives the product of `units`.
-    """
-
-    law: Law
-    tilt: float
-    units: Sequence[Population]
-    split: Callable[[Array], Parts]
-
-    def logs(self, of: Callable[[Population], Array]) -> Array:
-        """The product's logs of moments, from those `of` each unit."""
-        unit = functools.reduce(np.add, map(of, self.units))
-        cumulants = self.law.cumulant(self.tilt + np.concatenate([unit.ravel(), _ZERO]))
-        return (cumulants[:-1] - cumulants[-1]).reshape(unit.shape)
-
-    def draw(self, sampler: Sampler, count: int, further_tilt: float = 0) -> Parts:
-        return self.split(draw_counts(self.law, self.tilt + further_tilt, sampler, count))
 
 
 def star(sampler: Sampler, factors: Sequence[Population]) -> Population:
     """The product of populations, their shares of Id apart. All are symmetric, or none."""
-    return _product(sampler, Looks(_ONCE, 0, factors, lambda counts: [(f, counts) for f in factors]))
+    return _product(sampler, Looks(factors, lambda counts: [(f, counts) for f in factors], Count(1)))
 
 
 def power(sampler: Sampler, base: Population, law: Law, tilt: float = 0) -> Population:
     """The ★-power of a population, its share of Id apart, by the law ∝ P(b)·exp(tilt·b)."""
-    enough = int(min(1 + LEAST_LOG / min(base.log_z, -TINY), _MOST_COUNT))  # more change nothing that is held
-    sampler.favours_light |= has_light_branch(law)
-    powers = [base]  # to the exponents 1, RADIX, RADIX², …
+    return _product(sampler, Looks([base], _by_digits(sampler, base), law, tilt))
+
+
+def arrivals(sampler: Sampler, base: Population, rates: Array) -> Population:
+    """Pois(rates[x]) looks through an asymmetric population, if the input is x."""
+    return _product(sampler, ArrivingLooks(base, _by_digits(sampler, base), rates))
+
+
+def _by_digits(sampler: Sampler, base: Population) -> Callable[[Array], Parts]:
+    """A large count is split among the powers of the base to the exponents 1, RADIX, RADIX², …"""
+    closest = (
+        base.log_z if base.symmetric else base.pair_logs.max(where=base.pair_logs < 0, initial=LEAST_LOG)
+    )
+    enough = int(
+        min(1 + LEAST_LOG / min(float(closest), -TINY), _MOST_COUNT)
+    )  # more change nothing that is held
+    powers = [base]
 
     def split(counts: Array) -> Parts:
         counts = np.minimum(counts, enough)
@@ -72,7 +60,7 @@ def power(sampler: Sampler, base: Population, law: Law, tilt: float = 0) -> Popu
                 powers.append(power(sampler, powers[-1], Count(tuning.RADIX)))
         return [*parts, (powers[len(parts)], counts)]
 
-    return _product(sampler, Looks(law, tilt, [base], split))
+    return split
 
 
 def half_tilted(rows: Array, log_z: float) -> Population:
@@ -86,15 +74,16 @@ def _known_logs(sampler: Sampler, looks: Looks) -> tuple[Array, Array | None]:
     """The `logs` of the product, and its `pair_logs` if it is asymmetric."""
     q = looks.units[0].q
     if looks.units[0].symmetric:
-        return looks.logs(lambda unit: unit.logs), None
-    pair_logs, others = np.minimum(looks.logs(lambda unit: unit.pair_logs).real, 0), None
+        return looks.logs(), None
+    pair_logs, others = looks.pair_logs(), None
     if q <= tuning.MOST_LABELLED_Q and sum(unit.log_z for unit in looks.units) < tuning.RESOLVED_LABELLED:
         sampler.spend(costs.labelled_moments(sum(map(len, looks.units)), q))
-        others = looks.logs(lambda unit: labelled.logs(unit.rows, unit.weights))
+        others = looks.labelled_logs()
     return labelled.averaged(q, mean_log_z(pair_logs), others), pair_logs
 
 
 def _product(sampler: Sampler, looks: Looks) -> Population:
+    sampler.favours_light |= looks.has_light_counts
     logs, pair_logs = _known_logs(sampler, looks)
     q, symmetric, log_z = looks.units[0].q, pair_logs is None, logs[0].real
     if log_z < math.log(tuning.LEAST_VALUE):
@@ -154,7 +143,7 @@ def _untilted(
         if size_biased:
             densities[block] = _fill_size_biased(sampler, rows[block], looks, given)
         else:
-            for factor, counts in looks.draw(sampler, each):
+            for factor, counts in looks.begin(sampler, rows[block], 0, given, given):
                 _multiply(sampler, rows[block], factor, _given(factor, given), counts, int(given is None))
     return rows, densities
 
@@ -180,7 +169,7 @@ def _has_heavy_tail(factor: Population) -> bool:
 def _has_rare_looks(sampler: Sampler, looks: Looks) -> bool:
     """Whether plain draws could miss a light count, a light row, or a row that holds much of χ²."""
     has_light_rows = any(unit.light_favour(sampler) is not None for unit in looks.units)
-    return has_light_rows or has_light_branch(looks.law) or any(map(_has_heavy_tail, looks.units))
+    return has_light_rows or looks.has_light_counts or any(map(_has_heavy_tail, looks.units))
 
 
 def _sizes(factor: Population) -> Array:
@@ -205,7 +194,7 @@ def _fill_size_biased(sampler: Sampler, rows: Array, looks: Looks, given: int | 
     The size-biased half has the density (that of its count b)·(the sum of the looks' sizes)/(its mean at b).
     """
     half, planted = len(rows) // 2, int(given is None)
-    counts, count_densities = draw_half_favoured(looks.law, looks.tilt, sampler, half)
+    counts, count_densities = looks.begin_half_favoured(sampler, rows, given)
     factors, taken = zip(*looks.split(counts), strict=True)
     sizes = [_favoured_sizes(sampler, factor, looks.units) for factor in factors]
     weights = [_given(factor, given) for factor in factors]
@@ -231,7 +220,7 @@ def _tilted(sampler: Sampler, looks: Looks, count: int) -> Array:
     """Products of symmetric factors, in proportion to their Z."""
     q = looks.units[0].q
     rows = np.full((count, q), 1 / q)
-    for factor, counts in looks.draw(sampler, count, sum(unit.log_z for unit in looks.units)):
+    for factor, counts in looks.begin(sampler, rows, sum(unit.log_z for unit in looks.units)):
         _multiply(sampler, rows, factor, factor.weights * factor.bhattacharyyas, counts, planted=2)
     return rows
 
@@ -267,7 +256,7 @@ def _half_tilted_by_pairs(
     for pair, block in zip(found, np.split(tilted, ends[:-1]), strict=True):
         i, j = divmod(int(pair), q)
         tilt = sum(unit.pair_logs[i, j] for unit in looks.units)
-        for factor, counts in looks.draw(sampler, len(block), tilt):
+        for factor, counts in looks.begin(sampler, block, tilt, i, j):
             mass = factor.weights * np.sqrt(factor.rows[:, i]) * np.sqrt(factor.rows[:, j])
             _multiply(sampler, block, factor, mass, counts, planted=0)
 

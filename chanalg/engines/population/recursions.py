@@ -6,31 +6,32 @@ judged by. An outermost `fix` is followed by `replica` instead.
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
 
 import numpy as np
 
 from chanalg.common.errors import NotConverged
 from chanalg.engines.faintness import faintness
-from chanalg.engines.population import tuning
-from chanalg.engines.population.algebra import PopulationAlgebra, Step
+from chanalg.engines.population import additives, tuning
+from chanalg.engines.population.algebra import PopulationAlgebra
 from chanalg.engines.population.levels import is_due, is_stationary, levels
-from chanalg.engines.population.sample import Population
-from chanalg.engines.population.settling import Follower, additive_gain, comes_to_rest
-from chanalg.graph.node import Fix, Iterate, Map, Node, Operate, Power, Recursion, Star, walk
+from chanalg.engines.population.planning import most_looks
+from chanalg.engines.population.sample import Population, State, Step
+from chanalg.engines.population.settling import Follower, comes_to_rest
+from chanalg.graph.node import Compose, Iterate, Map, Mix, Node, Recursion, Variable, walk
 from chanalg.graph.recursions import is_monotone
 from chanalg.mathematics.distributions import Array
 
 
 class RecursiveAlgebra(PopulationAlgebra):
-    def recursion(self, node: Recursion, step: Step, start: Population) -> Population:
-        if isinstance(node, Iterate):
-            return self.steps(node.map, step, start, node.count)
-        return self.fix(step, start, node)
+    def fix(self, step: Callable[[Population], Population], start: Population, node: Node) -> Population:
+        assert isinstance(node, Recursion)
+        return self.recursion_each(node, lambda state: [step(state[0])], [start])[0]
 
-    def fix(self, step: Step, start: Population, node: Node) -> Population:
-        assert isinstance(node, Fix)
-        follower = Follower(start)
+    def recursion_each(self, node: Recursion, step: Step, starts: State) -> State:
+        if isinstance(node, Iterate):
+            return self.steps(node.map, step, starts, node.count)
+        follower = Follower(starts, looks=most_looks(node.map))
         while True:
             follower.advance(self, step)
             if is_due(len(follower.trace), tuning.BLOCK) and is_stationary(np.array(follower.trace)):
@@ -43,13 +44,13 @@ class RecursiveAlgebra(PopulationAlgebra):
         return follower.state
 
     def require_rest(self, f: Map, step: Step, follower: Follower) -> None:
-        if not (follower.absorbed or self._is_at_rest(f, step, follower.state, np.array(follower.trace))):
+        if not self._is_at_rest(f, step, follower.state, np.array(follower.trace)):
             raise NotConverged("the iteration moves too slowly for floats to show where it ends")
 
-    def _is_at_rest(self, f: Map, step: Step, state: Population, trace: Array) -> bool:
+    def _is_at_rest(self, f: Map, step: Step, state: State, trace: Array) -> bool:
         return _shows_all_motion(f) or comes_to_rest(self, step, state, trace)
 
-    def steps(self, f: Map, step: Step, state: Population, count: int) -> Population:
+    def steps(self, f: Map, step: Step, state: State, count: int) -> State:
         """`count` steps. Once the iteration repeats itself, whole periods of it are skipped."""
         done, trace = 0, np.empty((0, len(levels(state))))
         while count > 2 * (goal := max(2 * done, tuning.FIRST_SKIP // 2)):
@@ -61,36 +62,24 @@ class RecursiveAlgebra(PopulationAlgebra):
             period = _period(latest, _run(step, midway, len(latest))[1]) if _may_cycle(f, state) else 1
             if period and self._is_at_rest(f, step, state, trace):
                 skipped = count - done - (count - done) % period
-                state, done = self._skipping(step, state, skipped), done + skipped
+                state, done = additives.after(self, step, state, skipped), done + skipped
                 break
         for _ in range(count - done):
             state = step(state)
         return state
 
-    def _skipping(self, step: Step, state: Population, count: int) -> Population:
-        """A stationary state after so many more steps of a ↦ gain·a + b on its additive measures."""
-        gain = additive_gain(self, step, state.q)
-        if not gain:
-            return state
-        added = self.additive_of(step(state.revised(state.log_unrevealed, np.zeros(len(self.additive)))))
-        with np.errstate(over="ignore", invalid="ignore"):
-            log_growth = count * math.log(gain)
-            terms = np.expm1(log_growth) / (gain - 1) if log_growth else count
-            total = np.exp(log_growth) * self.additive_of(state) + terms * added
-        return state.revised(state.log_unrevealed, np.where(np.isfinite(total), total, math.nan))
 
-
-def _may_cycle(f: Map, state: Population) -> bool:
-    return not (state.symmetric and is_monotone(f))
+def _may_cycle(f: Map, state: State) -> bool:
+    return not (len(state) == 1 and state[0].symmetric and is_monotone(f))
 
 
 def _shows_all_motion(f: Map) -> bool:
     """Whether f is linear and has no tiny part. It may have a continuum of limits, but it cannot creep."""
-    nonlinear = (node for node in walk(f.body) if isinstance(node, Star | Power | Operate | Recursion))
+    nonlinear = (node for node in walk(f) if not isinstance(node, Compose | Mix | Variable | Map))
     return not any(node.free for node in nonlinear) and faintness(f) > tuning.VISIBLE_MOTION
 
 
-def _run(step: Step, state: Population, count: int) -> tuple[Population, Array]:
+def _run(step: Step, state: State, count: int) -> tuple[State, Array]:
     """The state after so many steps, and their trace."""
     trace = []
     for _ in range(count):

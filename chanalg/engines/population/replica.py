@@ -14,11 +14,10 @@ import numpy as np
 from chanalg.common import progress
 from chanalg.common.errors import NotConverged, Unsupported
 from chanalg.engines.population import basins, costs, tuning
-from chanalg.engines.population.algebra import Step
-from chanalg.engines.population.levels import is_extreme, level_of
-from chanalg.engines.population.planning import closed_loops
+from chanalg.engines.population.levels import is_extreme, member_levels
+from chanalg.engines.population.planning import closed_loops, most_looks
 from chanalg.engines.population.recursions import RecursiveAlgebra
-from chanalg.engines.population.sample import Population, Sampler
+from chanalg.engines.population.sample import Population, Sampler, State, Step
 from chanalg.engines.population.settling import Follower
 from chanalg.engines.weak import fixes_trivial, weak_growth
 from chanalg.extension.definitions import Measure
@@ -27,11 +26,14 @@ from chanalg.graph.node import Fix, Iterate, Map, Mix, Node, Operate, Primitive,
 from chanalg.graph.recursions import undamped
 from chanalg.mathematics.distributions import Array, Continuous
 
-Program = Callable[[Mapping[Node, Population]], Population]
+Program = Callable[[Mapping[Node, Population]], State]
 
 
 class Replica:
-    """A sweep takes one step of every closed `fix` and `deep` iterate, and samples all else afresh."""
+    """A sweep takes one step of every closed `fix` and `deep` iterate, and samples all else afresh.
+
+    A loop is known by the node of its first member.
+    """
 
     def __init__(
         self, channel: Node, measures: Sequence[Measure], sampler: Sampler, deep: Collection[Node] = ()
@@ -39,13 +41,14 @@ class Replica:
         self.channel, self.deep = channel, deep
         self.followers: dict[Node, Follower] = {}
         self._maps: dict[Node, Map] = {}
-        self._starts: dict[Node, Population] = {}
+        self._starts: dict[Node, State] = {}
+        self._members: dict[Node, list[Node]] = {}
         self._use(sampler, measures)
 
     def _use(self, sampler: Sampler, measures: Sequence[Measure]) -> None:
         self.sampler, self.algebra = sampler, RecursiveAlgebra(sampler, measures)
-        self._programs: dict[Node, Program] = {}
-        self._constants: dict[Node, list[Node]] = {}
+        self._programs: dict[tuple[Node, ...], Program] = {}
+        self._constants: dict[Node, tuple[Node, ...]] = {}
 
     def clone(self, sampler: Sampler) -> Replica:
         twin = copy.copy(self)
@@ -53,23 +56,33 @@ class Replica:
         twin.followers = {node: follower.clone() for node, follower in self.followers.items()}
         return twin
 
-    def _run(self, root: Node, bound: Mapping[Node, Population] | None = None) -> Population:
-        """A fresh sample of a graph, in which each loop that is followed stands for its present state."""
-        known = {loop: follower.state for loop, follower in self.followers.items()} | dict(bound or {})
-        if root not in self._programs:
-            self._programs[root] = self.algebra.program(root, known)
-            for node in walk(root, lambda node: node not in known):
-                if isinstance(node, Mix):
-                    self.sampler.note_branches(np.array(node.weights, float))
-        return self._programs[root](known)
+    def _states(self) -> dict[Node, Population]:
+        """The present state of each member of the loops that are followed."""
+        return {
+            member: value
+            for loop, members in self._members.items()
+            for member, value in zip(members, self.followers[loop].state, strict=True)
+        }
 
-    def _step(self, f: Node, state: Population) -> Population:
-        assert isinstance(f, Map)
+    def _run(self, roots: tuple[Node, ...], bound: Mapping[Node, Population] | None = None) -> State:
+        """A fresh sample of graphs, in which each loop that is followed stands for its present state."""
+        known = self._states() | dict(bound or {})
+        if roots not in self._programs:
+            self._programs[roots] = self.algebra.program_each(roots, known)
+            for root in roots:
+                for node in walk(root, lambda node: node not in known):
+                    if isinstance(node, Mix):
+                        self.sampler.note_branches(np.array(node.weights, float))
+        return self._programs[roots](known)
+
+    def _step(self, f: Map, state: State) -> State:
         if f not in self._constants:
-            parts = walk(f.body, lambda node: bool(node.free))
-            self._constants[f] = [node for node in parts if not node.free and node.kind == "channel"]
-        constants = {c: self.algebra.unwatched(functools.partial(self._run, c)) for c in self._constants[f]}
-        return self._run(f.body, constants | {f.variable: state})
+            parts = walk(f, lambda node: node is f or bool(node.free))
+            self._constants[f] = tuple(node for node in parts if not node.free and node.kind == "channel")
+        values = self.algebra.unwatched(functools.partial(self._run, self._constants[f]))
+        return self._run(
+            f.bodies, dict(zip((*self._constants[f], *f.variables), (*values, *state), strict=True))
+        )
 
     def _step_of(self, loop: Node) -> Step:
         return functools.partial(self._step, self._maps[loop])
@@ -82,19 +95,23 @@ class Replica:
     def settle(self) -> None:
         """Run each loop from its start until it pauses. It begins only once those that it uses have."""
         for loop in closed_loops(self.channel):
-            start = self._run(loop.start)
+            start = self._run(loop.starts)
             self._check_resolved(loop, start)
             if isinstance(loop, Fix) or loop in self.deep:
                 self._follow(loop, start)
 
-    def _follow(self, loop: Recursion, start: Population) -> None:
+    def _follow(self, loop: Recursion, start: State) -> None:
         f = _less_damped(loop.map, self.sampler.size) if isinstance(loop, Fix) else loop.map
         self._maps[loop], self._starts[loop] = f, start
-        # Under an operator or an asymmetric kernel, some weak channels may grow at another rate.
-        has_one_rate = loop.symmetric and not any(isinstance(node, Operate) for node in walk(f))
-        follower = self.followers[loop] = Follower(start, weak_growth(f) if has_one_rate else None)
+        # Under an operator or an asymmetric kernel, or in a system, some weak channels may grow at another rate.
+        has_one_rate = (
+            len(start) == 1 and loop.symmetric and not any(isinstance(node, Operate) for node in walk(f))
+        )
+        follower = Follower(start, weak_growth(f) if has_one_rate else None, most_looks(f))
+        self.followers[loop] = follower
+        self._members[loop] = [loop.sibling(member) for member in range(len(start))]
         # While another start forgets its shape, its level may turn round, which would pass for a pause.
-        least = 0 if is_extreme(start) else tuning.SHAPE_STEPS
+        least = 0 if is_extreme(*start) else tuning.SHAPE_STEPS
         while len(follower.trace) < least or not follower.has_paused():
             progress.report("seeking the fixed point")
             self.sweep()
@@ -108,18 +125,24 @@ class Replica:
         for loop, start in self._starts.items():
             basins.check_fold(self.algebra, self._step_of(loop), start, self.followers[loop], relaxation)
 
-    def _check_resolved(self, loop: Recursion, start: Population) -> None:
+    def _check_resolved(self, loop: Recursion, start: State) -> None:
         """Refuse a loop that seems to stay at Trivial only by rounding, if it would build on what is lost."""
         least = math.log(tuning.WEAKEST_SYMMETRIC if loop.symmetric else tuning.WEAKEST_ASYMMETRIC)
-        if level_of(start) > least or level_of(self._step(loop.map, start)) > least:
+        if member_levels(start).max() > least or member_levels(self._step(loop.map, start)).max() > least:
             return
-        if loop.start == build.trivial(loop.q) and fixes_trivial(loop.map):
+        if all(node == build.trivial(node.q) for node in loop.starts) and fixes_trivial(loop.map):
             return
-        absorbed = {node for node, follower in self.followers.items() if follower.absorbed}
+        ended = (other for other, follower in self.followers.items() if follower.absorbed)
+        absorbed = {
+            node
+            for other in ended
+            if is_extreme(*self.followers[other].state)
+            for node in self._members[other]
+        }
         if not any(map(_is_informative, walk(loop, lambda node: node not in absorbed))):
             return
-        probe = self._run(build.potts(loop.q, Fraction(tuning.PROBE_LAMBDA)))
-        growth = level_of(self._step(loop.map, probe)) - level_of(probe)
+        probe = self._run(tuple(build.potts(value.q, Fraction(tuning.PROBE_LAMBDA)) for value in start))
+        growth = (member_levels(self._step(loop.map, probe)) - member_levels(probe)).max()
         # With no growth at all, a survey still adds up without bound in a limit.
         if growth > (-tuning.NEUTRAL_GROWTH if isinstance(loop, Fix) else tuning.NEUTRAL_GROWTH):
             raise Unsupported("the iteration magnifies a channel that floats cannot tell from Trivial")
@@ -131,16 +154,25 @@ class Replica:
         """
         for loop, follower in self.followers.items():
             if isinstance(loop, Iterate):
-                counts_steps = level_of(follower.state) > tuning.SATURATED or follower.additive_gain
+                saturated = member_levels(follower.state).max() > tuning.SATURATED
+                counts_steps = saturated or np.any(follower.additive_gains)
                 if counts_steps or follower.depth + steps > loop.count:
                     raise NotConverged("the iteration ends before it has settled")
 
     def sample(self) -> Population:
-        return self._run(self.channel)
+        return self._run((self.channel,))[0]
 
     def samples(self) -> Iterable[Population]:
         """All that is measured, in turn."""
         return [self.sample()]
+
+    def columns(self) -> Iterable[tuple[Population, Measure]]:
+        """What each of the numbers that it observes is a measure of."""
+        return itertools.product(map(self.algebra.as_measured, self.samples()), self.algebra.measures)
+
+    def summed(self, columns: Array, absolute: bool = False) -> Array:
+        """The readings that are wanted, as weighted sums along the last axis; or with `absolute` weights."""
+        return columns
 
     def observe(self) -> Array:
         return np.concatenate([self.algebra.average(sample) for sample in self.samples()])
@@ -167,10 +199,10 @@ class Orbit(Replica):
 
     def samples(self) -> Iterator[Population]:
         assert isinstance(self.channel, Iterate)
-        f, state = self.channel.map, self._run(self.channel.start)
+        f, state = self.channel.map, self._run(self.channel.starts)
         for earlier, depth in itertools.pairwise([0, *self.depths]):
             state = self.algebra.steps(f, functools.partial(self._step, f), state, depth - earlier)
-            yield state
+            yield state[self.channel.member]
 
 
 def _less_damped(f: Map, size: int) -> Map:
@@ -178,7 +210,7 @@ def _less_damped(f: Map, size: int) -> Map:
 
     The fixed points are the same. The border between their basins moves by less than `basins` tests for.
     """
-    if not (isinstance(f.body, Mix) and f.variable in f.body.channels):
+    if len(f.bodies) > 1 or not (isinstance(f.body, Mix) and f.variable in f.body.channels):
         return f
     share = Fraction(1, math.ceil(math.sqrt(size) / tuning.LEAST_STEP_SHARE))
     if 1 - f.body.weights[f.body.channels.index(f.variable)] >= share:

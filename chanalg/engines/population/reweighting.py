@@ -118,10 +118,11 @@ def calibrate(
     A log that is NaN is ignored. The rows of `more` are further features, which should have these `means`.
     This is the regression estimator for control variates, by Gram–Schmidt: each constraint in turn is met
     without disturbing those before it, as far as the weights stay positive. The result says whether all were.
-    `basis` is scratch, with two rows more than there are features, and `guards` is a `tuning.Regression`.
+    `basis` is scratch, with two rows more than there are constraints, and `guards` is a `tuning.Regression`.
     """
     least_factor, longest_step, most_leverage, dependent, resolved, strong = guards
-    count, first_more, log_z = len(weights), 2 * len(logs), logs[0].real
+    count, first_more = len(weights), 2 * len(logs)
+    log_z = logs[0].real if len(logs) else (resolved + strong) / 2  # with no moments, every guard applies
     weak = log_z > _HALF
     factors = basis[-1]
     for a in range(count):
@@ -135,7 +136,7 @@ def calibrate(
             feature, offset, slope, target = more[k - first_more], 0.0, 1.0, means[k - first_more]
         if math.isnan(target):
             continue
-        optional = k > 0  # the total and Z are always met
+        optional = k > 0 or k == first_more  # the total and Z are always met
 
         vector = basis[used]
         for a in range(count):

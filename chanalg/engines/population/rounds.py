@@ -68,7 +68,8 @@ class Round:
         measures, levels = map(np.array, zip(*records, strict=True))
 
         followers = self.pilot.followers.values()
-        for follower, own in zip(followers, np.split(levels, max(len(followers), 1), axis=2), strict=False):
+        ends = np.cumsum([len(follower.trace[-1]) for follower in followers], dtype=int)
+        for follower, own in zip(followers, np.split(levels, ends, axis=2), strict=False):
             basins.check_near(follower, own)
         if np.isnan(measures).any():
             raise ComputeError("a measure depends on numbers that are too small or too large for a float")
@@ -104,13 +105,19 @@ class Round:
         *_, earlier, later = (part.var() for part in np.array_split(common, 4))
         return is_stationary(common) and bool(later > tuning.UNDIMINISHED * earlier)
 
+    @property
+    def readings(self) -> Array:
+        """The sums of measures that the replicas are read for. Noise that cancels in a sum is not counted."""
+        return self.pilot.summed(self.measures)
+
     def summary(self, relaxation: float) -> tuple[Array, Array]:
-        """Each measure's mean, and its noise at the engine's confidence, by the method of batch means."""
-        mean = self.measures.mean(axis=(0, 1))
-        scale = abs(mean) + tuning.TINY  # the square of a tiny value would underflow
+        """Each reading's mean, and its noise at the engine's confidence, by the method of batch means."""
+        readings = self.readings
+        mean = readings.mean(axis=(0, 1))
+        scale = abs(readings).max(axis=(0, 1)) + tuning.TINY  # the square of a tiny value would underflow
         shortest = max(tuning.BATCH_TIMES * relaxation, 1)
         batches = max(2, min(tuning.MOST_BATCHES, int(self.kept / shortest)))
-        parts = np.array_split(self.measures / scale, batches, axis=1)
+        parts = np.array_split(readings / scale, batches, axis=1)
         means = np.concatenate([part.mean(axis=1) for part in parts])
         correlation = tuning.BATCH_OVERLAP * (batches - 1) * relaxation / self.kept  # of neighbouring batches
         standard_error = scale * means.std(axis=0, ddof=1) * math.sqrt((1 + correlation) / len(means))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -58,6 +59,18 @@ class Sampler:
 def average(weights: Array, values: Array) -> Array:
     """Over the last axis, and not by BLAS, whose rounding depends on its number of threads."""
     return np.einsum("...a,a->...", values, weights)
+
+
+def matched(weights: Array, features: Array, logs: Array, more: Array, means: Array) -> Array:
+    """The nearest weights that give the moments these `logs`, and `more` features these `means`."""
+    weights, scratch = (
+        weights.copy(),
+        np.empty((min(2 * len(logs), len(features)) + len(means) + 3, len(weights))),
+    )
+    for _ in range(tuning.REGRESSION_PASSES):
+        if reweighting.calibrate(weights, features, moments.IMAGINARY, logs, more, means, scratch, _GUARDS):
+            break
+    return weights
 
 
 def favour_of_light(chances: Array, light_below: float) -> Array | None:
@@ -183,12 +196,7 @@ class Population:
         if self.rows.min() < TINY:  # an entry may have underflowed, which a tiny exponent would not hide
             logs = np.where(moments.IS_SPREAD, math.nan, logs)
         logs = logs[: max(tuning.LEAST_MOMENTS, len(self) // tuning.ROWS_PER_MOMENT)]
-        weights, scratch = self.weights.copy(), np.empty((moments.FEATURES + len(means) + 2, len(self)))
-        for _ in range(tuning.REGRESSION_PASSES):
-            if reweighting.calibrate(
-                weights, self.features, moments.IMAGINARY, logs, more, means, scratch, _GUARDS
-            ):
-                break
+        weights = matched(self.weights, self.features, logs, more, means)
         return Population(
             self.rows, weights, self.symmetric, self.log_unrevealed, None, self.features
         ).balanced()
@@ -199,13 +207,17 @@ class Population:
             return None
         return favour_of_light(self.weights, tuning.LIGHT_ROW / min(len(self), sampler.size))
 
-    def resampled(self, sampler: Sampler, count: int) -> Population:
-        """`count` draws, in order. Light rows are favoured, as are those that carry much of Z or of 1 − Z."""
-        sampler.spend(costs.resampling(len(self) + count, self.q))
+    def favours(self, sampler: Sampler) -> Array:
+        """Densities that draw the rows which carry much of 1 − Z, much of Z, and any that are light."""
         ends = np.array([self.deficits, self.bhattacharyyas])
-        favour = 1 + (ends / np.maximum(average(self.weights, ends), TINY)[:, None]).sum(axis=0)
-        if (light := self.light_favour(sampler)) is not None:
-            favour += light
+        densities = ends / np.maximum(average(self.weights, ends), TINY)[:, None]
+        light = self.light_favour(sampler)
+        return densities if light is None else np.vstack([densities, light])
+
+    def resampled(self, sampler: Sampler, count: int) -> Population:
+        """`count` draws, in order: some plain, and the rest by each of its `favours`."""
+        sampler.spend(costs.resampling(len(self) + count, self.q))
+        favour = 1 + self.favours(sampler).sum(axis=0)
         mass = self.weights * favour
         chosen = sampler.choose(mass, count)
         # Not normalised: weight × favour is constant, and `calibrated` needs the true constant.
@@ -220,12 +232,9 @@ class Population:
     def shuffled(self, sampler: Sampler, inputs: Array) -> Population:
         """A symmetric channel's rows with shuffled labels, given that row a's input is inputs[a]."""
         sampler.spend(costs.shuffling(self.rows.size))
-        index = np.arange(len(self))
-        below = np.cumsum(self.rows, axis=1)[:, :-1] <= sampler.generator.random((len(self), 1))
-        keys = sampler.generator.random(self.rows.shape)
-        keys[index, below.sum(axis=1)] = -1  # the true label, drawn from the posterior, is sorted first
-        rows = np.take_along_axis(self.rows, np.argsort(keys, axis=1), axis=1)
-        rows[index, 0], rows[index, inputs] = rows[index, inputs], rows[index, 0]
+        index, rows = np.arange(len(self)), sampler.generator.permuted(self.rows, axis=1)
+        true = (np.cumsum(rows, axis=1)[:, :-1] <= sampler.generator.random((len(self), 1))).sum(axis=1)
+        rows[index, true], rows[index, inputs] = rows[index, inputs], rows[index, true]
         return Population(rows, self.weights, False, self.log_unrevealed)
 
     def unfolded(self, sampler: Sampler) -> Population:
@@ -241,6 +250,10 @@ class Population:
         blocks = Population(drawn.rows[order], drawn.weights[order], True, self.log_unrevealed)
         shuffled = blocks.shuffled(sampler, inputs[order])
         return shuffled.calibrated(self.logs, self.log_z * (1 - np.eye(self.q)))
+
+
+State = Sequence[Population]  # of a recursion: a population for each member
+Step = Callable[[State], State]
 
 
 def mean_log_z(pair_logs: Array) -> float:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -24,18 +24,19 @@ from chanalg.engines.continuation import (
     level_of,
     strength_at,
 )
+from chanalg.engines.population import tuning
 from chanalg.engines.population.estimation import Study
-from chanalg.engines.population.levels import levels
+from chanalg.engines.population.levels import member_levels
 from chanalg.engines.population.planning import plan
 from chanalg.engines.population.replica import Replica
 from chanalg.engines.population.rounds import coverage_factor
-from chanalg.engines.population.sample import Population, Sampler, average
+from chanalg.engines.population.sample import Population, Sampler, State, average
 from chanalg.engines.population.settling import Follower
 from chanalg.engines.population.workers import Workers
 from chanalg.engines.protocol import Request
 from chanalg.extension.definitions import Measure
 from chanalg.graph import build
-from chanalg.graph.node import Fix, Node
+from chanalg.graph.node import Fix, Map, Node
 from chanalg.mathematics.distributions import Array
 from chanalg.mathematics.laws import Count
 
@@ -60,6 +61,8 @@ _LEAST_EIGENVALUE_ERROR = 1e-3  # of the order of the separation's square
 _REWEIGHTING = 2  # the largest factor on a weight; beyond it, another population is mixed in
 _MOST_LOOKS = 1e6  # of a ★-power that strengthens a population
 _LEAST_SHARE = 1e-9  # of a part of a mixture
+_LEAST_CHANGE = 1e-13  # relative, of a strength: less is rounding
+_SHIFT_BISECTIONS = 60  # which take any gap between levels to rounding
 _KEPT_SHARE = 1 / 2  # of the last population, which damps a swing of any gain under 3
 
 
@@ -73,40 +76,55 @@ _STRENGTH = Measure("strength(A: channel)", _strengths)
 
 
 class HeldReplica(Replica):
-    """It observes the strength that a step gave, and then the probes of the population steered back."""
+    """It observes the strength that a step gave, and then each probe's terms for the state steered back."""
 
     def __init__(self, f: Node, level: float, probes: Sequence[Probe], sampler: Sampler) -> None:
-        super().__init__(_loop(f), _measures(probes), sampler)
-        self.f, self.level = f, level
-        self._probed_maps = [probe.through(f) if probe.through else None for probe in probes]
-        self.image_strength = strength_at(level)
+        assert isinstance(f, Map)
+        super().__init__(_loop(f), (), sampler)
+        self.f, self.level, self.image_strength = f, level, strength_at(level)
+        terms = [(reading, term) for reading, probe in enumerate(probes, 1) for term in probe(f)]
+        self._terms = [term for _, term in terms]
+        self._sums = np.zeros((1 + len(terms), 1 + len(probes)))
+        self._sums[0, 0] = 1
+        for column, (reading, term) in enumerate(terms, 1):
+            self._sums[column, reading] = term.weight
 
-    def sample(self) -> Population:
+    @property
+    def state(self) -> State:
         return self.followers[self.channel].state
 
-    def observe(self) -> Array:
-        averages = {
-            through: self.algebra.average(self._step(through, self.sample()) if through else self.sample())
-            for through in dict.fromkeys(self._probed_maps)
-        }
-        probed = [averages[through][place] for place, through in enumerate(self._probed_maps, 1)]
-        return np.array([self.image_strength, *probed])
+    def _probed(self) -> Iterator[tuple[Population, Measure]]:
+        """The terms are sampled together, so the noise of what they share cancels in their sum."""
+        channels = tuple(term.channel for term in self._terms)
+        values = self._run(channels, dict(zip(self.f.variables, self.state, strict=True)))
+        return zip(values, (term.measure for term in self._terms), strict=True)
 
-    def start_from(self, state: Population) -> None:
+    def columns(self) -> list[tuple[Population, Measure]]:
+        return [(min(self.state, key=strength_of), _STRENGTH), *self._probed()]
+
+    def observe(self) -> Array:
+        averages = (self.algebra.average_rows(value, [measure])[0] for value, measure in self._probed())
+        return np.array([self.image_strength, *averages])
+
+    def summed(self, columns: Array, absolute: bool = False) -> Array:
+        return columns @ (abs(self._sums) if absolute else self._sums)
+
+    def start_from(self, state: State | None = None) -> None:
+        state = state or [Population.erasure(variable.q) for variable in self.f.variables]
         self.followers[self.channel] = Follower(self.brought_to(state, self.level)[0])
 
     def sweep(self) -> None:
         self.sampler.spend(_SWEEP_WORK)
         follower = self.followers[self.channel]
-        image = self._step(self.f, follower.state)
-        steered, self.image_strength = self.brought_to(image, self.level)
+        steered, self.image_strength = self.brought_to(self._step(self.f, self.state), self.level)
         # Steering can overshoot in the shape, as for colouring under an erasure survey, so it is damped.
-        follower.state = self.algebra.mix([_KEPT_SHARE, 1 - _KEPT_SHARE], [follower.state, steered])
+        pairs = zip(self.state, steered, strict=True)
+        follower.state = [self.algebra.mix([_KEPT_SHARE, 1 - _KEPT_SHARE], pair) for pair in pairs]
         dither = _DITHER * self.sampler.generator.normal()
-        follower.trace.append((levels(follower.state)[0], level_of(self.image_strength) + dither))
+        follower.trace.append([*member_levels(self.state), level_of(self.image_strength) + dither])
 
     def settle(self) -> None:
-        self.start_from(Population.erasure(self.f.q))
+        self.start_from()
         for _ in range(_ROUGH_SWEEPS // 2):  # the start has the shape of an erasure channel
             self.sweep()
         follower = self.followers[self.channel]
@@ -115,11 +133,21 @@ class HeldReplica(Replica):
             progress.report("following the fixed points")
             self.sweep()
 
-    def brought_to(self, state: Population, level: float) -> tuple[Population, float]:
-        """The population changed to have this level, and the strength that it had."""
-        target, listed = strength_at(level), state.listed()
-        strengths = _strengths(listed.rows)
+    def brought_to(self, state: State, level: float) -> tuple[State, float]:
+        """The state changed to have this level, and the strength that it had. Its members' levels all shift alike."""
+        strengths = [_strengths(value.listed().rows) for value in state]
+        means = [
+            float(average(value.listed().weights, own)) for value, own in zip(state, strengths, strict=True)
+        ]
+        targets = _shifted(means, level)
+        return list(map(self._steered, state, strengths, targets)), float(np.mean(means))
+
+    def _steered(self, state: Population, strengths: Array, target: float) -> Population:
+        """One member, whose listed rows have these strengths, changed so that their mean is the target."""
+        listed = state.listed()
         mean = float(average(listed.weights, strengths))
+        if abs(target - mean) <= _LEAST_CHANGE * target or target < tuning.WEAKEST_SYMMETRIC:
+            return state
         # Reweighting is smooth through 0, so noise leaves no bias. It treats all strong posteriors alike.
         tilt = strengths / (strengths + mean + math.ulp(0))
         tilt -= average(listed.weights, tilt)
@@ -135,11 +163,11 @@ class HeldReplica(Replica):
             ).balanced()
             reached += (target - mean) / excess
             if excess == 1:
-                return state, mean
+                return state
         other = self._beyond(state, reached, target)
         share = (target - reached) / (strength_of(other) - reached or 1)
         share = min(max(share, _LEAST_SHARE), 1 - _LEAST_SHARE * target)
-        return self.algebra.mix([1 - share, share], [state, other]), mean
+        return self.algebra.mix([1 - share, share], [state, other])
 
     def _beyond(self, state: Population, strength: float, target: float) -> Population:
         """A population on the other side of the target: Trivial, a ★-power of this one, or else Id."""
@@ -152,25 +180,37 @@ class HeldReplica(Replica):
 
     def separations(self) -> Array:
         """How far apart two populations are at each free step, from starts on either side of this one."""
-        pair = [self.brought_to(self.sample(), self.level + side * _SEPARATION / 2)[0] for side in (-1, 1)]
+        pair = [self.brought_to(self.state, self.level + side * _SEPARATION / 2)[0] for side in (-1, 1)]
         gaps = [_SEPARATION]
         for _ in range(_FREE_STEPS):
             pair = [self._step(self.f, state) for state in pair]
-            gaps.append(level_of(strength_of(pair[1])) - level_of(strength_of(pair[0])))
+            gaps.append(level_of(strength_of(*pair[1])) - level_of(strength_of(*pair[0])))
         return np.array(gaps)
 
 
-def strength_of(state: Population) -> float:
-    listed = state.listed()
-    return float(average(listed.weights, _strengths(listed.rows)))
+def strength_of(*state: Population) -> float:
+    """The mean of its members' strengths."""
+    listed = (value.listed() for value in state)
+    return float(np.mean([average(value.weights, _strengths(value.rows)) for value in listed]))
+
+
+def _shifted(strengths: Sequence[float], level: float) -> list[float]:
+    """The strengths with one number added to all their levels, so that their mean has this level."""
+    levels, target = [level_of(strength) for strength in strengths], strength_at(level)
+    low, high = level - max(levels), level - min(levels)
+
+    def after(shift: float) -> list[float]:
+        return [strength_at(max(own + shift, tuning.LEAST_LOG)) for own in levels]
+
+    for _ in range(_SHIFT_BISECTIONS if low < high else 0):
+        middle = (low + high) / 2
+        low, high = (middle, high) if sum(after(middle)) < target * len(levels) else (low, middle)
+    return after(low)
 
 
 def _loop(f: Node) -> Node:
-    return Fix(build.as_map(f), (build.identity(f.q),))
-
-
-def _measures(probes: Sequence[Probe]) -> tuple[Measure, ...]:
-    return (_STRENGTH, *(probe.measure for probe in probes))
+    assert isinstance(f, Map)
+    return Fix(f, tuple(build.identity(variable.q) for variable in f.variables))
 
 
 def _growth(image: Estimate, level: float) -> Estimate:
@@ -189,7 +229,7 @@ class _Chain(Stage):
         self.probes, self.size = probes, plan(_loop(f), settings).size
         self.workers = Workers(settings.seed, 1)
         self._held: dict[tuple[Node, float], Held] = {}
-        self._states: dict[float, Population] = {}
+        self._states: dict[float, State] = {}
 
     def replica(self, f: Node, level: float, probes: Sequence[Probe]) -> HeldReplica:
         return HeldReplica(f, level, probes, self.workers.sampler(self.size, math.inf))
@@ -202,15 +242,20 @@ class _Chain(Stage):
 
     def _run(self, f: Node, level: float) -> Held:
         replica = self.replica(f, level, self.probes)
-        usable = [other for other, state in self._states.items() if state.symmetric == f.symmetric]
+        usable = [
+            other
+            for other, state in self._states.items()
+            if all(value.symmetric for value in state) == f.symmetric
+        ]
         nearest = min(usable, key=lambda other: abs(other - level), default=None)
-        replica.start_from(Population.erasure(f.q) if nearest is None else self._states[nearest])
+        replica.start_from(None if nearest is None else self._states[nearest])
         series = replica.record(_ROUGH_SWEEPS // 2, _ROUGH_SWEEPS // 4)[0]
         if abs(level_of(series[:, 0].mean()) - level) < _FAR:
             series = np.concatenate([series, replica.record(0, _ROUGH_SWEEPS - len(series))[0]])
             while _drifts(series[:, 0]) and len(series) < _MOST_ROUGH_SWEEPS:
                 series = replica.record(0, 2 * len(series))[0]
-            self._states[round(level, 1)] = replica.sample()
+            self._states[round(level, 1)] = replica.state
+        series = replica.summed(series)
         errors = 3 * series.std(axis=0, ddof=1) / math.sqrt(len(series))
         image, *averages = map(Estimate, series.mean(axis=0).tolist(), errors.tolist())
         return Held(_growth(image, level), lambda: averages, lambda: Estimate(1, math.inf))
@@ -234,7 +279,7 @@ class _Studies(Stage):
 
     def hold(self, f: Node, level: float) -> Held:
         if (f, level) not in self._studies:
-            request = Request(_loop(f), _measures(self.probes), math.inf, self.settings)
+            request = Request(_loop(f), (), math.inf, self.settings)
             self._studies[f, level] = Study(request, functools.partial(HeldReplica, f, level, self.probes))
         study, strength = self._studies[f, level], strength_at(level)
         study.request = study.request._replace(tolerance=self.tolerance * strength * (1 - strength))
@@ -274,9 +319,12 @@ class PopulationContinuation(Continuation):
         self.rough, self._probes, self._settings = _Chain(f, probes, settings), probes, settings
 
     def window(self, f: Node) -> tuple[float, float]:
-        step = self.rough.replica(f, 0, ()).algebra.function(f)
-        ends = Population.erasure(f.q), Population.identity(f.q)
-        bottom, top = (level_of(strength_of(step(end))) for end in ends)
+        assert isinstance(f, Map)
+        step = self.rough.replica(f, 0, ()).algebra.function_each(f)
+        ends = (
+            [end(variable.q) for variable in f.variables] for end in (Population.erasure, Population.identity)
+        )
+        bottom, top = (level_of(strength_of(*step(end))) for end in ends)
         return bottom, top
 
     def refine(self, quantity: Quantity, tolerance: float, final: bool = True) -> list[Estimate]:

@@ -62,6 +62,7 @@ class Effort(NamedTuple):
 
 DEFAULT_EFFORT = Effort(2.5e9, 1.2e9, 2e10)
 INSISTENT_EFFORT = Effort(1.5e11, 8e9, 1e11)  # when the user gives a tolerance
+MOST_EFFORTS = 8  # a system is given the effort once for each member, up to so many
 POLISHING_WORK = 2.5e9  # for the digits of a small value, once the tolerance is met
 SMALL_VALUE_DIGITS = 0.02  # the relative error that is wanted even where the tolerance does not ask for it
 TINY_VALUE_DIGITS = 0.005  # the same for a value below the tolerance
@@ -97,6 +98,8 @@ KEPT_TABLES = 32
 TILT_GRID = 256  # tables are kept for this many tilts in each octave
 WINDOW_DEVIATIONS = 32  # the first width of a table; it doubles until its mean is right
 PROBE_STRENGTH = 0.999  # of the posteriors that find where an operator puts weight
+WEAK_LOOK_FAVOUR = 0.05  # the share of a factor's telling looks that are plain, so that each row can be drawn
+AGREEMENT_POWERS = (0.5, 1, 2, 4)  # of the product of a factor's looks, whose moments are matched
 CHI_SQUARED_SHARE = 0.25  # of χ² in the size of a look; near Trivial, that matches its 1 − Z
 
 # Tabulating an offspring law. Fitted: each keeps the table's error far below the noise of any run.
@@ -134,6 +137,7 @@ ABSORBED_ERROR = 1e-9  # derived, for each input: what those two may have cut of
 SHAPE_STEPS = 4 * BLOCK  # fitted: sweeps in which the start's shape is forgotten
 PAUSE_DEVIATIONS = 1.5  # budget: a drift within so much noise is a pause, which the replicas then test
 PAUSE_WINDOWS, LEAST_WINDOW = 6, 4  # budget: a pause is judged on this fraction of the trace
+MOST_TURNS = 4  # budget: the least window grows with a system's members, up to so many times
 JUDGEMENTS_PER_DOUBLING = 32  # budget: of a long trace
 LINEAR_SHARE = 1e-3  # fitted: of |log ratio|; a weaker channel is changed by the Kesten–Stigum ratio alone
 LEAST_SECANT = 0.02  # fitted, in level: a shorter secant would be mostly noise
