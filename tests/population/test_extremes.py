@@ -113,7 +113,7 @@ def test_a_long_iterate_keeps_the_phase_of_its_cycle():
     algebra = RecursiveAlgebra(Workers(0, 1).sampler(1024, math.inf))
     start = algebra.source(Kernel.from_matrix([[Fraction(i, 8), Fraction(8 - i, 8)] for i in range(1, 8)]))
     count = 10**9
-    end = algebra.steps(f, algebra.function(f), start, count)
+    end = algebra.steps(f, algebra.function_each(f), [start], count)[0]
     assert end.rows == pytest.approx(np.roll(start.rows, -count, axis=1))
 
 

@@ -255,7 +255,8 @@ class PopulationAlgebra(Algebra[Population]):
         image = operate(self.sampler, lambda *rows: operator.function(*rows, *arguments), values)
         return self._combined(values, image)
 
-    def contract(self, values: Sequence[Population], factor: Factor) -> Population:
+    def contract(self, values: Sequence[Population], factor: Kernel) -> Population:
+        assert isinstance(factor, Factor)
         return self._combined(values, contract(self.sampler, factor, values))
 
     def _combined(self, values: Sequence[Population], image: Population) -> Population:

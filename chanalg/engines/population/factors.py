@@ -23,7 +23,7 @@ _NO_MOMENTS = np.empty((0, 0)), np.empty(0, complex)
 
 
 class _Half(NamedTuple):
-    """The law of the tuple, given a uniform input, and the density by which each variable's rows are drawn."""
+    """The law of the tuple under a uniform input, and the density by which each variable's rows go."""
 
     tuples: Factor
     favours: Sequence[Array]

@@ -31,8 +31,7 @@ def _kernel(signature: str, exact: bool = False) -> Callable[[Callable[..., Any]
 _helper = compiled(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)  # which compiles sooner
 
 
-@intrinsic
-def _prefetch(typing_context: Any, address: Any) -> Any:
+def _prefetching(typing_context: Any, address: Any) -> Any:
     """Ask for the memory at an address, and go on without waiting. numba has no function for this."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -42,6 +41,9 @@ def _prefetch(typing_context: Any, address: Any) -> Any:
         builder.call(prefetch, [builder.inttoptr(arguments[0], cgutils.voidptr_t), *flags])
 
     return types.void(address), generate
+
+
+_prefetch: Any = intrinsic(_prefetching)
 
 
 @_helper

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from chanalg.common.errors import Unsupported
 from chanalg.common.settings import Settings
 from chanalg.engines.population import costs, tuning
-from chanalg.engines.schedules import first_member
 from chanalg.graph.node import Arrivals, Iterate, Node, Power, Recursion, walk
 from chanalg.graph.recursions import is_monotone
 
@@ -25,14 +24,14 @@ class Plan(NamedTuple):
 def closed_loops(channel: Node) -> list[Recursion]:
     """The first member of each `fix` and `iterate` that has no outer variable, after those that it uses."""
     loops = (node for node in walk(channel) if isinstance(node, Recursion) and not node.free)
-    return list(dict.fromkeys(map(first_member, loops)))
+    return list(dict.fromkeys(loop.sibling(0) for loop in loops))
 
 
 def deep_iterates(channel: Node) -> set[Node]:
     """The long `iterate` nodes that are likely to settle, and whose result no other loop could magnify."""
     outermost = walk(channel, lambda node: not isinstance(node, Recursion))
     long = (node for node in outermost if isinstance(node, Iterate) and node.count >= tuning.DEEP_ITERATE)
-    return {first_member(node) for node in long if node.symmetric and is_monotone(node.map)}
+    return {node.sibling(0) for node in long if node.symmetric and is_monotone(node.map)}
 
 
 def _mean_looks(node: Node) -> float:

@@ -103,7 +103,7 @@ class Replica:
     def _follow(self, loop: Recursion, start: State) -> None:
         f = _less_damped(loop.map, self.sampler.size) if isinstance(loop, Fix) else loop.map
         self._maps[loop], self._starts[loop] = f, start
-        # Under an operator or an asymmetric kernel, or in a system, some weak channels may grow at another rate.
+        # Under an operator or an asymmetric kernel, or in a system, weak channels may grow at several rates.
         has_one_rate = (
             len(start) == 1 and loop.symmetric and not any(isinstance(node, Operate) for node in walk(f))
         )

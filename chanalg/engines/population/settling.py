@@ -32,8 +32,8 @@ class Follower:
 
     Where every channel in a step is weak, the level u changes by a small ρ(u) at each step, and ρ is known
     almost exactly. There, after each block of steps, u jumps by `gain`·ρ. The gain stays under half of
-    Newton's, so a jump does not pass a fixed point, and the limit is that of plain iteration. A system may have
-    several slow modes, so it takes no jumps.
+    Newton's, so a jump does not pass a fixed point, and the limit is that of plain iteration. A system
+    may have several slow modes, so it takes no jumps.
 
     `strongest` is the strongest channel of the last step. An iteration is `absorbed` once a member has come
     so near to Trivial or Id, and they are fixed, that it was put there.

@@ -134,7 +134,7 @@ class HeldReplica(Replica):
             self.sweep()
 
     def brought_to(self, state: State, level: float) -> tuple[State, float]:
-        """The state changed to have this level, and the strength that it had. Its members' levels all shift alike."""
+        """The state changed to have this level, and the strength that it had."""
         strengths = [_strengths(value.listed().rows) for value in state]
         means = [
             float(average(value.listed().weights, own)) for value, own in zip(state, strengths, strict=True)
