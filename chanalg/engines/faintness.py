@@ -13,8 +13,21 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from chanalg.common.memo import cached
-from chanalg.graph.node import Compose, Iterate, Map, Mix, Node, Operate, Power, Primitive, Recursion, walk
-from chanalg.mathematics.distributions import Continuous, Kernel, Source
+from chanalg.graph.node import (
+    Arrivals,
+    Compose,
+    Contract,
+    Iterate,
+    Map,
+    Mix,
+    Node,
+    Operate,
+    Power,
+    Primitive,
+    Recursion,
+    walk,
+)
+from chanalg.mathematics.distributions import Continuous, Source
 
 _NOISY_OVERLAP = 1e-3  # a budget: behind a kernel with less, detail would last for thousands of steps
 
@@ -44,20 +57,14 @@ def memory(f: Map) -> float:
 
 def _passed_on(node: Node) -> Sequence[Node]:
     """The children that reach this node past no noise."""
-    if isinstance(node, Compose) and _least_overlap(node.kernel) >= _NOISY_OVERLAP:
+    if isinstance(node, Compose) and node.kernel.overlap >= _NOISY_OVERLAP:
+        return ()
+    if isinstance(node, Contract) and node.factor.overlap >= _NOISY_OVERLAP:
         return ()
     if isinstance(node, Recursion):
         outlasts = node.count >= memory(node.map) if isinstance(node, Iterate) else forgets(node.map)
         return [node.map] if outlasts else node.children
     return node.children
-
-
-def _least_overlap(kernel: Kernel) -> float:
-    """The least mass that two rows share: one minus Dobrushin's coefficient."""
-    if kernel.strength is not None:
-        return float(min(1 - kernel.strength, 1 + kernel.strength))
-    rows = kernel.matrix.astype(float)
-    return min(float(np.minimum(row, rows).sum(axis=1).min()) for row in rows)
 
 
 def faintness(f: Node) -> float:
@@ -81,8 +88,13 @@ def _small_part(node: Node) -> float:
             return float(min(node.weights))
         case Power():
             return float(min(node.law.mean, 1 - node.law.probability(1), 1))
-        case Recursion() | Operate() if not node.free:
+        case Arrivals():
+            gaps = np.diff(sorted({0, *node.rates})).astype(float)
+            return min(gaps[:1].min(initial=1), (gaps[1:] ** 2).min(initial=1))
+        case Recursion() | Operate() | Contract() if not node.free:
             return 0
+        case Contract():
+            return float(min(node.factor.contrast or 1, (1 - node.factor.overlap) ** 2))
     return 1
 
 

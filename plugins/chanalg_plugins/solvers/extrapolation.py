@@ -50,6 +50,10 @@ def _gain(rate: complex) -> complex:
     """A growing mode is followed forwards, where Anderson's method would go back to the point it leaves."""
     if abs(rate) < 1 - tuning.UNIT_RATE:
         return rate / (1 - rate)
-    if rate.imag == 0 and rate.real > 0:
-        return rate / max(rate.real - 1, tuning.UNIT_RATE)
-    return 0  # a cycle has no limit
+    growth = rate - 1
+    if not (growth.imag == 0 and rate.real > 0) and abs(growth) > tuning.SLOW_TURN:
+        return 0  # a cycle has no limit
+    if abs(growth) < tuning.UNIT_RATE:
+        return 1 / tuning.UNIT_RATE
+    # The sum of the next ln 2/|growth| steps, in which a real mode doubles.
+    return rate * (2 ** (growth / abs(growth)) - 1) / growth

@@ -21,6 +21,7 @@ LEAST_MOTION = 0.01  # fitted: a mode with less of the motion is an artefact of 
 UNIT_RATE = 1e-12  # derived: a rate this near 1 is 1, within the rounding of the fit
 CLEAR_RATE, USABLE_RATE = 0.9, 0.95  # fitted: below these the fit, and a single step, give the error
 FAST_GROWTH = 1.08  # fitted: above it plain steps leave quickly by themselves, and the fit is poor
+SLOW_TURN = 0.1  # fitted: a complex rate this near 1 is the bend of a path or a wave, and no cycle
 NEAR = 0.02  # fitted: within this share of its size, the map is linear about the limit
 SHORT_JUMP_ERROR, CURVATURE = 0.02, 10  # fitted: a jump of relative length r is off by 0.02·r + 10·r²
 MISFIT_SAFETY = 10  # fitted: the motion that the model misses, as an error
