@@ -17,9 +17,9 @@ PATHS = {
     ".".join(path.relative_to(home).with_suffix("").parts).removesuffix(".__init__"): path
     for package, home in PACKAGES.items()
     for path in (home / package).rglob("*.py")
-} | {"chanalg_ldpc": ROOT / "examples/ldpc_plugin/chanalg_ldpc.py"}
+} | {"chanalg_privacy": ROOT / "examples/privacy_plugin/chanalg_privacy.py"}
 TREES = {module: ast.parse(path.read_text(encoding="utf-8")) for module, path in PATHS.items()}
-PLUGINS = ("chanalg_plugins", "chanalg_ldpc")
+PLUGINS = ("chanalg_plugins", "chanalg_privacy")
 
 
 def within(module, *packages):
