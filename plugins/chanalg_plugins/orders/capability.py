@@ -18,6 +18,8 @@ from chanalg_plugins.orders.cells import Pair
 
 _CELL_OVERHEAD = 100  # a budget, in operations, for each corner
 _COST_OF_ENTRY = 10  # likewise, for a logarithm
+_STARTS, _DESCENT_STEPS, _LONGEST = 32, 40, 4  # budgets of the search for a prior that refutes
+_LEAST_INFORMATION = 1e-12  # derived: less is mostly rounding
 _TINY = np.finfo(float).tiny
 
 
@@ -45,10 +47,37 @@ def _ruling_out(pair: Pair) -> tuple[Array, Array]:
     return better, worse
 
 
+def _descended(better: Array, worse: Array, priors: Array) -> Array:
+    """The priors on the way down I(p; A)/I(p; B) from these, by steps in log p that adapt their length."""
+
+    def ratios_and_slopes(priors: Array) -> tuple[Array, Array]:
+        kept, rival = (_tangents(m, np.eye(len(m)), (priors @ m)[:, None]) for m in (better, worse))
+        ratios = (priors * kept).sum(axis=1) / np.maximum((priors * rival).sum(axis=1), _LEAST_INFORMATION)
+        return ratios, kept - ratios[:, None] * rival
+
+    visited, lengths = [priors], np.ones((len(priors), 1))
+    ratios, slopes = ratios_and_slopes(priors)
+    for _ in range(_DESCENT_STEPS):
+        moved = priors * np.exp(-lengths * slopes / (np.ptp(slopes, axis=1, keepdims=True) + _TINY))
+        moved /= moved.sum(axis=1, keepdims=True)
+        new_ratios, new_slopes = ratios_and_slopes(moved)
+        fell = (new_ratios < ratios)[:, None]
+        priors, slopes = np.where(fell, moved, priors), np.where(fell, new_slopes, slopes)
+        ratios, lengths = (
+            np.minimum(ratios, new_ratios),
+            np.where(fell, np.minimum(2 * lengths, _LONGEST), lengths / 3),
+        )
+        visited.append(priors)
+    return np.vstack(visited)
+
+
 def refute(pair: Pair, priors: Array | None = None) -> Verdict | None:
     q = len(pair.better)
     tried = cells.probes(q) if priors is None else priors
     kept, rival = (_information(matrix, tried) for matrix in pair.floats())
+    if priors is None and (rival - kept).max() <= _doubt(pair):
+        tried = _descended(*pair.floats(), tried[:_STARTS])
+        kept, rival = (_information(matrix, tried) for matrix in pair.floats())
     worst = int(np.argmax(rival - kept))
     if rival[worst] - kept[worst] > _doubt(pair):
         witness = {"prior": tried[worst], "nats through A": kept[worst], "nats through B": rival[worst]}
@@ -88,7 +117,10 @@ def settle(pair: Pair, operations: float) -> Verdict | None:
     inputs = len(better)
     cost = inputs * (_COST_OF_ENTRY * (better.size + worse.size) + _CELL_OVERHEAD)
     outcome = cells.cover(
-        cells.whole(inputs, pair.symmetric), holds, lambda p: refute(pair, p), operations / cost
+        cells.whole(inputs, pair.symmetric),
+        holds,
+        lambda batch: refute(pair, np.vstack([batch.mean(axis=1), *batch.transpose(1, 0, 2)])),
+        operations / cost,
     )
     if not isinstance(outcome, np.ndarray):
         return outcome

@@ -97,7 +97,7 @@ def cover(
         passed.append(cells[good])
         if good.all():
             return np.concatenate(passed)
-        if (verdict := refute(cells[~good].mean(axis=1))) is not None:
+        if (verdict := refute(cells[~good])) is not None:
             return verdict
         cells = refined(cells[~good])
     return None

@@ -25,7 +25,7 @@ _OPERATIONS, _INSISTENT_OPERATIONS = 1e8, 3e9  # about a second, and half a minu
 _CELL_OVERHEAD = 30  # in outputs
 _ASCENT_STEPS, _MOST_STARTS = 40, 16
 _SPLIT_SHARE = 0.1  # a cell is cut once its excess over the best ratio is this share of the largest
-_RADIAL = 0.5  # the weight of a length along a ray, beside an angle
+_HALVINGS = 20
 _BINARY_AIM = 1e-10  # costs next to nothing on a line
 _BINARY_SIZE, _SIZE = 10_000, 1000  # the atoms of the bounds on a channel that has too many to list
 
@@ -93,14 +93,31 @@ class _Ratio:
         return np.divide(above, below, out=unbounded, where=below > 0).max(axis=1)
 
     def lengths(self, batch: Array) -> Array:
-        """In polar coordinates about p, so that the cells there grow narrow as well as short."""
-        points = batch / np.sqrt(self.prior)
+        """In polar coordinates about p, with √D as the radius, so that the cells there grow narrow too."""
+        t = batch / self.prior
+        points = t * np.sqrt(self.prior * _h(t))
         radii = np.linalg.norm(points, axis=2, keepdims=True)
         angles = cells.squared_lengths(points / np.where(radii > 0, radii, 1))
-        scale = np.sqrt(self.prior.min())
-        return angles * (radii * radii.transpose(0, 2, 1) > 0) + cells.squared_lengths(
-            np.arcsinh(radii / scale) * _RADIAL
-        )
+        return angles * (radii * radii.transpose(0, 2, 1) > 0) + cells.squared_lengths(radii)
+
+
+def _at_any_prior(matrix: Array) -> float:
+    """A bound on the ratio at every prior, which two inputs with rows a and b always reach.
+
+    For them it is Σ a less the least of Σ ab/(βa + (1 − β)b), which is convex in β, and above its tangents.
+    """
+    least = math.inf
+    halvings = int(np.clip(_OPERATIONS / (len(matrix) * matrix.size), 1, _HALVINGS))
+    for place, row in enumerate(matrix[1:], 1):
+        others, share = matrix[:place], np.full(place, 0.5)
+        for step in range(halvings):
+            mixed = others + share[:, None] * (row - others) + np.finfo(float).tiny
+            terms = row * others / mixed
+            slopes = (terms * (others - row) / mixed).sum(axis=1)
+            tangents = terms.sum(axis=1) + np.minimum(-share * slopes, (1 - share) * slopes)
+            share = share - np.sign(slopes) / 2 ** (step + 2)
+        least = min(least, float(tangents.min()))
+    return float(matrix[0].sum()) - max(least, 0) + _RATIONAL_ROUNDING
 
 
 def largest_ratio(
@@ -116,7 +133,7 @@ def largest_ratio(
     if not matrix.size:
         return common, common, np.eye(q)[0]
     ratio = _Ratio(matrix, prior)
-    ceiling = max(float(abs(matrix - row).sum(axis=1).max()) for row in matrix) / 2  # Dobrushin's coefficient
+    ceiling = float(matrix[0].sum())
     cost = q**3 * (matrix.shape[1] + _CELL_OVERHEAD) / 8
     waiting, bounds, settled = np.empty((0, q, q)), np.empty(0), 0.0
     fresh = _around(prior, symmetric) if q * cost < operations else None
@@ -131,6 +148,8 @@ def largest_ratio(
         settled = max(settled, float(bounds[done].max(initial=0)))
         fresh = cells.refined(waiting[cut], ratio.lengths)
         waiting, bounds = waiting[~done & ~cut], bounds[~done & ~cut]
+    if ceiling - ratio.best > 2 * aim:
+        ceiling = min(ceiling, _at_any_prior(matrix))
     return common + ratio.best, common + max(ceiling, ratio.best), prior + ratio.change
 
 

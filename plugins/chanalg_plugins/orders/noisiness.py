@@ -160,7 +160,10 @@ def settle(pair: Pair, operations: float) -> Verdict | None:
     simulator = _Simulator(pair)
     cost = inputs * (m * n * min(m, n) + _CELL_OVERHEAD)
     outcome = cells.cover(
-        cells.whole(inputs, pair.symmetric), simulator.holds, lambda p: refute(pair, p), operations / cost
+        cells.whole(inputs, pair.symmetric),
+        simulator.holds,
+        lambda batch: refute(pair, batch.mean(axis=1)),
+        operations / cost,
     )
     if outcome is None and inputs == 2 and pair.exact:
         return _binary(pair)
