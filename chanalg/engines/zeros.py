@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from chanalg.common.errors import ComputeError
-from chanalg.engines.program import Algebra
+from chanalg.engines.program import Algebra, StepEach
 from chanalg.extension.definitions import Measure, Operator
-from chanalg.graph.node import Node
+from chanalg.graph.node import Iterate, Node, Recursion
 from chanalg.mathematics.distributions import Continuous, Kernel, Real, Source
 from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.laws import Law
@@ -78,9 +78,22 @@ class _AtAGlance(Algebra[Answer]):
     def operate(self, operator: Operator, values: Sequence[Answer], arguments: Sequence[Any]) -> Answer:
         return None
 
-    def fix(self, step: Callable[[Answer], Answer], start: Answer, node: Node) -> Answer:
-        return step(None)  # zeros can appear or vanish in a limit, but the limit is its own image
+    def recursion_each(
+        self, node: Recursion, step: StepEach[Answer], starts: Sequence[Answer]
+    ) -> list[Answer]:
+        unknown: list[Answer] = [None] * len(starts)
+        if not isinstance(node, Iterate):  # zeros can appear or vanish in a limit, but it is its own image
+            return _settled(step, unknown, len(starts))
+        images = list(step(starts))
+        if list(step(images)) == images:
+            return images
+        return _settled(step, unknown, min(node.count, len(starts)))
 
-    def iterate(self, step: Callable[[Answer], Answer], start: Answer, count: int) -> Answer:
-        image = step(start)
-        return image if step(image) is image else None
+
+def _settled(step: StepEach[Answer], answers: list[Answer], most_steps: int) -> list[Answer]:
+    """Each step may decide more members of a system."""
+    for _ in range(most_steps):
+        answers, before = list(step(answers)), answers
+        if answers == before:
+            break
+    return answers

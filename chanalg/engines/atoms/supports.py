@@ -6,6 +6,7 @@ The supports of a result, and their probabilities, depend only on those of its p
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -19,10 +20,11 @@ from chanalg.engines.atoms.algebra import AtomsAlgebra
 from chanalg.engines.atoms.columns import Columns
 from chanalg.engines.atoms.tables import log_factorials
 from chanalg.engines.faintness import faintness, forgets
+from chanalg.engines.program import StepEach
 from chanalg.engines.weak import kesten_stigum_excess
 from chanalg.extension.definitions import Measure
 from chanalg.graph import build
-from chanalg.graph.node import Fix, Node, walk
+from chanalg.graph.node import Fix, Iterate, Node, Recursion, walk
 from chanalg.mathematics.distributions import Array, Continuous, Real, Source
 from chanalg.mathematics.laws import Count, Law
 from chanalg.results import Number
@@ -32,6 +34,7 @@ Step = Callable[[Columns], Columns]
 Measuring = Callable[[Measure, Node], Number]
 
 
+_TOO_SLOW = "its map moves too slowly for rounding to show whether zeros last"
 _answers = Memo(tuning.KEPT_ANSWERS)
 
 
@@ -177,7 +180,41 @@ class SupportAlgebra(AtomsAlgebra):
         identity = build.identity(node.q)
         top = own if node.start == identity else self._limit(step, self.source(identity.data))
         if not forgets(node.map) and (self._may_creep(node.map, step, own) or _barely_grows(node.map, top)):
-            raise Unsupported("its map moves too slowly for rounding to show whether zeros last")
+            raise Unsupported(_TOO_SLOW)
+        return self._between(node, own, top)
+
+    def recursion_each(
+        self, node: Recursion, step: StepEach[Columns], starts: Sequence[Columns]
+    ) -> Sequence[Columns]:
+        """A system is followed as one channel, whose inputs are those of its members, end to end."""
+        if len(starts) == 1:
+            return super().recursion_each(node, step, starts)
+        ends = list(itertools.accumulate(start.q for start in starts))
+
+        def whole(members: Sequence[Columns]) -> Columns:
+            places = zip(map(self.unfold, members), ends, strict=True)
+            rows = [np.pad(member.rows, [(0, 0), (end - member.q, ends[-1] - end)]) for member, end in places]
+            return self.finish(np.vstack(rows), False)
+
+        def parts(value: Columns) -> list[Columns]:
+            return [Columns(rows[rows.any(axis=1)], False) for rows in np.hsplit(value.rows, ends[:-1])]
+
+        def whole_step(value: Columns) -> Columns:
+            return whole(step(parts(value)))
+
+        if isinstance(node, Iterate):
+            return parts(self.iterate(whole_step, whole(starts), node.count))
+        if not forgets(node.map) and faintness(node.map) <= tuning.FAINT:
+            raise Unsupported(_TOO_SLOW)
+        identities = [self.source(build.identity(start.q).data) for start in starts]
+        own, top = (parts(self._limit(whole_step, whole(members))) for members in (starts, identities))
+        return [
+            self._between(node.sibling(member), *pair)
+            for member, pair in enumerate(zip(own, top, strict=True))
+        ]
+
+    def _between(self, node: Recursion, own: Columns, top: Columns) -> Columns:
+        """The supports of a limit, given those that last from its own start and from Id."""
         if set(_masks(self._like(top, own))) == set(_masks(self._like(own, top))):
             return own
         # Soft evidence may harden in the limit. The supports cannot see that, so compare the limits.
@@ -187,7 +224,8 @@ class SupportAlgebra(AtomsAlgebra):
                 posteriors
             ):
                 return own  # it is weaker than those zeros alone would make it
-            most = self.measuring(_strength, build.fix(node.map, identity))
+            from_id = build.fix_each(node.map, [build.identity(start.q) for start in node.starts])
+            most = self.measuring(_strength, from_id[node.member])
             if abs(found.value - most.value) <= found.error + most.error + tuning.DISTINCT_STRENGTH:
                 return top
         raise Unsupported("its limit from Id has zeros, and this limit may or may not")

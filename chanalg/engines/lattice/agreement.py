@@ -25,6 +25,10 @@ from chanalg.mathematics.distributions import Array, others
 from chanalg.mathematics.factors import Agreement
 from chanalg.mathematics.permutations import permutations
 
+# Fitted. What the grid cannot resolve is raised to the power of the variables, and without a finer grid it
+# grows from step to step. The depth added for each doubling past two variables, and the most that is needed:
+_DEPTH_FOR_DOUBLING, _MOST_ADDED_DEPTH = 3, 6
+
 
 class Shape(NamedTuple):
     """A likelihood is proportional to u + floor, where u is a_x, or 1 − a_x if the factor `repels`.
@@ -35,15 +39,18 @@ class Shape(NamedTuple):
     q: int
     repels: bool
     floor: float
+    added_depth: int
 
     @classmethod
     def of(cls, factor: Agreement) -> Shape:
         contrast = min(factor.contrast, 1 / 3)
         floor = 2.0 ** math.floor(math.log2(contrast / (1 - contrast))) if contrast else 0
-        return cls(factor.q, bool(factor.on < factor.off), floor)
+        added_depth = min(round(_DEPTH_FOR_DOUBLING * math.log2(len(factor.sizes) / 2)), _MOST_ADDED_DEPTH)
+        return cls(factor.q, bool(factor.on < factor.off), floor, added_depth)
 
     def axis(self, resolution: Resolution) -> Axis:
         """Small values of 1 − a_x are rare, like a posterior's low ratios. Small products are the rule."""
+        resolution = resolution._replace(depth=resolution.depth + self.added_depth)
         if self.repels:
             return axis(resolution._replace(deep=False) if resolution.sharpness else resolution, self.floor)
         length = math.log1p(1 / self.floor)

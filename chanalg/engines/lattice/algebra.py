@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -218,12 +218,9 @@ class Operations(Algebra[Value]):
         cloud = self.cloud(value, floor)
         if floor >= tuning.HARD_FLOOR or value.is_erasure or isinstance(value, Cloud):
             return cloud
-        if self.losses.on_the_way:
-            self.losses.unnoted += 1
-        else:
-            lowest, peak = axis(self.resolution, floor).floor, 1 - value.strength
-            affinity = self._quadrature("affinity", bhattacharyya, cloud) if floor < lowest else peak
-            self.losses.note_passage(LowRatios.of(affinity, peak, floor, lowest, self.resolution.period))
+        lowest, peak = axis(self.resolution, floor).floor, 1 - value.strength
+        affinity = self._quadrature("affinity", bhattacharyya, cloud) if floor < lowest else peak
+        self.losses.note_passage(LowRatios.of(affinity, peak, floor, lowest, self.resolution.period))
         return cloud
 
     def keep(self, key: Hashable, compute: Callable[[], Any]) -> Any:
@@ -255,15 +252,10 @@ class Operations(Algebra[Value]):
     @functools.cached_property
     def of_states(self) -> Operations:
         """For the channels inside a factor, which have no symmetry and no measures."""
-        inner = _States(self.resolution, False)
+        inner = Operations(self.resolution, False)
         inner.losses, inner._looping = self.losses, True
         return inner
 
     def _transform(self, grid: Frequencies, points: Points) -> Transform:
         carried = carried_less_one(self.carried, points.posteriors)
         return Transform(grid, points.posteriors, carried, kept=bool(points.key))
-
-
-class _States(Operations):
-    def fix(self, *_: Any) -> NoReturn:
-        raise AssertionError("there is no recursion inside a factor")

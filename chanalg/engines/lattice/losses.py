@@ -69,8 +69,6 @@ class Losses:
 
     def __init__(self) -> None:
         self.least_peak, self.low_ratios, self.reading = 1.0, LowRatios(), 0.0
-        self.on_the_way = False  # to a limit, which forgets the errors of these passages
-        self.unnoted = 0  # how many such there have been
 
     def note_peak(self, peak: float) -> None:
         self.least_peak = min(self.least_peak, max(peak, 0))
