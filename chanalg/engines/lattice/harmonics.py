@@ -16,8 +16,8 @@ import numpy as np
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.last_layer import LastLayer, Line
 from chanalg.engines.lattice.values import Spectrum, Value
-from chanalg.graph.node import Compose, Fix, Node, Primitive, postorder
-from chanalg.mathematics.distributions import Array, Continuous, Kernel, Source
+from chanalg.graph.node import Arrivals, Compose, Contract, Fix, Node, Primitive, postorder
+from chanalg.mathematics.distributions import Array, Atoms, Continuous, Kernel, Source
 
 _TIE = 1e-12  # a smaller gap between log-likelihoods is rounding
 
@@ -54,10 +54,14 @@ def _gaps(group: list[Array]) -> list[float]:
 
 
 def _lasting(root: Node) -> tuple[list[Source], list[Kernel]]:
-    """The graph's sources, kernels included, and its kernels. A limit forgets those in its start."""
+    """The graph's sources, with its kernels, factors and counts, and its kernels. A limit forgets its start."""
     nodes = list(postorder(root, lambda node: node.children[: 1 if isinstance(node, Fix) else None]))
     kernels = {node.right: node.kernel for node in nodes if isinstance(node, Compose)}
-    return [node.data for node in (*kernels, *nodes) if isinstance(node, Primitive)], list(kernels.values())
+    sources = [node.data for node in (*kernels, *nodes) if isinstance(node, Primitive)]
+    factors = [node.factor for node in nodes if isinstance(node, Contract)]
+    marginals = [factor.marginal(0) for factor in factors]
+    counts = [Atoms([1], [node.rates], symmetric=False) for node in nodes if isinstance(node, Arrivals)]
+    return [*sources, *factors, *marginals, *counts], [*kernels.values(), *marginals]
 
 
 class Beyond(NamedTuple):

@@ -43,6 +43,9 @@ class _Heavy(NamedTuple):
     erased: float = 0
     revealed: float = 0
 
+    def rounded_chances(self) -> list[Fraction]:
+        return [Fraction(int(max(chance, 0) * _CHANCE_STEPS), _CHANCE_STEPS) for chance in self[1:]]
+
 
 class _HeavyAlgebra(Algebra[_Heavy]):
     """It keeps all that follows the last noise, and before that only erased and revealed outputs."""
@@ -54,11 +57,24 @@ class _HeavyAlgebra(Algebra[_Heavy]):
         return _Heavy(build.source(data), atoms.weights @ (least == most), atoms.weights @ (most == 1))
 
     def compose(self, value: _Heavy, kernel: Kernel) -> _Heavy:
-        erased, revealed = (
-            Fraction(int(max(chance, 0) * _CHANCE_STEPS), _CHANCE_STEPS) for chance in value[1:]
-        )
+        erased, revealed = value.rounded_chances()
         parts = build.trivial(kernel.q), self.source(kernel).node, build.identity(kernel.q)
         return _Heavy(build.mix([erased, revealed, 1 - erased - revealed], parts), value.erased)
+
+    def contract(self, values: Sequence[_Heavy], factor: Kernel) -> _Heavy:
+        """The outputs in which every variable is erased or revealed."""
+        chances, identity = [value.rounded_chances() for value in values], build.identity(factor.q)
+        if not (share := Fraction(math.prod(map(sum, chances)))):
+            return _Heavy(identity)
+        erasures = [
+            build.mix([part / sum(both) for part in both], [build.trivial(node.q), build.identity(node.q)])
+            for both, (node, *_) in zip(chances, values, strict=True)
+        ]
+        parts = build.contract(erasures, build.source(factor)), identity
+        return _Heavy(build.mix([share, 1 - share], parts), math.prod(value.erased for value in values))
+
+    def arrivals(self, value: _Heavy, rates: Sequence[Real]) -> _Heavy:
+        return _Heavy(build.arrivals(value.node, rates))
 
     def star(self, values: Sequence[_Heavy]) -> _Heavy:
         nodes, erased, revealed = zip(*values, strict=True)

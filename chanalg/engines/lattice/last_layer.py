@@ -13,15 +13,20 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.arrivals import slope_and_offset
 from chanalg.engines.lattice.values import Cloud, Spectrum, Value, bounded, logs_from_shifted
 from chanalg.mathematics.distributions import Array, Real
 
 
 class Recipe(NamedTuple):
-    """`combine` takes log Φ of each part, and gives that of the whole."""
+    """`combine` takes log Φ of each part, and gives that of the whole.
+
+    If it is `tilted`, it takes the Line first.
+    """
 
     parts: Sequence[Value]
     combine: Callable[..., Array]
+    tilted: bool = False
 
 
 class Line(NamedTuple):
@@ -37,6 +42,13 @@ def mixed_logs(weights: Sequence[Real], *logs: Array) -> Array:
     return largest + logs_from_shifted(np.tensordot(np.array(weights, float), np.expm1(logs - largest), 1))
 
 
+def arrived_logs(rates: Sequence[Real], line: Line, logs: Array) -> Array:
+    assert line.pair  # such a channel is asymmetric
+    exponents = 1 / 2 + np.multiply.outer(np.add.outer(line.coarse, line.fine).ravel(), [1j, -1j])
+    slope, offset = slope_and_offset([rates[x] for x in line.pair], exponents).reshape(2, *logs.shape)
+    return slope * np.expm1(logs) + offset
+
+
 class LastLayer(WeakKeyDictionary[Value, Recipe]):
     """The recipe of each spectrum that is still in use."""
 
@@ -46,7 +58,7 @@ class LastLayer(WeakKeyDictionary[Value, Recipe]):
         @functools.cache
         def logs(part: Value) -> Array:
             if recipe := self.get(part):
-                return bounded(recipe.combine(*map(logs, recipe.parts)))
+                return bounded(recipe.combine(*[line] * recipe.tilted, *map(logs, recipe.parts)))
             return _of_cloud(part, line) if isinstance(part, Cloud) else _carried_on(part, line)
 
         return np.abs(np.exp(logs(value)) - (np.exp(logs(less)) if less else 0))

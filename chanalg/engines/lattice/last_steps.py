@@ -9,7 +9,7 @@ import numpy as np
 
 from chanalg.common import progress
 from chanalg.engines.lattice import tuning
-from chanalg.engines.lattice.last_layer import LastLayer, Recipe, mixed_logs
+from chanalg.engines.lattice.last_layer import LastLayer, Recipe, arrived_logs, mixed_logs
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.values import Spectrum, Value
@@ -36,6 +36,11 @@ class WideAlgebra(LatticeAlgebra):
 
     def mix(self, weights: Sequence[Real], values: Sequence[Value]) -> Value:
         return self._noted(super().mix(weights, values), values, functools.partial(mixed_logs, weights))
+
+    def arrivals(self, value: Value, rates: Sequence[Real]) -> Value:
+        whole = super().arrivals(value, rates)
+        self.layer[whole] = Recipe([value], functools.partial(arrived_logs, rates), tilted=True)
+        return whole
 
     def _noted(self, whole: Value, parts: Sequence[Value], combine: Callable[..., Array]) -> Value:
         self.layer[whole] = Recipe(parts, combine)
