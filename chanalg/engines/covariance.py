@@ -3,12 +3,14 @@
 Inside a map a channel need not be weak: in check(M, W) or (M ★ W) ∘ K it is a blurred copy of what it would
 be at M = Trivial. So a value is a list of atoms, each blurred by a small covariance. Every operation sends a
 posterior π to posteriors π′, and the blur follows by congruence with the Jacobian ∂π′/∂π. The map fixes
-Trivial if its result has the uniform atom alone, and that atom's blur is then the derivative.
+Trivial if its result has the uniform atom alone, and that atom's blur is then the derivative. In a system
+it acts on the covariances of all the members.
 """
 
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import sys
 from collections.abc import Callable, Sequence
@@ -20,8 +22,9 @@ import numpy as np
 from chanalg.common.errors import Unsupported
 from chanalg.engines.program import Algebra
 from chanalg.extension.definitions import Operator
-from chanalg.graph.node import Node
+from chanalg.graph.node import Map, Node
 from chanalg.mathematics.distributions import Array, Continuous, Kernel, Real, Source
+from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.laws import Count, Law
 from chanalg.mathematics.permutations import unfolded
 from chanalg.results.arithmetic import simplest_between
@@ -37,7 +40,8 @@ _MAX_LOOKS = 16  # budget: at a channel that is informative at Trivial
 _MAX_STEPS = 1000  # budget: of an inner iteration, or of Arnoldi's method
 _MAX_UNFOLDED_Q = 6  # budget: 720 permutations of an atom
 _MAX_DENSE_Q = 20  # budget: a matrix of 190 rows; beyond it Arnoldi's method is quicker
-_MAX_EXACT_Q = 6  # budget: elimination in fractions on 15 rows
+_MAX_DENSE_ROWS = 1000  # budget: of a system, whose eigenvalues lie too close together for that method
+_MAX_EXACT_ROWS = 15  # budget: of an elimination in fractions, as at q = 6
 _TOO_MANY = "it has too many atoms at Trivial"
 
 
@@ -145,6 +149,25 @@ class _Blurring(Algebra[Blurred]):
         linear = self.matrix(kernel) * kernel.outputs / kernel.q
         return _merged(_image([value], value.posteriors @ linear.T, [linear[None]]))
 
+    def contract(self, values: Sequence[Blurred], factor: Kernel) -> Blurred:
+        assert isinstance(factor, Factor)
+        operands = self._combinations(values)
+        self._reserve(len(operands[0].weights), max(factor.q, *factor.sizes))
+        rows = [operand.posteriors * size for operand, size in zip(operands, factor.sizes, strict=True)]
+
+        def images(likelihoods: Sequence[Array]) -> Array:
+            return self.numbers(factor.likelihoods(likelihoods)) / factor.q
+
+        def jacobian(position: int, size: int) -> Array:
+            """The images are linear in each position, so each unit vector there gives a column."""
+            inputs = [np.repeat(each, size, axis=0) for each in rows]
+            inputs[position] = np.tile(self.numbers(size * np.eye(size, dtype=int)), (len(rows[0]), 1))
+            return images(inputs).reshape(-1, size, factor.q).swapaxes(1, 2)
+
+        return _merged(
+            _image(operands, images(rows), [jacobian(*place) for place in enumerate(factor.sizes)])
+        )
+
     def star(self, values: Sequence[Blurred]) -> Blurred:
         return functools.reduce(self._times, values)
 
@@ -160,7 +183,7 @@ class _Blurring(Algebra[Blurred]):
         """The operands, repeated so that their rows run through every choice of one atom from each."""
         sizes = [len(value.weights) for value in values]
         self._reserve(math.prod(sizes), values[0].posteriors.shape[1])
-        picks = np.indices(sizes).reshape(len(values), -1)
+        picks = np.array(list(itertools.product(*map(range, sizes)))).T
         return [Blurred(*(part[pick] for part in value)) for value, pick in zip(values, picks, strict=True)]
 
     def power(self, value: Blurred, law: Law) -> Blurred:
@@ -228,48 +251,74 @@ class _Blurring(Algebra[Blurred]):
     def fix(self, step: Callable[[Blurred], Blurred], start: Blurred, node: Node) -> Blurred:
         raise Unsupported("an inner limit need not be weak")
 
-    def derivative(self, f: Node) -> Callable[[Array], Array]:
-        """The linear map, on a batch of covariances."""
-        function = self.function(f)
+    def derivative(self, f: Map) -> Callable[[Sequence[Array]], list[Array]]:
+        """The linear map, on a batch of covariances for each member."""
+        function = self.function_each(f)
 
-        def apply(covariances: Array) -> Array:
-            image = function(self.weak(covariances))
-            if not image.trivial:
+        def apply(covariances: Sequence[Array]) -> list[Array]:
+            images = function([self.weak(batch) for batch in covariances])
+            if not all(image.trivial for image in images):
                 raise Unsupported("Trivial is not a fixed point")
-            return np.asarray(image.spreads[0])
+            return [image.spreads[0] for image in images]
 
         return apply
 
 
-def _matrix(f: Node, exact: bool = False, step: Fraction = _STEP) -> tuple[Array, float]:
-    """The derivative and its relative error. Rows of a covariance sum to 0, so its last row is left out."""
-    first, second = np.triu_indices(f.q - 1)
-    contrasts = np.eye(f.q, dtype=int)[:-1] - np.eye(f.q, dtype=int)[-1]
+def _basis(q: int) -> Array:
+    """Of covariances. Their rows sum to 0, so the upper triangle less the last column is enough."""
+    first, second = np.triu_indices(q - 1)
+    contrasts = np.eye(q, dtype=int)[:-1] - np.eye(q, dtype=int)[-1]
     products = contrasts[first, :, None] * contrasts[second, None, :]
-    basis = products + (first != second)[:, None, None] * products.swapaxes(1, 2)
-    algebra = _Blurring(len(basis), exact, step)
+    return np.asarray(products + (first != second)[:, None, None] * products.swapaxes(1, 2))
+
+
+def _dimensions(f: Map) -> list[int]:
+    return [math.comb(variable.q, 2) for variable in f.variables]
+
+
+def _is_dense(f: Map) -> bool:
+    return (
+        max(variable.q for variable in f.variables) <= _MAX_DENSE_Q and sum(_dimensions(f)) <= _MAX_DENSE_ROWS
+    )
+
+
+def _matrix(f: Map, exact: bool = False, step: Fraction = _STEP) -> tuple[Array, float]:
+    """The derivative and its relative error."""
+    ends = np.cumsum([0, *_dimensions(f)])
+    batches = [
+        np.pad(_basis(variable.q), [(first, ends[-1] - last), (0, 0), (0, 0)])
+        for variable, (first, last) in zip(f.variables, itertools.pairwise(ends), strict=True)
+    ]
+    algebra = _Blurring(int(ends[-1]), exact, step)
     with np.errstate(over="ignore", invalid="ignore"):
-        matrix = algebra.derivative(f)(basis)[:, first, second]
+        images = algebra.derivative(f)(batches)
+    matrix = np.hstack([image[:, *np.triu_indices(image.shape[1] - 1)] for image in images])
     if not exact and not np.isfinite(matrix).all():
         raise Unsupported("its derivative overflows")
     return matrix, algebra.inexact_by
 
 
-def _arnoldi(f: Node, seed: int) -> float:
+def _arnoldi(f: Map, seed: int) -> float:
     from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
 
-    q, derivative = f.q, _Blurring(1).derivative(f)
+    alphabets, derivative = [variable.q for variable in f.variables], _Blurring(1).derivative(f)
+
+    def centred(entries: Array, q: int) -> Array:
+        square = entries.reshape(q, q) - entries.reshape(q, q).mean(axis=0)
+        return np.asarray(square - square.mean(axis=1, keepdims=True))[None]
 
     def apply(vector: Array) -> Array:
-        square = vector.reshape(q, q) - vector.reshape(q, q).mean(axis=0)
-        return derivative((square - square.mean(axis=1, keepdims=True))[None]).ravel()
+        parts = np.split(vector, np.cumsum(np.square(alphabets))[:-1])
+        return np.concatenate(derivative(list(map(centred, parts, alphabets))), axis=None)
 
-    root = np.random.default_rng(seed).normal(size=(q, q))
-    start = apply(root @ root.T)  # positive definite, so it has a part along the leading eigenvector
+    generator = np.random.default_rng(seed)
+    roots = [generator.normal(size=(q, q)) for q in alphabets]
+    # These are positive definite, so they have a part along the leading eigenvector.
+    start = apply(np.concatenate([root @ root.T for root in roots], axis=None))
     if not start.any():
         return 0.0
     try:
-        operator = LinearOperator((q * q, q * q), apply, dtype=float)
+        operator = LinearOperator((len(start), len(start)), apply, dtype=float)
         return float(abs(eigs(operator, 1, v0=start, maxiter=_MAX_STEPS, return_eigenvectors=False)[0]))
     except ArpackError:
         raise Unsupported("its leading eigenvalue was not found") from None
@@ -279,13 +328,13 @@ def _radius(matrix: Array) -> float:
     return float(abs(np.linalg.eigvals(matrix)).max())
 
 
-def spectral_radius(f: Node) -> float:
-    return _radius(_matrix(f)[0]) if f.q <= _MAX_DENSE_Q else _arnoldi(f, 0)
+def spectral_radius(f: Map) -> float:
+    return _radius(_matrix(f)[0]) if _is_dense(f) else _arnoldi(f, 0)
 
 
-def spectral_radius_with_error(f: Node) -> tuple[Real, float]:
+def spectral_radius_with_error(f: Map) -> tuple[Real, float]:
     """A repeated eigenvalue moves as a root of what disturbs it, so the error is found by disturbing it."""
-    if f.q > _MAX_DENSE_Q:
+    if not _is_dense(f):
         radius, again = _arnoldi(f, 0), _arnoldi(f, 1)
         return radius, _SAFETY * abs(again - radius) + float(_STEP) ** 2 * max(radius, 1)
     matrix, inexact_by = _matrix(f)
@@ -293,11 +342,11 @@ def spectral_radius_with_error(f: Node) -> tuple[Real, float]:
     noises = size * np.random.default_rng(0).normal(size=(2, *matrix.shape))
     others = [_matrix(f, step=2 * _STEP)[0], *(matrix + noises), *(matrix - noises)]
     error = _SAFETY * max(abs(_radius(other) - radius) for other in others) + size
-    rational = _rational_radius(f, matrix, radius, error) if f.q <= _MAX_EXACT_Q else None
+    rational = _rational_radius(f, matrix, radius, error) if len(matrix) <= _MAX_EXACT_ROWS else None
     return (radius, error) if rational is None else (rational, 0)
 
 
-def _rational_radius(f: Node, matrix: Array, radius: float, error: float) -> Fraction | None:
+def _rational_radius(f: Map, matrix: Array, radius: float, error: float) -> Fraction | None:
     """The simplest fraction within the error, if it accounts for every eigenvalue that lies so near."""
     try:
         exact = _matrix(f, exact=True)[0]

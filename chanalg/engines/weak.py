@@ -1,8 +1,9 @@
 """The derivative of a map at Trivial: the factor by which it multiplies a very weak channel.
 
 To first order a weak channel is the covariance of its posterior. ★ adds covariances, and a kernel K acts by
-Σ ↦ K·Σ·Kᵀ. The spectral radius of the whole linear map is the Kesten–Stigum ratio. With Potts kernels alone
-every covariance is just scaled, by dλ² for BP, so one number is enough; `covariance` treats the other maps.
+Σ ↦ K·Σ·Kᵀ. The spectral radius of the whole linear map is the Kesten–Stigum ratio. With Potts kernels and
+their like, every covariance is just scaled, by dλ² for BP, so one number is enough. `covariance` treats the
+other maps, and systems.
 """
 
 from __future__ import annotations
@@ -14,13 +15,15 @@ from fractions import Fraction
 from typing import Any
 
 from chanalg.common.errors import LimitError, Unsupported
+from chanalg.common.memo import cached
 from chanalg.engines import covariance
-from chanalg.engines.program import Algebra
+from chanalg.engines.program import Algebra, StepEach
 from chanalg.extension.definitions import Operator
 from chanalg.graph import build
-from chanalg.graph.node import Node
+from chanalg.graph.node import Node, Recursion
 from chanalg.mathematics.balls import Ball
 from chanalg.mathematics.distributions import Atoms, Kernel, Real, Source
+from chanalg.mathematics.factors import Agreement, Parity
 from chanalg.mathematics.laws import Law
 from chanalg.results import Number
 from chanalg.results.arithmetic import calculate, constant
@@ -30,6 +33,7 @@ _ROUNDING = 16 * sys.float_info.epsilon  # derived: a float parameter is good to
 _STRONGEST_START = 3  # budget: a weak start is Potts(10⁻ᵏ), with k at least this
 _LEAST_RANGE = 1e-200  # budget: far from underflow
 _LINEAR_SHARE = 0.1  # budget: the share of a weak start's growth or decay that may come from second order
+_REMEMBERED = 64  # budget: a search asks again and again about each map
 _CRITICAL_MARGIN = 1e-3  # budget: stands for |ratio − 1| where that is 0 or unknown
 
 
@@ -56,6 +60,13 @@ class _Scaling(Algebra[Real]):
             raise _NotScalar
         self.operations += 1
         return value * kernel.strength**2
+
+    def contract(self, values: Sequence[Real], factor: Kernel) -> Real:
+        """To first order each variable is seen alone, through the factor's marginal."""
+        if not isinstance(factor, Agreement | Parity) or _INFORMATIVE in values:
+            raise _NotScalar
+        strength = calculate("-", factor.on, factor.off) if isinstance(factor, Agreement) else Fraction(0)
+        return self.compose(self.star(values), Kernel(factor.q, strength))
 
     def star(self, values: Sequence[Real]) -> Real:
         self.operations += len(values)
@@ -88,6 +99,11 @@ class _Scaling(Algebra[Real]):
         self.operations = math.ceil(self.operations / (1 - slope))
         return offset / (1 - slope)
 
+    def recursion_each(self, node: Recursion, step: StepEach[Real], starts: Sequence[Real]) -> Sequence[Real]:
+        if len(starts) > 1:
+            raise _NotScalar
+        return super().recursion_each(node, step, starts)
+
     def _affine(self, step: Callable[[Real], Real]) -> tuple[Real, Real]:
         """An inner map is x ↦ slope·x + offset, where the offset comes from the outer variable."""
         offset = step(Fraction(0))
@@ -117,8 +133,17 @@ class _Magnification(_Scaling):
         self._seen(value * (1 + law.excess().mean))  # a look has this many companions, itself included
         return super().power(value, law)
 
+    def arrivals(self, value: Real, rates: Sequence[Real]) -> Real:
+        return self._seen(value * (1 + max(rates)))
+
+    def contract(self, values: Sequence[Real], factor: Kernel) -> Real:
+        return super().contract(values, factor) if isinstance(factor, Agreement) else self.star(values)
+
     def operate(self, operator: Operator, values: Sequence[Real], arguments: Sequence[Any]) -> Real:
         return self.star(values)
+
+    def recursion_each(self, node: Recursion, step: StepEach[Real], starts: Sequence[Real]) -> Sequence[Real]:
+        return step(starts) if len(starts) > 1 else super().recursion_each(node, step, starts)
 
     def iterate(self, step: Callable[[Real], Real], start: Real, count: int) -> Real:
         step(start)  # the steps are monotone, so the first or the last has the peak
@@ -132,15 +157,22 @@ class _Magnification(_Scaling):
         return value
 
 
-def _scaling(f: Node) -> tuple[Real, int]:
-    """The factor by which a map of Potts kernels scales χ², and how many roundings it may have met."""
+def _scaled(f: Node, size: Real) -> tuple[Real, int]:
+    """The χ² that a map of Potts kernels makes of this one, and how many roundings it may have met."""
+    if len(build.as_map(f).variables) > 1:
+        raise _NotScalar
     algebra = _Scaling()
-    ratio = algebra.function(f)(Fraction(1))
+    return algebra.function(f)(size), algebra.operations
+
+
+def _scaling(f: Node) -> tuple[Real, int]:
+    ratio, operations = _scaled(f, Fraction(1))
     if not ratio < _INFORMATIVE:
         raise Unsupported("Trivial is not a fixed point")
-    return ratio, algebra.operations
+    return ratio, operations
 
 
+@cached(_REMEMBERED)
 def weak_growth(f: Node) -> float | None:
     """The Kesten–Stigum ratio. None if Trivial is not fixed, or if f has no derivative there."""
     if f.free:
@@ -149,7 +181,7 @@ def weak_growth(f: Node) -> float | None:
         try:
             return float(_scaling(f)[0])
         except _NotScalar:
-            return covariance.spectral_radius(f)
+            return covariance.spectral_radius(build.as_map(f))
     except (Unsupported, LimitError, OverflowError):
         return None
 
@@ -162,7 +194,7 @@ def kesten_stigum_ratio(f: Node) -> Number | None:
         try:
             ratio, operations = _scaling(f)
         except _NotScalar:
-            ratio, error = covariance.spectral_radius_with_error(f)
+            ratio, error = covariance.spectral_radius_with_error(build.as_map(f))
         else:
             error = operations * _ROUNDING * ratio
     except (Unsupported, LimitError, OverflowError):
@@ -180,7 +212,7 @@ def kesten_stigum_excess(f: Node) -> Real | None:
     if abs(ratio.value - 1) > ratio.error:
         return ratio.value - 1
     try:  # irrational parameters keep their digits when they meet a Ball
-        precise = _Scaling().function(f)(Ball.of(Fraction(1)))
+        precise = _scaled(f, Ball.of(Fraction(1)))[0]
     except _NotScalar:
         return None
     if isinstance(precise, Ball) and precise.sharp:
@@ -194,9 +226,9 @@ def fixes_trivial(f: Node) -> bool:
         return True
     try:
         try:
-            return _Scaling().function(f)(Fraction(0)) == 0
+            return _scaled(f, Fraction(0))[0] == 0
         except _NotScalar:
-            return covariance.is_trivial(build.apply(f, build.trivial(f.q)))
+            return all(map(covariance.is_trivial, build.apply_each(f, [build.trivial(f.q)])))
     except (Unsupported, LimitError, OverflowError):
         return False
 
@@ -208,13 +240,13 @@ def linear_range(f: Node, margin: float | None = None) -> float:
     magnified on the way (Lemma 20). Below this size that term cannot turn growth into decay, or back: it is
     a small share of `margin`, which is |ratio − 1| unless it is given.
     """
-    magnification = _Magnification()
+    magnification, alphabets = _Magnification(), [variable.q for variable in build.as_map(f).variables]
     try:
-        magnification.function(f)(1.0)
+        magnification.function_each(f)([1.0] * len(alphabets))
     except LimitError:
         return _LEAST_RANGE
     margin = margin or abs(float(kesten_stigum_excess(f) or _CRITICAL_MARGIN))
-    return max(_LINEAR_SHARE * min(margin, 1) / f.q / magnification.peak, _LEAST_RANGE)
+    return max(_LINEAR_SHARE * min(margin, 1) / max(alphabets) / magnification.peak, _LEAST_RANGE)
 
 
 def weak_start(f: Node) -> Node:

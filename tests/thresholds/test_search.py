@@ -8,15 +8,14 @@ import numpy as np
 import pytest
 from chanalg_plugins.channels import erasure as erasure_channel
 from chanalg_plugins.offspring import poisson
-from chanalg_plugins.thresholds.curves import Contours, turns_of
+from chanalg_plugins.thresholds.curves import Contours
 from chanalg_plugins.thresholds.flips import Flips
-from chanalg_plugins.thresholds.folds import chi2_probe
-from chanalg_plugins.thresholds.growth import Growth
+from chanalg_plugins.thresholds.growth import Growth, probe_of
 from chanalg_plugins.thresholds.kesten_stigum import KestenStigum
 from oracles import erasure
 
 from chanalg import evaluate
-from chanalg.api import Evaluator, InputError, Operator, build, register, unregister
+from chanalg.api import Evaluator, InputError, Operator, Settings, build, register, unregister
 
 CORE = float(erasure.core_threshold(2))
 
@@ -145,11 +144,9 @@ def test_the_two_turning_points_of_a_family_of_surveys():
 
         return build.map_of(2, step)
 
-    growth = Growth(Evaluator(), family, Fraction(0), Fraction(1), [chi2_probe()])
+    growth = Growth(Evaluator(), family, Fraction(0), Fraction(1), [probe_of("chi2", Settings())])
     curves = Contours(growth, KestenStigum(growth)).curves()
-    turns = sorted(
-        (turn for c in curves for turn in turns_of(growth, c).values()), key=lambda turn: turn.x.value
-    )
+    turns = sorted((turn for c in curves for turn in c.turns.values()), key=lambda turn: turn.x.value)
     assert [(turn.side, turn.upper) for turn in turns] == [(1, False), (-1, True)]
     for turn, side in zip(turns, (-1, 1), strict=True):
         known = (1 + side * math.sqrt(1 - 2 / degree)) / 2

@@ -111,7 +111,8 @@ def sbm_information_ab(evaluator: Evaluator, q: int, inside: Real, across: Real)
 
 @Query.define("condensation(family: function, low: number, high: number) -> number")
 def condensation(evaluator: Evaluator, q: int, family: Family, low: Real, high: Real) -> Number:
-    """Where the Bethe free energy of the limit from Id passes that of Trivial, in a family x ↦ map."""
-    from chanalg_plugins.theorems import bethe
+    """Where the Bethe value of the limit from Id passes that of the limit from Trivial, for x ↦ map."""
+    from chanalg_plugins.thresholds import _check, condensation
 
-    return bethe.condensation(evaluator, family, low, high)
+    _check(evaluator, family, low, high, ("map",))
+    return condensation.condensation(evaluator, family, low, high)

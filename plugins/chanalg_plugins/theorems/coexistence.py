@@ -20,7 +20,7 @@ from typing import NamedTuple
 from chanalg.api import Evaluator, Node, NotConverged, Verdict
 from chanalg.api.engines import Estimate, Stage, strength_at
 from chanalg.api.toolkit import kesten_stigum_excess
-from chanalg_plugins.theorems.surveys import Surveys, families, undamped_with_survey
+from chanalg_plugins.theorems.surveys import Surveys, families
 from chanalg_plugins.thresholds.crests import WeakEnd
 from chanalg_plugins.thresholds.growth import SPACING, STRONGEST, Growth
 from chanalg_plugins.thresholds.roots import Function, Root, rough_root, widened
@@ -133,7 +133,7 @@ class _Curve:
     def __init__(self, search: _Search, surveys: Surveys) -> None:
         self.search, self.surveys, self.rough = search, surveys, search.bare.engine.rough
         self.growth = search.bare.along(
-            lambda dose: undamped_with_survey(search.f, surveys, _share(float(dose))), 0, _MOST_DOSE
+            lambda dose: surveys.joined_to(search.f, _share(float(dose))), 0, _MOST_DOSE
         )
 
     def examine(self, levels: Sequence[float], dose: float = 0, zooms: int = _ZOOMS) -> None:
@@ -257,7 +257,7 @@ class _Curve:
             strongest, weakest = found[1].value - found[1].error, found[2].value + found[2].error
             third = (strongest - weakest) / 3
             shares = _share(weakest + third), _share(strongest - third)
-            raise _Witness(self.surveys.between(self.growth.q, *shares)[1])
+            raise _Witness(self.surveys.between(*shares))
 
 
 def find(evaluator: Evaluator, f: Node, kinds: Sequence[Surveys]) -> Finding:
@@ -276,7 +276,7 @@ def find(evaluator: Evaluator, f: Node, kinds: Sequence[Surveys]) -> Finding:
 
 def under_every_survey(evaluator: Evaluator, f: Node) -> Verdict:
     """Whether f has one fixed point under each erasure survey and each Potts survey."""
-    witness, doubt, method = find(evaluator, f, families(f.q))
+    witness, doubt, method = find(evaluator, f, families(f))
     if witness:
         reason = "there are two stable fixed points, so the limits from Id and from Trivial differ"
         details = {"survey": witness, "method": method}

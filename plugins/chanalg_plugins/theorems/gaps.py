@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from chanalg.api import Evaluator, Node, NotConverged, Number, Verdict, build
 from chanalg.api.engines import Primitive
-from chanalg.api.toolkit import linear_range
+from chanalg.api.toolkit import fixes_trivial, linear_range
 from chanalg_plugins.orders.distances import wasserstein_from_spreads
-from chanalg_plugins.theorems.model import weighted_sum
+from chanalg_plugins.thresholds.bethe import weighted_sum
 
 _FAINT = 0.1  # budget: the share of Id's χ² below which a map's images get a tighter tolerance
 _LOOSEST = 4  # budget: a gap counts as closed only if its error is at most this many tolerances
@@ -19,7 +19,8 @@ def _tolerance(evaluator: Evaluator, f: Node) -> float:
     usual = evaluator.settings.tolerance(f.q)
     if linear_range(f, 1) * f.q > _FAINT**2:  # a faint image matters only if the next step magnifies it
         return usual
-    strongest = evaluator.measure("chi2", build.apply(f, build.identity(f.q))).value / (f.q - 1)
+    images = build.apply_each(f, [build.identity(f.q)])
+    strongest = max(evaluator.measure("chi2", image).value / (image.q - 1) for image in images)
     return usual * min(1, strongest / _FAINT) or usual
 
 
@@ -31,9 +32,21 @@ def _measures(evaluator: Evaluator, limit: Node, tolerance: float) -> dict[str, 
     return evaluator.measures(limit, ("C", "chi2"), tolerance)
 
 
-def _gap(evaluator: Evaluator, f: Node, upper: Node, lower: Node, subject: str, **tried: str) -> Verdict:
+def _gaps(evaluator: Evaluator, f: Node, upper: Node, lower: Node, subject: str, **tried: str) -> Verdict:
+    """Of the limits from two starts. For a system, the member with the least margin speaks for all."""
+    evaluator = evaluator.using(prior=None)  # whether two channels are equal does not depend on it
+    # Trivial may be fixed where the graph does not show it, as under ⊞.
+    is_fixed = lower == build.trivial(f.q) and fixes_trivial(f)
+    below = build.arguments_of(f, [lower]) if is_fixed else build.fix_each(f, [lower])
+    pairs, tolerance = zip(build.fix_each(f, [upper]), below, strict=True), _tolerance(evaluator, f)
+    verdicts = [_gap(evaluator, *pair, tolerance, subject, tried) for pair in pairs]
+    return min(verdicts, key=lambda verdict: ((False, None, True).index(verdict.value), verdict.margin))
+
+
+def _gap(
+    evaluator: Evaluator, upper: Node, lower: Node, tolerance: float, subject: str, tried: dict[str, str]
+) -> Verdict:
     """For such a pair the gap in χ² controls W₂."""
-    tolerance = _tolerance(evaluator, f)
     above, below = (_measures(evaluator, limit, tolerance) for limit in (upper, lower))
     gaps = {name: weighted_sum([(1, above[name]), (-1, below[name])]) for name in above if name in below}
     name, gap = max(gaps.items(), key=lambda item: abs(item[1].value) - item[1].error)
@@ -57,11 +70,9 @@ def same_limit(evaluator: Evaluator, f: Node, start: Node, survey: str | None = 
     """Whether Id and `start` have one limit. `survey` names f's survey in the reason."""
     subject = f"{f'with the survey {survey}, ' if survey else ''}the limits from Id and from {_label(start)}"
     tried = {"start": _label(start)} | ({"survey": survey} if survey else {})
-    return _gap(evaluator, f, build.fix(f, build.identity(f.q)), build.fix(f, start), subject, **tried)
+    return _gaps(evaluator, f, build.identity(f.q), start, subject, **tried)
 
 
 def dies_out(evaluator: Evaluator, f: Node, start: Node) -> Verdict:
     """Whether the limit from `start` is Trivial."""
-    return _gap(
-        evaluator, f, build.fix(f, start), build.trivial(f.q), f"the limit from {_label(start)} and Trivial"
-    )
+    return _gaps(evaluator, f, start, build.trivial(f.q), f"the limit from {_label(start)} and Trivial")

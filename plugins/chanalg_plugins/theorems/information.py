@@ -20,10 +20,11 @@ from chanalg.api import (
 )
 from chanalg_plugins.channels import potts
 from chanalg_plugins.offspring import poisson
-from chanalg_plugins.theorems import bethe, coexistence, coverage, quadrature
-from chanalg_plugins.theorems.model import Model, weighted_sum
+from chanalg_plugins.theorems import coexistence, coverage, quadrature
+from chanalg_plugins.theorems.model import Model
 from chanalg_plugins.theorems.surveys import ERASURE
 from chanalg_plugins.theorems.uniqueness import with_erasure_survey
+from chanalg_plugins.thresholds import bethe
 
 _BUDGETS = {2: 200, 3: 150, 4: 45}  # fixed points for one integral, by q
 _BRACKET_TOLERANCE = 3e-4  # more digits would be lost in the width of the bracket
@@ -95,6 +96,7 @@ def sbm_information(evaluator: Evaluator, q: int, strength: Real, degree: Real) 
         raise ArgumentError(f"the mean degree must be 0 or more, not {build.spell(degree)}", 1)
     if evaluator.settings.bounds:
         raise Unsupported("no engine can bound sbm_information")
+    evaluator = evaluator.using(prior=None)  # its communities are equal
     edge, model = (
         build.call(potts, q, strength),
         Model(q, strength, poisson.function(degree), build.trivial(q)),
@@ -132,6 +134,6 @@ def sbm_information(evaluator: Evaluator, q: int, strength: Real, degree: Real) 
 def _prediction(evaluator: Evaluator, f: Node, model: Model, tolerance: float) -> Number:
     """(d/2)·C(Potts(λ)) − max Φ over the fixed points."""
     limits = (build.fix(f, start) for start in (build.identity(f.q), evaluator.weak_start(f)))
-    energy = max((bethe.free_energy(evaluator, model, limit, tolerance) for limit in limits), key=float)
+    energy = max((bethe.value(evaluator, f, limit, tolerance) for limit in limits), key=float)
     edge = evaluator.measure("C", build.potts(f.q, model.strength))
-    return weighted_sum([(float(model.offspring.mean) / 2, edge), (-1, energy)])
+    return bethe.weighted_sum([(float(model.offspring.mean) / 2, edge), (-1, energy)])

@@ -15,14 +15,13 @@ from chanalg.api import (
     Number,
     Real,
     build,
-    least_certain,
     walk,
 )
-from chanalg.api.engines import Compose, Operate, Power, Star
+from chanalg.api.engines import Arrivals, Compose, Operate, Power
 from chanalg.api.toolkit import fixes_trivial, kesten_stigum_ratio
+from chanalg_plugins.thresholds.parts import split_survey
 
 _FORMULA_ULPS = 1000  # budget: the rounding of a closed formula
-_SUM_ROUNDING = 1e-15  # derived: a few ulps, for a product and a short sum
 
 
 class Model(NamedTuple):
@@ -35,8 +34,10 @@ class Model(NamedTuple):
 
     @classmethod
     def find(cls, f: Node) -> Model | None:
-        variable = build.as_map(f).variable
-        moving, survey = split_survey(f)
+        variable, *others = build.as_map(f).variables
+        if others:
+            return None
+        moving, survey = split_survey(build.as_map(f).body)
         if not moving:  # λ = 0 or d = 0; or else the survey is Id, and the graph keeps no trace of the tree
             return None if survey == build.identity(f.q) else cls(f.q, Fraction(0), Count(0), survey)
         if len(set(moving)) > 1:
@@ -93,7 +94,7 @@ class Model(NamedTuple):
 
 
 def _refuse_identity(f: Node) -> None:
-    if build.as_map(f).body == build.identity(f.q):
+    if build.as_map(f).bodies == (build.identity(f.q),):
         raise ArgumentError("this map always gives Id, so it has no λ or offspring law to read")
 
 
@@ -102,29 +103,21 @@ def operators(f: Node) -> list[Operate]:
     return [node for node in walk(f) if isinstance(node, Operate) and node.free]
 
 
-def split_survey(f: Node) -> tuple[list[Node], Node]:
-    """The factors of f's outermost ★ that depend on its variable, and the ★ of the others."""
-    f = build.as_map(f)
-    moving: list[Node] = []
-    fixed: list[Node] = [build.trivial(f.q)]
-    pending = [f.body]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, Star):
-            pending += node.children
-        else:
-            (moving if f.variable in node.free else fixed).append(node)
-    return moving, build.star(*fixed)
-
-
 def signal_to_noise(f: Node) -> Number:
     """The Kesten–Stigum ratio of f, without its survey if it has one."""
     _refuse_identity(f)
-    bare = build.bind(build.as_map(f).variable, build.star(build.trivial(f.q), *split_survey(f)[0]))
+    f = build.as_map(f)
+    bodies = [build.star(build.trivial(body.q), *split_survey(body)[0]) for body in f.bodies]
+    bare = build.bind(build.together(f.variables), build.together(bodies))
     if ratio := kesten_stigum_ratio(bare):
         return ratio
     if fixes_trivial(bare):
         raise ComputeError("the derivative of this map at Trivial does not exist, or is too large to find")
+    if any(isinstance(node, Arrivals) for node in build.moving_parts(bare)):
+        raise ArgumentError(
+            "the mean degrees differ, so Trivial is not fixed and there is no Kesten–Stigum ratio",
+            hint="transitions finds any jump",
+        )
     raise ArgumentError(
         "Trivial is not a fixed point of this map, even without the factors that do not depend on M",
         hint="leave out the survey",
@@ -136,11 +129,3 @@ def known(value: Real, q: int, **details: Any) -> Number:
     if isinstance(value, Fraction):
         return Number(value, 0, "exact", q, exact=value, details=details)
     return Number(value, _FORMULA_ULPS * math.ulp(value), "exact", q, details=details)
-
-
-def weighted_sum(terms: list[tuple[float, Number]]) -> Number:
-    """Σ factor·number, for values of one measure."""
-    method = least_certain(number.method for _, number in terms)
-    value = sum(factor * number.value for factor, number in terms)
-    error = sum(abs(factor) * (number.error + _SUM_ROUNDING * abs(number.value)) for factor, number in terms)
-    return Number(value, error, method, terms[0][1].q, terms[0][1].unit)

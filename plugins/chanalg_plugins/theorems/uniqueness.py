@@ -11,20 +11,21 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from chanalg.api import ArgumentError, Evaluator, Node, Verdict, build
-from chanalg.api.engines import Primitive
+from chanalg.api import ArgumentError, Evaluator, Node, Verdict, build, walk
+from chanalg.api.engines import Contract, Primitive
 from chanalg.api.toolkit import fixes_trivial, kesten_stigum_excess, kesten_stigum_ratio, linear_range
 from chanalg_plugins.theorems import coexistence, coverage, surveys
 from chanalg_plugins.theorems.gaps import dies_out, same_limit
-from chanalg_plugins.theorems.model import Model, operators, split_survey
+from chanalg_plugins.theorems.model import Model, operators
 from chanalg_plugins.thresholds.crests import WeakEnd, outlook
 from chanalg_plugins.thresholds.growth import Growth
+from chanalg_plugins.thresholds.parts import split_survey
 
 _RATIO = "the Kesten–Stigum ratio"
 
 
 def with_erasure_survey(f: Node, erased: Fraction) -> Node:
-    return surveys.with_survey(f, surveys.ERASURE.channel(f.q, erased))
+    return surveys.with_survey(f, lambda variable: surveys.ERASURE.channel(variable.q, erased))
 
 
 def _unless_unordered(f: Node, verdict: Verdict) -> Verdict:
@@ -82,7 +83,7 @@ def _identity_dies_out(evaluator: Evaluator, f: Node, fate: Fate) -> Verdict:
 def robust(evaluator: Evaluator, f: Node) -> Verdict:
     if not fixes_trivial(f):
         raise ArgumentError(
-            "robust reconstruction is a question about a map with no survey",
+            "robust reconstruction is a question about a map with no survey, and with equal mean degrees",
             hint="irrelevant(f) asks about this one",
         )
     fate, excess = _fate(evaluator, f), kesten_stigum_excess(f)
@@ -111,10 +112,9 @@ def stable(evaluator: Evaluator, f: Node) -> Verdict:
 
 def irrelevant(evaluator: Evaluator, f: Node) -> Verdict:
     if not fixes_trivial(f):
-        survey = split_survey(f)[1]
-        name = (
-            survey.label if isinstance(survey, Primitive) and survey != build.trivial(f.q) else "of the map"
-        )
+        survey, *others = {split_survey(body)[1] for body in build.as_map(f).bodies}
+        is_one = not others and survey != build.trivial(survey.q)
+        name = survey.label if is_one and isinstance(survey, Primitive) else "of the map"
         return same_limit(evaluator, f, build.trivial(f.q), name)
     return _with_ratio(f, _under_every_survey(evaluator, f))
 
@@ -150,9 +150,10 @@ def _theorem_2(f: Node, excess: float, dies: Verdict) -> Verdict:
 
     The limit from Id only gains by it. Only under Potts kernels must rare reveals fade as weak looks do.
     """
-    family = surveys.ERASURE if f.symmetric and not operators(f) else surveys.POTTS
+    is_plain = not operators(f) and not any(isinstance(node, Contract) for node in walk(f))
+    family = surveys.ERASURE if f.symmetric and is_plain else surveys.POTTS
     size = linear_range(f) * -excess
-    survey = family.between(f.q, size / 2, 3 * size / 2)[1]
+    survey = family.between(size / 2, 3 * size / 2)
     reason = (
         f"as in Theorem 2, it fails with the survey {survey} and every weaker one, since {_RATIO} is below 1 "
         f"and with no survey {dies.reason}"

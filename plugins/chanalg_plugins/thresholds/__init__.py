@@ -16,13 +16,13 @@ def _check(evaluator: Evaluator, family: Family, low: Real, high: Real, kinds: t
         raise ArgumentError(f"this function must give a {' or a '.join(kinds)}, not a {kind}")
     family(high)
     if evaluator.settings.bounds:
-        raise Unsupported("no engine can bound a threshold or a branch")
+        raise Unsupported("no engine can bound a threshold, a branch or a condensation point")
     return kind
 
 
 @Query.define("threshold(family: function, low: number, high: number) -> number")
 def threshold(evaluator: Evaluator, q: int, family: Family, low: Real, high: Real) -> Number:
-    """For x ↦ map, where the limit from Id stops being trivial. For x ↦ verdict, where the verdict flips.
+    """For x ↦ map, where the limit from Id stops being trivial, or jumps. For x ↦ verdict, where it flips.
 
     If x must be a whole number, it is the first one on the high side.
     """
@@ -40,3 +40,22 @@ def branch(evaluator: Evaluator, q: int, family: Family, low: Real, high: Real) 
 
     _check(evaluator, family, low, high, ("map",))
     return branches.follow(evaluator, family, low, high)
+
+
+@Query.define("transitions(family: function, low: number, high: number) -> table")
+def transitions(evaluator: Evaluator, q: int, family: Family, low: Real, high: Real) -> Table:
+    """Each turning point, Kesten–Stigum point and crossing of the Bethe values of x ↦ map, with its order."""
+    from chanalg_plugins.thresholds import table
+
+    _check(evaluator, family, low, high, ("map",))
+    return table.transitions(evaluator, family, low, high)
+
+
+@Query.define("bethe(f: map, A: channel) -> number")
+def bethe_value(evaluator: Evaluator, q: int, f: Node, channel: Node) -> Number:
+    """The Bethe functional of f at a channel, under the prior that f keeps. It is 0 at a fixed Trivial."""
+    from chanalg_plugins.thresholds import bethe
+
+    if evaluator.settings.bounds:
+        raise Unsupported("no engine can bound the Bethe functional")
+    return bethe.value(evaluator, f, channel)

@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from fractions import Fraction
 from typing import Any
 
 from chanalg.api import (
+    ArgumentError,
     ComputeError,
     Evaluator,
     Family,
-    InputError,
     Measure,
     Number,
     Real,
+    Settings,
     Table,
+    build,
     registry,
 )
-from chanalg.api.engines import Estimate, Held, Probe, Stage, strength_at
+from chanalg.api.engines import Estimate, Held, Map, Stage, strength_at
 from chanalg.api.toolkit import fixes_trivial, weak_growth
-from chanalg_plugins.thresholds.curves import Contours, Point, turns_of
-from chanalg_plugins.thresholds.flips import takes_whole_numbers_only
-from chanalg_plugins.thresholds.folds import chi2_probe, fixed_point_at, parameter_root
-from chanalg_plugins.thresholds.growth import SPACING, Growth, damping
+from chanalg_plugins.thresholds.curves import Contours, Point
+from chanalg_plugins.thresholds.flips import need_continuous
+from chanalg_plugins.thresholds.folds import Readings, fixed_point_at, parameter_root
+from chanalg_plugins.thresholds.growth import SPACING, Growth, probe_of
 from chanalg_plugins.thresholds.kesten_stigum import KestenStigum
+from chanalg_plugins.thresholds.parts import damping, uncoupled
 
 # Budgets.
 _TRIVIAL_ROWS = 5
@@ -41,28 +45,27 @@ Row = tuple[Any, ...]
 
 
 def follow(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Table:
-    if takes_whole_numbers_only(family, low, high):
-        raise InputError(
-            "a branch needs a parameter that can vary continuously", hint="use Pois(d), or sweep"
-        )
-    capacity = registry().get("C", Measure)
-    growth = Growth(evaluator, family, low, high, [chi2_probe(), Probe(capacity)])
+    need_continuous(family, low, high, "a branch")
+    if len(uncoupled(family, low, high)) > 1:
+        raise ArgumentError("this system falls into parts that do not meet", hint="follow each part alone")
+    unit = registry().get("C", Measure).unit
+    growth = Growth(
+        evaluator, family, low, high, [probe_of(name, evaluator.settings) for name in ("chi2", "C")]
+    )
     kesten_stigum = KestenStigum(growth)
-    pieces, turns = [_trivial_rows(growth, kesten_stigum, capacity.unit)], []
+    pieces, turns = [_trivial_rows(growth, kesten_stigum, unit)], []
     for curve in Contours(growth, kesten_stigum).curves():
-        found = turns_of(growth, curve)
-        turns += [turn.x for turn in found.values()]
-        for place, turn in sorted(found.items(), reverse=True):
-            curve = _with_point(curve, place, Point(turn.x.value, turn.level.value, False, 0, turn.x.error))
-        curve = _filled(growth, curve)
-        rows = (_row(growth, curve, place, capacity.unit) for place in range(len(curve)))
+        turns += [turn.x for turn in curve.turns.values()]
+        points = _filled(growth, curve.points)
+        rows = (_row(growth, points, place, unit) for place in range(len(points)))
         pieces.append([row for row in rows if row])
     pieces = [piece for piece in pieces if piece]
     if not pieces:
         raise ComputeError("every fixed point in this range is too close to Id to be followed")
     notes = ["A fixed point is stable if its eigenvalue is below 1."]
-    points = [growth.number(point) for point in kesten_stigum.points]
-    for label, numbers in (("Kesten–Stigum", points), ("Turning points", sorted(turns, key=float))):
+    notes += _measured_how(growth.map(growth.high), evaluator.settings)
+    critical = [growth.number(point) for point in kesten_stigum.points]
+    for label, numbers in (("Kesten–Stigum", critical), ("Turning points", sorted(turns, key=float))):
         if numbers:
             notes.append(f"{label}: {growth.name} = {', '.join(number.text for number in numbers)}.")
     numbered = tuple((*row, number) for number, piece in enumerate(pieces, 1) for row in piece)
@@ -70,10 +73,16 @@ def follow(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Table
     return Table("Fixed points", columns, numbered, growth.q, tuple(notes))
 
 
-def _with_point(curve: list[Point], place: int, point: Point) -> list[Point]:
-    """The curve with one more point, on the side of an inner place where its level belongs."""
-    is_later = (point.level - curve[place].level) * (curve[place + 1].level - curve[place].level) > 0
-    return [*curve[: place + is_later], point, *curve[place + is_later :]]
+def _measured_how(f: Map, settings: Settings) -> list[str]:
+    notes = ["C and chi2 are means over the members."] if len(f.variables) > 1 else []
+    if settings.prior:
+        used = "uniform, which this map keeps" if f.symmetric else build.spell(settings.prior)
+        notes.append(f"The prior is {used}.")
+    return notes
+
+
+def _measures(growth: Growth) -> Readings:
+    return [functools.partial(growth.probe, index=index) for index in range(2)]
 
 
 def _filled(growth: Growth, curve: list[Point]) -> list[Point]:
@@ -105,8 +114,9 @@ def _row(growth: Growth, curve: list[Point], place: int, unit: str | None) -> Ro
     if not growth.low <= x.value <= growth.high:
         return None
     stable = eigenvalue.value < 1 if abs(eigenvalue.value - 1) > eigenvalue.error else falls
-    kept = float(damping(growth.written(x.value)))
-    eigenvalue = Estimate(kept + (1 - kept) * eigenvalue.value, eigenvalue.error)
+    # A system's damped eigenvalue lies between those that its least and its most damping would give.
+    damped = [kept + (1 - kept) * eigenvalue.value for kept in map(float, damping(growth.written(x.value)))]
+    eigenvalue = Estimate((max(damped) + min(damped)) / 2, eigenvalue.error + (max(damped) - min(damped)) / 2)
     return (
         growth.number(x),
         growth.number(capacity, unit),
@@ -125,7 +135,7 @@ def _eigenvalue(held: Held, miss: float) -> Estimate:
 def _at_level(growth: Growth, curve: list[Point], place: int) -> tuple[list[Estimate], bool | None]:
     """x, the probes and the eigenvalue, and whether the growth falls as the level rises."""
     level = curve[place].level
-    root = parameter_root(growth, curve[place].x, level)
+    root = parameter_root(growth, curve[place].x, level, _measures(growth))
 
     def measured(stage: Stage) -> list[Estimate]:
         found = root.at(stage)
@@ -141,7 +151,7 @@ def _at_parameter(growth: Growth, curve: list[Point], place: int) -> tuple[list[
 
     def measured(stage: Stage) -> list[Estimate]:
         nonlocal level
-        root, (solved, chi2, capacity) = fixed_point_at(growth, stage, point.x, level)
+        root, (solved, chi2, capacity) = fixed_point_at(growth, stage, point.x, level, _measures(growth))
         level, miss = root.t, abs(solved.value - root.t) + solved.error
         if not root.is_linear or miss > SPACING / 2:
             raise _Absent

@@ -1,8 +1,8 @@
-"""Condensation: where the free energy of the limit from Id passes that of Trivial.
+"""Condensation: where the Bethe value of the limit from Id passes that of Trivial, or of the limit from it.
 
 Above Kesten–Stigum a model is condensed, and where its limit from Id is trivial it is not. So it condenses at
-a continuous threshold, or else on the stable branch between a turning point and Kesten–Stigum. That branch is
-followed by its level, which is a good parameter even at the turning point.
+a continuous threshold, or else on the stable branch between a turning point and Kesten–Stigum. Where Trivial
+is not fixed, the whole curve of fixed points is traced.
 """
 
 from __future__ import annotations
@@ -10,99 +10,152 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from attrs import evolve
 
-from chanalg.api import Evaluator, Family, Node, Number, Real
-from chanalg.api.engines import Estimate, Probe, Stage
+from chanalg.api import ArgumentError, Evaluator, Family, InputError, Number, Real, build
+from chanalg.api.engines import Estimate, Stage
+from chanalg_plugins.thresholds import bethe, flips
 from chanalg_plugins.thresholds.crests import approach, outlook
-from chanalg_plugins.thresholds.flips import distinct
-from chanalg_plugins.thresholds.folds import chi2_probe, fixed_point_at, parameter_root, turning_point
-from chanalg_plugins.thresholds.growth import SPACING, Crest, Growth
+from chanalg_plugins.thresholds.crossings import CrossingWithTrivial, Phase, crossings, phases_of, value_at
+from chanalg_plugins.thresholds.curves import Contours, Curve
+from chanalg_plugins.thresholds.folds import turning_point
+from chanalg_plugins.thresholds.growth import SPACING, STRONGEST, Crest, Growth, probe_of
 from chanalg_plugins.thresholds.kesten_stigum import KestenStigum, Stretch
+from chanalg_plugins.thresholds.parts import keeps_identity, keeps_trivial, uncoupled
 from chanalg_plugins.thresholds.reconstruction import Onsets
-from chanalg_plugins.thresholds.roots import Root, rough_root
+from chanalg_plugins.thresholds.roots import enclosed, widened
 
-# A budget: the default tolerance beside a threshold's, since a free energy is a small difference.
-_LOOSENESS = 30
 _BASIS = "the Bethe free energy, which is the physicists' prediction"
 
 
-class FreeEnergy(NamedTuple):
-    """That of a fixed point relative to Trivial, from its map and the averages of these probes."""
+def growth_with_values(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Growth:
+    """A growth whose second probe is the Bethe functional. Raises ArgumentError if there is none."""
+    settings = evaluator.settings
+    bethe.functional(family(high), settings)
+    probes = [probe_of("chi2", settings), lambda f: bethe.terms(f, settings)]
+    return Growth(evaluator, family, low, high, probes)
 
-    probes: tuple[Probe, ...]
-    value: Callable[[Node, Sequence[Estimate]], Estimate]
+
+def condensation(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Number:
+    flips.need_continuous(family, low, high, "condensation")
+    if family(low) == family(high) == family((2 * low + high) / 3):
+        raise ArgumentError("the map is the same at both ends of the range")
+    searches = [
+        Condensations(evaluator, KestenStigum(growth_with_values(evaluator, part, low, high)))
+        for part in uncoupled(family, low, high)
+    ]
+    found = flips.distinct([number for search in searches for number in search.everywhere()])
+    if not found:
+        findings = (f"at {build.spell(end)}, {searches[0].finding(float(end))}" for end in (low, high))
+        raise InputError(
+            f"there is no condensation between {build.spell(low)} and {build.spell(high)}: "
+            + ", and ".join(findings)
+        )
+    return flips.only_one(found, searches[0].growth.name, "condensation points")
 
 
 class _State(NamedTuple):
-    """The limit from Id at x: its level and crest, unless it is trivial, and its free energy's sign."""
+    """The sign of the Bethe value of the limit from Id, and a channel that grows, unless that is trivial."""
 
     x: float
     sign: int
-    level: float | None = None
     crest: Crest | None = None
 
 
-def condensations(
-    evaluator: Evaluator, family: Family, low: Real, high: Real, energy: FreeEnergy
-) -> tuple[list[Number], list[str]]:
-    """All those in the range; and if there is none, what was found at each end."""
-    search = _Search(Growth(evaluator, family, low, high, [chi2_probe(), *energy.probes]), energy)
-    found = distinct(
-        [number for stretch in search.kesten_stigum.stretches() for number in search.within(stretch)]
-    )
-    return found, [] if found else [search.finding(end) for end in (float(low), float(high))]
-
-
-class _Search:
-    def __init__(self, growth: Growth, energy: FreeEnergy) -> None:
-        self.growth, self.energy, self.kesten_stigum = growth, energy, KestenStigum(growth)
+class Condensations:
+    def __init__(self, evaluator: Evaluator, kesten_stigum: KestenStigum) -> None:
+        self.evaluator, self.kesten_stigum, self.growth = evaluator, kesten_stigum, kesten_stigum.growth
         self.state = functools.cache(self._state)
+        self.keeps_trivial = keeps_trivial(self.growth.written, self.growth.low, self.growth.high)
 
-    def _summary(self, f: Node, averages: Sequence[Estimate]) -> list[Estimate]:
-        return [self.energy.value(f, averages[1:])]
+    def everywhere(self) -> list[Number]:
+        if self.keeps_trivial:
+            return [number for stretch in self.kesten_stigum.stretches() for number in self.within(stretch)]
+        return self.among(Contours(self.growth, self.kesten_stigum).curves())
+
+    def among(self, curves: Sequence[Curve]) -> list[Number]:
+        """The crossings of these curves' stable pieces, with each other and with Id where it is fixed."""
+        growth = self.growth
+        xs = self.kesten_stigum.grid(growth.low, growth.high, growth.engine.breadth)
+        phases = [
+            *self._near_identity(xs),
+            *(phase for curve in curves for phase in phases_of(growth, curve)),
+        ]
+        found = (x for pair in itertools.combinations(phases, 2) for x in crossings(growth, *pair, xs))
+        return [self._described(x, "discontinuous") for x in found if growth.holds(x)]
+
+    def _near_identity(self, xs: Sequence[float]) -> Iterator[Phase]:
+        """The limit from Id, where it is Id or too near it to lie on a curve."""
+        growth = self.growth
+
+        def is_near(x: float) -> bool:
+            return keeps_identity(self.evaluator, growth.map(x)) or growth.rough(x, STRONGEST).value > 0
+
+        @functools.cache
+        def value(x: float) -> Estimate:
+            f = growth.map(x)
+            found = bethe.value(self.evaluator, f, build.fix(f, build.identity(f.q)))
+            return Estimate(found.value, found.error)
+
+        for near, group in itertools.groupby(xs, is_near):
+            if near and len(run := list(group)) > 1:
+                yield Phase((run[0], run[-1]), lambda stage, x: value(x))
 
     def _state(self, x: float) -> _State:
         growth, found = self.growth, outlook(self.growth, x)
         if found.sign <= 0 or found.crest is None:
             return _State(x, -1)
-        crest = growth.climb(found.crest)
-        above = next(
-            level
-            for level in itertools.count(crest.level + SPACING, SPACING)
-            if growth.rough(x, level).value < 0
-        )
-        level = growth.level_between(x, crest.level, above)
-        if self.kesten_stigum.point_at(x):  # a model condenses no later than Kesten–Stigum
-            return _State(x, 1, level, crest)
+        # A model condenses no later than Kesten–Stigum; and the value rises with a channel that grows.
+        on_the_way = value_at(growth, growth.engine.rough, x, found.crest.level)
+        if self.kesten_stigum.point_at(x) or growth.sign(on_the_way) > 0:
+            return _State(x, 1, found.crest)
+        level = self._level(found.crest)
 
-        def at(stage: Stage) -> list[Estimate]:
-            return fixed_point_at(growth, stage, x, level, self._summary)[1][1:]
+        def value(stage: Stage) -> list[Estimate]:
+            return [value_at(growth, stage, x, level)]
 
-        energy = growth.engine.refine(at, abs(at(growth.engine.rough)[0].value) / 2, final=False)[0]
-        return _State(x, energy.sign, level, crest)
+        sign = growth.sign(value(growth.engine.rough)[0]) or growth.until_signed(value)[0].sign
+        return _State(x, sign, found.crest)
+
+    def _level(self, crest: Crest) -> float:
+        """Roughly, that of the fixed point to which this channel grows."""
+        x, level, *_ = crest
+        above = level + widened(SPACING, lambda step: self.growth.rough(x, level + step).value < 0)
+        return self.growth.level_between(x, level, above)
 
     def finding(self, x: float) -> str:
+        if not self.keeps_trivial:
+            f = self.growth.map(x)
+            top, bottom = (
+                bethe.value(self.evaluator.using(tol=None), f, build.fix(f, start(f.q)))
+                for start in (build.identity, build.trivial)
+            )
+            return f"the Bethe value is {top.value:.4g} from Id and {bottom.value:.4g} from Trivial"
         if self.kesten_stigum.sign(x) > 0:
             return "the model is already above Kesten–Stigum"
-        if self.state(x).level is None:
+        if self.state(x).crest is None:
             return "the limit from Id is trivial"
         if self.state(x).sign > 0:
             return "the limit from Id already has the larger free energy"
         return "the limit from Id has no more free energy than Trivial"
 
-    def within(self, stretch: Stretch) -> list[Number]:
+    def with_trivial(self, stretch: Stretch) -> list[Number]:
+        """Where the Bethe value of the limit from Id passes 0."""
         states = [self.state(x) for x in self.kesten_stigum.grid(*stretch, self.growth.engine.breadth)]
-        ends = {states[0], states[-1]}
         found = []
-        for pair in itertools.pairwise(state for state in states if state.sign or state in ends):
+        for pair in itertools.pairwise(state for state in states if state.sign or state.x in stretch):
             weaker, stronger = sorted(pair, key=lambda state: state.sign)
-            if weaker.sign != stronger.sign and stronger.level is not None:
+            if weaker.sign != stronger.sign and stronger.crest:
                 found += self._crossing(weaker, stronger)
-        points = [end.x for end in ends if end.level is None and self.kesten_stigum.point_at(end.x)]
+        return found
+
+    def within(self, stretch: Stretch) -> list[Number]:
+        """Those crossings, and the continuous transitions."""
+        found, ends = self.with_trivial(stretch), map(self.state, set(stretch))
+        points = [end.x for end in ends if not end.crest and self.kesten_stigum.point_at(end.x)]
         onsets = Onsets(self.growth, self.kesten_stigum).within(stretch) if points else []
         for point, onset in itertools.product(points, onsets[:1] + onsets[-1:]):
             if onset is min(onsets, key=lambda other: abs(other.value - point)):
@@ -111,63 +164,21 @@ class _Search:
         return found
 
     def _crossing(self, weaker: _State, stronger: _State) -> list[Number]:
-        growth = self.growth
-        assert stronger.level is not None and stronger.crest is not None
-        turn = approach(growth, weaker.x, stronger.crest) if weaker.level is None else None
-        lowest = turn.level if turn else weaker.level
-        assert lowest is not None
-        found = self._zero_of_energy(weaker.x, stronger.x, *sorted((lowest, stronger.level)))
-        kind = "discontinuous"
+        growth, kind = self.growth, "discontinuous"
+        assert stronger.crest
+        turn = None if weaker.crest else approach(growth, weaker.x, stronger.crest)
+        ends = [(state.x, self._level(state.crest)) for state in (weaker, stronger) if state.crest]
+        ends += [(turn.x, turn.level)] if turn else []
+        found = CrossingWithTrivial(growth, ends).refined()
         if weaker.sign and stronger.sign:
-            # Where the branch is too short to show its free energy, its ends still enclose the crossing.
-            first, last = sorted((weaker.x, stronger.x))
+            # Where the branch is too short to show its value, its ends still enclose the crossing.
+            first = weaker.x
             if turn and found.error > abs(stronger.x - turn.x) / 4:
                 onset = turning_point(growth, turn).x
-                first, last = sorted(
-                    (onset.value + math.copysign(onset.error, weaker.x - stronger.x), stronger.x)
-                )
+                first = onset.value + math.copysign(onset.error, weaker.x - stronger.x)
                 kind = "too near Kesten–Stigum to place more closely"
-            narrowed = max(first, found.value - found.error), min(last, found.value + found.error)
-            first, last = narrowed if narrowed[0] < narrowed[1] else (first, last)
-            found = Estimate((first + last) / 2, (last - first) / 2)
-        is_in_range = growth.low - found.error <= found.value <= growth.high + found.error
-        return [self._described(found, kind)] if is_in_range else []
-
-    def _zero_of_energy(self, weaker: float, stronger: float, lowest: float, highest: float) -> Estimate:
-        """The parameter with no free energy, on the branch between two parameters and two levels."""
-        growth, rough = self.growth, self.growth.engine.rough
-
-        @functools.cache
-        def fixed_point(level: float) -> Root:
-            return parameter_root(
-                growth, growth.parameter_between(level, weaker, stronger), level, self._summary
-            )
-
-        def energy_and_parameter(stage: Stage, level: float) -> list[Estimate]:
-            return fixed_point(level).at(stage)[::-1]
-
-        level = rough_root(
-            lambda t: energy_and_parameter(rough, t)[0], lowest, highest, rough.scatter, close=0
-        )
-        reach = min(highest - lowest, SPACING) / 4 or SPACING / 4
-
-        def parameter(stage: Stage) -> list[Estimate]:
-            """A small free energy is all bias at the rough stage, so each stage finds its own slope."""
-            nonlocal level
-            root = Root(
-                energy_and_parameter,
-                stage,
-                level,
-                reach,
-                lambda t: lowest - reach <= t <= highest + reach,
-                1 / 4,
-            )
-            found = root.solve(stage)
-            level = root.t
-            return found[1:] if root.is_linear else [Estimate(found[1].value, abs(stronger - weaker))]
-
-        tolerance = growth.settings.tol or _LOOSENESS * growth.tolerance(fixed_point(level).slope)
-        return growth.engine.refine(parameter, tolerance)[0]
+            found = enclosed(found, first, stronger.x)
+        return [self._described(found, kind)] if growth.holds(found) else []
 
     def _described(self, x: Estimate, kind: str) -> Number:
         details: dict[str, Any] = {"transition": kind, "basis": _BASIS}

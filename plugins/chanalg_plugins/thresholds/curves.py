@@ -33,20 +33,31 @@ class Point(NamedTuple):
     noise: float  # the erratic error of x
 
 
-def turns_of(growth: Growth, curve: list[Point]) -> dict[int, TurningPoint]:
-    """A curve's turning points in the range, by the place of the nearest point."""
+class Curve(NamedTuple):
+    """Rough fixed points in order. `turns` has the turning points in the range, by their places."""
+
+    points: list[Point]
+    turns: dict[int, TurningPoint]
+
+
+def _with_turns(growth: Growth, points: list[Point]) -> Curve:
     found = {}
     for direction in (1, -1):
-        xs = [Estimate(direction * point.x, point.noise) for point in curve]
+        xs = [Estimate(direction * point.x, point.noise) for point in points]
         for place in peaks(xs, 1):
-            point = curve[place]
-            rise = next((p.rise for p in _outwards(curve, place) if not p.solved_level), 1)
+            point = points[place]
+            rise = next((p.rise for p in _outwards(points, place) if not p.solved_level), 1)
             side = -direction * rise  # at the largest x of a curve, a crest falls as x rises
             start = growth.climb(Crest(point.x, point.level, growth.rough(point.x, point.level)), side)
             turn = turning_point(growth, start, side)
-            if turn.is_seen and growth.low - turn.x.error <= turn.x.value <= growth.high + turn.x.error:
-                found[place] = turn
-    return found
+            if turn.is_seen and growth.holds(turn.x):
+                is_later = (turn.level.value - point.level) * (points[place + 1].level - point.level) > 0
+                found[place + is_later] = turn
+    turns, points = {}, points.copy()
+    for earlier, (place, turn) in enumerate(sorted(found.items())):
+        points.insert(place + earlier, Point(turn.x.value, turn.level.value, False, 0, turn.x.error))
+        turns[place + earlier] = turn
+    return Curve(points, turns)
 
 
 def _outwards(curve: list[Point], place: int) -> list[Point]:
@@ -109,7 +120,7 @@ class Contours:
             return below[1].value > 0
         return self.growth.rough(x, level).value > 0
 
-    def curves(self) -> list[list[Point]]:
+    def curves(self) -> list[Curve]:
         """Each from its weaker end. A closed curve repeats its first points, so that all its turns show."""
         neighbours: dict[Edge, list[Edge]] = defaultdict(list)
         for first, second in self._segments():
@@ -124,7 +135,8 @@ class Contours:
                 unvisited.remove(onward[0])
             is_closed = len(neighbours[path[0]]) == 2
             curves.append([self._point(edge) for edge in path + path[:2] * is_closed])
-        return sorted(curves, key=lambda curve: min(point.x for point in curve))
+        curves.sort(key=lambda points: min(point.x for point in points))
+        return [_with_turns(self.growth, points) for points in curves]
 
     def _segments(self) -> Iterator[tuple[Edge, Edge]]:
         for (left, right), (lower, upper) in itertools.product(

@@ -49,6 +49,12 @@ def takes_whole_numbers_only(family: Family, low: Real, high: Real) -> bool:
     return False
 
 
+def need_continuous(family: Family, low: Real, high: Real, name: str) -> None:
+    if takes_whole_numbers_only(family, low, high):
+        hint = "use Pois(d), vary another parameter, or sweep"
+        raise InputError(f"{name} needs a parameter that can vary continuously", hint=hint)
+
+
 def distinct(found: Sequence[Number]) -> list[Number]:
     """In rising order. Of those that agree within their errors, the most precise stands for all."""
     kept: list[Number] = []

@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from chanalg.api import Measure, Node, Number, registry
-from chanalg.api.engines import Estimate, Probe, Stage
+from chanalg.api import Number
+from chanalg.api.engines import Estimate, Stage
 from chanalg_plugins.thresholds.growth import MOST_DRIFT, SPACING, STRONGEST, WEAKEST, Crest, Growth, NoCrest
 from chanalg_plugins.thresholds.roots import Root
 
@@ -28,8 +28,8 @@ _SKEW_NOISE = 0.05  # a budget: the noise that is allowed in a measured skew
 _SLOWEST_FALL = 0.9  # of the changes of an open crest's growth, from one deepening to the next
 
 Span = tuple[float, float]
-_ANYWHERE = -math.inf, math.inf
-Summary = Callable[[Node, Sequence[Estimate]], Sequence[Estimate]]  # from a map and its fixed point's probes
+ANYWHERE = -math.inf, math.inf
+Readings = Sequence[Callable[[Stage, float, float], Estimate]]  # each of the channel held at an x and a level
 
 
 class TurningPoint(NamedTuple):
@@ -50,28 +50,20 @@ class TurningPoint(NamedTuple):
         return self.level.error < SPACING
 
 
-def chi2_probe() -> Probe:
-    """The first probe of a growth whose turning points are wanted."""
-    return Probe(registry().get("chi2", Measure))
-
-
-def _growth_and_probes(
-    growth: Growth, stage: Stage, x: float, level: float, summary: Summary | None
-) -> list[Estimate]:
-    held = stage.hold(growth.map(x), level)
-    return [held.growth, *(summary(growth.map(x), held.averages()) if summary else held.averages())]
+def _growth_and(growth: Growth, stage: Stage, x: float, level: float, readings: Readings) -> list[Estimate]:
+    return [growth.at(stage, x, level), *(read(stage, x, level) for read in readings)]
 
 
 def parameter_root(
-    growth: Growth, x: float, level: float, summary: Summary | None = None, within: Span = _ANYWHERE
+    growth: Growth, x: float, level: float, readings: Readings = (), within: Span = ANYWHERE
 ) -> Root:
-    """The parameter near x that has a fixed point at this level, with the probes there or their summary."""
+    """The parameter near x that has a fixed point at this level, with these readings there."""
     inwards = 1 if growth.high - x > x - growth.low else -1
     reach = max(
         growth.high - growth.low, _LEAST_REACH * abs(x)
     )  # a narrow range may not show a slope through the noise
     return Root(
-        lambda stage, t: _growth_and_probes(growth, stage, t, level, summary),
+        lambda stage, t: _growth_and(growth, stage, t, level, readings),
         growth.engine.rough,
         x,
         inwards * reach,
@@ -80,15 +72,16 @@ def parameter_root(
 
 
 def fixed_point_at(
-    growth: Growth, stage: Stage, x: float, level: float, summary: Summary | None = None
+    growth: Growth, stage: Stage, x: float, level: float, readings: Readings, guide: Stage | None = None
 ) -> tuple[Root, list[Estimate]]:
-    """The level near this one at which the map at x has a fixed point, and then the probes or their summary.
+    """The level near this one at which the map at x has a fixed point, and then these readings there.
 
-    Near Trivial the rough stage's bias changes with the level as the growth does, so it gives no slope.
+    The slope is the stage's own, unless a `guide` gives it: near Trivial the rough stage's bias changes with
+    the level as the growth does.
     """
     root = Root(
-        lambda asked, t: _growth_and_probes(growth, asked, x, t, summary),
-        stage,
+        lambda asked, t: _growth_and(growth, asked, x, t, readings),
+        guide or stage,
         level,
         SPACING / 2,
         lambda t: abs(t - level) < MOST_DRIFT,
@@ -152,8 +145,11 @@ class _Vertex:
         return [Estimate(self.level, doubt if self.is_seen else doubt + SPACING)]
 
 
-def turning_point(growth: Growth, crest: Crest, side: int = 1, within: Span = _ANYWHERE) -> TurningPoint:
-    """The turning point near a rough crest of side·G. Missing its level by δ costs only bend·δ² of growth."""
+def turning_point(growth: Growth, crest: Crest, side: int = 1, within: Span = ANYWHERE) -> TurningPoint:
+    """The turning point near a rough crest of side·G, for a growth whose first probe is χ².
+
+    Missing its level by δ costs only bend·δ² of growth.
+    """
     root = parameter_root(growth, crest.x, crest.level, within=within)
     tolerance = growth.tolerance(root.slope)
     aim = tolerance * abs(root.slope)
@@ -167,8 +163,8 @@ def turning_point(growth: Growth, crest: Crest, side: int = 1, within: Span = _A
         except NoCrest:
             level = Estimate(crest.level, MOST_DRIFT)
         shortfall = vertex.bend * level.error**2
-    root = parameter_root(growth, root.t, level.value, within=within)
-    x, chi2, *_ = growth.engine.refine(
+    root = parameter_root(growth, root.t, level.value, [growth.probe], within)
+    x, chi2 = growth.engine.refine(
         root.at, max(tolerance * (1 - _LEVEL_SHARE), _LEVEL_SHARE * shortfall / abs(root.slope))
     )
     # The true crest is higher than the level that was held, by up to the shortfall.

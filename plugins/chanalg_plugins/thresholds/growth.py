@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from chanalg.api import Evaluator, Family, InputError, Node, Number, Real, build
-from chanalg.api.engines import Estimate, Map, Mix, Probe, Stage
-from chanalg.api.toolkit import undamped, weak_growth
+from chanalg.api import Evaluator, Family, InputError, Measure, Node, Number, Real, Settings, build, registry
+from chanalg.api.engines import Estimate, Map, Probe, Stage, Term
+from chanalg.api.toolkit import undamped, under_prior, weak_growth
 from chanalg_plugins.thresholds.roots import rough_root
 
 # Budgets, in levels.
@@ -50,6 +50,22 @@ class Parabola(NamedTuple):
     tilt: float
     bend: float
     noise: float
+
+
+def fitting(prior: tuple[Real, ...] | None, q: int) -> tuple[Real, ...] | None:
+    """The prior in force, for a member that has its alphabet; the others keep the uniform one."""
+    return prior if prior and len(prior) == q else None
+
+
+def probe_of(name: str, settings: Settings) -> Probe:
+    """A measure of the held channel, or its mean over a system. Only an asymmetric map takes the prior."""
+    measure = registry().get(name, Measure)
+
+    def terms(f: Map) -> list[Term]:
+        prior = None if f.symmetric else settings.prior
+        return [Term(1 / len(f.variables), under_prior(measure, fitting(prior, v.q)), v) for v in f.variables]
+
+    return terms
 
 
 class Growth:
@@ -88,6 +104,10 @@ class Growth:
         except (InputError, ValueError, ArithmeticError):  # a family may be any Python function
             return False
 
+    def holds(self, x: Estimate | Number) -> bool:
+        """Whether x may lie in the range."""
+        return self.low - x.error <= x.value <= self.high + x.error
+
     def number(self, estimate: Estimate, unit: str | None = None) -> Number:
         return Number(*estimate, self.engine.method, self.q, unit)
 
@@ -100,6 +120,9 @@ class Growth:
 
     def at(self, stage: Stage, x: float, level: float) -> Estimate:
         return stage.hold(self.map(x), level).growth
+
+    def probe(self, stage: Stage, x: float, level: float, index: int = 0) -> Estimate:
+        return stage.hold(self.map(x), level).averages()[index]
 
     def rough(self, x: float, level: float) -> Estimate:
         """The growth; or, well outside the window of fixed points, a bound on it that has its sign."""
@@ -216,19 +239,6 @@ class Growth:
             start._replace(level=there, height=self.at(stage, x, there)) for there in {start.level, level}
         ]
         return max(found, key=lambda crest: side * crest.height.value)
-
-
-def damping(f: Node) -> Real:
-    """w, if f is w·M + (1 − w)·undamped(f)(M)."""
-
-    def moved(g: Map, channel: Node) -> Real:
-        if isinstance(channel, Mix):
-            return sum(w * moved(g, part) for w, part in zip(channel.weights, channel.channels, strict=True))
-        return Fraction(channel != g.variable)
-
-    f = build.as_map(f)
-    bare = undamped(f)
-    return Fraction(0) if bare == f else 1 - moved(f, f.body) / moved(bare, bare.body)
 
 
 def peaks(values: Sequence[Estimate], scatter: float) -> list[int]:

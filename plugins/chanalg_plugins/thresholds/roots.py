@@ -53,6 +53,15 @@ def widened(step: float, is_enough: Callable[[float], bool]) -> float:
     return step
 
 
+def enclosed(x: Estimate, *ends: float) -> Estimate:
+    """A transition that is known to lie between two parameters."""
+    low, high = max(min(ends), x.value - x.error), min(max(ends), x.value + x.error)
+    if (low, high) == (x.value - x.error, x.value + x.error):
+        return x
+    low, high = (low, high) if low < high else sorted(ends)
+    return Estimate((low + high) / 2, (high - low) / 2)
+
+
 class Root:
     """A zero of function(stage, t)[0] near a rough one. The function's other entries are carried along.
 
@@ -88,10 +97,10 @@ class Root:
 
         The rough stage takes no step: `t` is its own root already, or a better one.
         """
-        return self.solve(stage, 1 if stage is self.rough else _MOST_NEWTON_STEPS)
+        return self.solve(stage, 1 if stage is self.rough else None)
 
-    def solve(self, stage: Stage, steps: int = _MOST_NEWTON_STEPS) -> list[Estimate]:
-        for remaining in reversed(range(steps)):
+    def solve(self, stage: Stage, steps: int | None = None) -> list[Estimate]:
+        for remaining in reversed(range(steps or _MOST_NEWTON_STEPS)):
             height, *others = self.function(stage, self.t)
             step = -height.value / self.slope
             unexplained = abs(step) * self._slopes[0].error
@@ -110,6 +119,16 @@ class Root:
             for other, slope in zip(others, self._slopes[1:], strict=True)
         ]
         return [Estimate(self.t + step, error + 2 * math.ulp(self.t)), *carried]
+
+    def zero_of(self, entry: int, stage: Stage) -> Estimate | None:
+        """Where another entry is 0, by one step from `t`. None if its slope is lost in the noise."""
+        height, slope = self.function(stage, self.t)[entry], self._slopes[entry]
+        if not slope.error < _LINEAR * abs(slope.value):
+            return None
+        step = -height.value / slope.value
+        return Estimate(
+            self.t + step, (height.error + abs(step) * slope.error) / (abs(slope.value) - slope.error)
+        )
 
     def move(self, step: float) -> bool:
         """Go as far that way as the slope can be trusted, unless that is not allowed."""

@@ -1,0 +1,168 @@
+"""The prior under which a map's edges and factors look the same from each end, as those of a graph do.
+
+With all but two of its variables pinned at some likelihoods, a factor is an edge. A vertex with the input x
+then has G[x, y] neighbours with the input y. In a graph, the shares ν of the inputs satisfy the detailed
+balance ν[x]·G[x, y] = ν[y]·G[y, x], and so does each kind of edge together with its reverse. In a system, x
+and y run over the inputs of all the members.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chanalg.api import ArgumentError, Array, Kernel, LimitError, Node, Operator, Real
+from chanalg.api.engines import Algebra, Map, unfolded
+from chanalg.api.toolkit import Factor, stationary
+
+_MOST_BRANCHES = 4096  # a budget, for the mixtures inside one look
+_ROUNDING = 1e-9  # a budget: the imbalance that is put down to rounding
+_COARSE = 1e-2  # a budget: any quadrature of a continuous channel has its symmetry
+
+
+class Branch(NamedTuple):
+    """One outcome of the mixtures and fixed channels in a look. It reads these `members`, with repeats.
+
+    The first of its `rows` is its likelihood at the pins. For each reading, a block of rows follows: the
+    derivative with respect to each input of that member.
+    """
+
+    members: tuple[int, ...]
+    rows: Array
+
+
+Branches = list[Branch]
+
+
+def _not_a_look() -> ArgumentError:
+    return ArgumentError(
+        "this map has no Bethe functional, since it is not one step of belief propagation",
+        hint="write it as look^★offspring ★ survey, where a look applies kernels, factors or ⊞ to M",
+    )
+
+
+class _Pinning(Algebra[Branches]):
+    def source(self, data: Any) -> Branches:
+        if isinstance(data, Kernel):
+            columns = data.matrix.astype(float).T
+        else:
+            atoms = unfolded(data.atoms(_COARSE)).floats()
+            columns = data.q * atoms.weights[:, None] * atoms.posteriors
+        return [Branch((), column[None]) for column in columns]
+
+    def compose(self, value: Branches, kernel: Kernel) -> Branches:
+        return [Branch(members, kernel.pull_back(rows)) for members, rows in value]
+
+    def mix(self, weights: Sequence[Real], values: Sequence[Branches]) -> Branches:
+        parts = zip(map(float, weights), values, strict=True)
+        return [Branch(members, weight * rows) for weight, value in parts for members, rows in value]
+
+    def star(self, values: Sequence[Branches]) -> Branches:
+        return _product(values, lambda inputs: np.prod(inputs, axis=0)[:, None])
+
+    def _refuse(self, *_: Any) -> Any:
+        raise _not_a_look()
+
+    power: Any = _refuse
+    arrivals: Any = _refuse
+    fix: Any = _refuse
+    recursion_each: Any = _refuse
+
+    def contract(self, values: Sequence[Branches], factor: Kernel) -> Branches:
+        assert isinstance(factor, Factor)
+        return _product(values, lambda inputs: factor.likelihoods(inputs)[:, None])
+
+    def operate(self, operator: Operator, values: Sequence[Branches], arguments: Sequence[Any]) -> Branches:
+        def likelihoods(inputs: list[Array]) -> Array:
+            """Likelihoods are posteriors times q times their chance."""
+            seen = [np.where(rows.any(axis=1, keepdims=True), rows, 1) for rows in inputs]
+            factors, posteriors = operator.function(*(r / r.sum(axis=1)[:, None] for r in seen), *arguments)
+            chances = factors * math.prod(rows.mean(axis=1, keepdims=True) for rows in inputs)
+            return np.asarray(chances[..., None] * posteriors * posteriors.shape[-1], float)
+
+        return _product(values, likelihoods)
+
+
+def _product(values: Sequence[Branches], function: Callable[[list[Array]], Array]) -> Branches:
+    """By the product rule, for a multilinear function that gives an array (row, outcome, input)."""
+    if math.prod(map(len, values)) > _MOST_BRANCHES:
+        raise LimitError(f"one look of this map has more outcomes than the limit of {_MOST_BRANCHES}")
+    found = []
+    for parts in itertools.product(*values):
+        ends = np.cumsum([1, *(len(part.rows) - 1 for part in parts)])
+        inputs = [np.repeat(part.rows[:1], ends[-1], axis=0) for part in parts]
+        for rows, part, (first, last) in zip(inputs, parts, itertools.pairwise(ends), strict=True):
+            rows[first:last] = part.rows[1:]
+        members = tuple(member for part in parts for member in part.members)
+        found += [Branch(members, rows) for rows in function(inputs).swapaxes(0, 1)]
+    return found
+
+
+def _generic(count: int, seed: int) -> Array:
+    """Positive numbers with no relation among them."""
+    return 1 + np.random.default_rng(seed).random(count)
+
+
+def pinned(f: Map, looks: Sequence[Node]) -> dict[Node, Branches]:
+    """The branches of these graphs on f's variables."""
+    pins = [_generic(variable.q, member) for member, variable in enumerate(f.variables)]
+    pins = [pin / pin.mean() for pin in pins]
+    values: dict[Node, Branches] = {
+        variable: [Branch((member,), np.vstack([pin, np.eye(variable.q)]))]
+        for member, (variable, pin) in enumerate(zip(f.variables, pins, strict=True))
+    }
+    found = _Pinning().run_each(looks, values)
+    for members, rows in (branch for look in looks for branch in found[look]):
+        # Euler's identity fails under an operator that is not linear in each channel.
+        if members and not np.allclose(
+            np.concatenate([pins[member] for member in members]) @ rows[1:],
+            len(members) * rows[0],
+            _ROUNDING,
+            0,
+        ):
+            raise _not_a_look()
+    return found
+
+
+def balanced_law(
+    looks: Sequence[Sequence[tuple[Array, Branches]]], guesses: Sequence[Array]
+) -> list[Array] | None:
+    """ν for each member, from its looks' rates and branches; or None if there is no balance.
+
+    Inputs that no path of edges joins share their mass as in the guesses.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    ends = np.cumsum([0, *map(len, guesses)])
+    inputs = [slice(*pair) for pair in itertools.pairwise(ends)]
+
+    def edges() -> Iterator[tuple[slice, slice, Array]]:
+        for here, each in zip(inputs, looks, strict=True):
+            for rates, (members, rows) in ((rates, b) for rates, branches in each for b in branches):
+                blocks = np.split(rows[1:], np.cumsum([len(guesses[member]) for member in members[:-1]]))
+                yield from (
+                    (here, inputs[m], (rates * block).T) for m, block in zip(members, blocks, strict=False)
+                )
+
+    neighbours, law = np.zeros((ends[-1], ends[-1])), np.concatenate(guesses) / len(guesses)
+    for here, there, table in edges():
+        neighbours[here, there] += table
+    count, labels = connected_components(neighbours > 0, connection="strong")
+    for joined in (labels == label for label in range(count)):
+        flows = law[joined, None] * neighbours[np.ix_(joined, joined)]
+        if (flows != flows.T).any():
+            law[joined] = law[joined].sum() * stationary(neighbours[np.ix_(joined, joined)])
+
+    # The square tells the kinds of edge apart: two that are not reversible may have a reversible sum.
+    first, second = (_generic(ends[-1], seed) - 1.5 for seed in (len(guesses), len(guesses) + 1))
+    forward = backward = 0.0
+    for here, there, table in edges():
+        if total := (flow := law[here, None] * table).sum():
+            forward += (first[here] @ flow @ second[there]) ** 2 / total
+            backward += (second[here] @ flow @ first[there]) ** 2 / total
+    is_balanced = math.isclose(forward, backward, rel_tol=_ROUNDING)
+    return [law[here] for here in inputs] if is_balanced else None

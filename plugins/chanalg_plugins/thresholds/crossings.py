@@ -1,0 +1,167 @@
+"""Where the Bethe values of two stable fixed points cross. The growth's second probe is the functional."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from chanalg.api.engines import Estimate, Stage
+from chanalg_plugins.thresholds.curves import Curve, Point
+from chanalg_plugins.thresholds.folds import Span, fixed_point_at, parameter_root
+from chanalg_plugins.thresholds.growth import SPACING, Growth
+from chanalg_plugins.thresholds.roots import Root, enclosed, rough_root
+
+_LOOSENESS = (
+    10  # a budget: the default tolerance beside a threshold's, as a Bethe value is a small difference
+)
+_CLOSE_SHARE = 1e-3  # a budget: of the gap's variation, which a rough root may leave
+_STEEPNESS = 3  # derived: log ∂Φ/∂x rises by at most 2 for each level, as near Trivial; with a margin
+
+Value = Callable[[Stage, float], Estimate]  # the Bethe value of one fixed point, at a parameter
+Place = tuple[float, float]  # a rough fixed point's parameter and level
+
+
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    return Estimate(first.value - second.value, first.error + second.error)
+
+
+def _held_value(growth: Growth, stage: Stage, x: float, level: float) -> Estimate:
+    return growth.probe(stage, x, level, 1)
+
+
+def value_at(growth: Growth, stage: Stage, x: float, level: float, guide: Stage | None = None) -> Estimate:
+    """That of the fixed point near a rough level. Being stationary, it needs no step at the rough stage."""
+    if stage is growth.engine.rough:
+        return _held_value(growth, stage, x, level)
+    return fixed_point_at(growth, stage, x, level, [functools.partial(_held_value, growth)], guide)[1][1]
+
+
+def _tolerance(growth: Growth, slope: float) -> float:
+    return growth.settings.tol or _LOOSENESS * growth.tolerance(slope)
+
+
+class CrossingWithTrivial:
+    """The parameter, between two places on a stable branch, at which its Bethe value is 0.
+
+    The branch is followed by its level, which is a good parameter even at the turning point. The functional
+    is stationary at a fixed point. So at a level near the right one, the parameter that makes the value 0 is
+    right to second order, and is far better than that which makes the growth 0.
+    """
+
+    def __init__(self, growth: Growth, ends: Sequence[Place]) -> None:
+        self.growth, self.rough = growth, growth.engine.rough
+        self.xs = {level: x for x, level in ends}
+        self.lowest, self.highest = min(self.xs), max(self.xs)
+        self.outermost = [x for x, _ in ends]
+        self.root = functools.cache(self._root)
+        value = functools.partial(self._value, self.rough)
+        variation = difference(value(self.highest), value(self.lowest))
+        close = _CLOSE_SHARE * abs(variation.value)
+        self.level = rough_root(value, self.lowest, self.highest, self.rough.scatter, close)
+        self.is_clear = growth.sign(Estimate(variation.value / 2, variation.error))
+
+    def refined(self) -> Estimate:
+        return self.growth.engine.refine(
+            self._parameter, _tolerance(self.growth, self.root(self.level).slope)
+        )[0]
+
+    def _x(self, level: float) -> float:
+        """Roughly, the branch's parameter at this level, from the nearest that are known."""
+        if level not in self.xs:
+            below = max((other for other in self.xs if other < level), default=None)
+            above = min((other for other in self.xs if other > level), default=None)
+            ends = self.outermost if below is None or above is None else (self.xs[below], self.xs[above])
+            self.xs[level] = self.growth.parameter_between(level, *ends)
+        return self.xs[level]
+
+    def _root(self, level: float) -> Root:
+        return parameter_root(
+            self.growth, self._x(level), level, [functools.partial(_held_value, self.growth)]
+        )
+
+    def _value(self, stage: Stage, level: float) -> Estimate:
+        if stage is self.rough and self.lowest <= level <= self.highest:
+            return _held_value(self.growth, stage, self._x(level), level)
+        return self.root(level).at(stage)[1]
+
+    def _parameter(self, stage: Stage) -> list[Estimate]:
+        reach = (min(self.highest - self.lowest, SPACING) or SPACING) / 4
+        # A small value is all bias at the rough stage, so then each stage finds its own slope.
+        levels = Root(
+            lambda asked, level: [self._value(asked, level)],
+            self.rough if self.is_clear else stage,
+            self.level,
+            reach,
+            lambda level: self.lowest - reach <= level <= self.highest + reach,
+            1 / 4,
+        )
+        [solved], root = levels.solve(stage, 1 if stage is self.rough else None), self.root(levels.t)
+        fixed, tied = root.at(stage)[0], root.zero_of(1, stage)
+        if not levels.is_linear or tied is None:
+            return [Estimate(fixed.value, max(self.outermost) - min(self.outermost))]
+        miss, apart = abs(solved.value - levels.t) + solved.error, difference(tied, fixed)
+        second_order = _STEEPNESS * miss * (abs(apart.value) + apart.error)
+        self.level = solved.value if second_order > tied.error and levels.allowed(solved.value) else levels.t
+        return [Estimate(tied.value, tied.error + second_order)]
+
+
+class Phase(NamedTuple):
+    """A stable fixed point over a span of parameters. At the ends in `turns` it meets an unstable one."""
+
+    span: Span
+    value: Value
+    turns: tuple[float, ...] = ()
+
+
+def phases_of(growth: Growth, curve: Curve) -> Iterator[Phase]:
+    """The stable pieces between a curve's turning points."""
+    cuts = [0, *sorted(curve.turns), len(curve.points) - 1]
+    for first, last in itertools.pairwise(cuts):
+        points = curve.points[first : last + 1]
+        turns = tuple(curve.points[end].x for end in (first, last) if end in curve.turns)
+        if _is_stable(points):
+            yield _phase(growth, sorted(points), turns)
+
+
+def _is_stable(points: Sequence[Point]) -> bool:
+    """Whether ∂G/∂level < 0. Along a curve it is −∂G/∂x · dx/dlevel."""
+    slope = (points[-1].x - points[0].x) * (points[-1].level - points[0].level)
+    solved = [-float(point.rise) for point in points if point.solved_level]
+    return sum(solved or [point.rise * slope for point in points]) > 0
+
+
+def _phase(growth: Growth, points: Sequence[Point], turns: tuple[float, ...]) -> Phase:
+    @functools.cache
+    def level(x: float) -> float:
+        before = max((point for point in points if point.x <= x), default=points[0])
+        after = min((point for point in points if point.x >= x), default=points[-1])
+        return before.level if before is after else growth.level_between(x, before.level, after.level)
+
+    def value(stage: Stage, x: float) -> Estimate:
+        return value_at(growth, stage, x, level(x), growth.engine.rough)
+
+    return Phase((points[0].x, points[-1].x), value, turns)
+
+
+def crossings(growth: Growth, phase: Phase, rival: Phase, xs: Sequence[float]) -> Iterator[Estimate]:
+    """The two are compared at the ends of the span that they share, and at these parameters."""
+    first, last = max(phase.span[0], rival.span[0]), min(phase.span[1], rival.span[1])
+    rough = growth.engine.rough
+
+    def lead(stage: Stage, x: float) -> list[Estimate]:
+        return [difference(phase.value(stage, x), rival.value(stage, x))]
+
+    def sign(x: float) -> int:
+        """A phase at its turning point loses a close call."""
+        by_turns = (x in rival.turns) - (x in phase.turns)
+        return growth.sign(lead(rough, x)[0]) or by_turns or growth.until_signed(lambda s: lead(s, x))[0].sign
+
+    signs = {x: sign(x) for x in sorted({first, last, *xs}) if first <= x <= last and first < last}
+    for before, after in itertools.pairwise(x for x in signs if signs[x] or x in (first, last)):
+        if signs[before] != signs[after]:
+            start = rough_root(lambda x: lead(rough, x)[0], before, after, rough.scatter, close=0)
+            root = Root(lead, rough, start, last - first, lambda x: first <= x <= last)
+            [found] = growth.engine.refine(root.at, _tolerance(growth, root.slope))
+            yield enclosed(found, before, after) if signs[before] and signs[after] else found
