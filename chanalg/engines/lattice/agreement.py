@@ -1,16 +1,20 @@
 """HyperPotts and NAE, whose likelihood at x depends only on the product a_x = Π_j π_j(x) over the variables.
 
 The law of the products is held as signed weights on a tensor grid, with one axis for each x. Products
-multiply axis by axis, so two such laws combine through one small table, and equal variables are doubled.
+multiply axis by axis, so two such laws combine through one small table for each axis.
 
 What is held is the law less that of Trivial's products. It has no mass and no mean, so interpolation errs in
 proportion to the strength of the channels, however many variables make the products small.
+
+A hard constraint needs many nodes near a_x = 1, but only one product can pass ½. So the law is split by its
+*leader*, the one input whose axis reaches that far, and the other axes are short.
 """
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +30,29 @@ from chanalg.mathematics.factors import Agreement
 from chanalg.mathematics.permutations import permutations
 
 # Fitted. What the grid cannot resolve is raised to the power of the variables, and without a finer grid it
-# grows from step to step. The depth added for each doubling past two variables, and the most that is needed:
-_DEPTH_FOR_DOUBLING, _MOST_ADDED_DEPTH = 3, 6
+# grows from step to step. The depth added for each doubling of the variables, and the most that is needed:
+_DEPTH_FOR_DOUBLING, _MOST_ADDED_DEPTH = 2, 6
+_SPLIT_BELOW = 1 / 8  # fitted: above this floor a whole axis is hardly longer than a short one
+
+
+class Line(NamedTuple):
+    """An axis that is stretched over [start, 1]."""
+
+    along: Axis
+    start: float = 0
+
+    def nodes(self) -> Array:
+        return self.start + (1 - self.start) * self.along.ratios()
+
+    def basis(self, places: Array) -> Array:
+        """Each cardinal function at these places, along a new first axis."""
+        along, ratios = self.along, np.maximum(places.ravel() - self.start, 0) / (1 - self.start)
+        panels = np.minimum(np.log1p(ratios / along.floor) // along.width, len(along.degrees) - 1)
+        basis, first = np.zeros((along.size, len(ratios))), 0
+        for panel, degree in enumerate(along.degrees):
+            basis[first : first + degree + 1, panels == panel] = along.basis(panel, ratios[panels == panel])
+            first += degree
+        return basis.reshape(-1, *places.shape)
 
 
 class Shape(NamedTuple):
@@ -45,108 +70,157 @@ class Shape(NamedTuple):
     def of(cls, factor: Agreement) -> Shape:
         contrast = min(factor.contrast, 1 / 3)
         floor = 2.0 ** math.floor(math.log2(contrast / (1 - contrast))) if contrast else 0
-        added_depth = min(round(_DEPTH_FOR_DOUBLING * math.log2(len(factor.sizes) / 2)), _MOST_ADDED_DEPTH)
+        added_depth = min(round(_DEPTH_FOR_DOUBLING * math.log2(len(factor.sizes))), _MOST_ADDED_DEPTH)
         return cls(factor.q, bool(factor.on < factor.off), floor, added_depth)
 
-    def axis(self, resolution: Resolution) -> Axis:
-        """Small values of 1 − a_x are rare, like a posterior's low ratios. Small products are the rule."""
+    def lines(self, resolution: Resolution) -> tuple[Line, Line]:
+        """The leader's axis, and that of each other input."""
         resolution = resolution._replace(depth=resolution.depth + self.added_depth)
         if self.repels:
-            return axis(resolution._replace(deep=False) if resolution.sharpness else resolution, self.floor)
+            whole, short = Line(axis(resolution, self.floor)), Line(axis(resolution, 1 / 2), 1 / 2)
+            return whole, short if self.floor < _SPLIT_BELOW else whole
+        # Small products are the rule, so unlike a posterior's low ratios they need the full degree.
         length = math.log1p(1 / self.floor)
         panels = math.ceil(length / tuning.PANEL_WIDTH)
-        unlimited = resolution._replace(period=tuning.FINEST)  # no frequencies are read on these nodes
-        return Axis(self.floor, axis(unlimited, 1 / math.expm1(length / panels)).degrees[-1:] * panels)
+        panel = axis(resolution._replace(period=tuning.FINEST), 1 / math.expm1(length / panels))
+        return (Line(Axis(self.floor, panel.degrees[-1:] * panels)),) * 2
 
-    def cost(self, resolution: Resolution) -> Cost:
+    def size(self, resolution: Resolution, symmetric: bool) -> float:
+        """About how many posteriors the grid gives."""
+        lead, rest = self.lines(resolution)
+        nodes = lead.along.size * rest.along.size ** (self.q - 1) * (1 if lead == rest else self.q)
+        return nodes / (math.factorial(self.q) if symmetric else 1)
+
+    def cost(self, resolution: Resolution, symmetric: bool) -> Cost:
         """Of one product."""
-        size, q = self.axis(resolution).size, self.q
-        entries = size ** max(2 * q - 2, 3)
-        return Cost(size ** (2 * q) + 2 * size ** (q + 2) + tuning.MOVE_PRICE * entries, 32 * entries)
+        (lead, rest), q = self.lines(resolution), self.q
+        long, short = lead.along.size, rest.along.size
+        entries = max(long**3, long**2 * short ** (q - 1), long * short ** (2 * q - 3))
+        work = long**3 * short ** (q - 1) + long**2 * short ** (2 * q - 2) + long * short ** (q + 1)
+        parts = 1 if lead == rest else 2 if symmetric else q**2
+        return Cost(parts * (work + tuning.MOVE_PRICE * entries / 4), tuning.ENTRY_BYTES * entries)
 
 
 class Products(NamedTuple):
-    """The law of the products over `count` variables, less an atom at q^−count."""
+    """The law of the products over `count` variables, less an atom at q^−count: a part for each leader.
+
+    If the channels are symmetric there is one part, which stands for all its permutations.
+    """
 
     count: int
-    weights: Array
+    parts: list[Array]
+
+
+class Bases(list[tuple[Array, list[Array]]]):
+    """For each leader, its points and their cardinal functions on each axis. Trivial is one more, last."""
+
+    @property
+    def nbytes(self) -> int:
+        return sum(basis.nbytes for _, bases in self for basis in bases)
 
 
 class Grid:
-    """table[l, i, j] is the cardinal function l at the product of the nodes i and j."""
+    """Every part is held with its leader's axis first, and then those of the inputs after it, cyclically."""
 
-    def __init__(self, shape: Shape, resolution: Resolution) -> None:
-        self.q, self.repels, self.along = shape.q, shape.repels, shape.axis(resolution)
-        self.nodes = self.along.ratios()
-        self.table = self._basis(self._times(self.nodes[:, None], self.nodes))
-        self.nbytes = self.table.nbytes
-        self._scalings: dict[int, Array] = {}
+    def __init__(self, shape: Shape, resolution: Resolution, symmetric: bool) -> None:
+        self.q, self.repels, self.symmetric = shape.q, shape.repels, symmetric
+        lead, rest = shape.lines(resolution)
+        self.lines, self.is_split = [lead, *[rest] * (self.q - 1)], lead != rest
+        self.leaders = range(self.q if self.is_split and not symmetric else 1)
+        table = functools.cache(
+            lambda own, other: own.basis(self._times(other.nodes()[:, None], own.nodes()))
+        )
+        # tables[y][x][l, i, j]: the cardinal function l at the product of the nodes i and j, on the axis x,
+        # where the second law, with the node i, has its leader on the axis y.
+        self.tables = [
+            [table(own, lead if x == y else rest) for x, own in enumerate(self.lines)] for y in range(self.q)
+        ]
+        self.nbytes = 2 * self.tables[0][0].nbytes
+        self._scalings: dict[tuple[Line, int], Array] = {}
 
     def _times(self, first: Array, second: Array | float) -> Array:
         return first + second * (1 - first) if self.repels else first * second
 
-    def _basis(self, places: Array) -> Array:
-        along, flat = self.along, places.ravel()
-        panels = np.minimum(np.log1p(flat / along.floor) // along.width, len(along.degrees) - 1)
-        basis, first = np.zeros((along.size, len(flat))), 0
-        for panel, degree in enumerate(along.degrees):
-            basis[first : first + degree + 1, panels == panel] = along.basis(panel, flat[panels == panel])
-            first += degree
-        return basis.reshape(-1, *places.shape)
-
-    def _of_trivial(self, count: int) -> float:
-        return 1 - self.q**-count if self.repels else self.q**-count
-
-    def bases(self, points: Points) -> Array:
-        """An array (input, node, point), with Trivial as one more point. A point that equals it has zeros."""
+    def bases(self, points: Points) -> Bases:
+        informative = np.append(np.ptp(points.posteriors, axis=1) > 0, True)
         posteriors = np.vstack([points.posteriors, np.full(self.q, 1 / self.q)])
-        bases = self._basis((others(posteriors) if self.repels else posteriors).T).transpose(1, 0, 2)
-        bases[:, :, :-1] *= np.ptp(points.posteriors, axis=1) > 0
-        return np.ascontiguousarray(bases)
+        if self.symmetric:
+            posteriors = -np.sort(-posteriors)
+        leaders = posteriors.argmax(axis=1) % len(self.leaders)
+        places, found = others(posteriors) if self.repels else posteriors, []
+        for leader in self.leaders:
+            chosen = np.flatnonzero(informative & (leaders == leader))
+            columns = np.roll(places[chosen], -leader, axis=1).T
+            found.append((chosen, [line.basis(row) for line, row in zip(self.lines, columns, strict=True)]))
+        return Bases(found)
 
-    def of_cloud(self, weights: Array, bases: Array, symmetric: bool) -> Products:
-        informative = weights @ bases[0, :, :-1].any(axis=0)
-        terms = bases[0] * np.append(weights, -informative)
-        for basis in bases[1:-1]:
-            terms = terms[..., None, :] * basis
-        law = terms @ bases[-1].T
-        if symmetric:
-            law = sum(law.transpose(order) for order in permutations(self.q)) / math.factorial(self.q)
-        return Products(1, law)
+    def of_cloud(self, weights: Array, bases: Bases) -> Products:
+        weights = np.append(weights, 0)
+        weights[-1] = -sum(weights[chosen].sum() for chosen, _ in bases)
+        parts = []
+        for chosen, (first, *between, last) in bases:
+            terms = first * weights[chosen]
+            for basis in between:
+                terms = terms[..., None, :] * basis
+            parts.append(terms @ last.T)
+        return self._products(1, parts)
 
     def product(self, first: Products, second: Products) -> Products:
-        with_trivial = self._scaled(first.weights, second.count)
-        with_trivial += with_trivial if first is second else self._scaled(second.weights, first.count)
-        return Products(
-            first.count + second.count, with_trivial + self._times_law(first.weights, second.weights)
-        )
+        parts = []
+        for leader, own, other in zip(self.leaders, first.parts, second.parts, strict=True):
+            part = self._scaled(own, second.count)  # each law times the other's atom, and then times its law
+            part += part if first is second else self._scaled(other, first.count)
+            for tables, law in zip(self.tables, self._seen_from(leader, second), strict=False):
+                part += _convolved(own, law, tables)
+            parts.append(part)
+        return self._products(first.count + second.count, parts)
 
-    def _scaled(self, law: Array, count: int) -> Array:
+    def _products(self, count: int, parts: list[Array]) -> Products:
+        if self.symmetric and self.q > 2:
+            orders = 1 + permutations(self.q - 1)
+            parts = [sum(parts[0].transpose(0, *order) for order in orders) / len(orders)]
+        return Products(count, parts)
+
+    def _seen_from(self, leader: int, law: Products) -> list[Array]:
+        """A law's parts, on the axes of this leader's. The first has its own leader on the first axis."""
+        q = self.q
+        if not self.symmetric:
+            return [law.parts[(leader + y) % q].transpose(np.roll(range(q), y)) for y in self.leaders]
+        aligned, crossed = law.parts[0] / q, law.parts[0].swapaxes(0, 1) * (1 - 1 / q)
+        return [aligned, crossed] if self.is_split else [aligned + crossed]
+
+    def _scaled(self, part: Array, count: int) -> Array:
         """Times the products of so many Trivial variables."""
-        if count not in self._scalings:
-            self._scalings[count] = self._basis(self._times(self.nodes, self._of_trivial(count))).T
-        for _ in range(self.q):
-            law = (law.reshape(len(law), -1).T @ self._scalings[count]).reshape(law.shape)
-        return law
+        shape, trivial = part.shape, 1 - self.q**-count if self.repels else self.q**-count
+        for line in self.lines:
+            if (line, count) not in self._scalings:
+                self._scalings[line, count] = line.basis(self._times(line.nodes(), trivial)).T
+            part = part.reshape(line.along.size, -1).T @ self._scalings[line, count]
+        return part.reshape(shape)
 
-    def _times_law(self, first: Array, second: Array) -> Array:
-        """The table takes the first axis of one law and the last of the other, and then the axes between."""
-        size, table = len(self.table), self.table
-        between = size ** (self.q - 2)
-        left = first.reshape(size, between, size).transpose(1, 0, 2)
-        left = table.reshape(-1, size) @ left  # (between, node, second's first axis, first's last axis)
-        right = table.reshape(-1, size) @ second.reshape(size, between, size).transpose(1, 2, 0)
-        right = right.reshape(-1, size, size).transpose(0, 2, 1)
-        joint = left.reshape(-1, size**2) @ right.reshape(-1, size**2).T
-        joint = joint.reshape((size,) * (2 * self.q - 2))
-        for done in range(self.q - 2):
-            joint = np.tensordot(joint, table, ((0, self.q - 1 - done), (1, 2)))
-        return np.moveaxis(joint, 1, -1)
+    def weights(self, products: Products) -> Array:
+        """On the choices of `image`."""
+        return np.concatenate([*(part.ravel() for part in products.parts), [1]])
 
-    def image(self, factor: Agreement, symmetric: bool, key: Hashable) -> Image:
-        """The posterior at each node of the grid, and last Trivial's."""
+    def image(self, factor: Agreement, key: Hashable) -> Image:
+        """The posterior at each node of each part, and last Trivial's."""
         least, gap = min(factor.on, factor.off), abs(factor.on - factor.off)
-        along = float(factor.outputs * least) + float(factor.outputs * gap) * self.nodes
-        likelihoods = along[np.indices((len(along),) * self.q).reshape(self.q, -1).T]
-        likelihoods = np.vstack([likelihoods, np.ones(self.q)])
-        return Image.of(np.arange(len(likelihoods)), likelihoods, symmetric, key)
+        nodes = np.stack(np.meshgrid(*(line.nodes() for line in self.lines), indexing="ij"), -1)
+        rows = float(factor.outputs * least) + float(factor.outputs * gap) * nodes.reshape(-1, self.q)
+        likelihoods = np.vstack(
+            [*(np.roll(rows, leader, axis=1) for leader in self.leaders), np.ones(self.q)]
+        )
+        return Image.of(np.arange(len(likelihoods)), likelihoods, self.symmetric, key)
+
+
+def _convolved(first: Array, second: Array, tables: Sequence[Array]) -> Array:
+    """The tables take the first axis of one law and the last of the other, and then the axes between."""
+    top, *between, bottom = tables
+    shared = len(second) * first.shape[-1]
+    left = top.reshape(-1, len(first)) @ first.reshape(len(first), -1, first.shape[-1]).transpose(1, 0, 2)
+    right = second.reshape(len(second), -1, second.shape[-1]).transpose(1, 0, 2)[:, None] @ bottom
+    joint = left.reshape(-1, shared) @ right.reshape(-1, shared).T
+    joint = joint.reshape(*first.shape[1:-1], len(top), *second.shape[1:-1], len(bottom))
+    for done, table in enumerate(between):
+        joint = np.tensordot(joint, table, ((0, len(between) + 1 - done), (2, 1)))
+    return np.moveaxis(joint, 1, -1) if between else joint

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from chanalg.engines.lattice.agreement import Grid, Shape
+from chanalg.engines.lattice.agreement import Grid, Products, Shape
 from chanalg.engines.lattice.joins import Join
 from chanalg.engines.lattice.nodes import axis
 from chanalg.engines.lattice.resolution import Resolution
@@ -184,19 +184,17 @@ def _listed_outputs(values: Sequence[Value], symmetric: bool) -> float:
 
 def _multiplied(algebra: Lattice, values: Sequence[Value], factor: Agreement) -> Cloud:
     shape, name, floor = _described(factor)
-    resolution, symmetric = algebra.resolution, algebra.symmetric
-    grid: Grid = algebra.keep((shape, resolution), lambda: Grid(shape, resolution))
+    place = shape, algebra.resolution, algebra.symmetric
+    grid: Grid = algebra.keep(place, lambda: Grid(*place))
     # A cloud passes through the nodes too, since only a passage notes what its low ratios cost.
     clouds = {v: algebra.operand(algebra.spectrum(v) if isinstance(v, Cloud) else v, floor) for v in values}
 
-    def on_grid(value: Value) -> Any:
+    def on_grid(value: Value) -> Products:
         weights, points = clouds[value].weights, clouds[value].points
-        bases = algebra.keep((shape, resolution, points.key), lambda: grid.bases(points))
-        return grid.of_cloud(weights, bases, symmetric)
+        return grid.of_cloud(weights, algebra.keep((place, points.key), lambda: grid.bases(points)))
 
-    products = by_halves(values, on_grid, grid.product)
-    key = name, resolution, symmetric
-    return algebra.keep(key, lambda: grid.image(factor, symmetric, key)).cloud(np.append(products.weights, 1))
+    image = algebra.keep((place, name), lambda: grid.image(factor, (place, name)))
+    return image.cloud(grid.weights(by_halves(values, on_grid, grid.product)))
 
 
 @functools.lru_cache(maxsize=32)

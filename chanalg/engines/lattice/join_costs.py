@@ -68,10 +68,9 @@ class Multiplying(NamedTuple):
     products: int
 
     def cost(self, resolution: Resolution, symmetric: bool) -> costs.Cost:
-        q, along = self.shape.q, self.shape.axis(resolution)
-        work, memory = self.shape.cost(resolution)
-        points = along.size**q / (math.factorial(q) if symmetric else 1)
-        last = _transform(resolution, q, symmetric, points, along.floor)
+        shape = self.shape
+        work, memory = shape.cost(resolution, symmetric)
+        last = _transform(resolution, shape.q, symmetric, shape.size(resolution, symmetric), shape.floor)
         return costs.total([costs.Cost(self.products * work, memory), last])
 
 
