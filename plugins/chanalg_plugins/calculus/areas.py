@@ -1,0 +1,161 @@
+"""An integral, by Clenshaw–Curtis rules on panels that are refined where the error is largest.
+
+A panel's nodes include its ends, so no jump or kink falls between panels. Its error is read from the last terms
+of its Chebyshev series, which stay large for as long as it holds one.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from chanalg.api import Array, ComputeError, InputError, NotConverged, Number, Real
+from chanalg.api.engines import Estimate
+from chanalg_plugins.calculus.curves import Curve, between
+
+Integrand = Callable[[float], Estimate]  # on [0, 1]
+
+# Budgets.
+_PANELS, _EXACT_PANELS = 2, 8  # at first
+_FIRST_DEGREE, _LAST_DEGREE = 8, 32
+_MOST_VALUES, _MOST_EXACT_VALUES = 600, 6000
+_NARROWEST = 2.0**-44  # of the range
+_TAIL = 3  # so many terms are taken together, since one may be small by chance
+_DOMINANT, _JUMP_SHARE = (
+    3,
+    0.1,
+)  # a rise so many times the mean may be a jump, which gets this share of the aim
+_WORTH_CORNERING = 1000  # times that share: a smaller one is left to halving
+_DECAY = 30  # a series that falls by this factor over its second half earns a higher degree
+_DIVERGENT = (
+    1e-5  # of the integral of the absolute value: an error this large in the narrowest panel is a pole's
+)
+_SAFETY = (
+    2  # fitted: the largest ratio of the error to the tail is under 1, for a jump, a kink or a cusp anywhere
+)
+
+
+class _Panel(NamedTuple):
+    truncation: float  # the error that more values would remove
+    inherited: float  # the error that comes from theirs
+    value: float
+    low: float
+    high: float
+    degree: int
+    is_smooth: bool
+
+
+@functools.cache
+def _rule(degree: int) -> tuple[Array, Array, Array]:
+    """On [0, 1]: the nodes, which the doubled degree keeps; the map from values to the series; and the weights."""
+    nodes = np.sin(np.pi / 2 * (np.arange(degree + 1) / degree)) ** 2
+    nodes[degree // 2] = 0.5
+    series = np.linalg.inv(chebyshev.chebvander(2 * nodes - 1, degree))
+    return nodes, series, np.array([0 if k % 2 else 1 / (1 - k * k) for k in range(degree + 1)]) @ series
+
+
+def _panel(integrand: Integrand, low: float, high: float, degree: int = _FIRST_DEGREE) -> _Panel:
+    (nodes, series, weights), width = _rule(degree), high - low
+    values, errors = np.array([integrand(share) for share in (low + width * nodes).tolist()]).T
+    sizes = abs(series @ values)
+    tail, before = sizes[-_TAIL:].max(), sizes[: degree // 2 + 1][-_TAIL:].max()
+    inherited = weights @ (errors + degree * np.spacing(abs(values)))
+    return _Panel(
+        _SAFETY * width * tail,
+        width * inherited,
+        width * weights @ values,
+        low,
+        high,
+        degree,
+        _DECAY * tail < before,
+    )
+
+
+def _refined(integrand: Integrand, panel: _Panel, aim: float) -> list[_Panel]:
+    """Raise its degree, or else cut a jump out of it, or else halve it."""
+    low, high = panel.low, panel.high
+    if panel.is_smooth and panel.degree < _LAST_DEGREE:
+        return [_panel(integrand, low, high, 2 * panel.degree)]
+    shares = (low + (high - low) * _rule(panel.degree)[0]).tolist()
+    rises = abs(np.diff([integrand(share).value for share in shares]))
+    stands_out = (
+        rises.max() > _DOMINANT * rises.mean() and rises.max() * (high - low) > _WORTH_CORNERING * aim
+    )
+    jump = _cornered(integrand, *shares[rises.argmax() :][:2], aim=aim) if stands_out else None
+    cuts = sorted({low, *jump, high}) if jump else [low, (low + high) / 2, high]
+    return [
+        _panel(integrand, *ends, 2 if ends == jump else _FIRST_DEGREE) for ends in itertools.pairwise(cuts)
+    ]
+
+
+def _cornered(integrand: Integrand, left: float, right: float, aim: float) -> tuple[float, float] | None:
+    """A gap round a jump that is too narrow to matter, by bisection; None if the rise melts away."""
+    first_rise = rise = abs(integrand(right).value - integrand(left).value)
+    with suppress(NotConverged):
+        while rise * (right - left) > aim and right - left > _NARROWEST:
+            middle = (left + right) / 2
+            before, after = abs(np.diff([integrand(share).value for share in (left, middle, right)]))
+            rise, left, right = (before, left, middle) if before > after else (after, middle, right)
+            if not first_rise / 2 < rise < 2 * first_rise:
+                return None
+    return left, right
+
+
+def _integrand(curve: Curve, low: Real, high: Real) -> Integrand:
+    """Where an end has no finite value, the share t⁴·(35 − 84t + 70t² − 20t³) slows the approach to both."""
+
+    def slowed(share: float) -> Estimate:
+        if not 0 < (t := Fraction(share)) < 1:
+            return Estimate(0, 0)
+        value, error = curve.finite(between(low, high, t**4 * (35 - 84 * t + 70 * t**2 - 20 * t**3)))
+        speed = float(140 * (t * (1 - t)) ** 3)
+        return Estimate(speed * value, speed * error)
+
+    try:
+        curve.finite(low), curve.finite(high)
+    except InputError:
+        curve.finite(between(low, high, 0.5))
+        return slowed
+    return lambda share: curve.finite(between(low, high, share))
+
+
+def area(curve: Curve, low: Real, high: Real) -> Number:
+    if low == high:
+        return curve.result(Fraction(0), 0)
+    integrand, width = _integrand(curve, low, high), float(Fraction(high) - Fraction(low))
+    count = _EXACT_PANELS if curve.is_exact else _PANELS
+    panels = [_panel(integrand, k / count, (k + 1) / count) for k in range(count)]
+    final: list[_Panel] = []
+    while panels and len(curve.numbers) < (_MOST_EXACT_VALUES if curve.is_exact else _MOST_VALUES):
+        size = sum(abs(panel.value) for panel in panels + final)
+        fixed = sum(panel.inherited for panel in panels + final) + sum(panel.truncation for panel in final)
+        aim = curve.aim(size * abs(width)) / abs(width)
+        if sum(panel.truncation for panel in panels) <= max(aim - fixed, fixed):
+            break
+        panels.remove(worst := max(panels))
+        if worst.high - worst.low <= _NARROWEST:
+            if worst.truncation > _DIVERGENT * size:
+                raise ComputeError(
+                    "the integral does not settle: the function seems to have a pole in this range"
+                )
+            final.append(worst)
+            continue
+        try:
+            panels += _refined(integrand, worst, _JUMP_SHARE * aim)
+        except NotConverged:  # a limit is too near its transition
+            final.append(worst)
+    panels += final
+    error = abs(width) * sum(panel.truncation + panel.inherited for panel in panels)
+    # An irrational end is known to one rounding.
+    edges = sum(
+        abs(curve(x).value) * math.ulp(x) for x in (low, high) if isinstance(x, float) and x in curve.numbers
+    )
+    return curve.result(width * math.fsum(panel.value for panel in panels), error + edges)
