@@ -36,9 +36,11 @@ class OneSided(Algebra[Outputs]):
         self.work = 0
 
     def source(self, data: Source) -> Outputs:
-        return Outputs.of(
-            data.atoms(tuning.QUADRATURE_ERROR) if isinstance(data, Continuous) else data.atoms()
-        )
+        if not isinstance(data, Continuous):
+            return Outputs.of(data.atoms())
+        atoms = data.one_sided(self.points // 2, self.upgrade) or data.atoms(tuning.QUADRATURE_ERROR)
+        self.work += data.q * len(atoms)
+        return Outputs.of(atoms)
 
     def compose(self, value: Outputs, kernel: Kernel) -> Outputs:
         self.work += value.size

@@ -79,7 +79,8 @@ def _check(channel: Node) -> None:
     for node in walk(channel):
         if isinstance(node, Operate) and not node.operator.monotone:
             raise Unsupported(f"{node.operator.name} does not preserve degradation")
-        if isinstance(node, Primitive) and isinstance(node.data, Continuous):
+        data = node.data if isinstance(node, Primitive) else None
+        if isinstance(node, Primitive) and isinstance(data, Continuous) and not data.one_sided(1, True):
             raise Unsupported(f"{node.label} is continuous, and its quadrature is neither above nor below it")
 
 
