@@ -75,6 +75,11 @@ class Evaluator:
                     return _with_priors(self._units.number(self._quantity(node)), node)
             return self._compare(node) if isinstance(node, Compare) else self._leaf(node, 1)
 
+    def number(self, node: Node, tightening: float) -> Number:
+        """`evaluate` of a number, with each measure asked for to this share of the tolerance."""
+        with located(node.span), blas.one_thread():
+            return self._units.number(self._arithmetic(node, tightening))
+
     def measures(
         self, channel: Node, names: Sequence[str | Measure] | None = None, tolerance: float | None = None
     ) -> dict[str, Number]:
