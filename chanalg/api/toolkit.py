@@ -9,6 +9,7 @@ from chanalg.engines.weak import (
 )
 from chanalg.engines.zeros import has_zeros
 from chanalg.evaluation.priors import under_prior
+from chanalg.graph.components import components
 from chanalg.graph.node import Arithmetic, Compare, Constant, Question
 from chanalg.graph.priors import keeps_prior, kept_prior
 from chanalg.graph.recursions import undamped
