@@ -50,6 +50,14 @@ def _language() -> dict[str, str]:
     return {d.name: f"{d.usage}\n\n{d.help}" for d in map(known.lookup, known.definitions) if d}
 
 
+def _offered() -> dict[str, Any]:
+    """Python functions and classes that packages offer here, by the entry points `chanalg.exports`."""
+    return {
+        point.name: point
+        for point in import_module("importlib.metadata").entry_points(group="chanalg.exports")
+    }
+
+
 def __getattr__(name: str) -> Any:
     if name in _EXPORTS:
         return globals().setdefault(name, getattr(import_module(f"chanalg.{_EXPORTS[name]}"), name))
@@ -61,11 +69,13 @@ def __getattr__(name: str) -> Any:
     is_module = name.startswith("_") or import_module("importlib.util").find_spec(f"chanalg.{name}")
     if name in (*_BUILT_IN, *_AS_IN_PYTHON) or (not is_module and name in _language()):
         return import_module("chanalg.language.expressions").named(name, _language().get(name))
+    if not is_module and name in _offered():
+        return _offered()[name].load()
     raise AttributeError(f"module 'chanalg' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*_EXPORTS, *_BUILT_IN, *_language()})
+    return sorted({*_EXPORTS, *_BUILT_IN, *_language(), *_offered()})
 
 
 def load_ipython_extension(shell: object) -> None:
