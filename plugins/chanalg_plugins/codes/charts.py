@@ -38,7 +38,9 @@ def exit_chart(evaluator: Evaluator, f: Node) -> Table:
         raise Unsupported("no engine can bound an EXIT chart")
     curves = [reply for _, reply in code.replies], f.bodies, f.variables
     members = stability.kept_at_end(f, True) or frozenset(f.variables)
-    engine = continuation(evaluator, f, members, [functools.partial(_means, code, curve) for curve in curves])
+    engine = continuation(
+        evaluator.using(prior=None), f, members, [functools.partial(_means, code, curve) for curve in curves]
+    )
     count = _POINTS if f.q == 2 else _FEW_POINTS
     strengths = np.sin(np.linspace(0, math.pi / 2, count + 2)[1:-1]) ** 2  # closer together near both ends
 

@@ -3,34 +3,32 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
 from chanalg.api import Count, Evaluator, Measure, Node, Number, registry
-from chanalg.api.engines import Estimate, Map, Power, Primitive
+from chanalg.api.engines import Estimate, Power, Primitive
 from chanalg_plugins.channels.gaussian import OneHotGaussian
 from chanalg_plugins.codes.ensembles import Code, code_of
+from chanalg_plugins.codes.tunnel import Tunnel
 from chanalg_plugins.thresholds.roots import exact_root
 
 _ROUNDING = 1e-12  # relative, in a figure that comes from a closed form or a quadrature
 _SIGNAL_RANGE = 1e-9, 100  # of the mean log-likelihood ratio: capacities from 4e-10 to within 1e-11 of 1
 
 
-def at_threshold(
-    evaluator: Evaluator, family: Callable[[float], Map], x: float, error: float, span: tuple[float, float]
-) -> dict[str, Any]:
+def at_threshold(tunnel: Tunnel, x: Estimate) -> dict[str, Any]:
     """Each with the error that the threshold's gives it. A map that is no known code has none."""
-    ends = max(x - error, span[0]), min(x + error, span[1])
-    codes = [code for code in map(code_of, map(family, ends)) if code]
+    ends = (min(max(x.value + side * x.error, tunnel.low), tunnel.high) for side in (-1, 1))
+    codes = [code for code in map(code_of, map(tunnel.map, ends)) if code]
     if len(codes) < 2:
         return {}
-    before, after = (_figures(evaluator, code) for code in codes)
+    before, after = (_figures(tunnel.evaluator, code) for code in codes)
     figures = {}
     for name in filter(after.__contains__, before):
         first, last = before[name], after[name]
         spread = abs(first.value - last.value) / 2 + max(first.error, last.error)
-        figures[name] = Number((first.value + last.value) / 2, spread, "threshold")
+        figures[name] = tunnel.number(Estimate((first.value + last.value) / 2, spread))
     if codes[0].rate == codes[1].rate and isinstance(rate := codes[0].rate, Fraction):
         figures["rate"] = Number(rate, 0, "exact", exact=rate)
     return figures

@@ -8,15 +8,19 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from chanalg.api import ArgumentError, Evaluator, Node, Unsupported
-from chanalg.api.engines import Continuation, Estimate, Map, Term
+from chanalg.api import ArgumentError, Evaluator, Family, Node, Real, Unsupported
+from chanalg.api.engines import Continuation, Estimate, Map
 from chanalg_plugins.codes import stability
 from chanalg_plugins.codes.ensembles import code_of
-from chanalg_plugins.codes.evolution import FAR_BELOW, SPACING, Evolution
+from chanalg_plugins.codes.evolution import FAR_BELOW, SPACING, Evolution, Probe
 from chanalg_plugins.codes.transforms import Erasures, binary
+from chanalg_plugins.thresholds.growth import Growth
+
+# Budgets: the usual errors of a threshold, or of the growth if that is tighter.
+_USUAL_TOLERANCE, _ENGINE_TOLERANCE = 3e-7, 3e-4
 
 # Budgets, in levels.
 _WEAKEST, _STRONGEST = -9.0, 20.0  # a χ² of 1e-4, and within 2e-9 of Id
@@ -61,7 +65,7 @@ class Trough(NamedTuple):
 
 
 def continuation(
-    evaluator: Evaluator, f: Map, perfect: frozenset[Node], probes: Sequence[Callable[[Map], Sequence[Term]]]
+    evaluator: Evaluator, f: Map, perfect: frozenset[Node], probes: Sequence[Probe]
 ) -> Continuation:
     """On transforms where they serve, unless the user has chosen an engine."""
     choices = [lambda digits: Erasures(f.q)] + [lambda digits: binary(digits, f.symmetric)] * (f.q == 2)
@@ -70,7 +74,9 @@ def continuation(
             return Evolution(evaluator, f, perfect, probes, transforms)
     if len(perfect) < len(f.variables):
         raise Unsupported("an engine can follow a decoder only if all its messages become Id")
-    return evaluator.continuation(f, probes)
+    # ⊞ is dear beyond q = 2. It is worth insisting on a finer engine, but not on more samples.
+    insistent = evaluator.using(tol=evaluator.settings.tol or _ENGINE_TOLERANCE).continuation(f, probes)
+    return insistent if insistent.finest < _ENGINE_TOLERANCE else evaluator.continuation(f, probes)
 
 
 def _perfect_members(f: Map) -> frozenset[Node]:
@@ -89,18 +95,23 @@ def _perfect_members(f: Map) -> frozenset[Node]:
     return perfect
 
 
-class Tunnel:
+class Tunnel(Growth):
     def __init__(
-        self,
-        evaluator: Evaluator,
-        family: Callable[[float], Map],
-        typical: float,
-        probes: Sequence[Callable[[Map], Sequence[Term]]] = (),
+        self, evaluator: Evaluator, family: Family, low: Real, high: Real, probes: Sequence[Probe]
     ) -> None:
-        self.evaluator, self.map = evaluator, family
-        self.perfect = _perfect_members(family(typical))
-        self.engine = continuation(evaluator, family(typical), self.perfect, probes)
+        self.evaluator, self.settings = evaluator.using(prior=None), evaluator.settings
+        self.name = getattr(family, "parameter", "x")
+        self._take(family, low, high)
+        self.map = self.written  # a protograph that is rebuilt forgets its base matrix
+        typical = self.map(self.low + (self.high - self.low) / math.sqrt(2))  # the ends are often special
+        self.q, self.perfect = typical.q, _perfect_members(typical)
+        self.engine = continuation(self.evaluator, typical, self.perfect, probes)
+        self.is_on_transforms = isinstance(self.engine, Evolution)
         self.radius = functools.cache(self._radius)
+
+    def tolerance(self, slope: float) -> float:
+        usual = _USUAL_TOLERANCE if self.is_on_transforms else _ENGINE_TOLERANCE
+        return self.settings.tol or max(usual / max(abs(slope), 1), self.engine.finest / abs(slope))
 
     def _radius(self, x: float) -> Estimate:
         """Success is stable where this is under 1."""
@@ -120,17 +131,14 @@ class Tunnel:
 
         return Estimate(stability.radius(f, self.perfect, measured), sum(errors) + _RADIUS_ROUNDING)
 
-    def growth(self, x: float, level: float) -> Estimate:
-        return self.engine.rough.hold(self.map(x), level).growth
-
-    def scan(self, x: float) -> Iterator[Point]:
+    def points(self, x: float) -> Iterator[Point]:
         """From just below f(Trivial), so that a trough has a point on either side, to near Id."""
         own = self.engine if isinstance(self.engine, Evolution) else None
         spacing, depth = (SPACING, _DEPTH) if own else (_ENGINE_SPACING, _ENGINE_DEPTH)
-        bottom = max(self.engine.window(self.map(x))[0], _WEAKEST)
+        bottom = max(self.window(x)[0], _WEAKEST)
         earlier, level = None, bottom - spacing
         while level < min(max(bottom, 0) + depth, _STRONGEST if own else 2 * depth):
-            growth = self.growth(x, level)
+            growth = self.at(self.engine.rough, x, level)
             yield Point(level, growth)
             if own and earlier is not None:
                 spacing = own.spacing(earlier, level)
@@ -138,12 +146,12 @@ class Tunnel:
             earlier, level = level, level + max(spacing, growth.value / 2)
 
     def is_blocked(self, x: float) -> bool:
-        return any(point.growth.value < -point.growth.error - self.engine.bias for point in self.scan(x))
+        return any(self.sign(point.growth) < 0 for point in self.points(x))
 
     def deepest(self, x: float, aim: float) -> tuple[Point, float]:
         """The point with the least growth, and how much less the growth may be between the points."""
         points = []
-        for point in self.scan(x):
+        for point in self.points(x):
             if point.growth.value + point.growth.error < FAR_BELOW:
                 return point, math.inf
             points.append(point)
@@ -167,7 +175,7 @@ class Tunnel:
             farther = max(left.level - middle.level, right.level - middle.level, key=abs)
             offset = trough.parabola()[1] - middle.level
             level = middle.level + (offset if abs(offset) > abs(farther) / 10 else farther / 10)
-            points = sorted([*trough.points, Point(level, self.growth(x, level))])
+            points = sorted([*trough.points, Point(level, self.at(self.engine.rough, x, level))])
             place = min(1, 2, key=lambda place: points[place].growth.value)
             trough = Trough((points[place - 1], points[place], points[place + 1]))
         return trough
