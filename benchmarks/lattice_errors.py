@@ -21,7 +21,7 @@ from chanalg.engines.lattice.values import Spectrum
 from chanalg.engines.lattice.workload import Workload
 
 POWER_STEPS = 5
-FINEST = {2: 33, 3: 33, 4: 24, 5: 19}
+FINEST = {2: 33, 3: 33, 4: 24, 5: 22, 6: 20, 7: 17, 8: 16}
 
 
 def growth_error(q: int, strength: Fraction, period: int) -> float:
@@ -40,7 +40,7 @@ def growth_error(q: int, strength: Fraction, period: int) -> float:
 def near_tie_factor(radius: float = 32) -> float:
     """The most that one binary atom's error in Pe exceeds the change, in units of the evidence of a tie."""
     grid = frequencies(2, True, Resolution(15, 18, 18, radius, tuning.SHARPNESS * radius))
-    inverse = Inversion(grid, axis(grid.resolution, 0))
+    inverse = Inversion.of(grid, axis(grid.resolution, 0))
     error_probability = registry().get("Pe", Measure).function(inverse.nodes.posteriors)
     dual, windows = inverse.dual(error_probability[:, None])[0][:, 0], filters.windows(grid.radii / radius)
     worst = 0.0
@@ -64,12 +64,13 @@ def low_ratio_share() -> float:
 
 
 if __name__ == "__main__":
-    growths = [
-        growth_error(q, strength, period)
-        for q, finest in FINEST.items()
-        for period in range(tuning.COARSEST, finest + 1)
-        for strength in (Fraction(1, 10_000), Fraction(3, 10), Fraction(7, 10), Fraction(-1, max(q - 1, 2)))
-    ]
-    print(f"growth at Trivial: {max(growths):.2f} of the error that is assumed")
+    for q, finest in FINEST.items():
+        strengths = Fraction(1, 10_000), Fraction(3, 10), Fraction(7, 10), Fraction(-9, 10 * max(q - 1, 2))
+        hard = [Fraction(-1, q - 1)] * (2 < q < 7)
+        periods = range(tuning.COARSEST + (q > 3), finest + 1)
+        worst = max(
+            growth_error(q, strength, period) for period in periods for strength in (*strengths, *hard)
+        )
+        print(f"growth at Trivial, q = {q}: {worst:.2f} of the error that is assumed", flush=True)
     print(f"an atom near a tie: {near_tie_factor():.1f}, against NEAR_TIE_SAFETY = {tuning.NEAR_TIE_SAFETY}")
     print(f"low ratios: {low_ratio_share():.2f} of the reported error")

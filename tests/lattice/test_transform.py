@@ -34,12 +34,12 @@ def by_definition(grid, weights, posteriors):
 
 @pytest.mark.parametrize("kind", ["few", "usual", "weak", "zeros", "spread"])
 @pytest.mark.parametrize(
-    ("q", "symmetric"), [(2, True), (3, True), (4, True), (5, True), (2, False), (4, False)]
+    ("q", "symmetric"), [(2, True), (3, True), (4, True), (5, True), (6, True), (2, False), (4, False)]
 )
 def test_the_transform_is_its_definition(q, symmetric, kind):
     rng = np.random.default_rng(q)
-    grid = Frequencies(q, symmetric, Resolution(7, 9, 30, 2, sharpness=1))
-    posteriors = posteriors_of(kind, q, rng)
+    grid = Frequencies(q, symmetric, Resolution(7, 9, 30, 2 if q < 5 else 1, sharpness=1))
+    posteriors = posteriors_of(kind, q, rng)[: None if q < 6 else 12]
     weights = rng.dirichlet(np.ones(len(posteriors)))
     truth = by_definition(grid, weights, posteriors)
     for kept in (True, False):
@@ -47,7 +47,7 @@ def test_the_transform_is_its_definition(q, symmetric, kind):
         assert np.abs(found - truth).max() < (1e-12 if kind != "weak" else 1e-18 if symmetric else 1e-16)
 
 
-@pytest.mark.parametrize(("q", "symmetric"), [(2, True), (3, True), (4, True), (3, False)])
+@pytest.mark.parametrize(("q", "symmetric"), [(2, True), (3, True), (4, True), (5, True), (3, False)])
 def test_inversion_recovers_a_smooth_average(q, symmetric):
     rng, resolution = np.random.default_rng(q), Resolution.smooth(22, q)
     grid = Frequencies(q, symmetric, resolution)
@@ -55,7 +55,7 @@ def test_inversion_recovers_a_smooth_average(q, symmetric):
     if not symmetric:  # a channel's posteriors average to the prior
         posteriors = np.concatenate([np.roll(posteriors, shift, axis=1) for shift in range(q)])
         weights = np.tile(weights, q) / q
-    inverse = Inversion(grid, axis(resolution, 0.125))
+    inverse = Inversion.of(grid, axis(resolution, 0.125))
     on_nodes = inverse.smooth_weights(Transform(grid, posteriors, np.zeros(0), False)(weights))
     slopes = 1 if symmetric else np.arange(q)
 

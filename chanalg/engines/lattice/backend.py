@@ -13,7 +13,7 @@ from chanalg.common.memo import cached
 from chanalg.common.settings import Settings
 from chanalg.engines.continuation import Continuation, Probe
 from chanalg.engines.lattice import tuning
-from chanalg.engines.lattice.refinement import Refinement
+from chanalg.engines.lattice.refinement import Refinement, check_many_inputs
 from chanalg.engines.lattice.rewrites import pushed_in, split_up
 from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Backend, Request
@@ -36,6 +36,8 @@ def _workload(root: Node, settings: Settings) -> Workload:
 def _refinement(request: Request, channels: Sequence[Node]) -> Refinement:
     whole = split_up(build.together(channels))
     work = _workload(whole, request.settings)
+    if work.q > tuning.MAX_Q_OF_TENSORS:
+        check_many_inputs(request, work.q)
     if work.operates or not work.symmetric:
         whole = pushed_in(whole, any(measure.under_star for measure in request.measures))
         work = _workload(whole, request.settings)

@@ -7,8 +7,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.chamber import by_orbits
 from chanalg.engines.lattice.faces import view_count
 from chanalg.engines.lattice.interpolation import interpolation_degree, rounded_span
+from chanalg.engines.lattice.multisets import multiset_count
+from chanalg.engines.lattice.nodes import axis
 from chanalg.engines.lattice.resolution import Resolution
 
 
@@ -58,6 +61,27 @@ def cheapest(
     return min((whole, False), (Cost(rows / few * each_batch, memory), True))
 
 
+def orbit_chain(resolution: Resolution, q: int, terms: int) -> Cost:
+    """Between the frequencies of all the faces and a symmetric tensor of so many terms."""
+    work = 0.0
+    for size in range(2, q + 1):
+        cosets, count = size // 2 + 1, resolution.face_count(size, True)
+        for level in range(size):
+            prefixes = cosets * (count / cosets) ** (level / (size - 1))
+            work += prefixes * terms * multiset_count(terms, size - level - 1) * tuning.ORBIT_PRICE
+    return Cost(work + tuning.CALL_PRICE, tuning.MULTISET_BYTES * multiset_count(terms, q))
+
+
+def on_orbits(resolution: Resolution, q: int, terms: int, rows: float) -> tuple[Cost, bool]:
+    """The transform through a symmetric tensor, and whether it takes the rows one at a time."""
+    left, right = multiset_count(terms, (q - 1) // 2), multiset_count(terms, q // 2)
+    work, memory = orbit_chain(resolution, q, terms)
+    work += left * right * (rows / 2 + tuning.MOVE_PRICE) + rows * (left + right) * tuning.MOVE_PRICE / 2
+    whole = Cost(work, memory + 8 * (rows * (left + right) + 2 * left * right))
+    work, memory = orbit_chain(resolution, q, q)
+    return min((whole, False), (Cost(rows * work, memory), True)) if terms > q else (whole, False)
+
+
 def transform(
     resolution: Resolution, q: int, symmetric: bool, points: int, spans: tuple[float, float], distinct: float
 ) -> Cost:
@@ -70,11 +94,31 @@ def transform(
         rows = points * math.comb(q, size) / views
         (work, memory), _ = cheapest(resolution, symmetric, views, [first] + [others] * (size - 2), rows)
         costs.append(Cost(work + tuning.BASIS_PRICE * views * rows * first, memory))
+    if by_orbits(q, symmetric):
+        in_tensor = on_orbits(resolution, q, first, points)[0]
+        costs = [in_tensor if q > tuning.MAX_Q_OF_TENSORS else min(in_tensor, total(costs))]
     count = resolution.frequency_count(q, symmetric)
     return total([*costs, Cost(tuning.FREQUENCY_PRICE * count, tuning.FREQUENCY_BYTES * count)])
 
 
 def inversion(resolution: Resolution, q: int, symmetric: bool, nodes: int) -> Cost:
     """For this many nodes on an axis."""
+    if by_orbits(q, symmetric):
+        return orbit_chain(resolution, q, nodes + 1)
     sizes = range(2, q + 1)
     return total(chain(resolution, symmetric, view_count(q, s, symmetric), [nodes] * (s - 1)) for s in sizes)
+
+
+def reading(resolution: Resolution, q: int, symmetric: bool) -> Cost:
+    """Of a run's measures. They are read on the finest nodes, whose own transform takes a quadrature."""
+    finest = axis(resolution, 0).size
+    quadrature = resolution.reach(2) * (finest + resolution.band)
+    quadrature *= 1 + resolution.band / tuning.QUADRATURE_BAND
+    if by_orbits(q, symmetric):
+        entries = multiset_count(finest, q - 1)
+        rank, node_price = min(finest, tuning.USUAL_RANK), tuning.ORBIT_NODE_PRICE
+    else:
+        entries, rank, node_price = finest ** (q - 1), finest, tuning.NODE_PRICE
+    work, memory = inversion(resolution, q, symmetric, 3 if resolution.sharpness else rank)
+    work = tuning.READINGS * work + tuning.NODE_PRICE * quadrature + node_price * entries
+    return Cost(work, max(memory, tuning.NODE_BYTES * q * entries))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.stepping import Stepping
 from chanalg.engines.lattice.workload import Workload
+from chanalg.extension.definitions import Measure
 from chanalg.mathematics.distributions import length
 from chanalg.results.arithmetic import settled
 
@@ -17,34 +19,72 @@ Answer = tuple[float, float]  # a value and its error
 _MERE_ROUNDING = 100 * tuning.ROUNDING
 
 
+class Column(NamedTuple):
+    """What is read from each run. `law` is how it behaves under ★, and `extent` half its range of values.
+
+    The resolutions were balanced on the measures of a report. Nothing `is_known` of any other.
+    """
+
+    law: str | None = None
+    is_known: bool = True
+    extent: float = 1
+
+    @classmethod
+    def of(cls, measure: Measure, q: int) -> Column:
+        at_trivial, at_id = measure.extremes(q)
+        extent = abs(at_id - at_trivial) / 2 if q >= tuning.LEAST_DEAR_Q else 1
+        return cls(measure.under_star, measure.reported, extent if 1 < extent < math.inf else 1)
+
+
 class Estimator(NamedTuple):
-    """For the finest run's algebra. `law` is how a measure behaves under ★."""
+    """For the finest run's algebra."""
 
     algebra: Stepping
     work: Workload
 
-    def answer(self, by_period: Mapping[int, float], law: str | None, enclosure: float) -> Answer:
+    def answer(self, by_period: Mapping[int, float], column: Column, enclosure: float) -> Answer:
         """From the runs in one basin. `enclosure` is a bound from biased runs, or else infinite."""
+        law, is_known, extent = column
         algebra, values = self.algebra, list(by_period.values())
         value, relative = values[-1], law == "multiplicative"
-        scale = abs(value) if relative else max(1, abs(value))
+        scale = abs(value) if relative else max(extent, abs(value))
         # The lattice errs in proportion to a product, and to a weak channel.
         unit = algebra.accuracy * (scale if relative else min(scale, tuning.WEAK_VALUE_FACTOR * abs(value)))
         least = tuning.LEAST_ERROR * unit
         shown = enclosure + least
-        low_ratios = self.low_ratios(law, value)
+        low_ratios = self.low_ratios(column, value)
         if len(values) > 1:
             differences = settled(values, [math.exp(-period) for period in by_period])
             by_chance = tuning.ERROR_OF_TWO_RUNS * algebra.gain * unit if len(values) == 2 else least
-            shown = min(differences + by_chance, shown)
+            if is_known:
+                shown = min(differences + by_chance, self._if_usual(by_period, unit), shown)
+            else:
+                shown = max(differences + by_chance, _if_slow(by_period))
             if algebra.ends:  # a limit has mass at every depth, so no two runs share this error
                 unmagnified = algebra.losses.of_low_ratios(law, value, 1)
                 low_ratios = min(low_ratios, tuning.SLOW_SETTLING * abs(value - values[-2]) + unmagnified)
         shared = self._rounding(law, scale) + self._slack(relative, scale) + low_ratios
         return value, shown + shared
 
-    def low_ratios(self, law: str | None, value: float) -> float:
-        return self.algebra.losses.of_low_ratios(law, value, self.work.looks * self.algebra.gain)
+    def _if_usual(self, by_period: Mapping[int, float], unit: float) -> float:
+        """Behind soft kernels on many inputs the error is a steady multiple of e^−T, as two strides show."""
+        is_soft = all(passage.floor >= tuning.HARD_FLOOR for passage in self.work.passages)
+        if len(by_period) < 3 or not (is_soft and self.algebra.resolution.spare_depth):
+            return math.inf
+        strides = itertools.pairwise(list(by_period.items())[-3:])
+        last = max(by_period)
+        shown = max(abs(finer - value) * math.exp(period - last) for (period, value), (_, finer) in strides)
+        if shown > tuning.USUAL_ERROR * self.algebra.gain * unit:
+            return math.inf
+        by_chance, for_gain = tuning.ERROR_OF_THREE_RUNS
+        return tuning.USUAL_SAFETY * shown + (by_chance + for_gain * self.algebra.gain) * unit
+
+    def low_ratios(self, column: Column, value: float) -> float:
+        algebra = self.algebra
+        error = algebra.losses.of_low_ratios(column.law, value, self.work.looks * algebra.gain)
+        # Only C feels them when it is read, and only on two inputs, where the nodes are lowered for it.
+        is_spared = column.is_known and not column.law and algebra.symmetric and not algebra.resolution.deep
+        return error - algebra.losses.reading * is_spared
 
     def _rounding(self, law: str | None, scale: float) -> float:
         algebra = self.algebra
@@ -65,3 +105,12 @@ class Estimator(NamedTuple):
         if relative and algebra.forgetful and slack < _MERE_ROUNDING:
             slack *= min(1, scale * self.work.looks)  # a last step turns it into a factor
         return slack
+
+
+def _if_slow(by_period: Mapping[int, float]) -> float:
+    """The error of a function that is steep or singular, from the last differences at the slowest fall."""
+    last, strides = max(by_period), itertools.pairwise(list(by_period.items())[-3:])
+    return tuning.SLOW_SAFETY * max(
+        abs(finer - value) * math.exp(tuning.SLOWEST_FALL * (period - last))
+        for (_, value), (period, finer) in strides
+    )

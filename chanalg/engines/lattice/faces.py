@@ -25,27 +25,52 @@ def view_count(q: int, size: int, symmetric: bool) -> int:
     return 1 if symmetric else size * math.comb(q, size)
 
 
-class Faces:
-    """`numerators[c, i]` is the i-th entry of coset c, and `rows` are the frequencies that are kept.
+def tie_counts(rows: Array) -> Array:
+    """How many permutations leave each sorted row as it is."""
+    counts = run = np.ones(len(rows))
+    for tied in (rows[:, 1:] == rows[:, :-1]).T:
+        run = np.where(tied, run + 1, 1)
+        counts = counts * run
+    return counts
 
-    `children[j][i, p]` is the tuple of level j + 1 that adds entry i to tuple p, or a last, empty one.
+
+class Frame:
+    """`numerators[c, i]` is the i-th entry of coset c. `rows` are the frequencies that are kept, from 0 on.
+
+    Their squares add up to at most `bound`. Without symmetry `count` has them on every one of the `subsets`.
+    """
+
+    rows: Array
+    count: int
+
+    def __init__(self, q: int, size: int, symmetric: bool, radius: float) -> None:
+        self.size, self.symmetric, self.bound = size, symmetric, 2 * radius**2
+        self.subsets = np.array(list(itertools.combinations(range(q), size)))
+        self.views = view_count(q, size, symmetric)
+        self._half = int(radius * math.sqrt(2 - 2 / size)) // size + 1
+        self.numerators = np.arange(size // 2 + 1)[:, None] + size * np.arange(-self._half, self._half)
+
+    def entries(self, rows: Array) -> Array:
+        """Where these numerators stand in their cosets."""
+        return rows // self.size + self._half
+
+
+class Faces(Frame):
+    """`children[j][i, p]` is the tuple of level j + 1 that adds entry i to tuple p, or a last, empty one.
+
     `parents[j][:, t]` are the places i·P + p in `children[j]` that lead to t.
     The last level is a tensor (coset, entry, tuple, view), where a view is a face with one of its inputs as
     the reference. `slots` indexes it into [Φ, conj Φ, 0], and frequency f stands at `places[:, f]` in it.
     """
 
-    def __init__(self, q: int, size: int, symmetric: bool, radius: float) -> None:
-        self.size, self.symmetric, self._bound = size, symmetric, 2 * radius**2
-        self.subsets = np.array(list(itertools.combinations(range(q), size)))
-        self.views = view_count(q, size, symmetric)
-        self._half = int(radius * math.sqrt(2 - 2 / size)) // size + 1
-        self.numerators = np.arange(size // 2 + 1)[:, None] + size * np.arange(-self._half, self._half)
+    def __init__(self, q: int, size: int, symmetric: bool, radius: float, rows: Array | None = None) -> None:
+        super().__init__(q, size, symmetric, radius)
         self.children: list[Array] = []
         self.parents: list[Array] = []
         tuples = np.zeros((1, 0), np.intp)
         for _ in range(size - 2):
             tuples = self._grow(tuples)
-        self.rows = self._frequencies(tuples)
+        self.rows = self._frequencies(tuples) if rows is None else rows
         self.count = len(self.rows) * (1 if symmetric else len(self.subsets))
         shape = (*self.numerators.shape, len(tuples) + (size > 3), self.views)
         self.places = self._places(self.rows, shape)
@@ -84,11 +109,8 @@ class Faces:
 
     def repeats(self) -> Array:
         """How often `contract` counts each frequency, for each time that `expand` does."""
-        rows, counts = self.rows, np.ones(len(self.rows))
-        run = counts
-        for tied in (rows[:, 1:] == rows[:, :-1]).T if self.symmetric else ():
-            run = np.where(tied, run + 1, 1)
-            counts = counts / run
+        rows = self.rows
+        counts = 1 / tie_counts(rows) if self.symmetric else np.ones(len(rows))
         doubled = (2 * rows[:, 0] % self.size == 0) & (rows != self._negated(rows)).any(axis=1)
         return np.resize(counts * (1 + doubled), self.count)
 
@@ -100,7 +122,7 @@ class Faces:
         values, entries = self.numerators[:, None, tuples], self.numerators[:, :, None]
         totals, squares = values.sum(axis=3) + entries, np.square(values).sum(axis=3) + entries**2
         left = self.size - tuples.shape[1] - 1  # the entries still to come are best all equal
-        allowed = left * squares + totals**2 <= left * self._bound
+        allowed = left * squares + totals**2 <= left * self.bound
         if self.symmetric and tuples.size:
             allowed &= entries >= values[..., -1]
         return allowed & (-totals >= entries) if self.symmetric and left == 1 else allowed
@@ -139,7 +161,7 @@ class Faces:
 
     def _places(self, rows: Array, shape: tuple[int, ...]) -> Array:
         """One row for each choice of a reference and, if symmetric, of the last entry."""
-        entries, coset = rows // self.size + self._half, rows[:, 0] % self.size
+        entries, coset = self.entries(rows), rows[:, 0] % self.size
         places = []
         for reference, last in itertools.permutations(range(self.size), 2):
             others = [i for i in range(self.size) if i not in (reference, last)]

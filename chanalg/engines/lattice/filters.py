@@ -40,14 +40,22 @@ def windows(radii: Array) -> Array:
 def filtered(grid: Frequencies, difference: Array, measure: Measure) -> tuple[float, float]:
     """The difference in the measure between two channels, from that in Φ, and its error."""
 
-    def dual() -> Array:
-        inverse = Inversion(grid, axis(grid.resolution, 0))
-        return inverse.dual(measure.function(inverse.nodes.posteriors)[:, None])[0][:, 0]
+    def duals() -> Array:
+        """The nodes end on the ties. A kink anywhere else falls between them, which fewer nodes show."""
+        columns, sharpness = [], grid.resolution.sharpness
+        for narrowing in _NARROWINGS[: 1 if measure.reported else None]:
+            fewer = grid.resolution._replace(sharpness=sharpness / narrowing)
+            inverse = Inversion.of(grid, axis(fewer, 0))
+            columns.append(inverse.dual(inverse.nodes.values(measure.function)[:, None])[0][:, 0])
+        return np.array(columns)
 
     weights = grid.derived.recall("windows", lambda: windows(grid.radii / grid.resolution.band))
-    readings = weights @ (grid.derived.recall(measure, dual) * difference[: grid.count]).real
-    change, near_tie = evidence(readings)
-    return float(readings[0]), tuning.CHANGE_SAFETY * change + tuning.NEAR_TIE_SAFETY * near_tie
+    readings = (grid.derived.recall(measure, duals) * difference[: grid.count]).real @ weights.T
+    change, near_tie = evidence(readings[0])
+    between_nodes = tuning.BETWEEN_NODES_SAFETY * np.ptp(readings[:, 0])
+    return float(
+        readings[0, 0]
+    ), tuning.CHANGE_SAFETY * change + tuning.NEAR_TIE_SAFETY * near_tie + between_nodes
 
 
 def evidence(readings: Array) -> tuple[float, float]:

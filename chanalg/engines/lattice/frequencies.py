@@ -11,11 +11,13 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+from typing import Any
 
 import numpy as np
 
 from chanalg.common.memo import Memo
 from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.chamber import Orbits, by_orbits
 from chanalg.engines.lattice.faces import Faces
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.mathematics.distributions import Array
@@ -30,12 +32,17 @@ class Frequencies:
 
     They stand in order of the size of their face. The first `pair_count` belong to faces of two inputs, and
     `peaks` are their k = 0. `derived` keeps tables for as long as the lattice itself is kept.
+    `faces` has the `Orbits` of each size if `by_orbits`, and otherwise the `Faces`.
     """
 
     def __init__(self, q: int, symmetric: bool, resolution: Resolution) -> None:
         self.q, self.symmetric, self.resolution = q, symmetric, resolution
         units = {size: resolution.unit(size) for size in range(2, q + 1)}
-        self.faces = [Faces(q, size, symmetric, resolution.band / unit) for size, unit in units.items()]
+        self.by_orbits = by_orbits(q, symmetric)
+        self.faces: list[Any] = [
+            Orbits(q, size, radius) if self.by_orbits else Faces(q, size, symmetric, radius)
+            for size, radius in ((size, resolution.band / unit) for size, unit in units.items())
+        ]
         radii = (units[f.size] * np.sqrt(np.einsum("fi,fi->f", f.rows, f.rows) / 2) for f in self.faces)
         self.radii = np.concatenate([np.resize(r, f.count) for r, f in zip(radii, self.faces, strict=True)])
         self.count, self.pair_count = len(self.radii), self.faces[0].count

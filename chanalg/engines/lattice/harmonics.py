@@ -54,7 +54,7 @@ def _gaps(group: list[Array]) -> list[float]:
 
 
 def _lasting(root: Node) -> tuple[list[Source], list[Kernel]]:
-    """The graph's sources, with its kernels, factors and counts, and its kernels. A limit forgets its start."""
+    """The sources, with the kernels, factors and counts, and the kernels. A limit forgets its start."""
     nodes = list(postorder(root, lambda node: node.children[: 1 if isinstance(node, Fix) else None]))
     kernels = {node.right: node.kernel for node in nodes if isinstance(node, Compose)}
     sources = [node.data for node in (*kernels, *nodes) if isinstance(node, Primitive)]

@@ -15,7 +15,7 @@ import numpy as np
 
 from chanalg.common.memo import Memo
 from chanalg.engines.lattice import tuning
-from chanalg.engines.lattice.faces import Faces
+from chanalg.engines.lattice.faces import Frame
 from chanalg.engines.lattice.nodes import cardinal, chebyshev_points
 from chanalg.engines.lattice.resolution import Resolution, largest_entry
 from chanalg.mathematics.distributions import Array
@@ -54,7 +54,7 @@ class Factor(NamedTuple):
             values[:, 1:2] = logs
         return values
 
-    def table(self, resolution: Resolution, faces: Faces) -> Array:
+    def table(self, resolution: Resolution, faces: Frame) -> Array:
         """An array (coset, entry, term)."""
 
         def tabulate() -> Array:

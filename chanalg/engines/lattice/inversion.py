@@ -9,15 +9,18 @@ from __future__ import annotations
 
 import math
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
 
+from chanalg.common.errors import Unsupported
 from chanalg.common.memo import Memo, cached
 from chanalg.engines.lattice import tuning
-from chanalg.engines.lattice.faces import Faces
+from chanalg.engines.lattice.faces import Faces, Frame
 from chanalg.engines.lattice.frequencies import Frequencies
-from chanalg.engines.lattice.nodes import Axis, nodes
+from chanalg.engines.lattice.multisets import PrefixTree, multiset_count, multisets
+from chanalg.engines.lattice.nodes import Axis, axis, nodes
 from chanalg.mathematics.distributions import Array
 
 _PIECES_AT_ONCE = 8  # keeps the temporaries small
@@ -59,33 +62,105 @@ def _mellin(along: Axis, exponents: Array, depth: float) -> Array:
     return transforms.T
 
 
-class Inversion:
+class Inversion(ABC):
     """The linear map from Φ on one lattice of frequencies to weights on one set of nodes."""
 
     def __init__(self, grid: Frequencies, along: Axis) -> None:
-        self.grid, self.nodes = grid, nodes(grid.q, grid.symmetric, along)
-        self.shape = (1 if grid.symmetric else grid.q, *(along.size,) * (grid.q - 1))
-        self.factors = [self._factors(faces, along) for faces in grid.faces]
-        self.targets = [self._targets(faces) for faces in grid.faces]
+        self.grid, self.along, self.nodes = grid, along, nodes(grid.q, grid.symmetric, along)
         # The constant's coefficient is F(0) and a cardinal function's F(u) − F(0), which hides its rounding.
         self.differences = np.eye(along.size)
         self.differences[1:, 0] = -1
         self._duals = Memo(_DUALS_KEPT)
-        small = (
-            grid.symmetric and grid.q < 4 and grid.count * len(self.nodes.totals) <= tuning.DENSE_INVERSION
-        )
-        self._matrix = self._dense() if small and len(along.degrees) == 1 else None
+        self._matrix: Array | None = None
 
-    def _factors(self, faces: Faces, along: Axis) -> tuple[Array, Array]:
-        """The matrix of each coset, and one for the last product, which also sums over the cosets."""
+    @staticmethod
+    def of(grid: Frequencies, along: Axis) -> Inversion:
+        return (_OnOrbits if grid.by_orbits else _OnTensors)(grid, along)
+
+    @abstractmethod
+    def weights(self, transform: Array, mass: float) -> Array:
+        """Weights on the nodes for a signed channel with this transform and this total mass."""
+
+    @abstractmethod
+    def dual(self, functions: Array) -> tuple[Array, Array]:
+        """The transpose of `weights`: (D, c) with weights(Φ, mass) @ functions = Re(Φ @ D) + mass·c."""
+
+    def _table(self, faces: Frame) -> tuple[Array, float]:
+        """The Mellin transforms as an array (coset, entry, node), and the factor on each view's sum."""
         size, numerators, resolution = faces.size, faces.numerators, self.grid.resolution
         period = resolution.period_of(size)
         upward = resolution.exponent(size, np.arange(np.abs(numerators).max() + 1))
-        full = _mellin(along, upward, min(period, resolution.depth + tuning.DEPTH_LAG))[np.abs(numerators)]
-        np.conjugate(full, out=full, where=numerators[:, :, None] < 0)
-        copies = size * len(faces.subsets) / faces.views
-        conjugates = np.where(2 * numerators % size, 2, 1)[:, :, None]
-        return full, copies / (size * period ** (size - 1)) * conjugates * full
+        depth = min(period, resolution.depth + tuning.DEPTH_LAG)
+        table = _mellin(self.along, upward, depth)[np.abs(numerators)]
+        np.conjugate(table, out=table, where=numerators[:, :, None] < 0)
+        return table, len(faces.subsets) / faces.views / period ** (size - 1)
+
+    def smooth_weights(self, shifted: Array) -> Array:
+        """Weights from Φ − 1. An atom at Trivial is set aside, so errors scale with the distance from it."""
+        shifted = shifted[: self.grid.count]
+        if self._matrix is not None:
+            weights = self._matrix.dot(shifted.view(float))
+        else:
+            drop = self._drop(shifted)
+            weights = self.weights(self.grid.taper * (shifted - drop), -drop)
+            weights[-1] += drop
+        weights[-1] += 1
+        return weights
+
+    def averages(self, functions: tuple[Callable[[Array], Array], ...], shifted: Array) -> list[float]:
+        """What `smooth_weights` would give for these functions of π, without finding the weights."""
+
+        def tapered_dual() -> tuple[Array, Array, Array]:
+            values = np.column_stack([self.nodes.values(function) for function in functions])
+            rows, at_id = self.dual(values)
+            if self.grid.symmetric and not self.grid.resolution.deep:
+                for column, function in zip(rows.T, functions, strict=True):
+                    self._deepen_pairs(column, function)
+            return self.grid.taper[:, None] * rows, at_id, values[-1]
+
+        rows, at_id, at_trivial = self._duals.recall(functions, tapered_dual)
+        drop = self._drop(shifted)
+        moved = ((shifted[: self.grid.count] - drop) @ rows).real + drop * (at_trivial - at_id)
+        return (at_trivial + moved).tolist()
+
+    def _deepen_pairs(self, dual: Array, function: Callable[[Array], Array]) -> None:
+        """Find it anew on the faces of two inputs, from far lower ratios. Only they feel the u·log u in C.
+
+        A function that is steeper at 0, such as √u, would alias from there, and is left as it is.
+        """
+        grid, level = self.grid, self.grid.resolution.level
+        along = axis(grid.resolution._replace(period=tuning.PAIR_REACH * level, depth=level), 0)
+        likelihoods = np.zeros((along.size, grid.q))
+        likelihoods[:, 0], likelihoods[:, -1] = 1, along.ratios()
+        totals = likelihoods.sum(axis=1)
+        values = totals * function(likelihoods / totals[:, None])
+        values[1:] -= values[0]
+        if abs(values[1]) <= tuning.STEEPEST * level * likelihoods[1, -1] * np.abs(values).max():
+            numerators = grid.faces[0].rows[:, 0]
+            transforms = _mellin(along, grid.resolution.exponent(2, numerators), level).real @ values
+            scale = (grid.q - 1) / 2 / grid.resolution.pair_period
+            dual[: grid.pair_count] = scale * np.where(numerators, 2, 1) * transforms
+
+    def _drop(self, shifted: Array) -> float:
+        """The largest Φ, less 1."""
+        return max([shifted.item(index).real for index in self.grid.peaks])
+
+
+class _OnTensors(Inversion):
+    def __init__(self, grid: Frequencies, along: Axis) -> None:
+        super().__init__(grid, along)
+        self.shape = (1 if grid.symmetric else grid.q, *(along.size,) * (grid.q - 1))
+        self.factors = [self._factors(faces) for faces in grid.faces]
+        self.targets = [self._targets(faces) for faces in grid.faces]
+        small = grid.count * len(self.nodes.totals) <= tuning.DENSE_INVERSION
+        if small and grid.symmetric and grid.q < 4 and len(along.degrees) == 1:
+            self._matrix = self._dense()
+
+    def _factors(self, faces: Faces) -> tuple[Array, Array]:
+        """The matrix of each coset, and one for the last product, which also sums over the cosets."""
+        table, scale = self._table(faces)
+        conjugates = np.where(2 * faces.numerators % faces.size, 2, 1)[:, :, None]
+        return table, scale * conjugates * table
 
     def _targets(self, faces: Faces) -> list[tuple[int | slice, ...]]:
         """Where each view's weights go: inputs outside its face have the ratio 0."""
@@ -106,7 +181,6 @@ class Inversion:
         return tensors.reshape(shape)
 
     def dual(self, functions: Array) -> tuple[Array, Array]:
-        """The transpose of `weights`: (D, c) with weights(Φ, mass) @ functions = Re(Φ @ D) + mass·c."""
         grid, blocks = self.grid, []
         values = (functions.T * self.nodes.totals)[:, self.nodes.orbit.reshape(self.shape)]
         values = self._along_axes(values, self.differences.T)
@@ -130,37 +204,7 @@ class Inversion:
         rows[0] += units[-1] - rows.sum(axis=0).real - constant
         return rows.T.conj().copy().view(float)
 
-    def smooth_weights(self, shifted: Array) -> Array:
-        """Weights from Φ − 1. An atom at Trivial is set aside, so errors scale with the distance from it."""
-        shifted = shifted[: self.grid.count]
-        if self._matrix is not None:
-            weights = self._matrix.dot(shifted.view(float))
-        else:
-            drop = self._drop(shifted)
-            weights = self.weights(self.grid.taper * (shifted - drop), -drop)
-            weights[-1] += drop
-        weights[-1] += 1
-        return weights
-
-    def averages(self, functions: tuple[Callable[[Array], Array], ...], shifted: Array) -> list[float]:
-        """What `smooth_weights` would give for these functions of π, without finding the weights."""
-
-        def tapered_dual() -> tuple[Array, Array, Array]:
-            values = np.column_stack([function(self.nodes.posteriors) for function in functions])
-            rows, at_id = self.dual(values)
-            return self.grid.taper[:, None] * rows, at_id, values[-1]
-
-        rows, at_id, at_trivial = self._duals.recall(functions, tapered_dual)
-        drop = self._drop(shifted)
-        moved = ((shifted[: self.grid.count] - drop) @ rows).real + drop * (at_trivial - at_id)
-        return (at_trivial + moved).tolist()
-
-    def _drop(self, shifted: Array) -> float:
-        """The largest Φ, less 1."""
-        return max([shifted.item(index).real for index in self.grid.peaks])
-
     def weights(self, transform: Array, mass: float) -> Array:
-        """Weights on the nodes for a signed channel with this transform and this total mass."""
         grid, masses = self.grid, np.zeros(self.shape)
         masses.reshape(len(masses), -1)[:, 0] = mass * grid.q / len(masses)
         for faces, run, factors, targets in zip(
@@ -173,14 +217,64 @@ class Inversion:
         return np.bincount(self.nodes.orbit.ravel(), masses.ravel()) * self.nodes.totals
 
 
+class _OnOrbits(Inversion):
+    """The reference input is the first term of each table. Inputs outside a face have the ratio 0."""
+
+    def __init__(self, grid: Frequencies, along: Axis) -> None:
+        super().__init__(grid, along)
+        tables, self.scales = zip(*map(self._table, grid.faces), strict=True)
+        self.tables = [table @ self.differences for table in tables]
+
+    def weights(self, transform: Array, mass: float) -> Array:
+        grid, terms, masses = self.grid, self.along.size, np.zeros(len(self.nodes.totals))
+        masses[0] = mass * grid.q
+        for faces, run, table, scale in zip(grid.faces, grid.runs, self.tables, self.scales, strict=True):
+            tensor = faces.contract(transform[run], _with_reference(table))[_referred(terms, faces.size)]
+            orders = math.factorial(faces.size - 1) / multisets(terms, faces.size - 1).repeats
+            masses[: len(tensor)] += scale * orders * tensor
+        return masses * self.nodes.totals
+
+    def dual(self, functions: Array) -> tuple[Array, Array]:
+        values = functions.T * self.nodes.totals
+        return np.column_stack([self._dual(column) for column in values]), self.grid.q * values[:, 0]
+
+    def _dual(self, values: Array) -> Array:
+        grid, blocks = self.grid, []
+        basis = _row_space(values[multisets(self.along.size, grid.q - 1).raised])
+        terms = basis.shape[1]
+        if multiset_count(terms + 1, grid.q) > tuning.LARGEST_TENSOR:
+            raise Unsupported("this measure is too far from a short sum of products for so many inputs")
+        for faces, table, scale in zip(grid.faces, self.tables, self.scales, strict=True):
+            on_face = values[None, : multiset_count(self.along.size, faces.size - 1)]
+            compressed = PrefixTree(multisets(terms, faces.size - 1).rows).expand(on_face, basis.T)
+            tensor = np.zeros(multiset_count(terms + 1, faces.size))
+            tensor[_referred(terms, faces.size)] = scale / faces.size * compressed
+            blocks.append(faces.repeats * faces.expand(tensor, _with_reference(table @ basis)))
+        return np.concatenate(blocks)
+
+
+def _with_reference(table: Array) -> Array:
+    return np.concatenate([np.ones_like(table[..., :1]), table], axis=2)
+
+
+def _referred(terms: int, size: int) -> slice:
+    """The multisets that hold the reference just once, beside some of so many other terms."""
+    return slice(multiset_count(terms + 1, size - 2), multiset_count(terms + 1, size - 1))
+
+
+def _row_space(matrix: Array) -> Array:
+    """An orthonormal basis, in columns."""
+    blocks = np.array_split(matrix, matrix.size // tuning.BLOCK + 1)
+    triangles = np.concatenate([np.linalg.qr(block, mode="r") for block in blocks])
+    _, singular, rows = np.linalg.svd(triangles, full_matrices=False)
+    return rows[singular >= _RANK_CUT * singular[0]].T
+
+
 def _compressed(tensors: Array, tables: list[Array]) -> tuple[Array, list[Array]]:
     """The same sums with fewer terms. Where one input is the largest, Pe has rank 2 along every axis."""
     shorter = []
     for table in tables:
-        _, singular, rows = np.linalg.svd(
-            np.linalg.qr(tensors.reshape(-1, table.shape[2]), mode="r"), full_matrices=False
-        )
-        basis = rows[singular >= _RANK_CUT * singular[0]].T
+        basis = _row_space(tensors.reshape(-1, table.shape[2]))
         tensors = np.moveaxis(tensors @ basis, -1, 2)
         shorter.append(table @ basis)
     return tensors, shorter
@@ -188,4 +282,4 @@ def _compressed(tensors: Array, tables: list[Array]) -> tuple[Array, list[Array]
 
 def inversion(grid: Frequencies, along: Axis) -> Inversion:
     """It lives as long as its grid. A cycle would keep both until the next full collection."""
-    return grid.derived.recall(along, lambda: Inversion(weakref.proxy(grid), along))
+    return grid.derived.recall(along, lambda: Inversion.of(weakref.proxy(grid), along))

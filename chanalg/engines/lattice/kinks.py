@@ -40,6 +40,8 @@ def measure_kinked(
         # With no symmetry, a peak of 1 only says that two inputs look alike.
         if known[channel].is_erasure or (row[0][0] >= 1 and refinement.work.symmetric):
             answers[channel] = [_of_erasure(measure, refinement, *row[0]) for measure in measures]
+        elif refinement.work.q > tuning.MAX_Q_OF_TENSORS:
+            answers[channel] = [(0, math.inf)] * len(measures)
         else:
             others[channel] = row
     if others:

@@ -8,14 +8,15 @@ Potts channel needs about ten nodes an axis and a hard constraint a few dozen. Z
 from __future__ import annotations
 
 import functools
-import itertools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from chanalg.common.memo import cached
 from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.multisets import multisets
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.mathematics.distributions import Array, Kernel
 
@@ -83,6 +84,7 @@ def axis(resolution: Resolution, floor: float) -> Axis:
     share, coarse_share, coarse_lag = tuning.LOWEST_NODE
     reach = min(share * resolution.period, coarse_share * resolution.period - coarse_lag)
     lowest = 2.0 ** math.floor(-reach / math.log(2))
+    depth = resolution.depth + resolution.spare_depth * (floor >= tuning.HARD_FLOOR)
     floor = min(max(floor, lowest), tuning.HIGHEST_FLOOR)
     length = math.log1p(1 / floor)
     panels = math.ceil(length / tuning.PANEL_WIDTH)
@@ -92,7 +94,7 @@ def axis(resolution: Resolution, floor: float) -> Axis:
         # A smooth function's features at the ratio u have size u. A deep lattice assumes no such fall.
         below = 0 if resolution.deep else panel * width
         # Chebyshev interpolation converges as exp(−n·asinh(2π/width)).
-        smooth = (resolution.depth - below) / math.asinh(2 * math.pi / width)
+        smooth = (depth - below) / math.asinh(2 * math.pi / width)
         sharp = resolution.sharpness * width * math.exp(-below / 2)
         degrees.append(max(2, math.ceil(math.hypot(smooth, sharp))))
     return Axis(floor, tuple(degrees))
@@ -103,21 +105,32 @@ class Nodes:
 
     def __init__(self, q: int, symmetric: bool, along: Axis) -> None:
         self.key = (q, symmetric, along)
-        shape = (along.size,) * (q - 1)
         if symmetric:
-            indices = np.array(list(itertools.combinations_with_replacement(range(along.size), q - 1)))
-            self.orbit = np.empty(shape, np.intp)
-            for order in itertools.permutations(range(q - 1)):
-                self.orbit[tuple(indices.T[list(order)])] = np.arange(len(indices))
+            indices = multisets(along.size, q - 1).rows
         else:
-            indices = np.indices(shape).reshape(q - 1, -1).T[:, ::-1]
-            self.orbit = np.arange(q * len(indices))
+            indices = np.indices((along.size,) * (q - 1)).reshape(q - 1, -1).T[:, ::-1]
         ratios = along.ratios()[indices]
         likelihoods = np.concatenate(
             [np.insert(ratios, a, 1.0, axis=1) for a in range(1 if symmetric else q)]
         )
         self.totals = likelihoods.sum(axis=1) / q
         self.posteriors = likelihoods / (q * self.totals[:, None])
+
+    def values(self, function: Callable[[Array], Array]) -> Array:
+        """In blocks, since a function's temporaries may be many times its argument."""
+        blocks = np.array_split(self.posteriors, self.posteriors.size // tuning.BLOCK + 1)
+        return np.concatenate([function(block) for block in blocks])
+
+    @functools.cached_property
+    def orbit(self) -> Array:
+        """The node that stands for each entry of the full tensor."""
+        q, symmetric, along = self.key
+        if not symmetric:
+            return np.arange(len(self.totals))
+        orbit = np.array(0)
+        for degree in range(1, q):
+            orbit = multisets(along.size, degree).raised[orbit]
+        return orbit
 
 
 nodes = cached(48)(Nodes)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from chanalg.common.errors import ComputeError, NotConverged, Unsupported
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.basins import leap_between, responds_linearly
-from chanalg.engines.lattice.estimates import Answer, Estimator
+from chanalg.engines.lattice.estimates import Answer, Column, Estimator
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.values import Value
 from chanalg.engines.lattice.workload import Workload
@@ -28,6 +28,15 @@ class _Run(NamedTuple):
     algebra: LatticeAlgebra
     values: dict[Node, Value]
     row: list[float]
+
+
+def check_many_inputs(request: Request, q: int) -> None:
+    """Where a request also has smooth measures, the planner samples those with a kink."""
+    is_smooth, is_chosen = [measure.smooth for measure in request.measures], bool(request.settings.engine)
+    if not (all if is_chosen else any)(is_smooth):
+        raise Unsupported(f"it reads a measure with a kink up to q = {tuning.MAX_Q_OF_TENSORS}")
+    if not is_chosen and request.tolerance >= tuning.SAMPLED_DOWN_TO[q]:
+        raise Unsupported("sampling reaches this tolerance sooner")
 
 
 class Refinement:
@@ -49,15 +58,22 @@ class Refinement:
         self.finest: _Run
 
     def _first_periods(self) -> list[int]:
-        """Where runs are cheap, two at the usual place cost least."""
-        coarse = tuning.FIRST_PERIODS.get(self.work.q)
+        """Where runs are cheap, two at the usual place cost least. Where not, they lead up to a third."""
         needed = math.ceil(math.log(tuning.FIRST_ERROR / self.tolerance))
         with_room_for_a_third = tuning.FINEST - tuning.FIRST_STRIDE + 1
-        wanted = 0 if coarse else min(needed, with_room_for_a_third)
+        wanted, stride = min(needed, with_room_for_a_third), tuning.FIRST_STRIDE
+        if self.work.q >= tuning.LEAST_DEAR_Q:
+            wanted, stride = (
+                min(self._third_period() - tuning.FIRST_STRIDE, tuning.LAST_DEAR_PERIOD),
+                tuning.DEAR_STRIDE,
+            )
         for period in range(max(wanted, tuning.TRUSTED), tuning.TRUSTED - 1, -1):
             if self._affordable(period, tuning.USUAL_AIM):
-                return list(coarse or (period - tuning.FIRST_STRIDE, period))
+                return [period - stride, period]
         raise Unsupported("even its coarsest lattice is too large for the time and memory allowed")
+
+    def _third_period(self) -> int:
+        return math.ceil(math.log(tuning.THIRD_ERROR / self.tolerance))
 
     def _affordable(self, period: float, allowance: float = 0) -> bool:
         return self.work.cost(self.work.resolution(period, self.deep)) <= max(self.budget, allowance)
@@ -66,13 +82,15 @@ class Refinement:
         """For each channel, each measure and then, if asked, the two `sizes` of its spectrum."""
         self.measures, self.with_sizes = measures, with_sizes
         # The first size is the Bhattacharyya coefficient, which multiplies under ★.
-        self.laws = [measure.under_star for measure in measures] + ["multiplicative", None] * with_sizes
+        self.columns = [Column.of(measure, self.work.q) for measure in measures]
+        self.columns += [Column("multiplicative"), Column()] * with_sizes
+        fewest_runs = 1 if all(column.is_known for column in self.columns) else 3
         self._begin()
         previous = math.inf
         while True:
             answers = self._answers()
             worst, period = self._worst(answers), max(self.rows)
-            met = worst <= self.tolerance and period >= tuning.TRUSTED
+            met = worst <= self.tolerance and period >= tuning.TRUSTED and len(self.rows) >= fewest_runs
             # An error from two runs may be small by chance, so a rise shows rounding only after three.
             stalled = worst >= previous and period >= tuning.ROUNDING_RULES and len(self.rows) > 3
             # At a critical point the enclosure may be as narrow as the solver can make it.
@@ -170,12 +188,14 @@ class Refinement:
 
     def _answers(self) -> list[list[Answer]]:
         estimator, answers = Estimator(self.finest.algebra, self.work), []
-        for column, law in enumerate(self.laws * len(self.channels)):
-            by_period = {period: row[column] for period, row in self.rows.items()}
+        for index, column in enumerate(self.columns * len(self.channels)):
+            by_period = {period: row[index] for period, row in self.rows.items()}
             answers.append(
-                estimator.answer(by_period, law, self.spreads[column] if self.spreads else math.inf)
+                estimator.answer(by_period, column, self.spreads[index] if self.spreads else math.inf)
             )
-        return [answers[first : first + len(self.laws)] for first in range(0, len(answers), len(self.laws))]
+        return [
+            answers[first : first + len(self.columns)] for first in range(0, len(answers), len(self.columns))
+        ]
 
     def _worst(self, answers: list[list[Answer]]) -> float:
         errors = [error for row in answers for _, error in row[: len(self.measures)] if not math.isnan(error)]
@@ -189,9 +209,9 @@ class Refinement:
             return False
         if not self._is_worth_deepening(error):
             return False
-        columns = zip(self.laws * len(self.channels), self.finest.row, strict=True)
+        columns = zip(self.columns * len(self.channels), self.finest.row, strict=True)
         estimator = Estimator(self.finest.algebra, self.work)
-        if not any(estimator.low_ratios(law, value) > self.tolerance / 2 for law, value in columns):
+        if not any(estimator.low_ratios(*column) > self.tolerance / 2 for column in columns):
             return False
         self.deep = True
         self.deep = self._affordable(period + tuning.SHORTEST_STRIDE, tuning.USUAL_AIM)
@@ -214,6 +234,8 @@ class Refinement:
         shortfall = math.log(min(max(error / self.tolerance, 1), _LARGEST_SHORTFALL))
         margin = tuning.STRIDE_MARGIN if len(self.rows) > 2 else -tuning.STRIDE_MARGIN
         stride = max(tuning.SHORTEST_STRIDE, math.ceil(shortfall + margin))
+        if len(self.rows) == 2 and self.work.q >= tuning.LEAST_DEAR_Q:  # a third makes the estimate bolder
+            stride = max(tuning.SHORTEST_STRIDE, self._third_period() - period)
         if stride > tuning.LONGEST_STRIDE:
             # Go in two strides, of which the later is the longer.
             stride = min(max(stride - tuning.FIRST_STRIDE, tuning.FIRST_STRIDE - 1), tuning.FIRST_STRIDE)

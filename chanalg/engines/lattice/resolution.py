@@ -22,6 +22,7 @@ class Resolution(NamedTuple):
 
     `sharpness` is the frequency that the nodes must resolve beyond what smooth functions need.
     If `deep`, the period and the nodes reach ratios far nearer to zero than a smooth function needs.
+    `spare_depth` is added behind a soft kernel, whose nodes are few.
     """
 
     depth: float
@@ -31,13 +32,17 @@ class Resolution(NamedTuple):
     sharpness: float = 0
     edge: Edge = Edge(*tuning.USUAL_EDGE)
     deep: bool = False
+    spare_depth: float = 0
 
     @classmethod
     def smooth(cls, period: float, q: int) -> Resolution:
         """The three errors in balance: together about 10·e^−period on smooth measures."""
         narrowing = (2 / q) ** tuning.BAND_EXPONENT
         band = narrowing * (period - tuning.BAND_LAG) / math.pi + tuning.BAND_MARGIN
-        return cls(period - tuning.DEPTH_LAG, period, period, band)
+        balanced = cls(period - tuning.DEPTH_LAG, period, period, band)
+        if q < tuning.LEAST_DEAR_Q:
+            return balanced
+        return balanced._replace(band=band + tuning.SPARE_BAND, spare_depth=tuning.SPARE_DEPTH)
 
     @property
     def level(self) -> float:
@@ -68,17 +73,18 @@ class Resolution(NamedTuple):
 
     def frequency_count(self, q: int, symmetric: bool) -> float:
         """About how many frequencies are kept: the volume of the band, over the symmetries."""
-        total = 0.0
-        for size in range(2, q + 1):
-            radius = math.sqrt(2) * self.band / (size * self.unit(size))
-            radius += size / 4 if symmetric else 0  # the orbits on the walls of the chamber are smaller
-            ball = (math.sqrt(math.pi) * radius) ** (size - 1) / math.gamma((size + 1) / 2)
-            conjugate_pairs = math.sqrt(size) * ball / 2
-            if not symmetric:
-                total += conjugate_pairs * math.comb(q, size)
-            else:  # on two inputs the permutation is the conjugation
-                total += conjugate_pairs / (1 if size == 2 else math.factorial(size))
-        return total
+        copies = (1 if symmetric else math.comb(q, size) for size in range(2, q + 1))
+        return sum(count * self.face_count(size, symmetric) for size, count in enumerate(copies, 2))
+
+    def face_count(self, size: int, symmetric: bool) -> float:
+        """That on one face of this size."""
+        radius = math.sqrt(2) * self.band / (size * self.unit(size))
+        radius += size / 4 if symmetric else 0  # the orbits on the walls of the chamber are smaller
+        ball = (math.sqrt(math.pi) * radius) ** (size - 1) / math.gamma((size + 1) / 2)
+        orders = (
+            math.factorial(size) if symmetric and size > 2 else 1
+        )  # on two inputs, one is the conjugation
+        return math.sqrt(size) * ball / 2 / orders
 
 
 def largest_entry(size: int) -> float:

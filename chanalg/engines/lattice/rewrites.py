@@ -53,7 +53,7 @@ def pushed_in(root: Node, relabellings: bool) -> Node:
     """
 
     def commutes(node: Node) -> bool:
-        if isinstance(node, Compose) and relabellings and node.q < tuning.MAX_Q:
+        if isinstance(node, Compose) and relabellings and node.q < tuning.MAX_Q_OF_TENSORS:
             return not node.kernel.symmetric and (node.kernel.matrix.max(axis=1) == 1).all()
         return isinstance(node, Operate) and node.operator.commutes_with_star
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -17,9 +18,10 @@ import numpy as np
 
 from chanalg.common import progress
 from chanalg.engines.lattice import costs, tuning
-from chanalg.engines.lattice.faces import Faces
+from chanalg.engines.lattice.faces import Faces, Frame
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.interpolation import Factor, factor, lowest_log
+from chanalg.engines.lattice.multisets import multiset_count, multisets, polynomial, unions
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.mathematics.distributions import Array
 
@@ -55,10 +57,38 @@ class _Block(NamedTuple):
 
 
 class _Part(NamedTuple):
+    """Some rows on the faces of one size."""
+
     faces: Faces
     run: slice
     tables: list[Array]
     blocks: Iterable[_Block]
+
+    def add_to(self, shifted: Array, weights: Array) -> None:
+        shifted[self.run] += self.faces.expand(_moments(self.blocks, weights), self.tables)[:, 0]
+
+
+class _OrbitPart(NamedTuple):
+    """Some rows on all the faces, from one symmetric tensor: an input outside a face has the factor 1."""
+
+    grid: Frequencies
+    factor: Factor
+    blocks: Iterable[_Block]
+
+    def add_to(self, shifted: Array, weights: Array) -> None:
+        grid, terms, first = self.grid, self.factor.size, self.grid.q // 2
+        products = _moments(self.blocks, weights).ravel()
+        repeats = multisets(terms, grid.q).repeats
+        tensor = np.bincount(unions(terms, grid.q - 1 - first, first).ravel(), products, len(repeats))
+        tensor *= repeats / math.factorial(grid.q)
+        tensor[1 : 1 + self.factor.weak] = 0  # it is counted in the constant
+        for faces, run in zip(grid.faces, grid.runs, strict=True):
+            on_face = tensor[: multiset_count(terms, faces.size)]
+            shifted[run] += faces.expand(on_face, self.factor.table(grid.resolution, faces))
+
+
+def _moments(blocks: Iterable[_Block], weights: Array) -> Array:
+    return functools.reduce(operator.iadd, (block.moments(weights) for block in blocks))
 
 
 class Transform:
@@ -70,28 +100,31 @@ class Transform:
     def __init__(self, grid: Frequencies, posteriors: Array, carried: Array, kept: bool) -> None:
         self.count, self.nbytes = grid.count + len(carried), tuning.FREQUENCY_BYTES // 2 * grid.count
         self.matrices = [(slice(grid.count, None), carried)] if len(carried) else []
-        faces = list(zip(grid.faces, grid.runs, strict=True))
-        if (
-            grid.symmetric
-            and grid.pair_count * len(grid.faces[0].subsets) * len(posteriors) <= tuning.DENSE_TRANSFORM
-        ):
-            self.matrices.append((faces.pop(0)[1], _pair_matrix(grid, posteriors)))
-        self.parts: Iterable[_Part] = (
-            p for face in faces for p in _parts(*face, grid.resolution, posteriors)
-        )
+        self.parts: Iterable[_Part | _OrbitPart] = self._parts(grid, posteriors)
         if kept:
             self.parts = [part._replace(blocks=list(part.blocks)) for part in self.parts]
             self.nbytes += sum(
                 array.nbytes for part in self.parts for block in part.blocks for array in block
             )
 
+    def _parts(self, grid: Frequencies, posteriors: Array) -> Iterator[_Part | _OrbitPart]:
+        faces = list(zip(grid.faces, grid.runs, strict=True))
+        if grid.by_orbits:
+            rows = _rows(grid.faces[-1], posteriors)
+            if _suits_orbits(grid, rows):
+                return _orbit_parts(grid, rows)
+            faces = [(orbits.faces, run) for orbits, run in faces]
+        pair_terms = grid.pair_count * len(grid.faces[0].subsets) * len(posteriors)
+        if grid.symmetric and pair_terms <= tuning.DENSE_TRANSFORM:
+            self.matrices.append((faces.pop(0)[1], _pair_matrix(grid, posteriors)))
+        return (part for face in faces for part in _parts(*face, grid.resolution, posteriors))
+
     def __call__(self, weights: Array) -> Array:
         shifted = np.zeros(self.count, complex)
         for run, matrix in self.matrices:
             shifted[run] = matrix.dot(weights)
-        for faces, run, tables, blocks in self.parts:
-            moments = functools.reduce(np.add, (block.moments(weights) for block in blocks))
-            shifted[run] += faces.expand(moments, tables)[:, 0]
+        for part in self.parts:
+            part.add_to(shifted, weights)
         return shifted
 
 
@@ -103,7 +136,7 @@ def _pair_matrix(grid: Frequencies, posteriors: Array) -> Array:
     return np.add.reduce(terms, axis=1) * (-grid.q / 2 / len(first))
 
 
-def _rows(faces: Faces, posteriors: Array) -> _Rows:
+def _rows(faces: Frame, posteriors: Array) -> _Rows:
     (count, q), size = posteriors.shape, faces.size
     if faces.symmetric:
         entries = np.sort(posteriors).T[faces.subsets.T].reshape(size, 1, -1)
@@ -155,11 +188,49 @@ def _blocks(rows: _Rows, factors: list[Factor], symmetric: bool) -> Iterator[_Bl
         points, masses, logs = rows.run(start, width)
         bases = [f.basis(column) for f, column in zip(factors, logs, strict=True)]
         left, right = _products([masses[:, None], *bases[split:]]), _products(bases[:split])
-        # Subtract the face's own total, not 1, so that rounding in Σπ cancels.
-        excess = np.expm1(logs)
-        excess[linear] -= logs[linear]
-        own = masses * np.add.reduce(excess) / -(len(factors) + 1)
-        yield _Block(points[:, None], left, right.transpose(0, 2, 1), own[:, :, None], cancelled)
+        yield _Block(points[:, None], left, right.transpose(0, 2, 1), _own(masses, logs, linear), cancelled)
+
+
+def _suits_orbits(grid: Frequencies, rows: _Rows) -> bool:
+    """A full tensor has terms of its own for each axis, which pays if only the least ratio spreads far."""
+    if grid.q > tuning.MAX_Q_OF_TENSORS:
+        return True
+    terms, count = [factor(grid.resolution, grid.q, logs).size for logs in rows.logs], rows.points.shape[1]
+    in_full, _ = costs.cheapest(grid.resolution, True, 1, terms, count)
+    return costs.on_orbits(grid.resolution, grid.q, max(terms), count)[0] <= in_full
+
+
+def _orbit_parts(grid: Frequencies, rows: _Rows) -> Iterator[_OrbitPart]:
+    """All rows at once or, if their log-ratios spread so far that this costs more, one at a time."""
+    count = rows.points.shape[1]
+    singly = costs.on_orbits(grid.resolution, grid.q, factor(grid.resolution, grid.q, rows.logs).size, count)[
+        1
+    ]
+    for start in range(count if singly else 1):
+        progress.report("transforming", start / count)
+        some = rows.run(start, 1 if singly else count)
+        common = factor(grid.resolution, grid.q, some.logs)
+        yield _OrbitPart(grid, common, _orbit_blocks(some, common))
+
+
+def _orbit_blocks(rows: _Rows, common: Factor) -> Iterator[_Block]:
+    """Their moments are the coefficients of two polynomials, whose product is the symmetric tensor."""
+    q, count = len(rows.logs) + 1, rows.points.shape[1]
+    width = tuning.BLOCK // multiset_count(common.size, q // 2) + _FEWEST_ROWS
+    for start in range(0, count, width):
+        progress.report("transforming", start / count)
+        points, masses, logs = rows.run(start, width)
+        masses, bases = masses * math.factorial(q), common.basis(logs[:, 0])
+        left, right = masses * polynomial(bases[q // 2 :]), polynomial(bases[: q // 2])
+        own = _own(masses, logs, list(range(q - 1)) if common.weak else [])
+        yield _Block(points[:, None], left[None], right.T[None], own, np.zeros(0, np.intp))
+
+
+def _own(masses: Array, logs: Array, linear: list[int]) -> Array:
+    """The constant's moment. It subtracts the face's own total, not 1, so that rounding in Σπ cancels."""
+    excess = np.expm1(logs)
+    excess[linear] -= logs[linear]
+    return (masses * np.add.reduce(excess) / -(len(logs) + 1))[:, :, None]
 
 
 def _products(bases: list[Array]) -> Array:

@@ -7,7 +7,9 @@ and any change must leave `benchmarks/calibration.py` clean. T is the period, an
 
 import math
 
-MAX_Q = 5  # a budget: the tensor of nodes has (nodes on an axis)^(q − 1) entries
+MAX_Q = 5  # a budget: six digits take 3e5 frequencies here, and each further input multiplies them by three
+MAX_Q_OF_TENSORS = 5  # a budget: a full tensor of nodes has (nodes on an axis)^(q − 1) entries
+LEAST_Q_OF_ORBITS = 5  # fitted by timing: from here on a symmetric tensor is quicker than a full one
 
 # Floating point
 TINIEST = 1e-300  # derived: near underflow. It keeps a logarithm or a quotient finite
@@ -18,12 +20,13 @@ LARGEST_ADDITIVE = 1e80  # …up to here
 
 # The balance of aliasing, band and interpolation at one period, fitted to cost least for 10·e^−T
 DEPTH_LAG = 4  # the nodes interpolate to e^−(T − 4)
+SPARE_DEPTH, SPARE_BAND = 2, 0.2  # on many inputs, where errors add up and these cost less than the period
 BAND_EXPONENT, BAND_LAG, BAND_MARGIN = 1 / 3, 1.5, 0.4  # the band is (2/q)^(1/3)·(T − 1.5)/π + 0.4
 SMOOTH_DECAY = 0.8 * math.pi  # derived: a smooth measure sees the radius k as e^−πk, times a polynomial
 
 # The edge of the band: its width, where it is cut, and the band that it adds. All fitted
 USUAL_EDGE = 0.3, 2.0, 0.0
-SOFT_EDGE = 0.4, 2.25, 0.2  # a hard constraint on four or more inputs magnifies ringing
+SOFT_EDGE = 0.4, 2.25, 0.0  # a hard constraint on four or more inputs magnifies ringing
 DEEP_EDGE = 0.5, 4.0, 1.8  # so do the lowest nodes of a deep lattice
 HARD_FLOOR = 0.05  # a kernel with a smaller ratio counts as a hard constraint
 
@@ -33,27 +36,34 @@ TRUSTED = 15  # fitted: the coarsest period whose error may end the refinement
 FINEST = 36  # derived: e^−36 is rounding
 ROUNDING_RULES = 27  # fitted: from here on, an error that rises shows rounding
 FIRST_ERROR = 300  # fitted: the usual estimate from the first two runs, in units of the accuracy
+THIRD_ERROR = 170  # fitted: and that from three, where runs are dear
 FIRST_STRIDE = 4  # fitted: between those runs
-FIRST_PERIODS = {4: (11, 14), 5: (11, 13)}  # fitted: where runs are dear, two coarse ones find the place
+LEAST_DEAR_Q = 4  # fitted by timing: from here on the last run costs most, and a third before it little
+DEAR_STRIDE, LAST_DEAR_PERIOD = 3, 19  # fitted: between the first two runs there, and the finer at most
 SHORTEST_STRIDE = 2  # fitted: closer runs may agree by chance
 STRIDE_MARGIN = (
     0.3  # fitted: the error from two runs is cautious by about this in log, and that from three bold
 )
 LONGEST_STRIDE = 5  # fitted: the runs before a longer one would say little about its error
 ERROR_OF_TWO_RUNS, LEAST_ERROR = 15, 3  # fitted: in accuracies, what runs that agree may both miss
+USUAL_ERROR = 60  # fitted: in accuracies, a difference that is no sign of a slow fall
+USUAL_SAFETY, ERROR_OF_THREE_RUNS = 4, (30, 5)  # fitted: on such differences; what they miss, a + b·gain
+SLOWEST_FALL, SLOW_SAFETY = 0.5, 2  # fitted: an unknown measure's error may fall as e^(−T/2), or more slowly
 WEAK_VALUE_FACTOR = 1500  # fitted: so that LEAST_ERROR covers the usual relative error of a weak channel
 SLACK_SAFETY = 10  # fitted: the most that a measure changes for a unit of a vector's length
 
 # Effort, in Workload's units of about 1e7 to the second
 QUICK, PATIENT = 1.2e7, 4e8  # budgets: for one run, without and with a tolerance from the user
 USUAL_AIM = 4 * QUICK  # a budget: for a run that the default tolerance needs
+SAMPLED_DOWN_TO = {6: 4e-4, 7: 2e-4, 8: 1.5e-4}  # fitted by timing: to here sampling is quicker
 BASIN_EFFORT = 4e8  # a budget: for all the steps at one period, to learn which limit is reached
 FEWEST_STEPS, MOST_STEPS, STEPS_EFFORT = 1500, 6000, 1e9  # budgets: for one solver, some seconds' worth
 ITERATE_PATIENCE = 100  # a budget: the steps of an `iterate` for each one that a solver may take
 
 # The relative error of one passage through the nodes, on a channel of strength a = 1 − Z
 # It is erratic in T, so these three are fitted to lie above every period and kernel that the script tries
-GROWTH_ERROR = {2: 1200, 3: 1200, 4: 3000, 5: 3000}  # in accuracies, as a → 0, at the coarsest period…
+# In accuracies, as a → 0, at the coarsest period…
+GROWTH_ERROR = {2: 1200, 3: 1200, 4: 3000, 5: 3000, 6: 3000, 7: 3000, 8: 3000}
 GROWTH_ERROR_POWER, MOST_GROWTH_ERROR_RISE = 4, 8  # …and it rises as T⁴, by at most this factor
 LEAST_GROWTH_ERROR = 1e-10  # fitted: what remains of it at any period…
 RINGING = 4e-7  # …and behind a kernel with zeros on three or more inputs
@@ -97,6 +107,8 @@ UNRESOLVED_SAFETY = 4  # fitted: the error that they cause, in units of the erro
 SLOW_SETTLING = 10  # derived: an error that falls as e^(−T/4) is under this many differences between runs
 LOWEST_PANEL_REACH = 0.01  # fitted: the lowest panel resolves ratios down to this share of its floor
 DEEP_ROUNDING = 1e-11  # fitted: ten times the noise of a step on a deep lattice
+PAIR_REACH = 1.6  # fitted: the factor on the period for the nodes on which two inputs' measures are read
+STEEPEST = 5  # derived: in periods, a slope at their lowest that u·log u stays under, and √u does not
 WORTH_DEEPENING = {2: 0, 3: 5e-7}  # budgets: by default, a smaller error does not pay for a deep lattice
 DEEP_PERIODS = {2: 3.0, 3: 2.0}  # fitted: the factor on the period that resolves them, where it is affordable
 
@@ -122,6 +134,8 @@ LINEAR_TAIL = 0.7, 4  # fitted: below e^−(0.7·depth + 4) of the floor a cardi
 BLOCK = 2**18  # numbers in one temporary
 CACHED = 2**15  # complex numbers that stay in the processor's cache
 DENSE_INVERSION, DENSE_TRANSFORM = 150_000, 2**14  # entries up to which one matrix beats the chain
+PREFIX_BLOCK = 2**16  # complex numbers that some prefixes of a tree gather at once
+LARGEST_TENSOR = 6e6  # a budget: the entries of a symmetric tensor, each with some 200 bytes of indices
 FEW_ROWS, FEW_ROWS_TENSOR = 512, 4096  # rows with terms of their own, and the entries of their tensor
 
 # The price of a run, fitted by timing, in multiplications of a matrix product: about 1e10 to the second
@@ -131,6 +145,9 @@ FREQUENCY_PRICE = 1500  # a logarithm, an exponential and the solver's share
 BASIS_PRICE = 100  # a cardinal function at one log-ratio
 CALL_PRICE = 1e7  # the overhead of one chain
 NODE_PRICE = 2500  # to set up one node, or one point of its Mellin integral
+ORBIT_PRICE = 150  # for a number that is gathered from a symmetric tensor
+MULTISET_BYTES = 200  # for an entry of such a tensor, with its indices
+ORBIT_NODE_PRICE, USUAL_RANK = 3e4, 12  # to compress a measure at one node, and the terms that this leaves
 READINGS = 4  # the inversions that a run's measures take
 QUADRATURE_BAND = 150  # the band at which the Mellin integrals take twice as long for each point
 BALL_SHARE = 0.88  # the tuples inside the band are this to the power level·(level − 1) of the cube's
@@ -174,6 +191,7 @@ NARROWINGS = 1, 1.25, 1.55, 2  # fitted: the whole band, and the narrower ones t
 SHELLS = 1, 1.4, 1.96  # fitted: narrowings between which the mass near a kink is read
 WINDOW_FALL = 7  # fitted: a window is exp(−7·r⁸), which is 1e-3 at the edge
 CHANGE_SAFETY = 2  # fitted: on the change from narrower bands
+BETWEEN_NODES_SAFETY = 2  # fitted: on the change from fewer nodes
 NEAR_TIE_SAFETY = 6  # derived: one atom at the worst distance from a tie needs 5.3
 ALIASING_SAFETY, DRIFT_SAFETY, HARMONIC_SAFETY = 4, 2, 3  # fitted
 SEEN_HARMONIC = 0.7  # fitted: the share of the band within which a harmonic is read like the rest
