@@ -202,3 +202,35 @@ UNSOUGHT_SHARE, LONGEST_SCAN = 0.3, 2**16  # budgets: of the error, for one past
 HARMONIC_POINTS = 8  # derived: a harmonic spans about this many points of the scan
 MOST_GAPS, CROWD, WIDEST_GAP = 6, 100, 10  # budgets: the near-ties of more atoms are light
 HEAVY_EFFORT, HEAVY_MEMORY, HEAVY_STEPS, HEAVY_ATOMS = 1e6, 2**28, 100, 30  # budgets: for the exact part
+
+# Systems
+STEPS_PER_MEMBER = 30  # a budget: a solver's further steps, since a wave may have to cross every member
+SEEN_SHARE = 0.1  # derived: of the strongest member, at which SLACK_SAFETY covers the error of another
+MOST_ENLARGEMENTS = 20  # a budget, besides one for each member: each resolves five more decades at least
+LONGEST_PERIOD_OF_SYSTEM = 6  # a budget: a solver takes at least seven steps of a whole period
+
+# Continuation: effort. All are budgets
+STAGE_PERIODS = {2: range(15, 37, 3), 3: range(15, 37, 3), 4: range(12, 37, 3), 5: range(13, 37, 2)}
+BREADTHS = {2: 9, 3: 9, 4: 7, 5: 4}  # the maps that a search tries across a range
+USUAL_STAGE_COST, INSISTENT_STAGE_COST = 3e7, 2e8
+FINEST_GROWTH = 0.01  # of the default tolerance: the closest that a growth is sought
+GUIDING_STAGES = 5  # the most for a number that only guides a search
+HELD_STEPS, DAMPED_STEPS = 200, 100  # for the solver, and then for plain steps if it fails
+KRYLOV_STEPS, KRYLOV_STEPS_PER_MEMBER = 10, 3
+WEAK_DEPTH = 6.0  # in levels below f(Id): where an asymmetric map is tried before it is accepted
+
+# Continuation: errors in accuracies, fitted against finer periods on Potts models
+HELD_GROWTH_ERROR, HELD_AVERAGE_ERROR, EIGENVALUE_ERROR = 10, 30, 300
+SOLVER_SHARE = 1 / 300  # of the growth's error, which the solver may leave undone
+
+# Continuation: holding a map at a level
+MOST_SCALING = 0.3  # fitted: in levels. The iteration oscillates from 0.6
+MOST_SHIFT = 0.5  # derived: of a member's level. It is over that scaling, and short of the 1 that erases
+DAMPING = 1 / 3  # derived: it makes the largest rate least, for rates from −1 to 0
+LEAST_SHAPED = 1e-3  # fitted: of the strength. A weaker image has no shape beyond the lattice's error
+MOST_SQUARINGS = 16  # derived: enough to go from that share to within 1e-15 of Id
+FAR_STEPS, FAR_SHARE = 3, 0.02  # fitted: a growth far below 0 is settled once so many steps move it so little
+HELD_RATES = 0.5, 0.9  # fitted: the usual contraction of a held map, until the solver has measured it
+NEAR_LEVEL = 0.3  # fitted: levels so close have nearly the same shape
+DIFFERENCE = 1e-7  # derived: about the root of the rounding, for a derivative
+DERIVATIVE_ERROR = 1e-5  # fitted: what that and a short Krylov basis leave, against closed forms
