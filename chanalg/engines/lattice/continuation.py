@@ -54,6 +54,9 @@ _GROWTH_ERROR, _AVERAGE_ERROR, _EIGENVALUE_ERROR = 10, 30, 300
 _GROWTH_BIAS = 3000  # the worst case, which is that of the weakest channels
 _SOLVER_SHARE = 1 / 300  # of the growth's error, which the solver may leave undone
 
+_MOST_WEIGHT = 10  # a budget: larger weights go with terms that nearly cancel, and so do their errors
+_ROUNDING = 1e-14  # a budget: of one term of a probe, which does not cancel
+
 _MOST_SCALING = 0.3  # in levels; the iteration was seen to oscillate from 0.6
 _MOST_SHIFT = 0.5  # of a member's level: beyond the most scaling, and short of the 1 that could erase it
 _DAMPING = 1 / 3  # derived: it makes the largest rate least, for rates from −1 to 0
@@ -162,8 +165,9 @@ class _Map:
         terms = probe(f)
         channels = [term.channel for term in terms]
         values = algebra.run_each(channels, dict(zip(f.variables, self.vectors.spectra(vector), strict=True)))
-        total = sum(weight * algebra.average(measure, values[channel]) for weight, measure, channel in terms)
-        return Estimate(total, error * sum(abs(term.weight) for term in terms))
+        parts = [weight * algebra.average(measure, values[channel]) for weight, measure, channel in terms]
+        weight = min(sum(abs(term.weight) for term in terms), _MOST_WEIGHT)
+        return Estimate(sum(parts), error * weight + _ROUNDING * sum(map(abs, parts)))
 
     def spectral_radius(self, point: Array) -> float:
         """Of the derivative at a point, by Arnoldi's method."""
