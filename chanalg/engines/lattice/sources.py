@@ -11,6 +11,7 @@ import numpy as np
 from chanalg.common.errors import Unsupported
 from chanalg.common.memo import Memo
 from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.faces import tie_counts
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.values import (
     Cloud,
@@ -85,7 +86,8 @@ def _closed_form(data: Continuous, grid: Frequencies, carried: tuple[Measure, ..
 def _listed(atoms: Atoms, grid: Frequencies, carried: tuple[Measure, ...], shared: bool) -> Value:
     """Near Trivial and near Id the usual transform would lose digits, so Φ is summed term by term."""
     floats = atoms.floats()
-    affordable = len(atoms) * math.factorial(atoms.q) * grid.count <= tuning.MOST_DIRECT_TERMS or shared
+    terms = (1 / tie_counts(np.sort(floats.posteriors))).sum() * math.factorial(atoms.q) * grid.count
+    affordable = terms <= tuning.MOST_DIRECT_TERMS or (shared and atoms.q <= tuning.MAX_Q_OF_TENSORS)
     if affordable and 0 < greatest_deviation(atoms) < tuning.NEAR_TRIVIAL:
         return _near_trivial(unfolded(atoms), grid, carried)
     near_id = floats.weights @ np.sqrt(np.sort(floats.posteriors)[:, -2]) < tuning.NEAR_ID

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from chanalg.common.errors import Unsupported
 from chanalg.common.settings import Settings
 from chanalg.engines.faintness import forgets
 from chanalg.engines.lattice import costs, tuning
@@ -91,7 +92,10 @@ class Workload:
     def _plans(
         self, root: Node, joined: list[tuple[Operate | Contract, int]]
     ) -> tuple[tuple[Plan, int], ...]:
-        if not joined or self.q > tuning.MAX_Q:
+        if self.q > tuning.MAX_Q_OF_TENSORS and (joined or not self.symmetric):
+            limit = tuning.MAX_Q_OF_TENSORS
+            raise Unsupported(f"it takes asymmetric channels, operators and factors up to q = {limit}")
+        if not joined:
             return ()
         plans: Counter[Plan] = Counter()
         of_erasures = all(_keeps_erasures(node, self.symmetric) for node in walk(root))
@@ -202,17 +206,8 @@ def _cost(
     first, steps = (
         share * sum(count * cost.work for cost, count in runs.items()) for runs in (once, repeated)
     )
-    # The measures are read on the finest nodes, whose own transform takes a quadrature.
-    finest = axis(resolution, 0).size
-    last = costs.inversion(resolution, q, symmetric, 3 if resolution.sharpness else finest)
-    quadrature = (
-        resolution.reach(2) * (finest + resolution.band) * (1 + resolution.band / tuning.QUADRATURE_BAND)
-    )
-    memory = max(
-        tuning.NODE_BYTES * q * finest ** (q - 1), *(cost.memory for cost in (last, *once, *repeated))
-    )
-    reading = tuning.READINGS * last.work + tuning.NODE_PRICE * (quadrature + finest ** (q - 1))
-    return first + reading, steps, 2 * memory
+    reading = costs.reading(resolution, q, symmetric)
+    return first + reading.work, steps, 2 * max(cost.memory for cost in (reading, *once, *repeated))
 
 
 def _through(kernel: Kernel) -> Passage:
