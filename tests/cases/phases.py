@@ -25,8 +25,9 @@ def _parity_look(draw, arities):
 
 
 def _as_map_or_system(draw, body):
-    """The map M ↦ body(M), or two members that feed each other and so have its transitions."""
-    return body("M") if draw.chance(0.75) else f"((A, B) ↦ ({body('B')}, {body('A')}))"
+    """The map M ↦ body(M), or the same model with its vertices sorted at random into two kinds."""
+    mixed = body("(0.3·A + 0.7·B)")
+    return body("M") if draw.chance(0.75) else f"((A, B) ↦ ({mixed}, {mixed}))"
 
 
 def _question(draw, q, f, low, high, expected):

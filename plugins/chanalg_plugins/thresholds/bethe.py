@@ -21,7 +21,7 @@ import numpy as np
 from chanalg.api import Evaluator, Measure, Node, Number, Settings, build, least_certain, registry
 from chanalg.api.engines import Map, Term, cached
 from chanalg.api.toolkit import undamped, under_prior
-from chanalg_plugins.thresholds.ensembles import Look, Prior, vertices_of
+from chanalg_plugins.thresholds.ensembles import Look, Prior, at_vertices, vertices_of
 
 _SUM_ROUNDING = 1e-14  # a budget: of a weight or a prior, which come from short sums and products
 
@@ -35,16 +35,21 @@ class Information(NamedTuple):
 
 @cached(16)
 def _functional(f: Map, preferred: tuple[float, ...] | None) -> dict[Information, float]:
+    f, meanings = at_vertices(f)
     weights: dict[Information, float] = defaultdict(float)
+
+    def add(weight: float, channel: Node, prior: Prior) -> None:
+        weights[Information(build.substitute_each(channel, meanings), prior)] += weight
+
     for variable, kind in zip(f.variables, vertices_of(f, None if f.symmetric else preferred), strict=True):
         for seen, chance in kind.posteriors.items():
-            weights[Information(seen, kind.prior)] -= kind.share * chance
+            add(-kind.share * chance, seen, kind.prior)
         for look in kind.looks:
             ends = look.rates * (kind.prior or 1 / variable.q)  # an edge favours the inputs that have many
             prior = tuple((ends / ends.sum()).tolist()) if np.ptp(look.rates) else kind.prior
             for weight, channel in _around_a_look(f, variable, look):
-                weights[Information(channel, prior)] += kind.share * float(ends.sum()) * weight
-    return {term: weight for term, weight in weights.items() if weight}
+                add(kind.share * float(ends.sum()) * weight, channel, prior)
+    return weights
 
 
 def _around_a_look(f: Map, variable: Node, look: Look) -> Iterator[tuple[float, Node]]:
@@ -79,12 +84,13 @@ def value(evaluator: Evaluator, f: Node, channel: Node, tolerance: float | None 
     weights, variables = functional(f, evaluator.settings), undamped(build.as_map(f)).variables
     given = dict(zip(variables, build.arguments_of(f, build.members(channel)), strict=True))
     each = (tolerance or evaluator.settings.tolerance(f.q)) / max(sum(map(abs, weights.values())), 1)
-    return weighted_sum(
-        [
-            (weight, evaluator.using(prior=prior).measure("C", build.substitute_each(part, given), each))
-            for (part, prior), weight in weights.items()
-        ]
-    )
+    parts = [(weight, build.substitute_each(part, given), prior) for (part, prior), weight in weights.items()]
+    numbers = [
+        (weight, evaluator.using(prior=prior).measure("C", part, each))
+        for weight, part, prior in parts
+        if part != build.trivial(part.q)
+    ]
+    return weighted_sum(numbers) if numbers else Number(0, 0, "exact", f.q, "nats", Fraction(0))
 
 
 def weighted_sum(parts: list[tuple[float, Number]]) -> Number:

@@ -7,17 +7,17 @@ from __future__ import annotations
 
 from collections import Counter
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from chanalg.api import ArgumentError, Array, Count, Law, LimitError, Node, build
-from chanalg.api.engines import Arrivals, Map, Mix, Power
+from chanalg.api.engines import Arrivals, Map, Mix, Power, Variable
 from chanalg.api.toolkit import keeps_prior, kept_prior
 from chanalg_plugins.factors.sums import chances_of
 from chanalg_plugins.offspring.laws import binomial, offspring
 from chanalg_plugins.thresholds.balance import Branch, balanced_law, pinned
-from chanalg_plugins.thresholds.parts import split_survey
+from chanalg_plugins.thresholds.parts import inlined, is_look, split_survey
 
 Prior = tuple[float, ...] | None
 
@@ -41,6 +41,28 @@ class Vertices(NamedTuple):
 
 def no_functional(cause: str, hint: str | None = None) -> ArgumentError:
     return ArgumentError(f"this map has no Bethe functional, since {cause}", hint=hint)
+
+
+def at_vertices(f: Map) -> tuple[Map, dict[Node, Node]]:
+    """The same recursion with its members at the vertices, and each new one as a graph on f's variables.
+
+    M^★d ∘ K becomes (M ∘ K)^★d, whose variable is M^★d. A member that is only a factor's message is dropped.
+    """
+    meanings: dict[Node, Node] = {}
+    named: dict[Node, Node] = {}
+    bodies: dict[Node, Node] = {}
+    for node in build.moving_parts(f):
+        children = [named.get(child, child) for child in node.children]
+        for place, child in enumerate(node.children if is_look(node) else ()):
+            if child.free and not is_look(child):
+                vertex = build.variable(child.q, child.key.hex())
+                meanings[vertex], bodies[vertex], children[place] = child, children[place], vertex
+        named[node] = build.with_children(node, children)
+    bodies |= {variable: named.get(body, body) for variable, body in zip(f.variables, f.bodies, strict=True)}
+    system = Map(cast(tuple[Variable], tuple(bodies)), tuple(bodies.values()))
+    joined = {part for body in system.bodies for part in split_survey(body)[0]}
+    parts = [v for v in f.variables if is_look(bodies[v]) or v in joined]
+    return inlined(system, parts), meanings
 
 
 def vertices_of(f: Map, preferred: tuple[float, ...] | None) -> list[Vertices]:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import functools
+import itertools
+from collections.abc import Sequence
 from fractions import Fraction
 
-import numpy as np
-
 from chanalg.api import ArgumentError, Evaluator, Family, Node, Real, build
-from chanalg.api.engines import Mix, Star
-from chanalg.api.toolkit import fixes_trivial, undamped
+from chanalg.api.engines import Compose, Contract, Map, Mix, Operate, Star, Variable
+from chanalg.api.toolkit import components, fixes_trivial, undamped
 from chanalg_plugins.thresholds.flips import takes_whole_numbers_only
+
+_IRREGULAR = Fraction(70711, 100003)  # any share that is not simple
 
 
 def damping(f: Node) -> list[Real]:
@@ -43,6 +45,23 @@ def split_survey(body: Node) -> tuple[list[Node], Node]:
     return moving, build.star(*fixed)
 
 
+def is_look(node: Node) -> bool:
+    """Whether it is what an edge or a factor tells, and not what a vertex makes of that."""
+    if isinstance(node, Mix):
+        return all(is_look(part) for part in node.channels if part.free)
+    return isinstance(node, Variable | Compose | Contract | Operate)
+
+
+def inlined(f: Map, variables: Sequence[Node]) -> Map:
+    """The system with these members written into the others, unless they feed themselves."""
+    bodies = dict(zip(f.variables, f.bodies, strict=True))
+    for variable in filter(set(variables).__contains__, f.variables):
+        if variable not in bodies[variable].free and len(bodies) > 1:
+            body = bodies.pop(variable)
+            bodies = {other: build.substitute(each, variable, body) for other, each in bodies.items()}
+    return Map(tuple(bodies), tuple(bodies.values()))
+
+
 def keeps_trivial(family: Family, low: Real, high: Real) -> bool:
     return all(fixes_trivial(family(end)) for end in (low, high))
 
@@ -52,50 +71,59 @@ def keeps_identity(evaluator: Evaluator, f: Node) -> bool:
     return all(image is not None and ((image.posteriors != 0).sum(axis=1) == 1).all() for image in images)
 
 
-def _components(family: Family, low: Real, high: Real, connection: str) -> list[list[int]]:
-    """The members that depend on each other anywhere in the range, apart from any that depend on none."""
-    maps = [build.as_map(family(x)) for x in (low, high)]
-    if len(maps[0].variables) != len(maps[1].variables):
+def _typical(family: Family, low: Real, high: Real) -> Map:
+    inner = low + (high - low) * _IRREGULAR  # at an end or in the middle, a coupling often vanishes
+    f = build.as_map(family(high if takes_whole_numbers_only(family, low, high) else inner))
+    if any(len(build.as_map(family(end)).variables) != len(f.variables) for end in (low, high)):
         raise ArgumentError("the system must have the same members over the whole range")
-    if len(maps[0].variables) == 1:
-        return [[0]]
-    from scipy.sparse.csgraph import connected_components
-
-    maps.append(
-        build.as_map(family(low if takes_whole_numbers_only(family, low, high) else (2 * low + high) / 3))
-    )
-    reads = np.any([[[v in body.free for v in f.variables] for body in f.bodies] for f in maps], axis=0)
-    count, labels = connected_components(reads, connection=connection)
-    groups = [np.flatnonzero(labels == label).tolist() for label in range(count)]
-    return [group for group in groups if reads[np.ix_(group, group)].any()] or groups[:1]
+    return f
 
 
-def _restricted(family: Family, members: list[int]) -> Family:
-    """These members alone, with the others at Trivial."""
+def _cycles(f: Map) -> list[tuple[list[int], set[int]]]:
+    """The groups of members that feed themselves, each with all the members that it depends on."""
+    upstream: dict[int, set[int]] = {}
+    found = []
+    for members, sources, period in components(f):
+        needed = sources.union(*(upstream.get(source, ()) for source in sources))
+        upstream |= dict.fromkeys(members, needed)
+        found += [(members, needed)] * bool(period)
+    everyone = list(range(len(f.variables)))
+    return found or [(everyone, set(everyone))]
+
+
+def _restricted(family: Family, typical: Map, members: list[int]) -> Family:
+    """These members alone, with the others at Trivial.
+
+    A factor's message is written into the members that read it, since one level would suit both badly.
+    """
+    if len(typical.variables) == 1:
+        return family
+    messages = [member for member in members if is_look(typical.bodies[member])]
 
     @functools.wraps(family, assigned=("parameter",), updated=())
     def restricted(x: Real) -> Node:
         f = build.as_map(family(x))
-        if len(members) == len(f.variables):
-            return f
-        absent = {v: build.trivial(v.q) for place, v in enumerate(f.variables) if place not in members}
-        variables, bodies = (build.together([each[m] for m in members]) for each in (f.variables, f.bodies))
-        return build.bind(variables, build.substitute_each(bodies, absent))
+        absent = {v: build.trivial(v.q) for member, v in enumerate(f.variables) if member not in members}
+        bodies = build.substitute_each(build.together([f.bodies[member] for member in members]), absent)
+        part = Map(tuple(f.variables[member] for member in members), build.members(bodies))
+        part = inlined(part, [f.variables[member] for member in messages])
+        return build.bind(build.together(part.variables), build.together(part.bodies))
 
     return restricted
 
 
 def blocks(family: Family, low: Real, high: Real) -> list[Family]:
     """The cycles of a system that fixes Trivial. Its limit from Id is trivial exactly if theirs all are."""
-    return [_restricted(family, members) for members in _components(family, low, high, "strong")]
+    f = _typical(family, low, high)
+    return [_restricted(family, f, members) for members, _ in _cycles(f)]
 
 
 def uncoupled(family: Family, low: Real, high: Real) -> list[Family]:
-    """The parts of a system that have nothing to do with each other. One level cannot follow two of them."""
-    parts = _components(family, low, high, "weak")
-    if len(parts) < len(_components(family, low, high, "strong")):
+    """The cycles of a system with what feeds them, since one level cannot follow two cycles."""
+    cycles = _cycles(f := _typical(family, low, high))
+    if any(members[0] in needed for (members, _), (_, needed) in itertools.combinations(cycles, 2)):
         raise ArgumentError(
             "one cycle of this system feeds another, so their fixed points do not form one curve",
             hint="ask of the first, and give its limit to the second as a survey",
         )
-    return [_restricted(family, members) for members in parts]
+    return [_restricted(family, f, sorted(needed)) for _, needed in cycles]
