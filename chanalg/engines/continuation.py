@@ -3,7 +3,8 @@
 An engine chooses a *strength* of channels that is 0 at Trivial, 1 at Id, linear in mixtures and lowered by
 degradation. Its logit is a channel's *level*. To *hold* a map at a level is to iterate it, and to bring the
 channel back to that level after each step. This has no slow or unstable mode, so it settles quickly even at a
-threshold. The *growth* is what a step then adds to the level: it is 0 exactly at a fixed point.
+threshold. The *growth* is what a step then adds to the level: it is 0 exactly at a fixed point. The strength
+of a tuple is the mean of its members' strengths.
 
 An engine sees one map at a time. Parameters, searches and transitions are all built on top.
 """
@@ -16,7 +17,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from chanalg.extension.definitions import Measure
-from chanalg.graph import build
 from chanalg.graph.node import Map, Node
 
 _LEAST_STRENGTH = 1e-300
@@ -49,15 +49,7 @@ class Term(NamedTuple):
     channel: Node
 
 
-class Probe(NamedTuple):
-    """A smooth measure of a held channel, or of its image under the map through(the held map)."""
-
-    measure: Measure
-    through: Callable[[Node], Node] | None = None
-
-    def __call__(self, f: Map) -> Sequence[Term]:
-        channel = build.apply(self.through(f), f.variable) if self.through else f.variable
-        return [Term(1, self.measure, channel)]
+Probe = Callable[[Map], Sequence[Term]]  # a number that is read from a held map: the sum of these terms
 
 
 class Held(NamedTuple):

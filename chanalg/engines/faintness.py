@@ -46,6 +46,8 @@ def memory(f: Map) -> float:
         passed = [intact[child] for child in _passed_on(node)] if node.free else []
         intact[node] = frozenset([node] if node in variables else []).union(*passed)
     sources = {variable: intact[body] for variable, body in zip(f.variables, f.bodies, strict=True)}
+    if not any(sources.values()):
+        return 1
     steps: dict[Node, int] = {}
     try:
         for variable in TopologicalSorter(sources).static_order():

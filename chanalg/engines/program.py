@@ -128,7 +128,8 @@ class Algebra(ABC, Generic[V]):
         assert isinstance(f, Map)
         members = {variable: member for member, variable in enumerate(f.variables)}
         outer = {node: value for node, value in (bound or {}).items() if node not in members}
-        known = self.run_each(constants(f), outer)
+        missing = [node for node in constants(f) if node not in outer]
+        known = self.run_each(missing, outer) if missing else outer
         plan = schedule(f.bodies, {*members, *known})
         given = [known.get(node) for node in plan.given]
         arguments = [(place, members[node]) for place, node in enumerate(plan.given) if node in members]

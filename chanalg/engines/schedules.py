@@ -67,20 +67,23 @@ def _schedule(roots: Sequence[Node], known: Collection[Node]) -> Schedule:
 def _inputs(task: Task) -> Sequence[Task]:
     """What must be known first. A map's constants count, so a chain of limits needs no deep recursion."""
     if isinstance(task, Whole):
-        return [*_largest_parts(task.first.map, lambda part: not part.free), *task.first.starts]
+        return [*(part for part in constants(task.first.map) if not part.free), *task.first.starts]
     return [Whole(task.sibling(0))] if isinstance(task, Recursion) else task.children
 
 
 def constants(f: Map) -> list[Node]:
     """The largest parts of a map that do not depend on its variables."""
+    return _schedules.recall(("constants", id(f), f), lambda: _constants(f))
+
+
+def _constants(f: Map) -> list[Node]:
     variables = frozenset(f.variables)
-    return _largest_parts(f, lambda part: variables.isdisjoint(part.free))
 
+    def moves(part: Node) -> bool:
+        return not variables.isdisjoint(part.free)
 
-def _largest_parts(f: Map, chosen: Callable[[Node], bool]) -> list[Node]:
-    """The outermost chosen channels in its bodies, but for those inside another map."""
-    parts = _below(f.bodies, lambda part: () if isinstance(part, Map) or chosen(part) else part.children)
-    return [part for part in parts if chosen(part) and not isinstance(part, Map)]
+    parts = _below(f.bodies, lambda part: part.children if moves(part) and not isinstance(part, Map) else ())
+    return [part for part in parts if not (moves(part) or isinstance(part, Map))]
 
 
 def _below(roots: Sequence[Any], below: Callable[[Any], Sequence[Any]]) -> Iterator[Any]:

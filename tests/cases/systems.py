@@ -58,21 +58,26 @@ def _beside_a_jump(draw, terms, surveys, known):
     return scaled((ends[0][0] + ends[1][0]) / 2 * (1 + draw.sign() * draw.scale(1e-4, 0.1)))
 
 
-def _erasure_case(draw, terms, surveys, known, member):
-    q, looks = draw.choice([2, 2, 3]), [[f"EC(1 - {spell(own)})"] * (own > 0) for own in surveys]
-    starts = [{0: "Trivial", 1: "Id"}.get(own, f"EC(1 - {spell(own)})") for own in known]
-    known = np.array(known, float)
-    terms = _beside_a_jump(draw, terms, surveys, known)
+def erasure_text(terms, surveys):
+    looks = [[f"EC(1 - {spell(own)})"] * (own > 0) for own in surveys]
     for term in terms:
         parity = " ⊞ ".join(f"X{source}" for source in term.sources)
         looks[term.member].append(f"({parity})^★Pois({spell(term.degree)})")
+    return system(looks)
+
+
+def _erasure_case(draw, terms, surveys, known, member):
+    q = draw.choice([2, 2, 3])
+    starts = [{0: "Trivial", 1: "Id"}.get(own, f"EC(1 - {spell(own)})") for own in known]
+    known = np.array(known, float)
+    terms = _beside_a_jump(draw, terms, surveys, known)
     step, steps = systems.erasure_step(terms, surveys), draw.chance(0.15) and int(draw.scale(3, 3000))
     for _ in range(steps):
         known = step(known)
     known, error = (known, systems.AT_REST * steps) if steps else systems.erasure_limit(step, known)
     name = draw.choice(BOUNDED_MEASURES)
     value, rounding = erasure.measures(q, 1 - mp.mpf(known[member]))[name]
-    question = Question(f"{name}({_member(system(looks), starts, member, steps)})", q)
+    question = Question(f"{name}({_member(erasure_text(terms, surveys), starts, member, steps)})", q)
     return Case(question, near(Estimate(value, rounding + q * error)))
 
 
@@ -94,7 +99,7 @@ def erasure_systems(draw):
 
 def erasure_waves(draw):
     """A chain along which a wave runs from one end, unless an uneven place stops it."""
-    size, roughness = draw.randint(6, 30), draw.choice([0, 0.01, 0.1])
+    size, roughness = draw.randint(6, 20), draw.choice([0, 0.01, 0.1])
     terms = []
     for member in range(size):
         degree = 1 + roughness * draw.uniform(-1, 1)

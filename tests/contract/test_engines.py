@@ -9,7 +9,7 @@ import pytest
 from cases import finite
 from cases.identities import broken_inequalities
 from cases.judging import WIDEST_SAMPLED, Status, compare
-from oracles import binary, erasure, large_degree, looks, matrices
+from oracles import binary, erasure, large_degree, looks, matrices, systems
 from oracles.estimates import precise
 from oracles.laws import Binomial, Count, Poisson
 
@@ -54,6 +54,31 @@ def many_weak_edges():
     return {name: large_degree.measure(name, model, 1, slack=3e-4) for name in SMOOTH}
 
 
+def of_system():
+    """Two sides, each with the other's members as children, one of them through a biased kernel."""
+    survey, blind = finite.erasure(2, F(4, 5)), finite.erasure(2, F(1))
+    edges = [systems.Edge(0, 1, NOISE.matrix, Count(2)), systems.Edge(1, 0, BIASED.matrix, Count(3))]
+
+    def find():
+        arguments = edges, [survey.matrix, blind.matrix], [np.eye(2)] * 2
+        return {name: systems.binary_measure(name, 1, *arguments) for name in SMOOTH}
+
+    f = f"(A, B) ↦ ((B ∘ {NOISE.text})^★2 ★ {survey.text}, (A ∘ {BIASED.text})^★3)"
+    return 2, f"fix({f})[1]", find
+
+
+def of_two_alphabets():
+    """B merges two of A's inputs, and A sees B through a kernel that hides which."""
+    split = finite.listed([[F(1), F(0), F(0)], [F(0), F(1, 3), F(2, 3)]])
+    merge = finite.listed([[F(1), F(0)], [F(0), F(1)], [F(1, 4), F(3, 4)]])
+    look = finite.potts(3, F(1, 2))
+    first, second = finite.potts(3, F(1)), finite.potts(2, F(1))
+    for _ in range(3):
+        first, second = finite.star(finite.compose(second, merge), look), finite.compose(first, split)
+    f = f"(A, B) ↦ ((B ∘ {merge.text}) ★ {look.text}, A ∘ {split.text})"
+    return brute(first._replace(text=f"iterate({f}, 3)[0]"))
+
+
 # Each is q, a text, and a function that gives its true measures.
 CHANNELS = {
     "looks": brute(finite.power(finite.potts(3, F(1, 2)), Count(3))),
@@ -72,6 +97,8 @@ CHANNELS = {
     "a limit": evolved(NOISE, Poisson(F(5)), finite.erasure(2, F(1))),
     "a biased limit": evolved(BIASED, Poisson(F(4)), finite.potts(2, F(1, 5))),
     "an erasure limit": (3, "fix(BP(1, Pois(2), EC(0.9)), start=Trivial)", percolation),
+    "a system's limit": of_system(),
+    "a system on two alphabets": of_two_alphabets(),
     "a large degree": (3, "fix(BP(1e-4, Pois(2e8), EC(0.9)))", many_weak_edges),
 }
 

@@ -122,3 +122,8 @@ def test_the_enclosure_holds_where_one_period_errs_far_more_than_its_neighbours(
     edge = "(0.5·(M ∘ Potts(0.00011)) + 0.5·(M ∘ Potts(-0.00011)))"
     found = lattice(f"Z(fix({edge}^★Pois(80733217.7417) ★ EC(0.9997088)))", 5)
     assert abs(found.value - 0.97742001) <= found.error < 1e-3
+
+
+def test_slight_noise_does_not_let_a_jump_run_away():
+    """dλ² is 0.999."""
+    assert lattice("chi2(fix(BP(0.993, Pois(1.01318494))))", 2).value == 0

@@ -38,7 +38,7 @@ def erasure_step(terms, surveys):
 
 
 def erasure_limit(step, known, most=MOST_ERASURE_STEPS):
-    """The chances in the limit, and their error. Each must come to rest in proportion to itself, or vanish."""
+    """The limit and its error. Each chance must come to rest in proportion to itself, or vanish."""
     for done in range(most):
         before, known = known, step(known)
         if ((abs(known - before) <= AT_REST * known) | ((known < before) & (known < 1e-60))).all():

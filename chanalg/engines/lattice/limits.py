@@ -20,8 +20,6 @@ from chanalg.graph.components import components
 from chanalg.graph.node import Recursion
 from chanalg.mathematics.distributions import Array, length
 
-_LONGEST_STRIDE = 6  # a budget: a solver takes at least seven strides
-
 
 class _FellToTrivial(Exception):
     """Ends a solver's work, since the limit is known."""
@@ -222,7 +220,7 @@ class Limit(Stepper):
 def _stride(node: Recursion) -> int:
     """A periodic system interleaves several orbits, and a step of one period follows each by itself."""
     period = math.gcd(*(part.period for part in components(node.map))) if len(node.starts) > 1 else 1
-    return period if 0 < period <= _LONGEST_STRIDE else 1
+    return period if 0 < period <= tuning.LONGEST_PERIOD_OF_SYSTEM else 1
 
 
 def _has_strayed(head: Head, limits: Sequence[Spectrum]) -> bool:

@@ -98,6 +98,8 @@ def unrolled(root: Node) -> tuple[Node, list[Node]]:
 
 def split_up(root: Node) -> Node:
     """The graph with each reducible system in its parts, where that is exact."""
+    if not any(isinstance(node, Recursion) and len(node.starts) > 1 for node in walk(root)):
+        return root
     parts = functools.cache(split)
 
     def rewrite(node: Node) -> Node:

@@ -24,10 +24,8 @@ from chanalg.mathematics.distributions import Array, length
 
 Advance = Callable[[Array], Array]
 
-_SEEN = 0.1  # derived: the share of the strongest member at which SLACK_SAFETY covers another's error
-_MOST_ENLARGEMENTS = 20  # a budget, besides one for each member: each resolves five more decades at least
+_FARTHEST_PHI = 1.1  # fitted: well above the ringing of a passage, and well below where ★ runs away
 _LONGEST_VECTOR = 1.2  # derived: Id has length 1, and no channel is longer
-STEPS_PER_MEMBER = 30  # a budget: a solver's further steps, since a wave may have to cross every member
 
 
 class Rest(enum.Enum):
@@ -50,9 +48,9 @@ class Stepper:
         self.step = step if stride == 1 else lambda values: repeated(step, values, stride)
         self.vectors, self.is_system = Vectors(algebra, node.starts), len(node.starts) > 1
         self.top, self.forgets = self.vectors.top, forgets(node.map)
-        self.budget = algebra.budget + STEPS_PER_MEMBER * (len(node.starts) - 1)
+        self.budget = algebra.budget + tuning.STEPS_PER_MEMBER * (len(node.starts) - 1)
         self.from_id = all(start == build.identity(start.q) for start in node.starts)
-        self.from_trivial = all(start == build.trivial(start.q) for start in node.starts)
+        self.from_trivial = not self.from_id and all(s == build.trivial(s.q) for s in node.starts)
         self.error = self.strongest = self._last_strongest = 0.0
         self.of_erasures = False  # whether the whole orbit lies among the erasure channels
         self._correction: Correction | None = None
@@ -85,14 +83,15 @@ class Stepper:
         return following
 
     def advance(self, vector: Array) -> Array:
-        values = self.values(vector)
-        return self.vectors.of(self.image(values if self.forgets else [v.reflected() for v in values]))
+        return self.vectors.of(self.image([self._steadied(value) for value in self.values(vector)]))
+
+    def _steadied(self, value: Spectrum) -> Spectrum:
+        """A jump may put Φ outside the unit circle. Noise brings it back, but only from near by."""
+        is_safe = self.forgets and np.abs(1 + value.shifted[: value.grid.count]).max() < _FARTHEST_PHI
+        return value if is_safe else value.reflected()
 
     def values(self, vector: Array) -> list[Spectrum]:
-        values = self.vectors.spectra(vector)
-        for value in values if self.of_erasures else ():
-            value.is_erasure = True
-        return values
+        return self.vectors.spectra(vector, self.of_erasures)
 
     def trivial(self) -> list[Spectrum]:
         return [self.algebra.trivial(q) for q in self.vectors.alphabets]
@@ -151,11 +150,11 @@ class Stepper:
         if not self.is_system or length(found.point) <= found.error:
             return found
         factors, earlier = np.ones(len(self.node.starts)), self.vectors.lengths(start)
-        for _ in range(len(factors) + _MOST_ENLARGEMENTS):
+        for _ in range(len(factors) + tuning.MOST_ENLARGEMENTS):
             sizes = self.vectors.lengths(found.point)
             is_gone = sizes <= np.where(sizes < earlier, tuning.INFINITESIMAL, tuning.VANISHED)
             shares = (factors * sizes)[~is_gone] / sizes.max()
-            if ((shares > _SEEN) & (shares < 1 / _SEEN)).all():
+            if ((shares > tuning.SEEN_SHARE) & (shares < 1 / tuning.SEEN_SHARE)).all():
                 return found
             factors, earlier = sizes.max() / np.where(is_gone, sizes.max(), sizes), sizes + is_gone
             found = self._enlarged_solution(advance, found, self.vectors.spread(factors))
@@ -174,7 +173,7 @@ class Stepper:
         found = algebra.solver.function(
             Iteration(advance, start, tolerance, self.budget, rate, top, vectors.members)
         )
-        if (vectors.lengths(found.point) > _LONGEST_VECTOR * vectors.lengths(top)).any():
+        if any(length(found.point[m]) > _LONGEST_VECTOR * length(top[m]) for m in vectors.members):
             raise Unsupported("its iteration settled on a vector that is no channel")
         return found
 

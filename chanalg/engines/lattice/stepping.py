@@ -105,14 +105,18 @@ class Vectors:
         tops = [algebra.grid(q).identity for q in self.alphabets]
         ends = list(itertools.accumulate(map(len, tops), initial=0))
         self.top, self.members = np.concatenate(tops), [slice(*pair) for pair in itertools.pairwise(ends)]
-        self._firsts, self._widths = ends[:-1], np.diff(ends)
+        self._firsts, self._widths = np.array(ends[:-1]), [len(top) for top in tops]
 
     def of(self, values: Sequence[Value]) -> Array:
-        return np.concatenate([self.algebra.vector(value) for value in values])
+        vectors = [self.algebra.vector(value) for value in values]
+        return np.concatenate(vectors) if len(vectors) > 1 else vectors[0]
 
-    def spectra(self, vector: Array) -> list[Spectrum]:
+    def spectra(self, vector: Array, of_erasures: bool = False) -> list[Spectrum]:
         parts = zip(self.members, self.alphabets, strict=True)
-        return [self.algebra.value(vector[member], q) for member, q in parts]
+        spectra = [self.algebra.value(vector[member], q) for member, q in parts]
+        for spectrum in spectra if of_erasures else ():
+            spectrum.is_erasure = True
+        return spectra
 
     def sums(self, vector: Array) -> Array:
         return np.add.reduceat(vector, self._firsts)
