@@ -13,7 +13,6 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-import networkx
 import numpy as np
 from chanalg_plugins import sbm
 from chanalg_plugins.sbm import labels, output
@@ -24,6 +23,8 @@ from scipy import io, sparse
 from scipy.cluster.vq import kmeans2
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
+from scipy.stats import entropy
+from scipy.stats.contingency import crosstab
 
 T = TypeVar("T")
 Q, D, LAM, TREE_ACCURACY = 4, 10, 0.45, 0.864
@@ -35,14 +36,28 @@ SURVEYED = [
     (10_000, 10, -0.4, 0.913),
     (50_000, 4, 0.6, 0.759),
 ]
-# The file, its true labels (a GML attribute or a table), q, the better accuracy of a Bethe Hessian and of
-# regularised spectral clustering, and the nodes by which a small graph may fall short of it.
+# The file, its true labels (a GML attribute or a table), q, and the NMI that BP reaches without the search.
 NETWORKS = [
-    ("polblogs.gml", "value", 2, 0.948, 0),
-    ("football.gml", "value", 12, 106 / 115, 1),
-    ("karate.gml", "club", 2, 33 / 34, 1),
-    ("email-Eu-core.txt", "email-Eu-core-department-labels.txt", 42, 0.557, 0),
+    ("polblogs.gml", "value", 2, 0.725),
+    ("football.gml", "value", 12, 0.924),
+    ("karate.gml", "club", 2, 0.837),
+    ("email-Eu-core.txt", "email-Eu-core-department-labels.txt", 42, 0.712),
+    ("polbooks.gml", "value", 3, 0.542),
+    ("caltech36.edges.csv", "caltech36.labels.csv", 8, 0.679),
+    ("news_5cl1.edges.csv", "news_5cl1.labels.csv", 5, 0.572),
+    ("eurosis.edges.csv", "eurosis.labels.csv", 13, 0.847),
+    ("citeseer.edges.csv", "citeseer.labels.csv", 6, 0.216),
+    ("cora_edgelist.txt", "cora_labels.txt", 7, 0.413),
 ]
+# The better accuracy of a Bethe Hessian and of regularised spectral clustering, and the nodes by which a
+# small graph may fall short of it.
+SPECTRAL = {
+    "polblogs.gml": (0.948, 0),
+    "football.gml": (106 / 115, 1),
+    "karate.gml": (33 / 34, 1),
+    "email-Eu-core.txt": (0.557, 0),
+}
+SEARCHED = ("caltech36.edges.csv", "news_5cl1.edges.csv", "eurosis.edges.csv")  # where one start falls short
 
 
 def bethe_hessian(edges: np.ndarray, n: int, q: int) -> np.ndarray:
@@ -85,29 +100,74 @@ def with_side_information() -> Iterator[Target]:
         yield Target(work, f"within 0.01 of {tree}", abs(accuracy - tree), 0.01, "", note)
 
 
+def normalised_information(first: np.ndarray, second: np.ndarray) -> float:
+    """Mutual information over the mean of the two entropies."""
+    joint = crosstab(first, second).count
+    rows, columns = entropy(joint.sum(axis=1)), entropy(joint.sum(axis=0))
+    return 2 * (rows + columns - entropy(joint.ravel())) / (rows + columns)
+
+
+def largest_component(folder: Path, name: str, source: str) -> tuple[sparse.csr_array, np.ndarray]:
+    """Its adjacency matrix, and a number for each node's true label, or −1."""
+    graph = sbm.read_graph(folder / name)
+    truth = read_nodes(source if source in graph.attributes else folder / source, graph)
+    places, known = graph.places(truth.ids), np.full(len(graph.nodes), -1)
+    known[places[places >= 0]] = np.unique(truth.values, return_inverse=True)[1][places >= 0]
+    component = connected_components(graph.adjacency())[1]
+    kept = np.flatnonzero(component == np.bincount(component).argmax())
+    return graph.adjacency()[kept][:, kept], known[kept]
+
+
 def real_networks(folder: Path) -> Iterator[Target]:
-    for name, source, q, spectral, slack in NETWORKS:
-        path = folder / name
-        graph = sbm.read_graph(path)
-        if path.suffix == ".gml":
-            truth = dict(
-                networkx.parse_gml(path.read_text().replace("[", "[ multigraph 1", 1), "id").nodes(
-                    data=source
-                )
-            )
-        else:
-            truth = dict(np.loadtxt(folder / source, int).tolist())
-        component = connected_components(graph.adjacency())[1]
-        largest = graph.nodes[component == np.bincount(component).argmax()].tolist()
-        sbm.detect(graph, q, lam=0)  # any compiling is done before the clock starts
+    scores = {}
+    for name, source, q, _ in NETWORKS:
+        graph, truth = largest_component(folder, name, source)
+        sbm.detect(graph, 2 * q, lam=0)  # any compiling is done before the clock starts
         found, seconds = timed(partial(sbm.detect, graph, q))
-        accuracy = found.accuracy({node: truth[node] for node in largest})
-        wrong, allowed = (
-            round((1 - accuracy) * len(largest)),
-            int((1 - spectral) * len(largest) + 1e-9) + slack,
-        )
-        note = f"accuracy {accuracy:.3f} on the largest component, in {seconds:.2g} s"
-        yield Target(f"{name}, only q={q} given", f"spectral, {spectral:.3f}", wrong, allowed, "wrong", note)
+        scores[name] = normalised_information(found.labels[truth >= 0], truth[truth >= 0])
+        if name in SPECTRAL:
+            (spectral, slack), accuracy = SPECTRAL[name], found.accuracy(truth)
+            wrong, allowed = (
+                round((1 - accuracy) * len(truth)),
+                int((1 - spectral) * len(truth) + 1e-9) + slack,
+            )
+            note = f"accuracy {accuracy:.3f} on the largest component, in {seconds:.2g} s"
+            yield Target(
+                f"{name}, only q={q} given", f"spectral, {spectral:.3f}", wrong, allowed, "wrong", note
+            )
+        if name in SEARCHED:
+            goal = sbm.detect(graph, q, start=truth).evidence
+            least = min(sbm.detect(graph, q, seed=seed).evidence for seed in range(4))
+            note = f"{least:.0f} against {goal:.0f}, in {seconds:.2g} s"
+            work = f"{name}, the least evidence over four seeds"
+            yield Target(work, "within 0.3% of a start from the truth", 0.997 * goal, least, "nats", note)
+    mean, before = np.mean(list(scores.values())), np.mean([row[-1] for row in NETWORKS])
+    note = f"NMI {mean:.3f} against {before:.3f}: " + ", ".join(
+        f"{n.split('.')[0]} {s:.2f}" for n, s in scores.items()
+    )
+    yield Target("mean NMI on ten real networks", "0.03 above one start", before + 0.03, mean, "", note)
+
+
+def numbers_of_groups(graphs: int = 44) -> Iterator[Target]:
+    """Each q from 2 to 12, with both signs of λ, at dλ² = 1.5 and 3."""
+    rng, wrong, ratios = np.random.default_rng(7), 0, []
+    for index in range(graphs):
+        q, ratio = 2 + index % 11, 1.5 * (1 + index // 22)
+        lam = -rng.uniform(0.7, 1) / (q - 1) if index % 2 else rng.uniform(0.25, 0.6)
+        sample = sbm.generate(4000, q, ratio / lam**2, lam, seed=index)
+        given, (found, free) = timed(partial(sbm.detect, sample, q))[1], timed(partial(sbm.detect, sample))
+        wrong, ratios = wrong + (found.q != q), [*ratios, (free, given)]
+    free, given = np.array(ratios).T
+    yield Target(
+        f"the number of groups in {graphs} block models, n=4000", "95% right", wrong, 0.05 * graphs, "wrong"
+    )
+    note = f"the median is {np.median(free / given):.1f} times, and the worst {max(free / given):.1f}"
+    yield Target("the same, time in all", "10 × with q given", free.sum(), 10 * given.sum(), "s", note)
+    sample = sbm.generate(100_000, Q, D, LAM, seed=1)
+    given, (found, free) = fastest(partial(sbm.detect, sample, Q))[1], fastest(partial(sbm.detect, sample))
+    yield Target(
+        "block model, n=1e5, q=4, q not given", "10 × with q given", free, 10 * given, "s", "", found.q == Q
+    )
 
 
 def scaling(largest: int) -> Iterator[Target]:
@@ -182,6 +242,7 @@ def commands(folder: Path, n: int) -> Iterator[Target]:
 def targets(graphs: Path | None = None, largest: int = 10_000_000) -> Iterator[Target]:
     yield from against_spectral()
     yield from with_side_information()
+    yield from numbers_of_groups()
     if graphs:
         yield from real_networks(graphs)
     with tempfile.TemporaryDirectory() as folder:

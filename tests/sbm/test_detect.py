@@ -98,11 +98,22 @@ def test_a_dense_graph_does_as_well_as_its_eigenvector(d, lam):
     assert "not sparse" in found.prediction_caveat
 
 
-def test_lopsided_side_information_qualifies_the_prediction():
-    sample = sbm.generate(3000, 3, 6, 0.5)
-    side = reveal(sample.labels, 0.1)
-    assert sbm.detect(sample, 3, 6, 0.5, side=side).prediction_caveat is None
-    assert "some groups" in sbm.detect(sample, 3, 6, 0.5, side=np.where(side == 0, 0, -1)).prediction_caveat
+@pytest.mark.parametrize("known", [0, 0.05])
+@pytest.mark.parametrize(
+    ("shares", "rates"), [([0.8, 0.2], [[10, 2], [2, 10]]), ([0.3, 0.7], [[12, 2], [2, 5]])]
+)
+def test_the_accuracy_is_predicted_from_the_general_model(shares, rates, known):
+    edges, labels = block_model(30_000, shares, rates)
+    found = sbm.detect(edges, 2, n=30_000, side=reveal(labels, known) if known else None)
+    assert found.prediction_caveat is None and found.misfit is None
+    assert found.predicted_accuracy.value == pytest.approx(found.accuracy(labels), abs=0.007)
+
+
+def test_lopsided_side_information_is_in_the_prediction():
+    sample = sbm.generate(100_000, 2, 3, 0.5, seed=1)
+    seen = (sample.labels == 0) & (np.random.default_rng(0).random(100_000) < 0.3)
+    found = sbm.detect(sample, 2, 3, 0.5, side=np.where(seen[:, None], [1, 0], [0.7, 1]))
+    assert found.predicted_accuracy.value == pytest.approx(found.accuracy(sample.labels), abs=0.007)
 
 
 def test_two_stars_of_degree_1e5_are_learned_without_nan():

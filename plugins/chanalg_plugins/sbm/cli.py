@@ -37,7 +37,6 @@ def _number(text: str) -> float:
 def _model_options(command: Callable) -> Callable:
     number: dict[str, Any] = {"type": _number, "metavar": "NUMBER"}
     options = [
-        click.option("-q", type=int, required=True, help="The number of groups."),
         click.option("-d", **number, help="The mean degree."),
         click.option("--lambda", "lam", **number, help="λ, from -1/(q-1) to 1."),
         click.option("-a", **number, help="In place of -d and --lambda: a/n joins a pair in one group,"),
@@ -71,6 +70,7 @@ def sbm() -> None:
 
 @sbm.command()
 @click.option("-n", type=int, required=True, help="The number of nodes.")
+@click.option("-q", type=int, required=True, help="The number of groups.")
 @_model_options
 @click.option("-o", "--output", type=_FILE, required=True, help="Write the edges here.")
 @click.option("--labels", type=_FILE, help="Write each node's true label here.")
@@ -104,6 +104,7 @@ def generate(output: Path, labels: Path | None, side: Path | None, **model: Any)
 
 @sbm.command()
 @click.argument("edges", type=_FILE)
+@click.option("-q", type=int, help="The number of groups. Without it, that is chosen.")
 @_model_options
 @click.option("--columns", metavar="A,B[,W]", help="The ends of an edge, and its weight, by number or name.")
 @click.option("--header/--no-header", default=None, help="Whether the graph's first row is a header.")
@@ -154,7 +155,7 @@ def detect(
         true_labels = read(truth, columns=truth_columns, option="--truth")
         labels.locate(true_labels, graph, "the truth")  # so that a mismatch costs no run
     if side:
-        known = read(side, q=model["q"], columns=side_columns, option="--side")
+        known = read(side, q=model["q"] or nodes.ANY_Q, columns=side_columns, option="--side")
         labels.locate(known, graph, "the side information")
         known = matching.without_strays(side, known, graph)
     if start:

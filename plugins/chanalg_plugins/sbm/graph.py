@@ -13,6 +13,9 @@ from chanalg.api.engines import compiled
 from chanalg_plugins.sbm.generator import Sample
 from chanalg_plugins.sbm.parameters import check_size
 
+_SMALL = 50_000  # a budget: edges up to which every start and family is tried
+POISSON_DISPERSION = 1.5  # a budget: wider degrees than these are not taken for Poisson's
+
 
 class Merged(NamedTuple):
     """How many of the input's edges were dropped, by cause."""
@@ -77,6 +80,14 @@ class Graph:
     def dispersion(self) -> float:
         """The variance of the degrees over their mean: at most 1 in a symmetric block model."""
         return float(self.degrees.var() / self.degrees.mean())
+
+    @property
+    def is_small(self) -> bool:
+        return self.edge_count <= _SMALL
+
+    @property
+    def has_poisson_degrees(self) -> bool:
+        return self.dispersion <= POISSON_DISPERSION
 
     @cached_property
     def position(self) -> dict[Any, int]:

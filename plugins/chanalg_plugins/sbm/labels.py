@@ -148,6 +148,15 @@ def side_likelihoods(side: Any, graph: Graph, q: int) -> tuple[np.ndarray, np.nd
     return np.arange(q) if named is None else named, likelihoods
 
 
+def groups_named(graph: Graph, side: Any, start: Any) -> int | None:
+    """How many groups the side information or the initial labels speak of, if that is two or more."""
+    counts = []
+    for known, what in ((side, "the side information"), (start, "the initial labelling")):
+        if known is not None and not callable(known) and len(values := locate(known, graph, what)[1]):
+            counts.append(len(values[0]) if np.ndim(values[0]) else len(factorise(values)[0]))
+    return next((count for count in counts if count > 1), None)
+
+
 def is_symmetric(likelihoods: np.ndarray) -> bool:
     """Whether the posterior has the same two moments for every group, nearly or within chance."""
     leaning = likelihoods / likelihoods.sum(axis=1, keepdims=True, dtype=float) - 1 / likelihoods.shape[1]

@@ -1,11 +1,13 @@
 """The degree-corrected block model that BP runs on, and its estimate from expected counts."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.special import lambertw
 
 Family = Literal["symmetric", "planted", "general"]
 FAMILIES: tuple[Family, ...] = ("symmetric", "planted", "general")
+HUBS = 10  # a dispersion of degrees beyond which they say nothing of groups
 _SOFTEST_ZERO = 1e-6  # a hard constraint is kept this soft, so that evidence against it gives no 0/0
 
 
@@ -30,6 +32,11 @@ class Model(NamedTuple):
     affinity: np.ndarray
     log_odds: np.ndarray
 
+    @property
+    def forbids(self) -> np.ndarray:
+        """The pairs of groups that are never joined."""
+        return self.affinity <= _SOFTEST_ZERO * self.affinity.max()
+
     def log_normaliser(self, degrees: np.ndarray) -> np.ndarray:
         return np.logaddexp.reduce(self.log_odds[0] + degrees[:, None] * self.log_odds[1], axis=1)
 
@@ -40,14 +47,20 @@ def symmetric_model(q: int, lam: float) -> Model:
     )
 
 
-def penalty(family: Family, q: int, edges: float) -> float:
-    """The price in nats of a family's parameters beyond λ (Schwarz's criterion)."""
+def penalty(family: Family, q: int, edges: float, dispersion: float = 1) -> float:
+    """The price in nats of a family's parameters beyond λ (Schwarz's criterion).
+
+    Degrees wider than Poisson's mark a graph that no block model fits. Its likelihood then overstates every
+    refinement, so parameters are dearer, as in a quasi-likelihood. On synthetic graphs with moderate hubs, the
+    planted family does best at its plain price.
+    """
     parameters = {"symmetric": 0, "planted": 3 * (q - 1), "general": (q + 4) * (q - 1) // 2 - 1}[family]
-    return parameters * np.log(edges) / 2
+    caution = dispersion**0.5 if family == "general" else dispersion / HUBS
+    return parameters * np.log(edges) / 2 * max(1, caution)
 
 
-def estimate(counts: Counts, families: tuple[Family, ...], caution: float) -> Model:
-    """The M step of EM, in whichever of these families has the best likelihood less caution · penalty."""
+def estimate(counts: Counts, families: tuple[Family, ...], dispersion: float) -> Model:
+    """The M step of EM, in whichever of these families has the best likelihood less its penalty."""
     q, total = len(counts.ends), counts.ends.sum()
     ends = (counts.ends + counts.ends.T) / 2
     sizes = counts.moments[0]
@@ -68,9 +81,15 @@ def estimate(counts: Counts, families: tuple[Family, ...], caution: float) -> Mo
 
     def merit(model: Model) -> float:
         edges = (ends * np.log(model.affinity) - expected * model.affinity).sum() / 2
-        return edges + sizes @ np.log(model.prior) - caution * penalty(model.family, q, total / 2)
+        return edges + sizes @ np.log(model.prior) - penalty(model.family, q, total / 2, dispersion)
 
     return max(map(fit, families), key=merit)
+
+
+def poisson_mean(linked_mean: Any) -> Any:
+    """The d for which d / (1 − e^(−d)) is the mean degree of the linked nodes: files omit the others."""
+    mean = np.maximum(linked_mean, 1.001)
+    return mean + lambertw(-mean * np.exp(-mean)).real
 
 
 def _soften(affinity: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ _NODE = "(node|vertex)(id)? id (node)?name"
 _LABEL = "(true|modularity)?(community|group|class|cluster|block)(id)? (true)?label truth membership value"
 _LIKELIHOOD = re.compile(r"[pP]_(.+)|[pP](\d+)")
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
+ANY_Q = 0
 _SUM_SLACK = 0.02  # probabilities rounded to two places sum to 1 within this
 
 
@@ -36,7 +37,8 @@ def read_nodes(
 ) -> ById:
     """A `node label` table, one column in the order of the nodes, or an attribute of the graph's own file.
 
-    If q is given, a row may hold q likelihoods in place of a label. `option` is named in messages.
+    If q is given, a row may hold q likelihoods in place of a label; with ANY_Q, as many as its header names.
+    `option` is named in messages.
     """
     name, path = str(path), expand(path)
     if not path.exists() and graph.attributes:
@@ -45,6 +47,13 @@ def read_nodes(
     if not table.head:
         raise InputError(f"{path} has no rows")
     body = read_body(table)
+    if q == ANY_Q:
+        named = (
+            len(columns.split(",")) - 1
+            if columns
+            else sum(map(bool, map(_LIKELIHOOD.fullmatch, table.header)))
+        )
+        q = named if named > 1 else None
     places = table.choose(columns, f"{option}-columns") if columns else _find_columns(body, graph, q, option)
     if len(places) == 1:
         return _in_node_order(body, places[0], graph)

@@ -16,6 +16,7 @@ TOLERANCE = 1e-3  # on the mean distance from a belief to its limit
 MAX_SWEEPS = 500
 _PATIENCE = 40  # sweeps with neither a smaller step nor more evidence, after which BP is given up
 _SETTLING = 10  # sweeps before the evidence means anything
+_LEAST_COST, _OVERHEAD = 16, 3e6  # of an entry of a message and of a sweep; from timings of small graphs
 _ROUNDING = 1e-6  # a step that float32 cannot tell from none
 
 
@@ -27,29 +28,48 @@ class Fit(NamedTuple):
     converged: bool
     sweeps: int
     evidence: float
+    counts: Counts
+
+    @property
+    def q(self) -> int:
+        return self.beliefs.shape[1]
 
 
 class Propagation:
     """BP on one graph, with one row of side likelihoods for each linked node or none."""
 
-    def __init__(self, graph: Graph, q: int, likelihoods: np.ndarray | None) -> None:
-        self.q, self.width = q, kernels.padded_width(q)
-        self.schedule = plan_sweep(graph)
+    def __init__(self, graph: Graph, side: np.ndarray | None) -> None:
+        self.schedule, self.side = plan_sweep(graph), side
         self.degrees = np.diff(self.schedule.offsets)
-        self.likelihoods = self._pad(
-            np.ones((1, q)) if likelihoods is None else likelihoods[self.schedule.order]
-        )
         self.histogram = np.unique(self.degrees, return_counts=True)
-        self.messages = np.empty((graph.edge_count, self.width), np.float32)
-        self.lanes = kernels.lanes_of(self.messages)
+        self.q = self.width = 0
+        self.work = 0.0  # in products of entries, of which a second does about 1e10
 
-    def run(self, start: np.ndarray, model: Model, learn: Callable[[Counts, float], Model] | None) -> Fit:
+    def _prepare(self, q: int) -> None:
+        if kernels.padded_width(q) != self.width:
+            self.width = kernels.padded_width(q)
+            self.messages = np.empty((len(self.schedule.slots) // 2, self.width), np.float32)
+            self.lanes = kernels.lanes_of(self.messages)
+        if q != self.q:
+            self.q = q
+            self.likelihoods = self._pad(
+                np.ones((1, q)) if self.side is None else self.side[self.schedule.order]
+            )
+
+    def run(
+        self,
+        start: np.ndarray,
+        model: Model,
+        learn: Callable[[Counts, float], Model] | None,
+        most_sweeps: int = MAX_SWEEPS,
+    ) -> Fit:
         """Sweep from these beliefs. `learn` gives the next model from the counts and the evidence."""
+        self._prepare(start.shape[1])
         order, offsets, slots, *_ = self.schedule
         beliefs = self._pad(start.take(order, axis=0))
         kernels.broadcast(offsets, slots, beliefs, self.messages, self.lanes)
         volume = np.einsum("v,vr->r", self.degrees, beliefs, dtype=float)[: self.q]
-        before, least_moved, most_evidence, deadline = 0.0, np.inf, -np.inf, _PATIENCE
+        before, least_moved, most_evidence, deadline = 0.0, np.inf, -np.inf, min(_PATIENCE, most_sweeps)
         for sweeps in itertools.count(1):
             progress.report(f"belief propagation, sweep {sweeps}")
             counts, moved, log_z = self._sweep(beliefs, volume, model, learn is not None)
@@ -58,7 +78,7 @@ class Propagation:
             converged = moved < _ROUNDING or moved < TOLERANCE * min(1, before / moved - 1)
             if moved < 0.7 * least_moved or evidence > most_evidence + 1:
                 least_moved, most_evidence = min(moved, least_moved), max(evidence, most_evidence)
-                deadline = min(sweeps + _PATIENCE, MAX_SWEEPS)
+                deadline = min(sweeps + _PATIENCE, most_sweeps)
             following = learn(counts, evidence if sweeps > _SETTLING else np.inf) if learn else model
             converged &= abs(following.lam - model.lam) < TOLERANCE
             if converged or sweeps == deadline:
@@ -67,7 +87,8 @@ class Propagation:
         place = np.empty_like(order)
         place[order] = np.arange(len(order))
         beliefs = beliefs.take(place, axis=0)[:, : self.q]
-        return Fit(model, beliefs, bool(converged), sweeps, evidence)
+        self.work += sweeps * (self.messages.size * max(self.q, _LEAST_COST) + _OVERHEAD)
+        return Fit(model, beliefs, bool(converged), sweeps, evidence, counts)
 
     def _pad(self, rows: np.ndarray) -> np.ndarray:
         padded = np.zeros((len(rows), self.width), np.float32)

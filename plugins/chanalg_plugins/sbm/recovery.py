@@ -1,24 +1,21 @@
 """The two algorithms: which starts BP is run from, and which of its fixed points is kept."""
 
-import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from chanalg_plugins.sbm import kernels, spectral
-from chanalg_plugins.sbm.graph import Graph
+from chanalg_plugins.sbm import kernels, regrouping, spectral
 from chanalg_plugins.sbm.labels import best_matching
-from chanalg_plugins.sbm.model import FAMILIES, Counts, Family, Model, estimate, penalty, symmetric_model
-from chanalg_plugins.sbm.propagation import Fit, Propagation
+from chanalg_plugins.sbm.learning import Learning
+from chanalg_plugins.sbm.model import FAMILIES, HUBS, Counts, Family, Model, symmetric_model
+from chanalg_plugins.sbm.propagation import Fit
+from chanalg_plugins.sbm.search import Search
 
 Options = list[tuple[Family, ...]]  # one run of BP for each, choosing among its families
-_SMALL = 50_000  # edges up to which every start and family is tried
 _FEW_GROUPS = 63  # for more, spare eigenvectors cost many times what BP does
 _TRUST = 0.8  # weight of an initial label in the first messages
 _ENOUGH_SIDE = 30  # about this many known labels in every group steer BP without help
-_CONVINCING = np.log(50)  # evidence that a random graph seldom reaches
-_HUBS = 10  # a dispersion of degrees beyond which they say nothing of groups
 
 
 class Outcome(NamedTuple):
@@ -28,25 +25,24 @@ class Outcome(NamedTuple):
 
 
 class Recovery:
-    """One detection. `lam` is None when the model is to be learned; `side` has a row for each linked node."""
+    """One detection. `lam` is None when the model is to be learned."""
 
-    def __init__(self, graph: Graph, q: int, lam: float | None, side: np.ndarray | None, seed: int) -> None:
-        self.graph, self.q, self.lam = graph, q, lam
+    def __init__(self, learning: Learning, q: int, lam: float | None, seed: int) -> None:
+        graph, side = learning.graph, learning.side
+        self.learning, self.graph, self.q, self.lam, self.seed = learning, graph, q, lam, seed
+        self.settled = False  # whether the eigenvectors are a block model's, and BP agreed with them
         self.rng = np.random.default_rng(seed)
-        self.propagation = Propagation(graph, q, side)
         self.side = None if side is None else side / side.sum(axis=1, keepdims=True)
-        self.small = graph.edge_count <= _SMALL
-        # Degrees wider than Poisson's mark a graph that no block model fits. Its likelihood then overstates
-        # every refinement, so parameters are dearer, as in a quasi-likelihood.
-        self.caution = max(1, graph.dispersion) ** 0.5
         self.signs = [1.0, -1.0] if lam is None else [np.sign(lam)]
         self.partition: np.ndarray | None = None  # the last one that BP set out from
 
-    def solve(self, initial: np.ndarray | None) -> Outcome:
+    def solve(self, initial: np.ndarray | None, may_split: bool) -> Outcome:
         """BP from these labels (−1 where there is none), or else the best of its own starts."""
-        fit = max(self._search() if initial is None else self._refine(initial), key=self._merit)
+        fit = (
+            self._best(may_split) if initial is None else max(self._refine(initial), key=self.learning.merit)
+        )
         labels = fit.beliefs.argmax(axis=1)
-        if self._is_significant(fit):
+        if self.learning.is_significant(fit):
             return Outcome(fit, labels, True)
         alone = np.full_like(fit.beliefs, 1 / self.q) if self.side is None else self.side
         informative = np.abs(fit.beliefs - alone).mean() > 0.05 / self.q
@@ -59,36 +55,39 @@ class Recovery:
         fit = fit._replace(model=symmetric_model(self.q, self.lam or 0), beliefs=alone)
         return Outcome(fit, np.where(tied, guess, alone.argmax(axis=1)), False)
 
-    def _penalty(self, family: Family) -> float:
-        return penalty(family, self.q, self.graph.edge_count)
+    def best_start(self) -> Fit:
+        return max(self._search(), key=self.learning.merit)
 
-    def _is_significant(self, fit: Fit) -> bool:
-        """Whether the groups explain the edges better than chance would let them."""
-        return bool(fit.evidence > self._penalty(fit.model.family) + _CONVINCING)
-
-    def _merit(self, fit: Fit) -> tuple[bool, float]:
-        """Bethe's formula holds at a fixed point, so elsewhere it is given half its weight."""
-        evidence = fit.evidence if fit.converged else min(fit.evidence, fit.evidence / 2)
-        return self._is_significant(fit), evidence - self.caution * self._penalty(fit.model.family)
+    def _best(self, may_split: bool) -> Fit:
+        learning, fit = self.learning, self.best_start()
+        may_improve = may_split and self.lam is None and learning.is_significant(fit)
+        if not may_improve or self.settled or learning.is_plain(fit):
+            return fit
+        if self.side is None:
+            return Search(learning, self.rng).improve(fit)
+        # Side information names the groups, so they are split and merged without it.
+        unaided = Recovery(Learning(self.graph), self.q, None, self.seed)._best(may_split)
+        return max(fit, *self._from_labels(unaided.beliefs.argmax(axis=1)), key=learning.merit)
 
     def _search(self) -> Iterator[Fit]:
         q, graph, learning = self.q, self.graph, self.lam is None
         if not learning and self._side_is_enough():
             yield from self._from_beliefs(self._blank(), self.signs)  # Algorithm 1
             return
-        columns, tolerance = (2 * q + 2, 1e-3) if self.small and q <= _FEW_GROUPS else (q, np.inf)
+        columns, tolerance = (2 * q + 2, 1e-3) if self.graph.is_small and q <= _FEW_GROUPS else (q, np.inf)
         spectrum = spectral.outliers(graph, q, columns, tolerance, self.rng)
-        unequal_degrees = 1 + 3 / len(graph.linked) ** 0.5 < graph.dispersion < _HUBS
+        unequal_degrees = 1 + 3 / len(graph.linked) ** 0.5 < graph.dispersion < HUBS
         if learning and unequal_degrees and abs(spectrum.values[q - 1]) < 1:
             # Groups of unequal degree can be found below the threshold of the eigenvectors.
             yield from self._from_labels(spectral.cluster(spectrum.profile(), q, self.rng), [("general",)])
-        settled = not self.small and spectrum.is_clean(q)
+        settled = not self.graph.is_small and spectrum.is_clean(q)
         choices = [spectrum.choose(q, sign) for sign in ([0, 1] if learning else self.signs)]
         for choice in dict.fromkeys(choices):
             labels = spectral.cluster(spectrum.vectors.take(choice, axis=1), q, self.rng)
             fits = list(self._from_labels(labels))
             yield from fits
-            if settled and fits[0].converged and self._is_significant(fits[0]):
+            if settled and fits[0].converged and self.learning.is_significant(fits[0]):
+                self.settled = True
                 return
         # Cliques and hubs can capture the eigenvectors, and side information works below their threshold.
         signs = [sign for sign in self.signs if self.side is not None or max(sign * spectrum.values[1:]) > 1]
@@ -98,7 +97,7 @@ class Recovery:
         fits = list(self._from_labels(labels))
         yield from fits
         if self.lam is None:  # counts among poor labels understate λ, and BP would then forget them
-            settled = not self.small and fits[0].converged and self._is_significant(fits[0])
+            settled = not self.graph.is_small and fits[0].converged and self.learning.is_significant(fits[0])
             signs = [np.sign(fits[0].model.lam)] if settled else self.signs
             yield from self._from_beliefs(self._soften(self._mark(labels)), signs)
 
@@ -125,7 +124,11 @@ class Recovery:
         """Algorithm 2: one initial recovery, refined."""
         rows = self._mark(labels)
         self.partition = rows.argmax(axis=1)
-        guess = self._count(rows) if self.lam is None else symmetric_model(self.q, self.lam)
+        guess = (
+            regrouping.count(self.graph, rows[:, : self.q])
+            if self.lam is None
+            else symmetric_model(self.q, self.lam)
+        )
         return self._runs(self._soften(rows), guess, options)
 
     def _mark(self, labels: np.ndarray) -> np.ndarray:
@@ -141,22 +144,11 @@ class Recovery:
     def _soften(self, rows: np.ndarray) -> np.ndarray:
         return _TRUST * rows[:, : self.q] + (1 - _TRUST) / self.q
 
-    def _count(self, rows: np.ndarray) -> Counts:
-        around = np.zeros_like(rows)
-        spectral.adjacency_product(self.graph, np.ones(len(rows), np.float32), rows, around)
-        members = rows.T[: self.q].astype(float)
-        moments = np.array([members @ self.graph.degrees**power for power in (0.0, 1.0, 2.0)])
-        return Counts(members @ around[:, : self.q], moments)
-
     def _runs(self, start: np.ndarray, guess: Model | Counts, options: Options | None) -> Iterator[Fit]:
         """A small graph has a run for each family; a large one chooses the family anew after each sweep."""
-        each_alone = self.small and self.lam is None
+        each_alone = self.graph.is_small and self.lam is None
         for families in options or ([(family,) for family in FAMILIES] if each_alone else [FAMILIES]):
-            learn = functools.partial(self._learn, families)
-            model = learn(guess, np.inf) if isinstance(guess, Counts) else guess
-            yield self.propagation.run(start, model, learn if self.lam is None else None)
-
-    def _learn(self, families: tuple[Family, ...], counts: Counts, evidence: float) -> Model:
-        """Expected counts flatter the model that made them, so evidence must also pay for a family."""
-        paid = tuple(family for family in families if self._penalty(family) < evidence)
-        return estimate(counts, paid or families[:1], self.caution)
+            if self.lam is None:
+                yield self.learning.run(start, guess, families)
+            else:
+                yield self.learning.propagation.run(start, symmetric_model(self.q, self.lam), None)

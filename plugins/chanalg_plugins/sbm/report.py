@@ -7,6 +7,8 @@ from chanalg.api import ChanalgError
 from chanalg_plugins.sbm.detection import Detection
 from chanalg_plugins.sbm.labels import ById, locate
 
+_MISFIT = "the model does not fit"
+
 
 def findings(found: Detection, truth: ById | None) -> dict[str, Any]:
     graph, model = found.graph, found.model
@@ -28,6 +30,9 @@ def findings(found: Detection, truth: ById | None) -> dict[str, Any]:
         "sweeps": found.sweeps,
         "detectable": found.detectable,
         "evidence": found.evidence,
+        "scores": found.scores,
+        "misfit": found.misfit,
+        "contradiction": found.contradiction,
         "expected_accuracy": found.expected_accuracy,
     }
     if truth is not None:
@@ -45,6 +50,8 @@ def findings(found: Detection, truth: ById | None) -> dict[str, Any]:
 def prediction(found: Detection) -> tuple[dict[str, Any], str]:
     """The tree's accuracy, as fields and in words. A failure here must not cost the user the labels."""
     caveat = found.prediction_caveat
+    if found.misfit:
+        return {"predicted_accuracy": None, "prediction_caveat": _MISFIT}, f"none: {_MISFIT}"
     try:
         number = found.predicted_accuracy
     except ChanalgError as error:
@@ -61,12 +68,26 @@ def lines(fields: dict[str, Any], learned: bool, predicted: str) -> Iterator[tup
         yield "ignored", ", ".join(fields["ignored"] + zeros)
     source = f"learned, {fields['family']}" if learned else "given"
     yield "model", "q = {q}, d = {d:.4g}, λ = {lambda:.4g}".format_map(fields) + f" ({source})"
+    if fields["scores"]:
+        near = sorted(sorted(fields["scores"], key=lambda q: abs(q - fields["q"]))[:3])
+        scores = ", ".join(f"{fields['scores'][q]:.1f} for {q}" for q in near)
+        yield "groups", f"{fields['q']}, chosen by the evidence less the model's price: {scores}"
     yield "BP", f"{'converged' if fields['converged'] else 'did not converge'} in {fields['sweeps']} sweeps"
     verdict = (
         "detected" if fields["detectable"] else "no detectable structure: chance could explain the edges"
     )
     yield "structure", f"{verdict} (evidence {round(fields['evidence'], 1) + 0.0} nats)"
-    yield "expected accuracy", f"{fields['expected_accuracy']:.4f} (mean posterior of the labels)"
+    if fields["detectable"]:
+        yield (
+            "fit",
+            f"poor: {fields['misfit']}" if fields["misfit"] else "no departure from the model was found",
+        )
+    if fields["contradiction"]:
+        yield "known labels", f"they contradict the model: {fields['contradiction']}"
+    if fields["expected_accuracy"] is None:
+        yield "expected accuracy", f"none: {_MISFIT}, so its posteriors are too sure"
+    else:
+        yield "expected accuracy", f"{fields['expected_accuracy']:.4f} (mean posterior of the labels)"
     yield "predicted accuracy", predicted
     if "accuracy" in fields:
         yield "measured accuracy", "{accuracy:.4f} on {scored} nodes".format_map(fields)

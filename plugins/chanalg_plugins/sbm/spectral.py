@@ -16,6 +16,8 @@ from chanalg_plugins.sbm.graph import Graph
 from chanalg_plugins.sbm.schedule import in_threads, is_large, split
 
 _MIN_STEPS, _MAX_STEPS = 20, 200
+_COUNTING_STEPS = 64  # derived: at dλ² = 1.5 a signal gains √1.5 a step, so it stands out among 1e9 nodes
+_CLEAR = 1.06  # derived: an eigenvalue this far out gains as much in half of those steps
 _SAMPLE = 500  # points a group on which k-means finds its centres
 
 
@@ -52,7 +54,14 @@ def adjacency_product(graph: Graph, scale: np.ndarray, source: np.ndarray, targe
     in_threads(lambda first, last: kernels.multiply(first, last, *arguments), chunks)
 
 
-def outliers(graph: Graph, q: int, columns: int, tolerance: float, rng: np.random.Generator) -> Spectrum:
+def outliers(
+    graph: Graph,
+    q: int,
+    columns: int,
+    tolerance: float,
+    rng: np.random.Generator,
+    most_steps: int = _MAX_STEPS,
+) -> Spectrum:
     """Subspace iteration on r S⁻¹A, until the q largest eigenvalues are outside the noise and settled."""
     size, width = len(graph.linked), kernels.padded_width(columns)
     r = np.sqrt(max(graph.degrees.mean(), 2))
@@ -64,7 +73,7 @@ def outliers(graph: Graph, q: int, columns: int, tolerance: float, rng: np.rando
     # The top eigenvector grows by up to `gain` a step, and float32 must still see the others.
     stride = int(np.clip(np.log(500) / np.log(gain), 1, 8))
     values = np.zeros(width)
-    for steps in range(stride + 1, _MAX_STEPS, stride + 1):
+    for steps in range(stride + 1, most_steps, stride + 1):
         progress.report("spectral start")
         for _ in range(stride):
             adjacency_product(graph, scale, current, previous)
@@ -79,6 +88,20 @@ def outliers(graph: Graph, q: int, columns: int, tolerance: float, rng: np.rando
         if steps >= _MIN_STEPS and abs(values[q - 1 - q // 32]) > 1 and change < tolerance:
             break
     return Spectrum(values, previous * root)
+
+
+def count_outliers(graph: Graph, most: int, rng: np.random.Generator) -> int:
+    """How many eigenvalues lie outside the noise, up to `most`. In a block model that is q."""
+    columns, steps = 8, _COUNTING_STEPS // 2
+    while True:
+        values = np.abs(outliers(graph, columns, columns, np.inf, rng, steps).values)
+        found = int((values > 1).sum())
+        if found > 3 * columns // 4 and columns < most:  # the last columns of a block settle slowly
+            columns *= 2
+        elif steps < _COUNTING_STEPS and values[1] < _CLEAR:
+            steps = _COUNTING_STEPS
+        else:
+            return min(found, most)
 
 
 def _rayleigh_ritz(basis: np.ndarray, doubled: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
