@@ -206,8 +206,17 @@ class SupportAlgebra(AtomsAlgebra):
             return parts(self.iterate(whole_step, whole(starts), node.count))
         if not forgets(node.map) and faintness(node.map) <= tuning.FAINT:
             raise Unsupported(_TOO_SLOW)
+
+        def damped_step(value: Columns) -> Columns:
+            """Members that take turns to move would each seem to be at rest. Damping keeps the limit."""
+            return self.finish(np.vstack([value.rows, whole_step(value).rows]), False)
+
         identities = [self.source(build.identity(start.q).data) for start in starts]
-        own, top = (parts(self._limit(whole_step, whole(members))) for members in (starts, identities))
+        first = whole(starts)
+        ends_of_order = [tuple(end(start.q) for start in starts) for end in (build.identity, build.trivial)]
+        if node.starts not in ends_of_order:  # damping could take it to another basin
+            first = self.iterate(whole_step, first, tuning.PLAIN_STEPS)
+        own, top = (parts(self._limit(damped_step, value)) for value in (first, whole(identities)))
         return [
             self._between(node.sibling(member), *pair)
             for member, pair in enumerate(zip(own, top, strict=True))

@@ -97,5 +97,6 @@ MOST_LOSS = 1 - 1e-16  # derived: the largest float under 1, which keeps a logar
 SLOW_RATE, STEADY_RATE = 0.3, 0.05  # fitted: Aitken's jump needs a rate over this, steady to this of 1 − rate
 LEAST_KEPT = 0.25  # fitted: the share of each probability that a jump leaves
 SUPPORT_STEPS, SUPPORT_ENTRIES, SUPPORT_LOOKS, SUPPORT_BYTES = 2000, 2e7, 2**18, 2**30  # budgets
+PLAIN_STEPS = 200  # budget: that a system takes towards its basin, before it is damped
 UNIT_POISSON_TERMS = 20  # derived: with a mean of at most 1, the rest of the series is under 1/20!
 MANY_LOOKS, FEW_INPUTS = 1000, 12  # fitted, for inclusion and exclusion, whose signs cost 3^q roundings

@@ -91,6 +91,9 @@ class Operations(Algebra[Value]):
         factors, points = self.keep(key, lambda: _Moved.by(kernel, cloud.points, key))
         return Cloud(cloud.weights * factors, points)
 
+    def unfolded(self, value: Value, q: int) -> Value:
+        return super().unfolded(value, q) if self.symmetric else value
+
     def operate(self, operator: Operator, values: Sequence[Value], arguments: Sequence[Any]) -> Value:
         join = Join.of_operator(operator, arguments, values[0].q, len(values), self.symmetric)
         as_cloud = self.compact if len(values) > 1 or values[0].is_erasure else self.operand
@@ -134,7 +137,7 @@ class Operations(Algebra[Value]):
         if isinstance(value, Cloud):
             return value
         if value.is_erasure:
-            return erasure_cloud(value)
+            return erasure_cloud(value, self.symmetric)
         key = value.grid, floor
         if key not in self._inversions:
             # Deep nodes would magnify the aliasing of a head start that has a shorter period.
@@ -160,7 +163,7 @@ class Operations(Algebra[Value]):
     def _transferred(self, value: Spectrum) -> Cloud:
         """A channel from another resolution, on nodes that both can use."""
         if value.is_erasure:
-            return erasure_cloud(value)
+            return erasure_cloud(value, self.symmetric)
         period = min(value.grid.resolution.level, self.resolution.level)
         inverse = inversion(value.grid, axis(Resolution.smooth(period, value.q), 0))
         return Cloud(inverse.smooth_weights(value.shifted), Points(inverse.nodes.posteriors))
@@ -182,7 +185,7 @@ class Operations(Algebra[Value]):
         if measure.infinite_at_zeros and value.peak < 1:
             return math.nan  # it is singular at the nodes
         if value.is_erasure:
-            return self._from_posteriors(measure, erasure_cloud(value))
+            return self._from_posteriors(measure, erasure_cloud(value, self.symmetric))
         along = axis(self.resolution, 0)
         functions = measure.function, bhattacharyya
         average, affinity = inversion(value.grid, along).averages(functions, value.shifted)
@@ -243,10 +246,11 @@ class Operations(Algebra[Value]):
 
     def compact(self, value: Value, floor: float) -> Cloud:
         """`operand`, on no more points than there are nodes."""
-        if isinstance(value, Cloud):
-            is_long = len(value.weights) > axis(self.resolution, floor).node_count(value.q, self.symmetric)
-            if is_long or value.is_erasure:  # that gives both of its atoms, even if one has no weight
-                value = self.spectrum(value)
+        if value.is_erasure:  # with all of its atoms, even if one has no weight
+            return erasure_cloud(value, self.symmetric)
+        most = axis(self.resolution, floor).node_count(value.q, self.symmetric)
+        if isinstance(value, Cloud) and len(value.weights) > most:
+            value = self.spectrum(value)
         return self.operand(value, floor)
 
     @functools.cached_property

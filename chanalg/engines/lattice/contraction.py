@@ -15,14 +15,13 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from chanalg.engines.lattice.agreement import Grid, Products, Shape
+from chanalg.engines.lattice.join_costs import Joining, Multiplying, Operand, Plan, cheapest
 from chanalg.engines.lattice.joins import Join
-from chanalg.engines.lattice.nodes import axis
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.values import Cloud, Spectrum, Value
 from chanalg.mathematics.distributions import Array, Kernel
-from chanalg.mathematics.factors import Agreement, Factor, Parity
+from chanalg.mathematics.factors import Agreement, Factor, Parity, Tabulated
 
-MOST_PASSED_STATES = 3  # a budget: with more, a passage costs more than the tuples that it saves
 _MOST_LISTED = 2000  # a budget: up to so many outputs of a few atoms are listed, and not interpolated
 
 Item = TypeVar("Item", bound=Hashable)
@@ -121,28 +120,47 @@ def by_halves(items: Sequence[Item], leaf: Callable[[Item], T], combine: Callabl
         whole.cache_clear()  # it refers to itself, so its parts would wait for the next collection
 
 
+def plan(
+    factor: Factor, channels: Sequence[Hashable], atoms: Sequence[float], symmetric: bool, of_erasures: bool
+) -> tuple[Plan, int]:
+    """The work on channels that have at most so many atoms, and how many times it is done."""
+    halvings: list[None] = []
+    by_halves(channels, lambda _: None, lambda *_: halvings.append(None))
+    if isinstance(factor, Agreement):
+        return Multiplying(Shape.of(factor), len(halvings)), bool(factor.off)
+    if isinstance(factor, Parity):
+        (join,) = chain_of(sum_of_two(factor.q), symmetric).joins
+        halves = atoms[:2] if len(atoms) == 2 or of_erasures else [math.inf] * 2
+        return Joining.at_once(factor.q, halves, len(join.relabellings()), factor.q), len(halvings)
+    return _joining(factor, channels, atoms, symmetric), 1
+
+
+def _joining(
+    factor: Factor, channels: Sequence[Hashable], atoms: Sequence[float], symmetric: bool
+) -> Joining:
+    chain = chain_of(factor, symmetric)
+    relabellings = (len(join.relabellings()) for join in chain.joins)
+    later = map(Operand, factor.sizes[1:], atoms[1:], relabellings, chain.states, chain.state_floors)
+    alike = len(set(channels)) == 1 and factor.is_exchangeable
+    return Joining((Operand(factor.sizes[0], atoms[0]), *later), chain.floor, alike)
+
+
 def contracted(algebra: Lattice, values: Sequence[Value], factor: Factor) -> Value:
     if isinstance(factor, Parity):
         return _summed(algebra, values, factor)
-    if not isinstance(factor, Agreement):
-        return _linked(algebra, values, factor, passes=True)
-    if not factor.off:
+    if isinstance(factor, Agreement) and not factor.off:
         return algebra.star(values)
-    if _listed_outputs(values, algebra.symmetric) <= _MOST_LISTED:
-        return _linked(algebra, values, factor, passes=False)
-    return _multiplied(algebra, values, factor)
+    if isinstance(factor, Agreement) and _listed_outputs(values, algebra.symmetric) > _MOST_LISTED:
+        return _multiplied(algebra, values, factor)
+    return _linked(algebra, values, factor)
 
 
 def _summed(algebra: Lattice, values: Sequence[Value], factor: Parity) -> Value:
     pair = sum_of_two(factor.q)
-    total = by_halves(
-        values, lambda value: value, lambda *halves: _linked(algebra, halves, pair, passes=False)
-    )
-    if factor.sign == 1 or algebra.symmetric:
+    total = by_halves(values, lambda value: value, lambda *halves: _linked(algebra, halves, pair))
+    if factor.sign == 1 or algebra.symmetric or total.is_erasure:
         return total
-    negated = algebra.compose(total, _negation(factor.q))
-    negated.is_erasure = total.is_erasure
-    return negated
+    return algebra.compose(total, _negation(factor.q))
 
 
 @functools.cache
@@ -150,23 +168,22 @@ def _negation(q: int) -> Kernel:
     return Kernel.from_matrix(Parity(q, 1, -1).matrix)
 
 
-def _linked(algebra: Lattice, values: Sequence[Value], factor: Factor, passes: bool) -> Cloud:
-    chain = chain_of(factor, algebra.symmetric)
-    clouds = {value: algebra.compact(value, chain.floor) for value in values}
-    state = clouds[values[0]]
-    for join, value, floor in zip(chain.joins, values[1:], chain.state_floors, strict=True):
-        state = algebra.joined(join, [state, clouds[value]])
-        if (
-            passes
-            and join is not chain.joins[-1]
-            and is_worth_passing(algebra.resolution, state.q, len(state.weights), floor)
-        ):
+def _linked(algebra: Lattice, values: Sequence[Value], factor: Factor) -> Cloud:
+    chain, passes = chain_of(factor, algebra.symmetric), frozenset[int]()
+    by_value = {value: algebra.compact(value, chain.floor) for value in values}
+    state, *clouds = (by_value[value] for value in values)
+    if isinstance(factor, Tabulated) and len(clouds) > 1:
+        atoms = [len(cloud.weights) for cloud in (state, *clouds)]
+        _, passes = cheapest(
+            _joining(factor, values, atoms, algebra.symmetric), algebra.resolution, algebra.symmetric
+        )
+    for index, (join, cloud, floor) in enumerate(
+        zip(chain.joins, clouds, chain.state_floors, strict=True), 1
+    ):
+        state = algebra.joined(join, [state, cloud])
+        if index in passes:
             state = algebra.of_states.compact(state, floor)
     return state
-
-
-def is_worth_passing(resolution: Resolution, states: int, points: float, floor: float) -> bool:
-    return 1 < states <= MOST_PASSED_STATES and points > axis(resolution, floor).node_count(states, False)
 
 
 def _listed_outputs(values: Sequence[Value], symmetric: bool) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import contextlib
 import functools
 import math
@@ -50,16 +51,24 @@ def source_value(data: Source, grid: Frequencies, carried: tuple[Measure, ...]) 
     return _small_sources.recall(key, lambda: _listed(data.atoms(), grid, carried, shared=True))
 
 
-def erasure_cloud(spectrum: Spectrum) -> Cloud:
+def erasure_cloud(value: Value, symmetric: bool) -> Cloud:
     """An erasure channel as its own atoms.
 
     That is exact, where the nodes would be unstable: a parity check hands on a small change in a revealed
     output as it is, so their error in it compounds from step to step.
     """
-    points = erasure_points(spectrum.q, spectrum.grid.symmetric)
-    revealed = len(points.posteriors) - 1
-    erased = math.exp(spectrum.logs.item(0).real) * math.cos(spectrum.logs.item(0).imag)
-    return Cloud(np.array([erased, *[spectrum.strength / revealed] * revealed]), points, True)
+    if isinstance(value, Cloud):
+        erased, revealed = _erasure_chances(value)
+    else:
+        erased, revealed = cmath.exp(value.logs.item(0)).real, value.strength
+    points = erasure_points(value.q, symmetric)
+    ways = len(points.posteriors) - 1
+    return Cloud(np.array([erased, *[revealed / ways] * ways]), points, True)
+
+
+def _erasure_chances(cloud: Cloud) -> list[float]:
+    """Of an erased output, and of a revealed one."""
+    return np.bincount(cloud.points.has_zero, cloud.weights, 2).tolist()
 
 
 @functools.cache
@@ -128,11 +137,12 @@ def _near_id(atoms: Atoms, grid: Frequencies, carried: tuple[Measure, ...]) -> S
 
 def erasure_spectrum(cloud: Cloud, grid: Frequencies, carried: tuple[Measure, ...]) -> Spectrum:
     """Φ is the chance of an erasure, at every frequency. So Id stays Id, even where it is unstable."""
-    weights, posteriors = cloud.weights[cloud.weights != 0], cloud.points.posteriors[cloud.weights != 0]
-    is_erased = posteriors.min(axis=1) > 0
-    erased, revealed = weights[is_erased].sum(), weights[~is_erased].sum()
+    erased, revealed = _erasure_chances(cloud)
     log = math.log1p(-revealed) if revealed < 1 / 2 else math.log(erased) if erased > 0 else LOG_ZERO
-    logs = np.append(np.full(grid.count, log, complex), _carried_logs(carried, weights, posteriors))
+    logs = np.full(grid.count + len(carried), log, complex)
+    if carried:
+        present = cloud.weights != 0
+        logs[grid.count :] = _carried_logs(carried, cloud.weights[present], cloud.points.posteriors[present])
     return Spectrum(grid, bounded(logs)).made_of(cloud)
 
 

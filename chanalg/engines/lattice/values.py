@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Hashable, Sequence
 
@@ -23,6 +24,10 @@ class Points:
     def __init__(self, posteriors: Array, key: Hashable = None) -> None:
         self.posteriors, self.key = posteriors, key
         self.q: int = posteriors.shape[1]
+
+    @functools.cached_property
+    def has_zero(self) -> Array:
+        return self.posteriors.min(axis=1) == 0
 
 
 class Cloud:

@@ -12,11 +12,12 @@ from chanalg.common.errors import Unsupported
 from chanalg.common.settings import Settings
 from chanalg.engines.faintness import forgets
 from chanalg.engines.lattice import costs, tuning
-from chanalg.engines.lattice.contraction import floor_of
-from chanalg.engines.lattice.join_costs import Plan, keeps_erasures, plan
+from chanalg.engines.lattice.contraction import floor_of, plan
+from chanalg.engines.lattice.join_costs import Joining, Plan
+from chanalg.engines.lattice.joins import Join
 from chanalg.engines.lattice.nodes import axis, kernel_floor
 from chanalg.engines.lattice.resolution import Resolution
-from chanalg.engines.lattice.sources import greatest_deviation, point_count
+from chanalg.engines.lattice.sources import erasure_points, greatest_deviation, point_count
 from chanalg.engines.lattice.values import tell_all_or_nothing
 from chanalg.graph.node import (
     Arrivals,
@@ -34,6 +35,7 @@ from chanalg.graph.node import (
     walk,
 )
 from chanalg.mathematics.distributions import Continuous, Kernel
+from chanalg.mathematics.factors import Parity
 
 _MOST_LOOKS = 1e32  # the root of this times the rounding is more than any measure
 
@@ -100,7 +102,7 @@ class Workload:
         plans: Counter[Plan] = Counter()
         of_erasures = all(_keeps_erasures(node, self.symmetric) for node in walk(root))
         for node, runs in joined:
-            work, times = plan(node, self.symmetric, of_erasures)
+            work, times = _plan(node, self.symmetric, of_erasures)
             plans[work] += times * runs
         return tuple((+plans).items())
 
@@ -144,11 +146,34 @@ def _looks(node: Node, known: Mapping[Node, float]) -> float:
     return 1 if isinstance(node, Compose) else looks
 
 
+def _plan(node: Operate | Contract, symmetric: bool, of_erasures: bool) -> tuple[Plan, int]:
+    """The work, and how many times it is done. With `of_erasures`, every channel in the graph is one."""
+    atoms = [channel.q + 1 if of_erasures else _most_atoms(channel, symmetric) for channel in node.channels]
+    if isinstance(node, Contract):
+        return plan(node.factor, node.channels, atoms, symmetric, of_erasures)
+    relabellings = len(_join_of(node, symmetric).relabellings())
+    return Joining.at_once(node.channels[0].q, atoms, relabellings, node.q), 1
+
+
+def _join_of(node: Operate, symmetric: bool) -> Join:
+    return Join.of_operator(node.operator, node.arguments, node.channels[0].q, len(node.channels), symmetric)
+
+
+def _most_atoms(channel: Node, symmetric: bool) -> float:
+    if not isinstance(channel, Primitive) or isinstance(channel.data, Continuous):
+        return math.inf
+    orderings = math.factorial(channel.q) if channel.symmetric and not symmetric else 1
+    return point_count(channel.data) * orderings
+
+
 def _keeps_erasures(node: Node, symmetric: bool) -> bool:
     if isinstance(node, Primitive):
         return not isinstance(node.data, Continuous) and tell_all_or_nothing(node.data.atoms().posteriors)
-    if isinstance(node, Operate | Contract):
-        return keeps_erasures(node, symmetric)
+    if isinstance(node, Operate):
+        points = [erasure_points(channel.q, symmetric) for channel in node.channels]
+        return _join_of(node, symmetric).image(points, None).is_erasure
+    if isinstance(node, Contract):
+        return isinstance(node.factor, Parity)
     return not isinstance(node, Compose | Arrivals)
 
 
