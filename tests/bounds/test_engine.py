@@ -94,6 +94,13 @@ def test_width_narrows_as_the_square_of_the_step(channel, q, periods):
         ("SKL(fix(BP(0.6, Pois(5))))", 2, 1e-5),
         ("g = A ↦ fix(BP(0.3, 2, (A ∘ Potts(0.9))^★2)); C(fix(g(M)))", 2, 1e-2),
         ("C(Potts(0.3)^★Pois(2))", 5, 2e-2),
+        ("C(Gaussian(1)^★2)", 2, 1e-3),
+        ("C(fix(BP(NAE(3), Pois(8))))", 2, 1e-3),
+        ("C(iterate(BP(HyperPotts(3, 0.4), Pois(4), EC(0.8)), 2))", 3, 1e-2),
+        ("Z(iterate((M^⊞5)^★2 ★ BSC(0.1), 3, Trivial))", 2, 1e-3),
+        ("C(fix(SBM([[9, 2], [2, 4]], EC(0.9))))", 2, 1e-3),
+        ("C(fix((A, B) ↦ (BP(0.6, Pois(5))(B), BP(0.7, Pois(3))(A)))[1])", 2, 1e-5),
+        ("C(iterate((A, B) ↦ (BP(0.6, 2)(B), BP(0.7, Pois(3))(A ★ B)), 3, (Id, Trivial))[0])", 2, 1e-5),
     ],
 )
 def test_bounds_reach_the_tolerance_around_the_estimate(text, q, tol):
@@ -186,7 +193,6 @@ def test_refusals_give_their_reason():
     wavy = Measure("wavy(A: channel)", lambda rows: np.sin(9 * rows[:, 0]))
     for refused, reason in [
         (node("fix(BP(0.5, 5))", 6), "stops at q = 5"),
-        (node("Gaussian(1)^★2", 2), "continuous"),
         (node("Potts(0.001)^★Geom(1e-7)", 2), "spreads over"),
         (build.operate(flip, channel), "flip does not preserve degradation"),
     ]:

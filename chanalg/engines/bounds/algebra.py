@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from attrs import evolve
 from scipy.fft import prev_fast_len
 
+from chanalg.common.errors import LimitError, Unsupported
 from chanalg.engines.bounds import outputs, tuning
 from chanalg.engines.bounds.cells import coarsen
 from chanalg.engines.bounds.convolution import convolve
 from chanalg.engines.bounds.looks import Looks, Trials, looks_of
 from chanalg.engines.bounds.outputs import Outputs
 from chanalg.engines.bounds.window import Factor, Lattice, choose
-from chanalg.engines.likelihoods import operated
+from chanalg.engines.likelihoods import linked, operated
 from chanalg.engines.program import Algebra
 from chanalg.extension.definitions import Measure, Operator
 from chanalg.mathematics.distributions import Array, Continuous, Kernel, Real, Source
+from chanalg.mathematics.factors import Factor as Clause
 from chanalg.mathematics.laws import Law
-
-Step = Callable[[Outputs], Outputs]
 
 
 class OneSided(Algebra[Outputs]):
@@ -71,6 +71,40 @@ class OneSided(Algebra[Outputs]):
         self.work += tuning.OPERATED_ROW_COST * len(rows) + tuning.OVERHEAD
         result = Outputs(rows, all(value.symmetric for value in values))
         return self._fewer(result, self.points // 2).normalised()
+
+    def contract(self, values: Sequence[Outputs], factor: Clause) -> Outputs:
+        """One variable at a time. After each, the looks so far are a channel from the factor's state."""
+        try:
+            links = factor.links()
+        except LimitError as limit:
+            raise Unsupported(limit.message) from None
+        if (states := max(link.shape[2] for link in links)) > tuning.MAX_Q:
+            raise Unsupported(
+                f"it stops at q = {tuning.MAX_Q}, and this factor passes through {states} states"
+            )
+        room = int((self.points / 2) ** (1 / 2))
+        state, *looks = values
+        for link, look in zip(links, looks, strict=True):
+            rows = linked(self._unfolded(state, room).rows, self._unfolded(look, room).rows, link)
+            self.work += tuning.OPERATED_ROW_COST * len(rows) + tuning.OVERHEAD
+            state = Outputs(rows[rows.any(axis=1)], False)
+        symmetric = factor.keeps_permutations and all(value.symmetric for value in values)
+        return self._fewer(evolve(state, symmetric=symmetric), self.points // 2).normalised()
+
+    def arrivals(self, value: Outputs, rates: Sequence[Real]) -> Outputs:
+        """A ★-power of the arrivals in a short time, which are listed count by count."""
+        pieces = max(math.ceil(max(rates) / tuning.ARRIVALS_AT_ONCE), 1)
+        means, value = np.array(rates, float) / pieces, self._unfolded(value)
+        chances, looks = np.exp(-means), value
+        blocks = [chances[None]]
+        while pieces * (chances := chances * means / len(blocks)).max() > tuning.COUNT_TAIL:
+            looks = self.star([looks, value]) if len(blocks) > 1 else value
+            blocks.append(chances * looks.rows)
+        rows = np.vstack(blocks)
+        listed = Outputs(rows[rows.any(axis=1)], False)
+        piece = listed.revealing_the_rest() if self.upgrade else listed.merging_the_rest()
+        piece = self._fewer(Outputs(piece.rows[piece.rows.any(axis=1)], False), self.points // 2)
+        return self._in_stages([(piece, Trials(pieces))]) if pieces > 1 else piece
 
     def on_lattice(self, factors: Sequence[Factor], lattice: Lattice) -> Outputs:
         for value, looks in factors:

@@ -2,26 +2,48 @@
 
 Lᵏ(Trivial) ≤ fⁿ(start) ≤ Uᵏ(Id) whenever k ≤ n, and so also in the limit. A nearer lower bound needs an
 M ≤ fʲ(start) with M ≤ Lᵏ(M): then M ≤ fʲ⁺ᵐᵏ(start) for every m, so M and all its iterates are under the
-limit. A nearer upper bound needs the mirror image.
+limit. A nearer upper bound needs the mirror image. Systems are ordered member by member.
 """
 
 from __future__ import annotations
 
 import contextlib
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from chanalg.common import progress
 from chanalg.engines.bounds import certificates, outputs, tuning
-from chanalg.engines.bounds.algebra import OneSided, Step
+from chanalg.engines.bounds.algebra import OneSided
 from chanalg.engines.bounds.convolution import convolve
 from chanalg.engines.bounds.outputs import Outputs
 from chanalg.engines.bounds.window import Factor, Lattice
+from chanalg.engines.program import StepEach
 from chanalg.extension.definitions import Measure
 from chanalg.graph.node import Iterate, Node, Recursion
 from chanalg.mathematics.distributions import Kernel
+
+
+class System(tuple[Outputs, ...]):
+    """The members of a recursion. Most have one."""
+
+    @property
+    def size(self) -> int:
+        return sum(member.size for member in self)
+
+    def information(self) -> float:
+        return sum(member.information() for member in self) / len(self)
+
+    def is_extreme(self, top: bool) -> bool:
+        """Whether every member is Id, or else whether every member is Trivial."""
+        if top:
+            return all(outputs.uncertain(member)[0].size == 0 for member in self)
+        return all((member.rows == member.rows[:, :1]).all() for member in self)
+
+
+Step = Callable[[System], System]
 
 
 class Proving(OneSided):
@@ -36,13 +58,21 @@ class Proving(OneSided):
         super().__init__(upgrade, tuning.COARSEST, additive)
         self.allowance, self.patience, self.stalled, self.wide = 0.0, 0.0, False, True
         self.cut_short = False  # a loop ran out of allowance
-        self.proved: dict[Node, Outputs] = {}
+        self.proved: dict[Node, System] = {}
         self._unfound: set[Node] = set()
         self._steps_left: dict[Node, int | None] = {}  # of an `iterate` that is bounded as a limit
 
-    def fix(self, step: Step, start: Outputs, node: Node) -> Outputs:
+    def recursion_each(self, node: Recursion, step: StepEach[Outputs], starts: Sequence[Outputs]) -> System:
+        def advance(value: System) -> System:
+            return System(step(value))
+
+        if not isinstance(node, Iterate):
+            return self._fix(advance, System(starts), node)
+        return self._iterate(advance, System(starts), node)
+
+    def _fix(self, step: Step, start: System, node: Node) -> System:
         bounds, known, unfound = [], self.proved.get(node), node in self._unfound
-        doubtful = (unfound and self.wide) or (self.stalled and not _is_extreme(start, self.upgrade))
+        doubtful = (unfound and self.wide) or (self.stalled and not start.is_extreme(self.upgrade))
         with self._inside(1 / 2 if doubtful and not unfound else 1):
             if known:
                 bounds.append(self._settle(step, known, self.patience)[0])
@@ -50,37 +80,37 @@ class Proving(OneSided):
                 bounds.append(found)
                 self._unfound.discard(node)
         if not bounds:
-            bounds.append(self._from_extreme(step, start.q))
+            bounds.append(self._from_extreme(step, start))
             self._unfound.add(node)
-        best = (min if self.upgrade else max)(bounds, key=Outputs.information)
+        best = (min if self.upgrade else max)(bounds, key=System.information)
         if node.free:  # it is searched afresh each time, so it must reach the lattice's accuracy now
-            squared_period = self.points ** (2 / (best.q - 1))
+            squared_period = self.points ** (2 / (max(member.q for member in best) - 1))
             patience = min(tuning.MOST_INNER_PATIENCE, tuning.INNER_PATIENCE / squared_period)
             return self._settle(step, best, patience)[0]
         self.proved[node] = best
         return best
 
-    def recursion(self, node: Recursion, step: Step, start: Outputs) -> Outputs:
+    def _iterate(self, step: Step, start: System, node: Iterate) -> System:
         """An `iterate` from an extreme lies between its limit and its earlier steps, which may be close."""
-        if not isinstance(node, Iterate) or node.free:
-            return super().recursion(node, step, start)
         count = node.count
+        if node.free:
+            return self._every_step(step, start, count)
         if node not in self._steps_left:
             self._steps_left[node] = count if self._settles_early(step, start, count) else None
         if self.stalled:
             self._steps_left[node] = None
-        if self._steps_left[node] is None or not (_is_extreme(start, True) or _is_extreme(start, False)):
-            return self.iterate(step, start, count)
+        if self._steps_left[node] is None or not (start.is_extreme(True) or start.is_extreme(False)):
+            return self._every_step(step, start, count)
 
-        def at_most_count_times(value: Outputs) -> Outputs:
+        def at_most_count_times(value: System) -> System:
             left = self._steps_left[node] or 0
             self._steps_left[node] = max(left - 1, 0)
             return step(value) if left else value
 
-        return self.fix(at_most_count_times if _is_extreme(start, self.upgrade) else step, start, node)
+        return self._fix(at_most_count_times if start.is_extreme(self.upgrade) else step, start, node)
 
-    def _settles_early(self, step: Step, start: Outputs, count: int) -> bool:
-        if count < tuning.LONG or not (_is_extreme(start, True) or _is_extreme(start, False)):
+    def _settles_early(self, step: Step, start: System, count: int) -> bool:
+        if count < tuning.LONG or not (start.is_extreme(True) or start.is_extreme(False)):
             return False
         history, work = [start.information()], self.work
         with self._inside(tuning.INNER_SHARE, min(self.points, tuning.COARSEST)):
@@ -92,7 +122,7 @@ class Proving(OneSided):
         self.work = work  # it is done once, so it says nothing of what the next lattice will cost
         return _settled(history, tuning.THOROUGH)
 
-    def iterate(self, step: Step, start: Outputs, count: int) -> Outputs:
+    def _every_step(self, step: Step, start: System, count: int) -> System:
         value, before = start, self.work
         for done in range(count):
             progress.report("bounding", done / count)
@@ -106,18 +136,19 @@ class Proving(OneSided):
                 return self._shortcut(step, start, count)
         return value
 
-    def _shortcut(self, step: Step, start: Outputs, count: int) -> Outputs:
+    def _shortcut(self, step: Step, start: System, count: int) -> System:
         """For more steps than can be taken. From an extreme they are monotone, so the limit is a bound."""
-        limit = self._limit(step, start) if _is_extreme(start, not self.upgrade) else None
-        return limit or self._from_extreme(step, start.q, count)
+        limit = self._limit(step, start) if start.is_extreme(not self.upgrade) else None
+        return limit or self._from_extreme(step, start, count)
 
-    def _from_extreme(self, step: Step, q: int, most: float = math.inf) -> Outputs:
+    def _from_extreme(self, step: Step, like: System, most: float = math.inf) -> System:
+        extreme = System(self.source(Kernel(member.q, float(self.upgrade))) for member in like)
         with self._inside(1 / 2):
-            return self._settle(step, self.source(Kernel(q, float(self.upgrade))), most=most)[0]
+            return self._settle(step, extreme, most=most)[0]
 
-    def _limit(self, step: Step, start: Outputs) -> Outputs | None:
+    def _limit(self, step: Step, start: System) -> System | None:
         """A bound near the limit from `start`, if a certificate for one is found."""
-        if _is_extreme(start, self.upgrade):
+        if start.is_extreme(self.upgrade):
             return self._settle(step, start)[0]
         propose = certificates.above if self.upgrade else certificates.below
         with self._inside(1 / 2):
@@ -125,8 +156,8 @@ class Proving(OneSided):
             for cells, gap in tuning.CERTIFICATE_ATTEMPTS:
                 if follower.information() < tuning.UNINFORMATIVE or self.allowance < self.points:
                     break
-                candidate, test = propose(follower, cells, gap)
-                follower, proved = self._settle(step, candidate, test=test)
+                candidates, tests = zip(*(propose(member, cells, gap) for member in follower), strict=True)
+                follower, proved = self._settle(step, System(candidates), tests=tests)
                 if proved:
                     return follower
         return None
@@ -134,12 +165,12 @@ class Proving(OneSided):
     def _settle(
         self,
         step: Step,
-        value: Outputs,
+        value: System,
         patience: float = tuning.THOROUGH,
-        test: Callable[[Outputs], bool] | None = None,
+        tests: Sequence[Callable[[Outputs], bool]] = (),
         most: float = math.inf,
-    ) -> tuple[Outputs, bool]:
-        """The iterate at which little would change any more, and whether one on the way passed the test."""
+    ) -> tuple[System, bool]:
+        """The iterate at which little would change any more, and whether one on the way passed every test."""
         history, passed, before = [value.information()], False, self.work
         while len(history) <= most and not _settled(history, patience):
             if self.work - before >= self.allowance:
@@ -150,7 +181,7 @@ class Proving(OneSided):
                 value = step(value)
             self.work += value.size + tuning.STEP_COST
             history.append(value.information())
-            passed = passed or (test is not None and test(value))
+            passed = passed or (bool(tests) and all(map(operator.call, tests, value)))
         return value, passed
 
     @contextlib.contextmanager
@@ -174,16 +205,11 @@ class Balanced(Proving):
         upper = Outputs(upper.rows[:-revealed], upper.symmetric).merging_the_rest()
         return outputs.mix([1 - tuning.UPGRADED_SHARE, tuning.UPGRADED_SHARE], [lower, upper])
 
-    def _limit(self, step: Step, start: Outputs) -> Outputs:
+    def _limit(self, step: Step, start: System) -> System:
         return self._settle(step, start)[0]
 
-    def _shortcut(self, step: Step, start: Outputs, count: int) -> Outputs:
+    def _shortcut(self, step: Step, start: System, count: int) -> System:
         return self._settle(step, start, most=count)[0]
-
-
-def _is_extreme(value: Outputs, top: bool) -> bool:
-    """Whether it is Id, or else whether it is Trivial."""
-    return outputs.uncertain(value)[0].size == 0 if top else bool((value.rows == value.rows[:, :1]).all())
 
 
 def _settled(history: Sequence[float], patience: float) -> bool:

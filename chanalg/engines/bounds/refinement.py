@@ -12,7 +12,11 @@ from chanalg.common.settings import Settings
 from chanalg.engines.bounds import tuning
 from chanalg.engines.bounds.limits import Proving
 from chanalg.engines.bounds.outputs import Outputs
-from chanalg.graph.node import Mix, Node, Operate, Power, Recursion, Star, walk
+from chanalg.graph.node import Arrivals, Contract, Mix, Node, Operate, Power, Recursion, Star, walk
+
+_WAITING = (
+    Power | Star | Mix | Operate | Contract | Arrivals
+)  # results that may be held while others are made
 
 
 class Refinement:
@@ -31,9 +35,9 @@ class Refinement:
         self.channel, self.sides, self.judge = channel, sides, judge
         nodes = list(walk(channel))
         q = max(node.q for node in nodes)
-        self.loops = max(1, sum(isinstance(node, Recursion) for node in nodes))
+        self.loops = max(1, len({node.system for node in nodes if isinstance(node, Recursion)}))
         self.order = self.observed_order = 2 / (q - 1)  # the width goes as h², so as points^−order
-        held = sum(isinstance(node, Power | Star | Mix | Operate) for node in nodes)  # results that may wait
+        held = sum(isinstance(node, _WAITING) for node in nodes)
         bytes_a_point = tuning.BYTES_A_POINT[q] + tuning.BYTES_A_WAITING_POINT * held
         self.most = min(settings.memory_bytes, tuning.MOST_BYTES) // bytes_a_point
         self.points = min(tuning.FIRST_POINTS[q], self.most)

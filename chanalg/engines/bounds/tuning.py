@@ -66,6 +66,7 @@ MOMENT_POINTS = 128  # about how many points of each sign hold a look's law in t
 FREQUENCY_BLOCK = 2**15  # taken at a time, which keeps the temporaries of a generating function small
 MOST_COUNTS = 200_000  # of a tabulated offspring law
 KEPT_LAWS = 64  # in the cache
+ARRIVALS_AT_ONCE = 0.25  # budget: the mean count that is listed term by term, in about ten terms
 COUNT_TAIL = 1e-12  # the probability of the counts left out, which an upgrade pays for
 COUNT_GROUPS = 128  # into which counts are rounded up, to bound their tail
 LEVEL_SAMPLE = 50_000  # the rows from which the levels of a grid are chosen
