@@ -56,7 +56,7 @@ class Proof:
 
 
 def prove(claim: str | Expression, q: int = 3, over: Mapping[str, tuple[Any, Any]] | None = None) -> Proof:
-    """Prove a claim, or raise NotProved with the reason. `over={"d": (4.2, 5)}` proves it for a whole range."""
+    """Prove a claim, or raise NotProved with the reason. `over={"d": (4.2, 5)}` asks for a whole range."""
     if not isinstance(claim, str | Expression) or type(q) is not int:
         raise InputError("prove needs a claim, as a text or an expression, and a whole number q")
     text = str(claim).strip()
@@ -103,7 +103,7 @@ def _search(text: str, q: int, level: int) -> Proof:
 
 
 def verify(certificate: str | os.PathLike[str] | Mapping[str, Any] | Proof) -> Proof:
-    """Check a certificate, or the file that holds one, from its claim and q. Raise an error unless it is a proof."""
+    """Check a certificate, or its file, from its claim and q. Raise an error unless it is a proof."""
     if isinstance(certificate, Proof):
         certificate = certificate.certificate()
     content = dict(certificate) if isinstance(certificate, Mapping) else _read(Path(certificate).expanduser())

@@ -22,7 +22,7 @@ _RIDGE = 1e-5
 _SUBSPACE_STEPS = 60
 _SPARE = 0.03  # the share by which a region is made larger than it needs to be
 _SLACK = 0.01
-# By q and level: the period, the band, −log of the grid's truncation, and the probes on an edge if λ is small.
+# By q and level: the period, the band, −log of the grid's truncation, and the fewest probes on an edge.
 _LEVELS = {
     2: ((30, 9, 50, 16), (34, 11, 60, 20), (36, 15, 70, 24)),
     3: ((21, 6, 36, 9), (25, 7.5, 42, 10), (29, 9.5, 48, 12)),

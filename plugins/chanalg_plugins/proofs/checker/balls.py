@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -26,6 +28,16 @@ def require(condition: Any, reason: str = "the rounding errors grew too large") 
     """A comparison with NaN is false, so an overflow proves nothing."""
     if not np.all(condition):
         raise NotProved(reason)
+
+
+@contextlib.contextmanager
+def guarded() -> Iterator[None]:
+    """An overflow, or any other breakdown of the arithmetic, is a failure to prove."""
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            yield
+    except (ArithmeticError, RecursionError, np.linalg.LinAlgError) as error:
+        raise NotProved(f"the computation broke down: {error}") from None
 
 
 def up(bound: Any, roundings: int = 16) -> Array:

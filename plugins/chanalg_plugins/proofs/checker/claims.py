@@ -9,11 +9,9 @@ from fractions import Fraction
 from itertools import accumulate, pairwise
 from typing import Any
 
-import numpy as np
-
 import chanalg
 from chanalg import InputError, Unsupported
-from chanalg_plugins.proofs.checker.balls import NotProved, require
+from chanalg_plugins.proofs.checker.balls import NotProved, guarded, require
 from chanalg_plugins.proofs.checker.finite import Finite
 from chanalg_plugins.proofs.checker.intervals import Interval
 from chanalg_plugins.proofs.checker.reading import MEASURES, Reader
@@ -66,28 +64,23 @@ class Claim:
         reader = Reader(self.q, measure)
         if self._variable:
             _bind(reader, self._variable, Interval(low, high))
-        try:
-            with np.errstate(all="raise", under="ignore"):
-                for name, syntax in self._statements:
-                    if name:
-                        _bind(reader, name, reader.read(syntax))
-                    else:
-                        _assert(syntax.bare, reader, theorems)
-        except (ArithmeticError, RecursionError, np.linalg.LinAlgError) as error:
-            raise NotProved(f"the computation broke down: {error}") from None
+        with guarded():
+            for name, syntax in self._statements:
+                if name:
+                    _bind(reader, name, reader.read(syntax))
+                else:
+                    _assert(syntax.bare, reader, theorems)
         self.enclosures |= {
             text: value.hull(self.enclosures.get(text, value)) for text, value in found.items()
         }
 
     def _end(self, text: str) -> Fraction:
-        value = Reader(self.q, lambda *_: Interval(0, 1)).read(chanalg.parse(text).tree)
-        if (
-            not isinstance(value, Interval)
-            or value.low != value.high
-            or set(MEASURES) & set(re.findall(r"\w+", text))
-        ):
+        def refuse(*_: Any) -> Interval:
             raise InputError(f"an end of a range is an exact number, and {text.strip()} is not")
-        return Fraction(value.low)
+
+        with guarded():
+            value = Reader(self.q, refuse).read(chanalg.parse(text).tree)
+        return Fraction((value if isinstance(value, Interval) and value.low == value.high else refuse()).low)
 
 
 def _split(text: str) -> list[str]:
@@ -134,19 +127,12 @@ def _assert(syntax: Any, reader: Reader, theorems: Theorems) -> None:
 
 
 def _compare(syntax: Any, small: Interval, large: Interval) -> None:
-    strict = syntax.op in "<>"
-    if small.high < large.low if strict else small.high <= large.low:
-        if syntax.op != "≡" or large.high <= small.low:
-            return
-    sides = (
-        f"its sides lie in {small} and {large}"
-        if syntax.op not in ">≥"
-        else f"its sides lie in {large} and {small}"
-    )
-    if (
-        small.low > large.high
-        or (strict and small.low == large.high)
-        or (syntax.op == "≡" and small.high < large.low)
-    ):
+    """Each of the two is the side that should be so."""
+    strict, equal = syntax.op in "<>", syntax.op == "≡"
+    holds = small.high < large.low if strict else small.high <= large.low
+    if holds and (not equal or large.high <= small.low):
+        return
+    sides = "its sides lie in {} and {}".format(*[small, large][:: -1 if syntax.op in ">≥" else 1])
+    if small.low > large.high or (strict and small.low == large.high) or (equal and small.high < large.low):
         raise Hopeless(f"it is false: {sides}", syntax.span)
     raise NotProved(f"{sides}, which overlap", syntax.span)

@@ -19,7 +19,7 @@ _MOST_ATOMS = 2_000  # a budget: the moments of each are held at once
 
 @frozen
 class Finite:
-    """`atoms` holds each sorted posterior with its positive weight. A Potts kernel also has its `strength`."""
+    """`atoms` holds each sorted posterior with its positive weight. A Potts kernel has its `strength`."""
 
     atoms: tuple[tuple[tuple[Fraction, ...], Fraction], ...]
     strength: Fraction | None = field(default=None, eq=False)

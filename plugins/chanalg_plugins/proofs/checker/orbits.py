@@ -27,7 +27,7 @@ class Dynamics:
         self._survey = passage.transform.of_channel(tree.survey)
 
     def moments(self, states: Zonotope, order: int = 0) -> Zonotope:
-        """Φ of f(M), for each M whose state is in the set; with `order` 1, its derivative in Φ of M ∘ Potts(λ)."""
+        """Φ of f(M), for each M whose state is in the set. With `order` 1, it is `tree.high` times Φ_N."""
         looks = self.tree.looks(self.passage.noised(states), order)
         return looks if self.tree.survey.is_trivial else looks.times(self._survey)
 
@@ -48,7 +48,7 @@ class Dynamics:
     def follow(
         self, start: Finite, steps: int, stop: Callable[[Zonotope, Zonotope], bool]
     ) -> tuple[Zonotope, int]:
-        """The state of an iterate, and its depth. That is `steps`, unless two in a row satisfy `stop` sooner."""
+        """The state of an iterate, and its depth: `steps`, unless two in a row satisfy `stop` sooner."""
         states = self.passage.state(Zonotope.of(self.passage.transform.of_channel(start)))
         for depth in range(1, steps + 1):
             frame = Frame(states.centre.mid, guesses.axes(states.generators))

@@ -17,7 +17,7 @@ _COLUMNS = 256  # a budget: the misfits that are held in memory at once
 
 
 class Passage:
-    """`state` maps Φ of M to the averages of f_j = Σ_a basis[a, j]·h_a, and `noised` those to Φ of M ∘ Potts(λ).
+    """`state` maps Φ of M to the averages of f_j = Σ_a U_aj·h_a, and `noised` those to Φ of M ∘ Potts(λ).
 
     `probes` holds the a, and `coefficients` the transform of each h_a. `divergence` maps the state to the SKL
     of M ∘ Potts(λ).

@@ -1,4 +1,4 @@
-"""The meaning of a claim's syntax tree. Whatever is not listed here is refused, and no plugin is consulted."""
+"""The meaning of a claim's syntax tree. What is not listed here is refused, and no plugin is consulted."""
 
 from __future__ import annotations
 

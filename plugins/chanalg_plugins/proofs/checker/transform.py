@@ -59,7 +59,7 @@ class Face:
         return self._unit * steps * 1j + Fraction(1, self.m)
 
     def moments(self, logs: Ball, support: Array, count: int, curved: bool) -> Ball:
-        """The first `count` of b_s(x), or of x₁x₂∂₁∂₂b_s(x), where each row of `logs` is log x, and ⟨x⟩ = 1."""
+        """The first `count` of b_s(x), or of x₁x₂∂₁∂₂b_s(x). Each row of `logs` is log x, with ⟨x⟩ = 1."""
         most = np.abs(self.steps[:count]).max()
         columns = self.steps[:count].T + most
         table = (logs[:, :, None] * self._exponents(np.arange(-most, most + 1))).exp()
