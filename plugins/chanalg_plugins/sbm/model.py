@@ -51,7 +51,7 @@ def penalty(family: Family, q: int, edges: float, dispersion: float = 1) -> floa
     """The price in nats of a family's parameters beyond λ (Schwarz's criterion).
 
     Degrees wider than Poisson's mark a graph that no block model fits. Its likelihood then overstates every
-    refinement, so parameters are dearer, as in a quasi-likelihood. On synthetic graphs with moderate hubs, the
+    refinement, so parameters are dearer, as in a quasi-likelihood. On synthetic graphs with mild hubs, the
     planted family does best at its plain price.
     """
     parameters = {"symmetric": 0, "planted": 3 * (q - 1), "general": (q + 4) * (q - 1) // 2 - 1}[family]
