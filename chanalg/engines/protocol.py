@@ -41,6 +41,8 @@ class Engine(Definition):
 class Backend:
     """An engine's work. Each method may raise Unsupported, quickly and before it takes memory."""
 
+    rigorous = False  # its bounds allow for every rounding, by proof
+
     def plan(self, request: Request) -> str:
         """One line on how `measure` would go about it."""
         raise Unsupported("it gives no estimates")
@@ -53,7 +55,7 @@ class Backend:
         raise Unsupported("it takes one depth at a time")
 
     def bound(self, request: Request) -> list[tuple[float, float]]:
-        """Proved lower and upper bounds on each monotone measure."""
+        """Lower and upper bounds on each monotone measure. Those that it cannot give are infinite."""
         raise Unsupported("it gives no bounds")
 
     def distribution(self, channel: Node, settings: Settings) -> Distribution:
