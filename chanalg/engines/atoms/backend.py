@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from typing import TYPE_CHECKING
 
 from chanalg.common.errors import Unsupported
@@ -81,7 +82,7 @@ class AtomsBackend(Backend):
 
 def _screen(channel: Node, settings: Settings) -> None:
     """Decline at once what the shape of the graph rules out."""
-    for node in walk(channel):
+    for node in itertools.chain([channel], walk(channel)):  # each member of a large system may be asked for
         if isinstance(node, Primitive) and isinstance(node.data, Continuous):
             raise Unsupported("a continuous channel has no finite list of atoms")
         if not isinstance(node, Recursion) or _may_cycle(node.map):
@@ -92,6 +93,7 @@ def _screen(channel: Node, settings: Settings) -> None:
             raise Unsupported(f"there would be too many atoms after {node.count:,} steps")
 
 
+@cached(8)
 def _may_cycle(f: Map) -> bool:
     """Whether f relabels inputs and adds no randomness, so that its iterates may come round exactly."""
     moving = build.moving_parts(f)
