@@ -13,6 +13,7 @@ from harness import Target, report
 AREAS = (
     "fixed_points",
     "features",
+    "systems",
     "population",
     "thresholds",
     "information",

@@ -2,7 +2,7 @@
 
 from oracles.estimates import Unsettled
 
-from cases import finite, identities, priors, recursions, transitions
+from cases import finite, identities, priors, recursions, systems, transitions
 from cases.draws import Draw
 
 # Cases in a thousand. They are a budget: a dear family has few, so that 5,000 cases take about 15 minutes.
@@ -30,6 +30,10 @@ SHARES = {
     priors.expressions_under_priors: 40,
     priors.limits_under_priors: 25,
     priors.means: 30,
+    systems.erasure_systems: 20,
+    systems.erasure_waves: 2,
+    systems.binary_systems: 20,
+    systems.eliminated_systems: 20,
     transitions.degree_searches: 25,
     transitions.strength_searches: 10,
     transitions.erasure_thresholds: 3,

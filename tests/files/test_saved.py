@@ -33,6 +33,10 @@ def saved(tmp_path):
         "iterate(BP(3/4, 2), 2, start=Matrix([[1, 0], [0, 1], [0, 1]]))",
         "restrict(Potts(1/3^2000)^★2) ★ Matrix([[0.7, 0.3, 0], [0, 0.3, 0.7]])",
         "q = 2; fix(iterate(M ∘ Potts(0.9), 2, start=M)^★Pois(1) ★ Gaussian(sqrt(2)), start=Trivial)",
+        "q = 2; prior = [0.2, 0.8]; iterate(SBM([[3, 1], [1, 2]]), 1, start=BSC(0.1))",
+        "q = 2; (EC(0.5) ⊗ BSC(0.1)^⊞2) ∘ HyperPotts(3, sqrt(0.1)) ★ NAE(3) ★ (EC(0.5)^⊗2 ∘ XOR(3))",
+        "(BSC(0.1) ⊗ EC(0.5)) ∘ Factor([[[1, 2, 0], [3, 1, 1]], [[2, 2, 5], [0, 1, 4]]])",
+        "q = 2; fix((A, B) ↦ ((B ∘ Potts(0.5))^★2, A ★ EC(0.5)))[1]",
     ],
 )
 @pytest.mark.parametrize("name", ["channel.json", "channel.npz"])
