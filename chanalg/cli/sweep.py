@@ -22,8 +22,9 @@ from chanalg.cli.options import (
 from chanalg.common import progress
 from chanalg.common.errors import ComputeError, InputError
 from chanalg.common.settings import Settings
-from chanalg.plots import check_format
-from chanalg.sweeps import run
+from chanalg.plots import check_format, check_labels
+from chanalg.storage import exports
+from chanalg.sweeps import is_typeset, run
 from chanalg.sweeps.placement import Placement
 from chanalg.sweeps.plan import Plan
 from chanalg.sweeps.store import Store
@@ -42,10 +43,18 @@ _USUAL_COLLECTION = 2_000  # the threshold of Python's own collector, from 3.13
     metavar="NAME=VALUES",
     help="LOW:HIGH:COUNT, or A,B,C. May be repeated.",
 )
-@click.option("-o", "--output", type=Destination(), help="A .csv or .jsonl file. Without it, print a table.")
+@click.option("-o", "--output", type=Destination(), help="A .csv, .jsonl or .tex file. Without it, print.")
 @click.option("-j", "--jobs", type=int, metavar="N", help="Local processes. [one for each core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this dask scheduler's workers.")
 @click.option("--plot", type=Destination(), help="Draw curves or a map, as PNG, SVG or PDF.")
+@click.option("--save", type=Destination(), help="Also export the table, as .tex, .npz or .txt.")
+@click.option(
+    "--label", multiple=True, metavar="NAME=TEXT", help="For a column in a plot or .tex: d='$d_s$'."
+)
+@click.option("--xlabel", metavar="TEXT", help="For the plot, like the next two. LaTeX goes in $…$.")
+@click.option("--ylabel", metavar="TEXT")
+@click.option("--title", metavar="TEXT", help="An empty one leaves the title out.")
+@click.option("--digits", type=click.IntRange(1), metavar="N", help="The most significant digits in .tex.")
 @session_options
 def sweep(
     expressions: Sequence[str],
@@ -55,13 +64,20 @@ def sweep(
     jobs: int | None,
     scheduler: str | None,
     plot: Path | None,
+    save: Path | None,
+    label: Sequence[str],
+    xlabel: str | None,
+    ylabel: str | None,
+    title: str | None,
+    digits: int | None,
     q: int | None,
     let: Sequence[str],
     **settings: Any,
 ) -> None:
     """Evaluate expressions over a grid of parameters.
 
-    Rows are written as they finish. After any interruption, the same command finishes the rest.
+    "NAME = EXPR" names a column. Rows are written as they finish. After any interruption, the same command
+    finishes the rest.
     """
     sources = [*([read_script(file)] if file else []), *expressions]
     if not sources:
@@ -69,28 +85,39 @@ def sweep(
     axes = dict(assignment(text, "--over", "NAME=LOW:HIGH:COUNT, such as --over lam=0:1:11") for text in over)
     if len(axes) < len(over):
         raise InputError("--over names one parameter twice")
+    labels = dict(assignment(text, "--label", "NAME=TEXT, such as --label 'd=$d_s$'") for text in label)
     if plot:
         check_format(plot)
+        check_labels([xlabel, ylabel, title, *labels.values()])
+    exported = [path for path in (save, output if output and is_typeset(output) else None) if path]
+    if save:
+        exports.check_format(save)
+        if output and save.resolve() == output.resolve():
+            raise InputError("--save would overwrite the rows in -o", hint="give it another name")
     placement = Placement(jobs, scheduler)
     plan = Plan(sources, axes, bindings(let), Settings(**settings), q)
-    gc.set_threshold(
-        _USUAL_COLLECTION
-    )  # start-up put collection off, but a long run must not pile up garbage
+    plan.blank().labelled(labels)  # a slip is refused before the work
+    # Start-up put collection off, but a long run must not pile up garbage.
+    gc.set_threshold(_USUAL_COLLECTION)
     try:
         with run(plan, output, placement) as store:
             statuses = Counter(row["status"].partition(":")[0] for row in store.rows())
-            table = plan.table(store) if plot or not output else None
+            table = plan.table(store).labelled(labels) if plot or exported or not output else None
+            for path in exported:
+                assert table
+                table.export(path, digits)
             if output:
                 click.echo(f"{output}: {_summary(plan, store, statuses)}", err=True)
     except KeyboardInterrupt:
         if output:
-            click.echo(f"the finished rows are in {output}; the same command finishes the rest", err=True)
+            kept = f"{output}.jsonl" if is_typeset(output) else output
+            click.echo(f"the finished rows are in {kept}; the same command finishes the rest", err=True)
         raise
     if not output:
         print(table)
     if table and plot:
         progress.report("drawing")
-        table.plot(str(plot))
+        table.plot(str(plot), xlabel=xlabel, ylabel=ylabel, title=title)
     if set(statuses) != {OK}:
         raise click.exceptions.Exit(ComputeError.exit_status)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,11 +29,32 @@ def check_kind(kind: str) -> None:
         )
 
 
-def plot(result: Result, path: str | Path | None = None) -> Figure:
+def check_labels(labels: Iterable[str | None]) -> None:
+    """Refuse LaTeX that matplotlib cannot set."""
+    for label in filter(None, labels):
+        if "$" in label:
+            from matplotlib.mathtext import MathTextParser
+
+            try:
+                MathTextParser("path").parse(label.replace("\n", " "))
+            except ValueError as error:
+                raise InputError(f"cannot set the label {label}", hint=str(error).strip()) from None
+
+
+def plot(
+    result: Result,
+    path: str | Path | None = None,
+    xlabel: str | None = None,
+    ylabel: str | None = None,
+    title: str | None = None,
+) -> Figure:
     """A channel's π-distribution, those of a map's two limits, or a table's columns. With a path, save it."""
     check_kind(type(result).__name__.lower())
     if path is not None:
         check_format(path)
+    check_labels(
+        [xlabel, ylabel, title, *(getattr(name, "label", "") for name in getattr(result, "columns", ()))]
+    )
     import matplotlib
 
     from chanalg.plots import posteriors, style, tables
@@ -46,6 +68,18 @@ def plot(result: Result, path: str | Path | None = None) -> Figure:
         else:
             assert isinstance(result, Channel)
             figure = posteriors.draw({"": result})
+        for panel in figure.axes:
+            if panel.get_label() != "<colorbar>":
+                panel.set(
+                    **{
+                        name: text
+                        for name, text in (("xlabel", xlabel), ("ylabel", ylabel))
+                        if text is not None
+                    }
+                )
+        heading = figure.get_suptitle() if title is None else title
+        releases = result.notes if isinstance(result, Table) and hasattr(result, "parameters") else ()
+        figure.suptitle(heading := "\n".join(filter(None, [heading, *releases]))).set_visible(bool(heading))
         if path is not None:
             with replacing(path) as file:
                 figure.savefig(file, format=Path(path).suffix[1:].lower())

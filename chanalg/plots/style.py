@@ -12,7 +12,8 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from chanalg.language import LATEX_SYMBOLS
+from chanalg.results import Labelled
+from chanalg.views.names import symbol
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -33,7 +34,6 @@ SETTINGS = {
     "savefig.dpi": 200,
     **_PLAIN_TEXT,
 }
-_SHORT_NAMES = {"lam": "lambda", "eps": "epsilon"}
 
 
 class Picture(Figure):
@@ -66,13 +66,9 @@ def panels(count: int, title: str, size: tuple[float, float] = (4.6, 3.4)) -> tu
     return figure, [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
 
 
-def _symbol(name: str) -> str:
-    """A Greek letter's name as the letter, and with a 2 after it as its square."""
-    letter = name.removesuffix("2")
-    symbol = LATEX_SYMBOLS.get(f"\\{_SHORT_NAMES.get(letter, letter)}", "")
-    return symbol + "²" * (letter != name) if symbol.isalpha() else name
-
-
 def label(name: str, unit: str | None = None, width: int = 36) -> str:
-    text = _symbol(name) + (f" ({unit})" if unit else "")
-    return textwrap.fill(text, width, max_lines=3, placeholder=" …").replace("$", r"\$")
+    """A name stays text, whatever it holds. Only a label that was given for it may be LaTeX."""
+    suffix = f" ({unit})" if unit else ""
+    if isinstance(name, Labelled):
+        return name.label + suffix
+    return textwrap.fill(symbol(name) + suffix, width, max_lines=3, placeholder=" …").replace("$", r"\$")

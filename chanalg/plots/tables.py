@@ -15,25 +15,19 @@ from matplotlib.ticker import MaxNLocator
 from chanalg.common.errors import InputError
 from chanalg.mathematics.distributions import Array
 from chanalg.plots.style import COLOUR_MAP, COLOURS, MISSING, label, panels
-from chanalg.results import Number, Table, Verdict
+from chanalg.results import Labelled, Number, Numbers, Table, Verdict, specimens
 from chanalg.views.layout import cell, methods, shared_unit
 
 _MAX_PANELS = 12  # a budget: more maps than this cannot be read on a page
 _MAX_MARKERS = 40  # a curve with more points shows none of them
+_MAX_JOINED = 2000  # a choice of look: more points than this, such as bit channels, are dots
 _STARTS = {"id": "from Id", "weak": "from a weak start"}
 _DASHES = ("-", "--", "-.", ":")
 _FEW_CURVES = 5  # a parameter with no more values than this gives a curve for each, not a map
 
 
 def draw(table: Table) -> Figure:
-    figure = _draw(table)
-    if hasattr(table, "parameters") and table.notes:  # a sweep's notes say which release computed it
-        figure.suptitle("\n".join([figure.get_suptitle(), *table.notes]))
-    return figure
-
-
-def _draw(table: Table) -> Figure:
-    parameters = list(getattr(table, "parameters", table.columns[:1]))
+    parameters = list(table.columns[: len(getattr(table, "parameters", [None]))])
     rest = [name for name in table.columns if name not in parameters]
     shown = [name for name in rest if np.isfinite(_floats(table[name])).any()]
     stable = _floats(table["stable"]) != 0 if "stable" in shown[1:] else None
@@ -41,7 +35,7 @@ def _draw(table: Table) -> Figure:
         shown = [name for name in shown if name not in ("stable", "piece")]
     if not shown or not all(np.isfinite(_floats(table[name])).any() for name in parameters):
         raise InputError("this table has no numbers to plot against its first column")
-    counts = {name: len(set(_floats(table[name]))) for name in parameters}
+    counts = {name: len(np.unique(_floats(table[name]))) for name in parameters}
     varied = [name for name in parameters if counts[name] > 1] or parameters[:1]
     long = [name for name in varied if counts[name] > _FEW_CURVES]
     verdicts = any(_is_verdict(table[name]) for name in shown)
@@ -55,7 +49,7 @@ def _draw(table: Table) -> Figure:
         return _maps(table, title, axes, shown, groups)
     if not hasattr(table, "parameters"):
         pieces = _groups(table, ["piece"] if stable is not None and "piece" in rest else [])
-        return _curves(table, title, axes[0], [[name] for name in shown], pieces, stable)
+        return _curves(table, title, axes[0], [shown] if table.axis else [[n] for n in shown], pieces, stable)
     together: dict[str, list[str]] = {}  # a map's two limits share a panel, as do expressions of one unit
     for name in shown:
         kind = name if _is_verdict(table[name]) or len(groups) > 1 else shared_unit(table[name]) or ""
@@ -71,25 +65,35 @@ def _float(value: Any) -> float:
 
 def _floats(cells: Sequence[Any]) -> Array:
     """Cells as floats: 1 and 0 for true and false, NaN where there is nothing finite."""
+    if isinstance(cells, Numbers | range):
+        return np.nan_to_num(np.asarray(cells, float), nan=np.nan, posinf=np.nan, neginf=np.nan)
     return np.array([_float(value) for value in cells])
 
 
+def _errors(cells: Sequence[Any]) -> Array:
+    return cells.error if isinstance(cells, Numbers) else _floats([getattr(c, "error", 0) for c in cells])
+
+
 def _is_verdict(cells: Sequence[Any]) -> bool:
-    return any(isinstance(value, Verdict | bool | np.bool_) for value in cells)
+    return any(isinstance(value, Verdict | bool | np.bool_) for value in specimens(cells))
 
 
 def _groups(table: Table, names: Sequence[str]) -> dict[str, list[int]]:
     """The rows at each setting of these parameters."""
     groups: dict[str, list[int]] = {}
-    for index, row in enumerate(table.rows):
-        setting = ", ".join(f"{label(name)} = {cell(row[table.columns.index(name)])}" for name in names)
+    if not names:
+        return {"": list(range(len(table.rows)))}
+    for index, row in enumerate(zip(*(table[name] for name in names), strict=True)):
+        setting = ", ".join(f"{label(name)} = {cell(value)}" for name, value in zip(names, row, strict=True))
         groups.setdefault(setting, []).append(index)
     return groups
 
 
 def _caption(table: Table, name: str) -> str:
-    cells = table[name]
-    return label(getattr(table, "quantity", name) if name == "value" else name, shared_unit(cells))
+    is_unnamed = name == "value" and not isinstance(name, Labelled)
+    return label(
+        getattr(table, "quantity", name) if is_unnamed else name, shared_unit(specimens(table[name]))
+    )
 
 
 def _curves(
@@ -108,11 +112,16 @@ def _curves(
         series = [(name, setting, rows) for name in names for setting, rows in groups.items()]
         for index, (name, setting, rows) in enumerate(series):
             cells = table[name]
-            y, errors = _floats(cells)[rows], _floats([getattr(value, "error", 0) for value in cells])[rows]
+            if table.axis:  # each curve has its own points
+                rows = [row for row in rows if cells[row] is not None]
+            y, errors = _floats(cells)[rows], _errors(cells)[rows]
             look: dict[str, Any] = {
                 "color": COLOURS[index % len(COLOURS)],
                 "label": _legend(name, setting, names),
             }
+            if len(rows) > _MAX_JOINED and not hasattr(table, "parameters"):
+                panel.plot(x[rows], y, ".", markersize=1, markeredgewidth=0, rasterized=True, **look)
+                continue
             band = look["color"] if stable is None else COLOURS[0]
             panel.fill_between(x[rows], y - errors, y + errors, color=band, alpha=0.25, linewidth=0)
             if _is_verdict(cells):
@@ -124,9 +133,11 @@ def _curves(
                 marker = "o" if len(rows) <= _MAX_MARKERS else ""
                 panel.plot(x[rows], y, marker + _DASHES[index % len(_DASHES)], markersize=2.5, **look)
         stems = {name.partition("_from_")[0] for name in names}
-        caption = label(stems.pop() if len(stems) == 1 else "value", shared_unit(table[names[0]]))
+        caption = label(
+            table.axis or (stems.pop() if len(stems) == 1 else ""), shared_unit(specimens(table[names[0]]))
+        )
         panel.set_xlabel(_caption(table, parameter))
-        panel.set_ylabel(_caption(table, names[0]) if len(names) == 1 else caption)
+        panel.set_ylabel(_caption(table, names[0]) if len(names) == 1 and not table.axis else caption.strip())
         panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=bool((x % 1 == 0).all())))
         entries = {line.get_label(): line for line in panel.lines}
         if (len(entries) > 1 or stable is not None) and list(entries) != explained:

@@ -9,7 +9,7 @@ from importlib import import_module
 from itertools import chain
 from numbers import Real
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from attrs import astuple, evolve, field, frozen
@@ -48,12 +48,13 @@ class Result:
         """
         return presenter("plot")(self, path, **labels)
 
-    def export(self, path: str | PathLike[str]) -> None:
+    def export(self, path: str | PathLike[str], digits: int | None = None) -> None:
         """Write this result for other programs, as the suffix says: .npz, .csv, .txt or .tex."""
-        presenter("export")(self, path)
+        presenter("export")(self, path, digits)
 
-    def to_latex(self) -> str:
-        return presenter("latex")(self)
+    def to_latex(self, digits: int | None = None) -> str:
+        """A table's numbers are set as 0.2848(1), to at most so many significant digits."""
+        return presenter("latex")(self, digits)
 
 
 def _nested(result: Result, values: Any) -> Iterator[Result]:
@@ -263,6 +264,12 @@ class _Rows(Sequence[tuple[Any, ...]]):
         return _Rows(cells) if isinstance(index, slice) else cells
 
 
+class Labelled(str):
+    """A column's name, with the `label` that figures and LaTeX show in its place."""
+
+    label: str
+
+
 @frozen(repr=False, eq=False)
 class Table(Result):
     """Rows whose cells are results, texts, booleans, plain numbers or None.
@@ -287,6 +294,17 @@ class Table(Result):
             raise InputError(f"there is no column {column!r}", hint=f"choose among {', '.join(self.columns)}")
         place = self.columns.index(column)
         return self.rows.columns[place] if isinstance(self.rows, _Rows) else [row[place] for row in self.rows]
+
+    def labelled(self, labels: Mapping[str, str]) -> Self:
+        """The table with labels for some columns, in which LaTeX may stand between dollar signs."""
+        columns = list(self.columns)
+        for name, label in labels.items():
+            self[name]  # raises if there is no such column
+            if label.replace("\\$", "").count("$") % 2:
+                raise InputError(f"a dollar sign in the label {label} has no partner")
+            columns[columns.index(name)] = column = Labelled(name)
+            column.label = label
+        return evolve(self, columns=tuple(columns))
 
     def parts(self) -> Iterator[Result]:
         """The least accurate of a column of `Numbers` stands for them all."""

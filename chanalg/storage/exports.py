@@ -26,11 +26,15 @@ def save(channel: Channel, path: str | os.PathLike[str]) -> None:
         _write(path, saved.dumps(channel).encode())
 
 
-def export(result: Result, path: str | os.PathLike[str]) -> None:
-    render = _FORMATS.get(Path(path).suffix.lower())
-    if not render:
+def export(result: Result, path: str | os.PathLike[str], digits: int | None = None) -> None:
+    suffix = check_format(path)
+    _write(path, _tex(result, digits) if suffix == ".tex" else _FORMATS[suffix](result))
+
+
+def check_format(path: str | os.PathLike[str]) -> str:
+    if (suffix := Path(path).suffix.lower()) not in _FORMATS:
         raise InputError(f"cannot tell the format of {path}", hint=f"end it in one of {', '.join(_FORMATS)}")
-    _write(path, render(result))
+    return suffix
 
 
 def _write(path: str | os.PathLike[str], content: bytes) -> None:
@@ -84,9 +88,8 @@ def _plain(result: Result) -> bytes:
     return "".join(" ".join(map(repr, row)) + "\n" for row in zip(*columns, strict=True)).encode()
 
 
-_FORMATS = {
-    ".npz": _npz,
-    ".csv": _csv,
-    ".txt": _plain,
-    ".tex": lambda result: (result.to_latex() + "\n").encode(),
-}
+def _tex(result: Result, digits: int | None = None) -> bytes:
+    return (result.to_latex(digits) + "\n").encode()
+
+
+_FORMATS = {".npz": _npz, ".csv": _csv, ".txt": _plain, ".tex": _tex}

@@ -29,7 +29,7 @@ Source = str | Expression | Callable[..., Expression]
 
 
 def sweep(
-    source: Source | Sequence[Source],
+    source: Source | Sequence[Source] | Mapping[str, Source],
     /,
     over: Mapping[str, str | Iterable[float]],
     *,
@@ -43,28 +43,47 @@ def sweep(
     """A table of one or several expressions at every combination of the values in `over`.
 
     A source is text, an expression, or a function that builds one from the parameters, in their order.
+    "NAME = …" names its column, and so does its key in a dictionary.
     Values are a list, or text such as "0:1:11". With `output`, a .csv or .jsonl file, rows are written as
-    they finish, and the same call later finishes the rest. The work runs in `jobs` local processes (by
+    they finish, and the same call later finishes the rest. A .tex output is a table for a paper. The work
+    runs in `jobs` local processes (by
     default one for each core), on a dask `scheduler`, or on any `executor`. Other keywords are `evaluate`'s.
 
     >>> [float(value) for value in sweep("chi2(Potts(lam))", {"lam": "0:1:3"}, jobs=1)["value"]]
     [0.0, 0.5, 2.0]
     """
-    sources = [
-        one if isinstance(one, str | Expression) else one(*map(named, over))
-        for one in ([source] if isinstance(source, str) or callable(source) else source)
-    ]
-    settings = Settings(**{name: options.pop(name) for name in fields_dict(Settings) if name in options})
+
+    def read(one: Source) -> str | Expression:
+        return one if isinstance(one, str | Expression) else one(*map(named, over))
+
+    sources: Any = [source] if isinstance(source, str) or callable(source) else source
+    sources = (
+        {k: read(v) for k, v in sources.items()} if isinstance(sources, Mapping) else [*map(read, sources)]
+    )
+    chosen = [name for name in fields_dict(Settings) if name in options and name != "prior"]  # that is bound
+    settings = Settings(**{name: options.pop(name) for name in chosen})
     plan = Plan(sources, over, list(options.items()), settings, q)
     with run(plan, output, Placement(jobs, scheduler, executor)) as store:
-        return plan.table(store)
+        table = plan.table(store)
+        if output and is_typeset(output):
+            table.export(output)
+    return table
+
+
+def is_typeset(output: str | os.PathLike[str]) -> bool:
+    return Path(output).suffix.lower() == ".tex"
 
 
 @contextmanager
 def run(plan: Plan, output: str | os.PathLike[str] | None, placement: Placement) -> Iterator[Store]:
-    """Compute the rows that the output lacks, and give it open for reading."""
+    """Compute the rows that the output lacks, and give it open for reading.
+
+    LaTeX cannot be read back, so its rows are kept beside it until the caller has written it.
+    """
     with TemporaryDirectory() if output is None else nullcontext("") as folder:
         path = Path(os.path.expanduser(output or Path(folder, "rows.jsonl")))
+        if is_interim := is_typeset(path):
+            path = path.with_name(f"{path.name}.jsonl")
         try:
             with Store(path, plan.grid, plan.columns, plan.identity) as store:
                 if not plan.has_same_inputs(store):
@@ -77,6 +96,8 @@ def run(plan: Plan, output: str | os.PathLike[str] | None, placement: Placement)
                     complete(plan.task, plan.grid, store, placement.open(missing))
                 store.sort()
                 yield store
+            for interim in (path, store.record.path) if is_interim else ():
+                interim.unlink()
         except OSError as error:
             if isinstance(error, ConnectionError) or not error.strerror:  # these do not come from a file
                 raise

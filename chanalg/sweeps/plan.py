@@ -15,6 +15,7 @@ from chanalg.common.settings import Settings
 from chanalg.graph.node import postorder
 from chanalg.language import tokenize
 from chanalg.language.expressions import Expression, tree_of
+from chanalg.language.parser import parse
 from chanalg.language.session import Session, Statement, plain_name
 from chanalg.results import Number, Result, Table, Verdict
 from chanalg.sweeps.grid import Grid, Point
@@ -30,6 +31,7 @@ _Q_PROBES = 5  # a budget: q is taken to be unused if it changes the graph at no
 _SPOT_CHECKS = 3  # a budget: the fewest rows that outvote one whose number a release has corrected
 _CORRECTION = 1e-6  # a budget: a smaller change is put down to the release, and not to the input
 _KEYS = "input channel"
+_OPTIONAL = ("prior", "name")  # fields that a record has only where they are set
 
 
 @frozen(repr=False, eq=False)
@@ -46,47 +48,80 @@ class Sweep(Table):
 class Plan:
     def __init__(
         self,
-        sources: Sequence[str | Expression],
+        sources: Sequence[str | Expression] | Mapping[str, str | Expression],
         over: Mapping[str, Any],
         bindings: Sequence[tuple[str, Any]],
         settings: Settings,
         q: int | None,
     ) -> None:
         self.grid = Grid(over)
+        given = [str(name) for name in sources] if isinstance(sources, Mapping) else []
+        sources = list(sources.values() if isinstance(sources, Mapping) else sources)
         self.task = Task(sources, list(over), bindings, settings, q)
         self._check_parameters(q)
+        if not given:
+            self._name_columns()
         found = [next(self._compiled(position)) for position in range(len(sources))]
         statements = [statement for _, _, printed in found for statement in printed]
         if not statements:
             raise InputError("there is nothing to evaluate", hint="end with an expression that is not bound")
         self._check_q_matters()
-        alone = len(statements) == 1
+        if given and any(len(printed) != 1 for _, _, printed in found):
+            raise InputError("each source that is given a name must print one value")
+        self.titles = given or [title(statement) for statement in statements]
+        is_named = given or any(self.task.names) or len(statements) > 1
+        names = iter(self.titles if is_named else [None])
         self.task.quantities = [
-            [quantities(s, session, alone) for s in printed] for _, session, printed in found
+            [quantities(s, session, next(names)) for s in printed] for _, session, printed in found
         ]
         self.quantities = [one for source in self.task.quantities for group in source for one in group]
-        self.titles = [title(statement) for statement in statements]
         self.columns = self._columns(settings.bounds)
         fields = {
             "grid": self.grid.axes,
             "expression": [str(source) for source in sources],
             "binding": [[name, str(value)] for name, value in bindings],
             "q": q,
-            **{name: value for name, value in asdict(settings).items() if name != "memory"},
+            **{name: value for name, value in asdict(settings).items() if name not in ("memory", "prior")},
+            **({"prior": settings.prior} if settings.prior else {}),
+            **({"name": given} if given else {}),
             _KEYS: _keys(statements),  # these change with the contents of a file that is read
         }
         self.identity = Identity(self.task.release, encode(fields), self._difference)
+
+    def _name_columns(self) -> None:
+        """`NAME = EXPR`, as a whole source, is a column unless it only serves a later one.
+
+        Where no source prints anything, each named number is a column, and so is what a script leaves unread.
+        """
+        sources, uses = self.task.sources, Session().uses
+        compiled = [next(self._compiled(position)) for position in range(len(sources))]
+        is_silent = not any(printed for _, _, printed in compiled)
+        for position, (source, (_, session, _)) in enumerate(zip(sources, compiled, strict=True)):
+            trees = parse(source) if isinstance(source, str) else []
+            later = set().union(*map(uses, sources[position + 1 :]))
+            for place, tree in enumerate(trees if is_silent or len(trees) == 1 else [], 1):
+                if tree.op != "binding" or tree.value in ("q", "prior", "M"):
+                    continue
+                is_read = tree.value in later or any(tree.value in rest.names() for rest in trees[place:])
+                with suppress(ChanalgError):  # a function or a list is no value
+                    node = session.copy().compile(tree.value)[0].node
+                    if not is_read or (is_silent and len(trees) == 1 and node and node.kind == "number"):
+                        self.task.names[position].append(tree.value)
 
     def _difference(self, recorded: Mapping[str, Any], same_release: bool) -> str | None:
         """The first field of the identity in which a recorded sweep differs from this one."""
         ours = dict(self.identity.fields)
         if not same_release:
             # Releases differ in their settings, in how they print a result, and in the keys of graphs.
-            ours = {name: value for name, value in ours.items() if name in recorded and name != _KEYS}
+            ours = {
+                name: value
+                for name, value in ours.items()
+                if name in (*recorded, *_OPTIONAL) and name != _KEYS
+            }
             printed = {name for name, value in self.task.bindings if isinstance(value, Result)}
             theirs = dict(recorded["binding"])
             ours["binding"] = [[n, theirs.get(n) if n in printed else text] for n, text in ours["binding"]]
-        return next((name for name in ours if recorded.get(name) != ours[name]), None)
+        return next((name for name in (*ours, *_OPTIONAL) if recorded.get(name) != ours.get(name)), None)
 
     def has_same_inputs(self, store: Store) -> bool:
         """Whether the stored rows come from the files and objects that this sweep reads.
@@ -125,6 +160,10 @@ class Plan:
         columns = (*axes, *(quantity.name for quantity in self.quantities), *last)
         return Sweep(heading, columns, rows, self.q(store), notes, parameters=tuple(axes), quantity=heading)
 
+    def blank(self) -> Table:
+        """The table's columns, with no rows."""
+        return Table("", (*self.grid.axes, *(quantity.name for quantity in self.quantities)), ())
+
     def q(self, store: Store) -> int:
         """The q of every value, or 0 if they have none in common."""
         found = {facts["q"] for facts in store.record.facts.values()} - {0}
@@ -158,7 +197,7 @@ class Plan:
 
     def _check_parameters(self, q: int | None) -> None:
         uses, parameters = Session().uses, self.task.parameters
-        needed = {"M"}.union(*map(uses, self.task.sources))
+        needed = {"M", "prior"}.union(*map(uses, self.task.sources))
         fixed = {plain_name(name) for name, _ in self.task.bindings} | ({"q"} if q else set())
         for name, value in reversed(self.task.bindings):
             if plain_name(name) in needed and isinstance(value, str | Expression):
@@ -189,7 +228,7 @@ class Plan:
         for source in self.task.sources[:position]:
             with suppress(ChanalgError):
                 session.compile(source)
-        return session, [s for s in session.compile(self.task.sources[position]) if s.node]
+        return session, self.task.printed(session, position)
 
     def _compiled(self, position: int) -> Iterator[tuple[Point, Session, list[Statement]]]:
         """One source at points of the grid where it is in range. If there are none, its error is raised."""

@@ -35,14 +35,14 @@ class Record(ExitStack):
 
     def __init__(self, output: Path, identity: Identity) -> None:
         super().__init__()
-        self._output, self._path = output, output.with_name(f"{output.name}.sweep")
+        self._output, self.path = output, output.with_name(f"{output.name}.sweep")
         self.release, self.fields = identity.release, identity.fields
         self.facts: dict[str, Any] = {}
-        if _has_content(output) and not _has_content(self._path):
-            message = f"{output} exists, and no {self._path.name} says that it is this sweep"
+        if _has_content(output) and not _has_content(self.path):
+            message = f"{output} exists, and no {self.path.name} says that it is this sweep"
             raise InputError(message, hint=ELSEWHERE)
         with ExitStack() as files:
-            self._file = files.enter_context(self._path.open("a+", encoding="utf-8", newline=""))
+            self._file = files.enter_context(self.path.open("a+", encoding="utf-8", newline=""))
             self.locked = _lock(self._file, output)
             if _has_content(output):
                 self._resume(identity)
@@ -67,7 +67,7 @@ class Record(ExitStack):
             self.release, newer = str(recorded[_RELEASE]), recorded.get(_FORMAT, 1) > FORMAT
             changed = None if newer else identity.difference(recorded, self.release == identity.release)
         except (ValueError, TypeError, KeyError):
-            message = f"{self._output} cannot be resumed: {self._path.name} is damaged"
+            message = f"{self._output} cannot be resumed: {self.path.name} is damaged"
             raise InputError(message, hint=ELSEWHERE) from None
         if newer:
             message = f"{self._output} is in a later format, written by chanalg {self.release}"

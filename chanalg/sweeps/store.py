@@ -31,7 +31,7 @@ class Store(ExitStack):
     def __init__(self, path: Path, grid: Grid, columns: Sequence[str], identity: Identity) -> None:
         super().__init__()
         if path.suffix.lower() not in (".csv", ".jsonl", ".ndjson"):
-            raise InputError(f"cannot tell how to write {path}", hint="end its name in .csv or .jsonl")
+            raise InputError(f"cannot tell how to write {path}", hint="end its name in .csv, .jsonl or .tex")
         self._path, self._grid, self._is_csv = path, grid, path.suffix.lower() == ".csv"
         with ExitStack() as files:
             self.record = files.enter_context(Record(path, identity))

@@ -15,9 +15,10 @@ from attrs import evolve
 from chanalg.common.errors import ComputeError
 from chanalg.common.settings import Settings
 from chanalg.extension.registry import registry
+from chanalg.graph.node import Map, Under
 from chanalg.language.expressions import Expression
 from chanalg.language.session import Session, Statement
-from chanalg.results import Channel, Limits, Number, Result, Verdict
+from chanalg.results import Channel, Limits, Number, Result, Verdict, column_name
 from chanalg.sweeps.failures import failed
 from chanalg.sweeps.grid import Point
 from chanalg.views.layout import methods
@@ -37,7 +38,7 @@ class Quantity(NamedTuple):
     path: tuple[str, ...] = ()
 
     def column(self, part: str) -> str:
-        return part if self.name == "value" else f"{self.name}_{part}"
+        return column_name(self.name, part)
 
     def pick(self, result: Result) -> Any:
         for step in self.path:
@@ -46,7 +47,7 @@ class Quantity(NamedTuple):
 
 
 class Task:
-    """`quantities` lists, for each source, those of each statement that it prints."""
+    """For each source, `names` lists the bindings that are columns, and `quantities` those of each column."""
 
     def __init__(
         self,
@@ -58,6 +59,7 @@ class Task:
     ) -> None:
         self.sources, self.parameters, self.bindings = sources, parameters, bindings
         self.settings, self._blank = settings, Session(settings, q)
+        self.names: list[list[str]] = [[] for _ in sources]
         self.quantities: list[list[list[Quantity]]] = []
         self.release = _release()
         texts = [*sources, *(value for _, value in bindings if isinstance(value, str | Expression))]
@@ -85,6 +87,12 @@ class Task:
         for name, value in self.bindings:
             session.bind(name, value)
         return session
+
+    def printed(self, session: Session, position: int) -> list[Statement]:
+        """Compile a source, and give what it prints or names."""
+        statements = session.compile(self.sources[position])
+        statements += [session.compile(name)[0] for name in self.names[position]]
+        return [statement for statement in statements if statement.node]
 
     def limit_memory(self, room: float) -> None:
         """Plan for no more than this many GiB, whatever the settings allow."""
@@ -128,10 +136,10 @@ class Task:
     def _outcomes(self, point: Point) -> Iterator[tuple[list[Quantity], Result | Exception]]:
         """Whatever goes wrong at one point, a plugin's bug included, costs only that value."""
         session = None
-        for source, printed in zip(self.sources, self.quantities, strict=True):
+        for position, printed in enumerate(self.quantities):
             try:
                 session = session or self.session(point)
-                statements = [statement for statement in session.compile(source) if statement.node]
+                statements = self.printed(session, position)
             except Exception as error:
                 yield [], error
                 continue
@@ -159,12 +167,15 @@ def title(statement: Statement) -> str:
     return " ".join(statement.text.split())
 
 
-def quantities(statement: Statement, session: Session, alone: bool) -> list[Quantity]:
+def quantities(statement: Statement, session: Session, name: str | None) -> list[Quantity]:
     """A channel gives its measures; a map, those of both its limits and whether they agree."""
-    node, prefix = statement.node, "" if alone else f"{title(statement)}: "
+    node, prefix = statement.node, f"{name}: " if name else ""
+    node = node.inner if isinstance(node, Under) else node
     assert node
-    if node.kind in ("number", "verdict", "table"):
-        return [Quantity("value" if alone else title(statement), node.kind)]
+    if node.kind in ("number", "verdict"):
+        return [Quantity(name or "value", node.kind)]
+    if node.kind in ("table", "tuple") or (isinstance(node, Map) and len(node.variables) > 1):
+        return [Quantity(name or "value", "table")]
     if node.kind not in ("channel", "map"):  # a parameter is itself measured, so only the result tells
         result = session.evaluator.evaluate(node)
         assert isinstance(result, Channel | Limits)

@@ -39,7 +39,7 @@ def estimate(number: Number, tolerance: float = 0) -> str:
     return f"{_decimal(digits, place)} ± {shown_error}"
 
 
-def concise(number: Number, most_digits: int = _DIGITS) -> str:
+def concise(number: Number, most_digits: int | None = None) -> str:
     """As journals print it: 0.2848(1), with the error in units of the last digit."""
     if isinstance(rounded := _round(number, most_digits=most_digits), str):
         return rounded
@@ -56,7 +56,7 @@ def formatted(number: Number, specification: str) -> str:
     if not match:
         return format(number.value, specification)
     align, width, most_digits, is_concise = match.groups()
-    text = concise(number, int(most_digits or _DIGITS)) if is_concise else estimate(number)
+    text = concise(number, int(most_digits or 0)) if is_concise else estimate(number)
     return format(text, f"{align or '>'}{width}")
 
 

@@ -116,7 +116,7 @@ def test_exports_of_a_table_keep_text_as_text(tmp_path):
         "50% of λ", ("name", "value"), ((r"\input{x}_&", Number(0.25, 2e-9, "lattice")), ("b", None))
     )
     latex = table.to_latex()
-    assert r"\input" not in latex and r"\%" in latex and r"\pm 2 \times 10^{-9}$" in latex
+    assert r"\input" not in latex and r"\%" in latex and "$0.250000000(2)$" in latex
     table.export(tmp_path / "table.npz")
     with np.load(tmp_path / "table.npz", allow_pickle=False) as arrays:
         assert arrays["name"][1] == "b" and arrays["error"][0] == 2e-9 and np.isnan(arrays["value"][1])
