@@ -87,6 +87,12 @@ class Number(Result):
     lower: float | None = None
     upper: float | None = None
     details: Mapping[str, Any] = field(factory=dict)
+    enclosure: tuple[float, float] | None = field(default=None, kw_only=True)  # its rounding is proved too
+
+    @property
+    def proved(self) -> bool:
+        """Whether its bounds are rigorous. Any change to them leaves the enclosure behind."""
+        return self.enclosure == (self.lower, self.upper)
 
     def __float__(self) -> float:
         return self.value

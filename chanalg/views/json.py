@@ -24,6 +24,7 @@ def _fields(result: Result) -> tuple[str, dict[str, Any]]:
         case Number():
             fields = {name: getattr(result, name) for name in ("value", "error", "method", "unit")}
             optional = {
+                **({"proved": result.proved} if result.lower is not None else {}),
                 "lower": result.lower,
                 "upper": result.upper,
                 "exact": _fraction(result.exact),
