@@ -24,7 +24,7 @@ from chanalg.graph.node import Node
 from chanalg.results import Channel, Result
 from chanalg.views.status import OK, SHORT, status
 
-_EXPORTS = (".csv", ".npz", ".tex")
+_EXPORTS = (".csv", ".npz", ".tex", ".txt")
 
 
 @click.command("eval", cls=TakesExpressions)
