@@ -57,6 +57,11 @@ class Evaluator:
         """An evaluator with some settings changed, which shares this one's results."""
         return Evaluator(evolve(self.settings, **changes), self.memo)
 
+    @property
+    def prior_notes(self) -> tuple[str, ...]:
+        """What a table of measures says of the prior in force."""
+        return (f"The prior is {build.spell(self.settings.prior)}.",) if self.settings.prior else ()
+
     def evaluate(self, node: Node) -> Result:
         keep_within(self.settings.memory_bytes)
         if isinstance(node, Under):
@@ -229,7 +234,7 @@ class Evaluator:
         names = tuple(dict.fromkeys(name for report in reports.values() for name in report.measures))
         rows = tuple((*head, *map(report.measures.get, names)) for head, report in reports.items())
         notes = dict.fromkeys(note for report in reports.values() for note in report.notes)
-        return Table(title, (*heads, *names), rows, q, (*_stating(self.settings.prior), *notes))
+        return Table(title, (*heads, *names), rows, q, (*self.prior_notes, *notes))
 
     def _limits(self, f: Node) -> Limits:
         start = self.weak_start(f)
@@ -274,10 +279,6 @@ class Evaluator:
         return self.memo.recall(
             (node, asked.settings), lambda: node.query.function(asked, node.q, *node.arguments)
         )
-
-
-def _stating(prior: Prior) -> list[str]:
-    return [f"The prior is {build.spell(prior)}."] if prior else []
 
 
 def _with_priors(number: Number, root: Node) -> Number:

@@ -56,6 +56,8 @@ def _first(engines: Iterable[Engine], work: Callable[[Backend], T], what: str, o
 
 def _estimates(request: Request) -> dict[Measure, Number]:
     """The best engine's numbers. Where one is poor, the next engine is asked too, and the better is kept."""
+    if irregular := [measure.name for measure in request.measures if not measure.finite]:
+        return _on_atoms(request, irregular[0])
     only = request.settings.engine
     engines = iter(_engines(only))
     found = _first(engines, lambda backend: backend.measure(request), "evaluate this", only)
@@ -78,6 +80,16 @@ def _estimates(request: Request) -> dict[Measure, Number]:
     if lost := [measure.name for measure, number in numbers.items() if math.isinf(number.error)]:
         raise Unsupported(f"{lost[0]} depends on smaller posteriors than {only or 'any engine'} can resolve")
     return numbers
+
+
+def _on_atoms(request: Request, name: str) -> dict[Measure, Number]:
+    """Near a pole no estimate has a true error, so only the channel's own posteriors will do."""
+    with suppress(Unsupported):
+        found = delegate(lambda backend: backend.measure(request), "", "atoms")
+        if not any(math.isnan(number.value + number.error) for number in found):
+            return dict(zip(request.measures, found, strict=True))
+    message = f"this {name} is of a function that is unbounded or not real at some posteriors"
+    raise Unsupported(message, hint="it can be taken only over a few atoms, each of which gives it a value")
 
 
 def _lost_digits(measure: Measure, number: Number, channel: Node) -> bool:

@@ -197,6 +197,7 @@ class Measure(Definition):
     infinite_at_zeros: bool = False  # it is +∞ as soon as a posterior of positive weight has a zero
     symmetric_only: bool = False  # it has no single meaning for an asymmetric channel with q > 2
     reported: bool = False  # it is shown in every report of a channel
+    finite: bool = True  # it has a real value, and no pole, wherever π has no zero
     uses_prior: bool = False
     symmetric: bool = True  # it does not depend on the order of the entries of π
 
@@ -241,6 +242,7 @@ _TRAITS_OF_ARGUMENTS = (
     "unit",
     "infinite_at_zeros",
     "symmetric",
+    "finite",
 )
 
 

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from attrs import frozen
 
 from chanalg.common.errors import InputError
+from chanalg.graph import probes
 from chanalg.graph.node import Arithmetic, Constant, Node, walk
 from chanalg.mathematics.distributions import Array
 
 _LEAST_ENTRY = 1e-300  # stands for 0 where the form is indeterminate there, as π·log(π) is
+# Budgets for finding a pole: the samples; the shares of the uniform posterior that keep them off the edge of
+# the simplex, and well inside it; and how small a divisor may get there, beside its largest value.
+_SAMPLES, _MIXED_IN, _NEAR_POLE = 4000, (1e-9, 0.1), 1e-5
 _BY_ENTRY: dict[str, Callable[..., Array]] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.true_divide, "^": np.power, "neg": np.negative,
     "log": np.log, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs, "tanh": np.tanh,
@@ -64,8 +69,31 @@ class Formula:
     def infinite_at_zeros(self) -> bool:
         return bool((self((1 - np.eye(self.q)) / (self.q - 1)) == np.inf).all())
 
+    @cached_property
+    def finite(self) -> bool:
+        """False if samples show that it has a pole or no real value at posteriors with no zero."""
+        if self.smooth:
+            return True
+        samples = probes.posteriors(0, min(_SAMPLES, probes.ENTRIES // self.q), self.q)
+        everywhere, inside = (self._parts((1 - share) * samples + share / self.q) for share in _MIXED_IN)
+        for step in self._steps:
+            if np.isnan(everywhere[step]).any():
+                return False
+            if pole := _pole(step):
+                sizes = np.abs(inside[pole])
+                if (
+                    everywhere[pole].min() < 0 < everywhere[pole].max()
+                    or sizes.min() < _NEAR_POLE * sizes.max()
+                ):
+                    return False
+        return True
+
     def _values(self, posteriors: Array) -> Array:
         """A row for each posterior, with one column or q."""
+        values = self._parts(posteriors)[self.body]
+        return np.broadcast_to(values, (len(posteriors), values.shape[1]))
+
+    def _parts(self, posteriors: Array) -> dict[Node, Array]:
         exact = posteriors.dtype == object
         found: dict[Node, Any] = {}
         with np.errstate(all="ignore"):
@@ -76,7 +104,7 @@ class Formula:
                     found[node] = np.full((1, 1), node.value if exact else float(node.value))
                 else:
                     found[node] = posteriors
-        return np.broadcast_to(found[self.body], (len(posteriors), found[self.body].shape[1]))
+        return found
 
 
 def _applied(symbol: str, first: Array, *others: Array) -> Array:
@@ -87,6 +115,14 @@ def _applied(symbol: str, first: Array, *others: Array) -> Array:
     if symbol in _OVER_ENTRIES and not others:
         return _OVER_ENTRIES[symbol](first, axis=1, keepdims=True)
     return _BY_ENTRY[symbol](first, *others)
+
+
+def _pole(node: Arithmetic) -> Node | None:
+    """The operand at whose zeros the result is unbounded."""
+    first, last = node.operands[0], node.operands[-1]
+    if node.symbol == "^":
+        return None if isinstance(last, Constant) and last.value >= 0 else first
+    return {"log": first, "/": last}.get(node.symbol)
 
 
 def _whole_exponent(node: Arithmetic) -> bool:

@@ -58,7 +58,7 @@ def spread(term: Term, columns: Columns) -> Iterator[Term]:
         yield filled
 
 
-def tabulated(term: Term, columns: Columns, nodes: Sequence[Node]) -> Node:
+def tabulated(term: Term, columns: Columns, nodes: Sequence[Node], in_force: InForce) -> Node:
     """The question whose answer has a row for each of these nodes."""
     if term.kind not in ("number", "verdict", "channel"):
         raise fail(
@@ -69,7 +69,7 @@ def tabulated(term: Term, columns: Columns, nodes: Sequence[Node]) -> Node:
         name = each.data.partition("%")[0]
         names.setdefault(entries, name + "′" * sum(other.rstrip("′") == name for other in names.values()))
     heads = tuple((name, entries) for entries, name in names.items())
-    return Question(_TABULATED, (heads, *nodes), "table", nodes[0].q, span=term.tree.span)
+    return Question(_TABULATED, (heads, *nodes), "table", nodes[0].q, in_force.prior, span=term.tree.span)
 
 
 def _table(evaluator: Evaluator, q: int, heads: Sequence[tuple[str, Sequence[Real]]], *nodes: Node) -> Table:
@@ -78,7 +78,7 @@ def _table(evaluator: Evaluator, q: int, heads: Sequence[tuple[str, Sequence[Rea
     rows = [result.measures if isinstance(result, Channel) else {"value": result} for result in results]
     for name in dict.fromkeys(name for row in rows for name in row):
         columns[name + "′" * (name in columns)] = [row.get(name) for row in rows]
-    return Table.of("", columns, q)
+    return Table.of("", columns, q, notes=evaluator.prior_notes)
 
 
 _TABULATED = Query("tabulated(expression: text) -> table", _table)

@@ -99,7 +99,7 @@ def printed(tree: Tree, checker: Checker, terms: Mapping[str, Term], in_force: I
     term = _printable(tree, checker, _scope(terms))
     if columns := arrays.lists_in(term, in_force):
         rows = [_lowered(row, tree, Checker(), in_force)[0] for row in arrays.spread(term, columns)]
-        node = arrays.tabulated(term, columns, rows)
+        node = arrays.tabulated(term, columns, rows, in_force)
         return node, Term("node", "table", tree, (), node)
     if term.kind == "list":
         entries = map(Constant, arrays.entries_of(term, tree, in_force))

@@ -130,3 +130,12 @@ def test_an_array_of_parameters_gives_a_table():
 
 def test_an_array_is_a_matrix_on_the_right_of_a_composition(graph):
     assert graph(iterate((M @ np.array(ROWS)) ** 2, 3)) == graph(f"iterate((M ∘ Matrix({ROWS}))^★2, 3)")
+
+
+@pytest.mark.parametrize(
+    "function", ["1/(π[0] - 0.3)", "1/(π[0] - 0.3)^2", "log(π[0] - 0.5)", "sqrt(max(π) - 0.6)"]
+)
+def test_a_function_with_a_pole_or_no_value_is_averaged_only_over_atoms(function):
+    with pytest.raises(chanalg.Unsupported, match="unbounded or not real"):
+        evaluate(f"mean(fix(BP(0.6, Pois(5))), π ↦ {function})", q=2)
+    assert close(evaluate("mean(BSC(0.1), π ↦ sqrt(max(π) - 0.65) + 1/(π[0] - 0.6))"), 0.5 + 2 / 3, 1e-14)

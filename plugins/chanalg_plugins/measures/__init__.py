@@ -75,7 +75,10 @@ def bhattacharyya(posteriors: Array) -> Array:
 
 @Measure.define(
     "mean(A: channel, function: formula)",
-    **{trait: attrgetter(trait) for trait in ("smooth", "rational", "symmetric", "infinite_at_zeros")},
+    **{
+        trait: attrgetter(trait)
+        for trait in ("smooth", "rational", "symmetric", "finite", "infinite_at_zeros")
+    },
 )
 def mean(posteriors: Array, function: Callable[[Array], Array]) -> Array:
     """The average of a function of the posterior, such as π ↦ sum(π^2), π ↦ max(π) or π ↦ π[0]."""

@@ -26,7 +26,7 @@ def trajectory(evaluator: Evaluator, q: int, f: Node, count: int, start: Node) -
         return _members_against_depth(evaluator, f, start, depths)
     found = evaluator.iterates(f, start, depths)
     rows = tuple((depth, *measures.values()) for depth, measures in zip(depths, found, strict=True))
-    return Table("Measures against depth", ("depth", *found[0]), rows, f.q)
+    return Table("Measures against depth", ("depth", *found[0]), rows, f.q, evaluator.prior_notes)
 
 
 def _members_against_depth(evaluator: Evaluator, f: Node, start: Node, depths: list[int]) -> Table:
@@ -37,4 +37,10 @@ def _members_against_depth(evaluator: Evaluator, f: Node, start: Node, depths: l
             assert isinstance(report, Channel)
             rows.append({"depth": depth, "member": member, **report.measures})
     columns = tuple(dict.fromkeys(name for row in rows for name in row))
-    return Table("Measures against depth", columns, tuple(tuple(map(row.get, columns)) for row in rows), f.q)
+    return Table(
+        "Measures against depth",
+        columns,
+        tuple(tuple(map(row.get, columns)) for row in rows),
+        f.q,
+        evaluator.prior_notes,
+    )
