@@ -17,7 +17,7 @@ def drawing_source(rows: int, q: int) -> float:
 
 
 def composing(rows: int, q: int, inputs: int, symmetric: bool) -> float:
-    return rows * (20 + q * (19 if symmetric else 20 + inputs // 4))
+    return rows * (90 + q * (10 if symmetric else 20 + inputs // 4))
 
 
 def joining(entries: int) -> float:
@@ -49,7 +49,7 @@ def multiplying(looks: int, rows: int, q: int, tied: bool) -> float:
 
 
 def reweighting(rows: int, q: int, symmetric: bool) -> float:
-    return rows * (90 + q * (17 if symmetric else 35 + q // 3))
+    return rows * (250 + q * (9 if symmetric else 35 + q // 3))
 
 
 def labelled_moments(rows: int, q: int) -> float:

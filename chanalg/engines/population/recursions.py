@@ -6,8 +6,6 @@ judged by. An outermost `fix` is followed by `replica` instead.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from chanalg.common.errors import NotConverged
@@ -16,18 +14,14 @@ from chanalg.engines.population import additives, tuning
 from chanalg.engines.population.algebra import PopulationAlgebra
 from chanalg.engines.population.levels import is_due, is_stationary, levels
 from chanalg.engines.population.planning import most_looks
-from chanalg.engines.population.sample import Population, State, Step
+from chanalg.engines.population.sample import State, Step
 from chanalg.engines.population.settling import Follower, comes_to_rest
-from chanalg.graph.node import Compose, Iterate, Map, Mix, Node, Recursion, Variable, walk
+from chanalg.graph.node import Compose, Iterate, Map, Mix, Recursion, Variable, walk
 from chanalg.graph.recursions import is_monotone
 from chanalg.mathematics.distributions import Array
 
 
 class RecursiveAlgebra(PopulationAlgebra):
-    def fix(self, step: Callable[[Population], Population], start: Population, node: Node) -> Population:
-        assert isinstance(node, Recursion)
-        return self.recursion_each(node, lambda state: [step(state[0])], [start])[0]
-
     def recursion_each(self, node: Recursion, step: Step, starts: State) -> State:
         if isinstance(node, Iterate):
             return self.steps(node.map, step, starts, node.count)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
+import statistics
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -26,7 +27,6 @@ from chanalg.engines.continuation import (
 )
 from chanalg.engines.population import tuning
 from chanalg.engines.population.estimation import Study
-from chanalg.engines.population.levels import member_levels
 from chanalg.engines.population.planning import plan
 from chanalg.engines.population.replica import Replica
 from chanalg.engines.population.rounds import coverage_factor
@@ -63,16 +63,10 @@ _MOST_LOOKS = 1e6  # of a ★-power that strengthens a population
 _LEAST_SHARE = 1e-9  # of a part of a mixture
 _LEAST_CHANGE = 1e-13  # relative, of a strength: less is rounding
 _SHIFT_BISECTIONS = 60  # which take any gap between levels to rounding
-_KEPT_SHARE = 1 / 2  # of the last population, which damps a swing of any gain under 3
+_KEPT_SHARE = 1 / 3  # derived: of the step before, which damps a swing of any gain under 3
 
 
-def _strengths(posteriors: Array) -> Array:
-    """1 − Z, as the variance of √π, which keeps its digits near Trivial."""
-    q = posteriors.shape[1]
-    return np.sqrt(np.asarray(posteriors, float)).var(axis=1) * q * q / (q - 1)
-
-
-_STRENGTH = Measure("strength(A: channel)", _strengths)
+_STRENGTH = Measure("strength(A: channel)", lambda rows: Population(rows, np.empty(len(rows)), True).deficits)
 
 
 class HeldReplica(Replica):
@@ -111,17 +105,20 @@ class HeldReplica(Replica):
 
     def start_from(self, state: State | None = None) -> None:
         state = state or [Population.erasure(variable.q) for variable in self.f.variables]
-        self.followers[self.channel] = Follower(self.brought_to(state, self.level)[0])
+        self._latest = self.brought_to(state, self.level)[0]
+        self.followers[self.channel] = Follower(self._latest)
 
     def sweep(self) -> None:
         self.sampler.spend(_SWEEP_WORK)
         follower = self.followers[self.channel]
-        steered, self.image_strength = self.brought_to(self._step(self.f, self.state), self.level)
+        steered, strengths = self.brought_to(self._step(self.f, self.state), self.level)
         # Steering can overshoot in the shape, as for colouring under an erasure survey, so it is damped.
-        pairs = zip(self.state, steered, strict=True)
+        pairs = zip(self._latest, steered, strict=True)
         follower.state = [self.algebra.mix([_KEPT_SHARE, 1 - _KEPT_SHARE], pair) for pair in pairs]
-        dither = _DITHER * self.sampler.generator.normal()
-        follower.trace.append([*member_levels(self.state), level_of(self.image_strength) + dither])
+        self._latest, self.image_strength = steered, statistics.fmean(strengths)
+        follower.trace.append(
+            [level_of(own) + _DITHER * self.sampler.generator.normal() for own in strengths]
+        )
 
     def settle(self) -> None:
         self.start_from()
@@ -133,21 +130,17 @@ class HeldReplica(Replica):
             progress.report("following the fixed points")
             self.sweep()
 
-    def brought_to(self, state: State, level: float) -> tuple[State, float]:
-        """The state changed to have this level, and the strength that it had."""
-        strengths = [_strengths(value.listed().rows) for value in state]
-        means = [
-            float(average(value.listed().weights, own)) for value, own in zip(state, strengths, strict=True)
-        ]
-        targets = _shifted(means, level)
-        return list(map(self._steered, state, strengths, targets)), float(np.mean(means))
+    def brought_to(self, state: State, level: float) -> tuple[State, list[float]]:
+        """The state changed to have this level, and the strengths that its members had."""
+        strengths = [strength_of(value) for value in state]
+        return list(map(self._steered, state, strengths, _shifted(strengths, level))), strengths
 
-    def _steered(self, state: Population, strengths: Array, target: float) -> Population:
-        """One member, whose listed rows have these strengths, changed so that their mean is the target."""
-        listed = state.listed()
-        mean = float(average(listed.weights, strengths))
+    def _steered(self, state: Population, mean: float, target: float) -> Population:
+        """A population of the strength `mean`, changed to have the target."""
         if abs(target - mean) <= _LEAST_CHANGE * target or target < tuning.WEAKEST_SYMMETRIC:
             return state
+        listed = state.listed()
+        strengths = np.append(np.ones(len(listed) - len(state)), state.deficits)
         # Reweighting is smooth through 0, so noise leaves no bias. It treats all strong posteriors alike.
         tilt = strengths / (strengths + mean + math.ulp(0))
         tilt -= average(listed.weights, tilt)
@@ -190,8 +183,11 @@ class HeldReplica(Replica):
 
 def strength_of(*state: Population) -> float:
     """The mean of its members' strengths."""
-    listed = (value.listed() for value in state)
-    return float(np.mean([average(value.weights, _strengths(value.rows)) for value in listed]))
+    return statistics.fmean(
+        math.exp(value.log_unrevealed) * average(value.weights, value.deficits)
+        - math.expm1(value.log_unrevealed)
+        for value in state
+    )
 
 
 def _shifted(strengths: Sequence[float], level: float) -> list[float]:
