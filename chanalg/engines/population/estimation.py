@@ -134,7 +134,8 @@ class Study:
             if (noise + bias <= wanted).all() or affordable < self.latest.kept / 2:
                 return answer
             try:
-                self._improve(noise, bias, wanted, affordable)
+                shared = self._allowed(self._allowances.shared_bias)[chosen]
+                self._improve(noise, bias, shared, wanted, affordable)
             except Unsettled:
                 self._give_up()
 
@@ -153,23 +154,33 @@ class Study:
         reachable_cut = math.sqrt(effort.sampling / (self.latest.kept * self.latest.sweep_work))
         return effort.hopeless if (noise / tolerance).max() > tuning.HOPELESS * reachable_cut else budget
 
-    def _improve(self, noise: Array, bias: Array, wanted: Array, affordable: float) -> None:
-        """Sample whichever round most limits the error. At most `affordable` more sweeps are taken."""
+    def _improve(self, noise: Array, bias: Array, shared: Array, wanted: Array, affordable: float) -> None:
+        """Sample whichever round most limits the error. `shared` is the part of the bias that is sure to
+        fall as the size grows. At most `affordable` more sweeps are taken.
+        """
         latest, previous = self.latest, self.previous
-        if previous.samples < tuning.PREVIOUS_SHARE * latest.samples and (bias > noise).any():
+        is_doubtful = (bias > noise) & (bias > tuning.MEASURED_EXCESS * shared)
+        if previous.samples < tuning.PREVIOUS_SHARE * latest.samples and is_doubtful.any():
             previous.extend(2 * previous.kept)  # the bias may be only the noise of its estimate
             return
         room = np.maximum(wanted - bias, wanted / 2)
         cut = np.clip(tuning.OVERSHOOT * (noise / room).max(), tuning.LEAST_NOISE_CUT, tuning.MOST_NOISE_CUT)
         sweeps = min(cut**2 * latest.kept, affordable)
-        is_large = (bias > tuning.BIAS_SHARE * wanted) & (bias > noise / 2)
-        biased = bool((is_large & (noise > 2 * (wanted - bias))).any())
 
         # So many sweeps of this size hold as many samples as a fresh round that is `growth` times as large.
         fresh = (SKIPPED_TIMES + ROUND_SLACK * KEPT_TIMES) * self.relaxation or KEPT_TIMES
-        cached = math.inf if biased else tuning.CACHED_ENTRIES / self.request.channel.q
-        useful = max(sweeps / max(fresh, tuning.LEAST_SWEEPS), SIZE_STEP * biased)
-        growth = min(useful, affordable / fresh, min(self.plan.largest, cached) / latest.size)
+        cached = tuning.CACHED_ENTRIES / self.request.channel.q / latest.size
+        growth = min(sweeps / max(fresh, tuning.LEAST_SWEEPS), cached)
+        reachable = np.maximum(wanted, noise * math.sqrt(latest.kept / affordable))
+        if (excess := float((shared / reachable).max())) > tuning.BIAS_SHARE:
+            needed = max(excess / tuning.AIMED_BIAS_SHARE, tuning.LEAST_GROWTH)
+            is_too_far = (
+                needed > tuning.MOST_GROWTH
+            )  # then this round is the one that the last is compared with
+            growth = needed / SIZE_STEP**2 if is_too_far else max(growth, needed)
+        elif ((bias > tuning.BIAS_SHARE * wanted) & (bias > noise / 2) & (noise > 2 * (wanted - bias))).any():
+            growth = max(growth, SIZE_STEP)
+        growth = min(growth, affordable / fresh, self.plan.largest / latest.size)
         if growth >= tuning.LEAST_GROWTH:
             self.previous, self.latest = latest, self._round(latest.replicas, int(growth * latest.size))
         else:

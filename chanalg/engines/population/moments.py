@@ -31,17 +31,17 @@ TERMS: tuple[tuple[Term, ...], ...] = (
     ((1, -1), (1, -1), (1, 0), (1, 2)),
     ((1, 1), (1, 1), (2, -2)),
     ((1, 2), (3, -2)),
-    ((1, -1), (1, 1)),
-    ((1, -1), (1, 0), (1, 1)),
+    ((1, -1), (1, 1), (1, 2)),
     ((1, -1), (1, 0), (1, 0), (1, 1)),
-    ((1, 0),),
-    ((1, 1), (3, -1)),
+    ((1, 1), (1, 1), (1, 2)),
+    ((1, 0), (3, 0)),
     ((1, -1), (1, 2), (2, -1)),
+    ((1, -2), (1, 1), (1, 2)),
+    ((1, -2), (1, 2), (1, 2)),
     ((1, -1), (1, -1), (1, 1), (1, 1)),
 )
 EXPONENTS = tuple(tuple(a / 4 + m * FREQUENCY for a, m in terms) for terms in TERMS)
-_SPREAD_QUARTERS = [4 - sum(a for a, _ in terms) for terms in TERMS]
-IS_SPREAD = np.array(_SPREAD_QUARTERS) > 0
+IS_SPREAD = np.array([sum(a for a, _ in terms) < 4 for terms in TERMS])
 _IS_COMPLEX = np.array([sorted(terms) != sorted((a, -m) for a, m in terms) for terms in TERMS])
 MOMENTS, FEATURES = len(TERMS), len(TERMS) + int(_IS_COMPLEX.sum()) + 1
 IMAGINARY = _IS_COMPLEX * (MOMENTS - 1 + np.cumsum(_IS_COMPLEX))  # the feature −Im H of each moment, or 0
@@ -58,13 +58,13 @@ _DOUBLINGS = 3  # a sine is found at an eighth of its angle
 
 # The rows of the scratch array, each with a real and an imaginary part. With r = qπ, the first are the means
 # over the labels of r^α − 1, for the exponents _SUMMED and then for their conjugates.
-_SUMMED = [(a, m) for m in range(3) for a in (1, 2, 3)] + [(2, 3), (2, 4), (4, 0)]
+_SUMMED = [(a, m) for m in range(3) for a in (1, 2, 3)] + [(2, 3), (2, 4), (3, 4), (4, 0)]
 _HIGH_HARMONICS, _WHOLE, _SUMS = _SUMMED.index((2, 3)), _SUMMED.index((4, 0)), len(_SUMMED)
 _ROOTS = 2 * _SUMS  # Σ √r, and Σ √(r_i r_j) over i < j
-_GEOMETRIC = _ROOTS + 1  # Σ log r^¼, and then (the geometric mean of r)^¼ − 1
-_ROOT, _PHASE = _GEOMETRIC + 1, _GEOMETRIC + 2  # r^¼ and r^FREQUENCY − 1 of the present label
+_GEOMETRIC, _UNTURNED = _ROOTS + 1, _ROOTS + 2  # g^¼ − 1 and g^−FREQUENCY − 1, for the geometric mean g of r
+_ROOT, _PHASE = _ROOTS + 3, _ROOTS + 4  # r^¼ and r^FREQUENCY − 1 of the present label
 _FIRST_PRODUCT = _PHASE + 1
-_LOG_OF_ZERO = -1e300
+_LOG_OF_ZERO = -100.0  # for each label: the exponential of this is lost beside 1
 
 
 def _plan_products() -> tuple[Array, Array]:
@@ -92,10 +92,10 @@ def _plan_products() -> tuple[Array, Array]:
         return rows[terms]
 
     found = []
-    for terms, spread in zip(TERMS, _SPREAD_QUARTERS, strict=True):
-        row = distinct(*terms)
-        for _ in range(spread):
-            row = step(_GEOMETRIC, row)
+    for terms in TERMS:
+        row, (quarters, turns) = distinct(*terms), np.sum(terms, axis=0)
+        for spread in [_GEOMETRIC] * (4 - quarters) + [_UNTURNED] * turns:
+            row = step(spread, row)
         found.append(row)
     return np.array(steps), np.array(found)
 
@@ -110,7 +110,7 @@ def exponents(q: int) -> Array:
     """The α of each moment. One that needs more than q labels is taken as (1), for which H is 1."""
     fitting = [alpha if len(alpha) <= q else (1,) for alpha in EXPONENTS]
     named = np.array([[*alpha, *[0] * (q - len(alpha))] for alpha in fitting], complex)
-    return named + (1 - named.real.sum(axis=1, keepdims=True)) / q
+    return named + (1 - named.sum(axis=1, keepdims=True)) / q
 
 
 @_inlined
@@ -178,7 +178,7 @@ def features(rows: Array, out: Array) -> None:
             # The phase: its angle in whole turns, then an eighth of that by series, then the doublings.
             for a in range(_BLOCK):
                 log = _log(work[_ROOT, 0, a])
-                work[_GEOMETRIC, 0, a] += log if work[_ROOT, 0, a] > 0 else _LOG_OF_ZERO
+                work[_GEOMETRIC, 0, a] += log if work[_ROOT, 0, a] > 0 else q * _LOG_OF_ZERO
                 work[_PHASE, 0, a] = log * (4 * FREQUENCY.imag / math.tau)
             for a in range(_BLOCK):
                 turns = work[_PHASE, 0, a]
@@ -208,15 +208,19 @@ def features(rows: Array, out: Array) -> None:
                     _add(work, 3 * m + 1, a, _scale(half, turned))
                     _add(work, 3 * m + 2, a, _scale(three_quarters, turned))
                     turned = _turn(turned, phase)
-                turned = _scale(half, turned)
-                _add(work, _HIGH_HARMONICS, a, turned)
-                _add(work, _HIGH_HARMONICS + 1, a, _turn(turned, phase))
+                _add(work, _HIGH_HARMONICS, a, _scale(half, turned))
+                turned = _turn(turned, phase)
+                _add(work, _HIGH_HARMONICS + 1, a, _scale(half, turned))
+                _add(work, _HIGH_HARMONICS + 2, a, _scale(three_quarters, turned))
         for k in range(_SUMS):
             for a in range(_BLOCK):
                 x, y = work[k, 0, a] * (1 / q), work[k, 1, a] * (1 / q)
                 work[k, 0, a], work[k, 1, a], work[_SUMS + k, 0, a], work[_SUMS + k, 1, a] = x, y, x, -y
         for a in range(_BLOCK):
-            work[_GEOMETRIC, 0, a] = math.expm1(work[_GEOMETRIC, 0, a] / q)
+            log = work[_GEOMETRIC, 0, a] / q
+            sine, cosine = math.sin(-2 * FREQUENCY.imag * log), math.cos(-2 * FREQUENCY.imag * log)
+            work[_GEOMETRIC, 0, a] = math.expm1(log)
+            work[_UNTURNED, 0, a], work[_UNTURNED, 1, a] = -2 * sine * sine, 2 * sine * cosine
 
         for k in range(len(_STEPS)):
             labels, g, h, row = _STEPS[k, 0], _STEPS[k, 1], _STEPS[k, 2], _FIRST_PRODUCT + k

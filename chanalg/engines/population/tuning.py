@@ -40,8 +40,8 @@ FIRST_ASYMMETRIC_SIZE = 1024  # and twice that where only Z is matched
 LEAST_SAMPLES_PER_INPUT = 16
 LOOPLESS_GROWTH = 4  # of the first size, where a sweep is all that a sample takes
 SIZE_STEP = 4  # between sizes that are compared, or tried in turn
-LEAST_GROWTH = 3  # of the size, that is worth a new round
-MOST_ENTRIES = 1 << 23  # of a population: one kernel must not keep Ctrl-C waiting
+LEAST_GROWTH, MOST_GROWTH = 3, 48  # of the size: what is worth a new round, and what one round may take
+MOST_ENTRIES = 1 << 24  # of a population: one kernel must not keep Ctrl-C waiting
 CACHED_ENTRIES = 1 << 19  # of a population, beyond which random reads slow down
 ENTRIES_PER_THREAD = 8000  # shorter kernels would only fight over the GIL
 MEASURED_ENTRIES = 1 << 13  # handed to a measure at a time
@@ -74,6 +74,8 @@ LEAST_EXTENSION = 0.25  # of a round's length
 HOPELESS = 2  # times the factor by which the whole effort could cut the noise
 FLOOR_MULTIPLE = 3  # an error within this multiple of its floor is not worth more samples
 BIAS_SHARE = 0.6  # of the wanted error: with more bias, the size grows and not the run
+AIMED_BIAS_SHARE = 0.4  # and then by enough to leave this share
+MEASURED_EXCESS = 1.2  # times the bias that is allowed for anyway, above which a measured one is in doubt
 
 # Sampling a ★. All budgets: the weights undo every choice here.
 
