@@ -88,6 +88,7 @@ def test_the_control_moments_are_hellinger_transforms(q):
     population = Population(rows, weights, True)
     by_labels = labelled.averaged(q, population.log_z, labelled.logs(rows, weights))
     for alpha, log, other in zip(moments.exponents(q), population.logs, by_labels, strict=True):
+        assert alpha.sum() == pytest.approx(1)
         terms = [q * (rows[:, order] ** alpha).prod(axis=1) for order in itertools.permutations(range(q))]
         assert np.exp(log) == pytest.approx(weights @ np.mean(terms, axis=0), abs=1e-11)
         assert np.isnan(other) or np.exp(other) == pytest.approx(np.exp(log), abs=1e-11)

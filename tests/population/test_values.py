@@ -1,9 +1,11 @@
 """The population engine against closed forms, exact atoms and the lattice."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
+from oracles import looks
 
 import chanalg
 
@@ -155,3 +157,23 @@ def test_recursions_agree_with_the_lattice(text):
     number = sampled(text, 3, tol=min(5e-3, 0.01 * truth))
     assert_holds(number, truth, 1e-7)
     assert number.error < 0.01 * truth
+
+
+def test_a_tight_tolerance_is_met_by_matching_every_moment():
+    text = "C(Potts(0.25)^★Pois(12))"
+    truth = looks.poisson(16, Fraction(1, 4), Fraction(12))["C"].value
+    number = sampled(text, 16, tol=1e-5)
+    assert_holds(number, truth)
+    assert number.error <= 1e-5
+
+
+def test_many_looks_part_two_inputs_that_are_nearly_alike():
+    """The other pairs are told apart by one look, so the mean Z says nothing of how many looks matter."""
+    rows = "[0.5, 0.5, 0], [0.495, 0.505, 0]"
+    pair = chanalg.evaluate(f"Pe(Matrix([{rows}])^★20000)", q=2)
+    assert_holds(sampled(f"Pe(Matrix([{rows}, [0, 0, 1]])^★20000)", 3), 2 / 3 * pair.value, pair.error)
+
+
+def test_a_measure_that_tells_the_inputs_apart():
+    text = "mean(EC(0.56) ★ Potts(0.3)^★2, π ↦ abs(π[0] - 0.3))"
+    assert_holds(sampled(text, 7), chanalg.evaluate(text, q=7, engine="atoms").value)

@@ -11,7 +11,7 @@ from typing import NoReturn
 import numpy as np
 
 from chanalg.common.errors import NotConverged
-from chanalg.engines.population import costs, tuning
+from chanalg.engines.population import costs, moments, tuning
 from chanalg.engines.population.allowances import Allowances
 from chanalg.engines.population.basins import Unsettled
 from chanalg.engines.population.planning import deep_iterates, plan
@@ -105,7 +105,9 @@ class Study:
         latest, allowances = self.latest, self._allowances
         values, noise = latest.summary(self.relaxation)
         # If the bias is c/size^order, the two sizes differ by this multiple of the larger one's.
-        multiple = (latest.size / self.previous.size) ** tuning.BIAS_ORDER - 1
+        has_ties = self.pilot.summed(allowances.kinked, absolute=True) * (not self.pilot.channel.symmetric)
+        order = np.where(has_ties, tuning.TIE_BIAS_ORDER, tuning.BIAS_ORDER)
+        multiple = (latest.size / self.previous.size) ** order - 1
         measured = tuning.BIAS_MARGIN * abs(self.previous.readings.mean(axis=(0, 1)) - values) / multiple
         bias = np.maximum(measured, self._allowed(allowances.shared_bias))
         return (
@@ -122,15 +124,14 @@ class Study:
     def refine(self, only: int | None = None) -> tuple[Array, Array]:
         """Values and errors, within the tolerance if the effort allows. It may bind `only` one of them."""
         chosen = slice(None) if only is None else [only]
-        budget, allowance = self.plan.effort.sampling, self.workers.work / 2  # settling is partly on top
+        allowance = self.workers.work / 2  # settling is partly on top
         while True:
             values, noise, bias = self.estimate()
             infinite = self.pilot.summed(self.latest.infinite)
             noise, bias = np.where(infinite, 0, (noise, bias))
             answer = np.where(infinite, infinite, values), noise + bias
             noise, bias, wanted = noise[chosen], bias[chosen], self._wanted(values)[chosen]
-            budget = self._budget(budget, noise, bias)
-            affordable = (budget + allowance - self.workers.work) / self.latest.sweep_work
+            affordable = (self._budget(noise, bias) + allowance - self.workers.work) / self.latest.sweep_work
             if (noise + bias <= wanted).all() or affordable < self.latest.kept / 2:
                 return answer
             try:
@@ -146,13 +147,17 @@ class Study:
         reachable = tuning.FLOOR_MULTIPLE * self._allowed(self._allowances.floor)
         return np.maximum(np.minimum(tolerance, digits * abs(values)), reachable)
 
-    def _budget(self, budget: float, noise: Array, bias: Array) -> float:
+    def _budget(self, noise: Array, bias: Array) -> float:
         """Less is spent once the tolerance is met, or when it is plainly out of reach."""
         effort, tolerance = self.plan.effort, self.request.tolerance
         if (noise + bias <= tolerance).all():
-            return min(budget, tuning.POLISHING_WORK)
+            return tuning.POLISHING_WORK
         reachable_cut = math.sqrt(effort.sampling / (self.latest.kept * self.latest.sweep_work))
-        return effort.hopeless if (noise / tolerance).max() > tuning.HOPELESS * reachable_cut else budget
+        return (
+            effort.hopeless
+            if (noise / tolerance).max() > tuning.HOPELESS * reachable_cut
+            else effort.sampling
+        )
 
     def _improve(self, noise: Array, bias: Array, shared: Array, wanted: Array, affordable: float) -> None:
         """Sample whichever round most limits the error. `shared` is the part of the bias that is sure to
@@ -174,10 +179,9 @@ class Study:
         reachable = np.maximum(wanted, noise * math.sqrt(latest.kept / affordable))
         if (excess := float((shared / reachable).max())) > tuning.BIAS_SHARE:
             needed = max(excess / tuning.AIMED_BIAS_SHARE, tuning.LEAST_GROWTH)
-            is_too_far = (
-                needed > tuning.MOST_GROWTH
-            )  # then this round is the one that the last is compared with
-            growth = needed / SIZE_STEP**2 if is_too_far else max(growth, needed)
+            # A far size is reached through one that is matched on every moment, and is compared with it.
+            between = max(needed / SIZE_STEP**2, moments.MOMENTS * tuning.ROWS_PER_MOMENT / latest.size)
+            growth = max(between, SIZE_STEP) if needed > tuning.MOST_GROWTH else max(growth, needed)
         elif ((bias > tuning.BIAS_SHARE * wanted) & (bias > noise / 2) & (noise > 2 * (wanted - bias))).any():
             growth = max(growth, SIZE_STEP)
         growth = min(growth, affordable / fresh, self.plan.largest / latest.size)

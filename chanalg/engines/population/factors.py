@@ -14,12 +14,10 @@ import numpy as np
 
 from chanalg.common.memo import cached
 from chanalg.engines.population import costs, tuning
-from chanalg.engines.population.sample import Population, Sampler, average, keep_ties, matched
+from chanalg.engines.population.sample import Population, Sampler, average, controlled, keep_ties
 from chanalg.engines.population.tuning import TINY
 from chanalg.mathematics.distributions import Array
 from chanalg.mathematics.factors import Agreement, Factor, Tabulated
-
-_NO_MOMENTS = np.empty((0, 0)), np.empty(0, complex)
 
 
 class _Half(NamedTuple):
@@ -52,13 +50,12 @@ def contract(sampler: Sampler, factor: Factor, values: Sequence[Population]) -> 
     if symmetric and isinstance(factor, Agreement):
         controls += _agreement_controls(values, looks)
     even = np.full(len(drawn), 1 / len(drawn))
-    weights = true / drawn * matched(even, *_NO_MOMENTS, np.array(controls) / drawn, np.ones(len(controls)))
+    weights = true / drawn * controlled(even, [control / drawn for control in controls])
 
     possible = weights > 0
     rows = likelihoods[possible] / (factor.q * true[possible, None])
-    return Population(
-        rows if symmetric else keep_ties(rows), weights[possible] / weights.sum(), symmetric
-    ).balanced()
+    image = Population(rows if symmetric else keep_ties(rows), weights[possible] / weights.sum(), symmetric)
+    return image.evened()
 
 
 @cached(tuning.KEPT_TABLES)

@@ -1,12 +1,11 @@
 """A plugin's operator on populations."""
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from chanalg.engines.population import costs, tuning
-from chanalg.engines.population.sample import Population, Sampler, average, keep_ties
+from chanalg.engines.population.sample import Population, Sampler, average, controlled, keep_ties
 from chanalg.mathematics.distributions import Array
 
 Function = Callable[..., tuple[Array, Array]]
@@ -24,31 +23,38 @@ def operate(sampler: Sampler, function: Function, values: Sequence[Population]) 
         gains = np.asarray(function(nearly_id)[0], float).sum(axis=1)
         places = (1 + gains / gains.mean()) / 2
 
-    draws = [_draw(sampler, value, places) for value in values]
-    weights = math.prod(weights for _, weights in draws)
+    rows_of, weights_of, sizes = zip(*(_draw(sampler, value, places) for value in values), strict=True)
+    weights = np.prod(weights_of, axis=0) / sampler.size
+    if len(values) > 1:  # the draws are independent, so the mean of a product is known
+        with np.errstate(over="ignore", invalid="ignore"):  # one that overflows is not used
+            weights = controlled(weights, [*sizes, np.prod(sizes, axis=0)])
     all_rows, all_weights = [], []
     for start in range(0, sampler.size, height):
         block = slice(start, start + height)
-        factors, images = function(*(rows[block] for rows, _ in draws))
+        factors, images = function(*(rows[block] for rows in rows_of))
         sampler.spend(costs.operating(np.size(images)))
-        shares = np.asarray(weights)[block, None] * np.asarray(factors, float)
+        shares = weights[block, None] * np.asarray(factors, float)
         if shares.any():
             piece = _gathered(sampler, np.asarray(images, float), shares, symmetric)
             all_rows.append(piece.rows)
             all_weights.append(shares.sum() * piece.weights)
     rows, masses = np.concatenate(all_rows), np.concatenate(all_weights)
-    return Population(rows if symmetric else keep_ties(rows), masses / masses.sum(), symmetric).balanced()
+    return Population(rows if symmetric else keep_ties(rows), masses / masses.sum(), symmetric).evened()
 
 
-def _draw(sampler: Sampler, value: Population, places: Array) -> tuple[Array, Array]:
-    """Rows in random order, and their weights. A symmetric channel's input goes to place i ∝ places[i]."""
-    size = sampler.size
-    drawn = value.listed().resampled(sampler, size)
+def _draw(sampler: Sampler, value: Population, places: Array) -> tuple[Array, Array, Array]:
+    """Rows in random order, their weights, and their 1 − Z over its mean.
+
+    A symmetric channel's input goes to place i in proportion to places[i].
+    """
+    size, listed = sampler.size, value.listed()
+    drawn = listed.resampled(sampler, size)
+    sizes = drawn.deficits / max(float(average(listed.weights, listed.deficits)), tuning.TINY)
     if drawn.symmetric:
         drawn = drawn.shuffled(sampler, sampler.generator.permutation(sampler.choose(places, size)))
     order = sampler.generator.permutation(size)
     rows = drawn.rows[order]
-    return rows, size * drawn.weights[order] / average(places, rows)
+    return rows, size * drawn.weights[order] / average(places, rows), sizes[order]
 
 
 def _gathered(sampler: Sampler, images: Array, shares: Array, symmetric: bool) -> Population:

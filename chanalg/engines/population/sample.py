@@ -61,7 +61,7 @@ def average(weights: Array, values: Array) -> Array:
     return np.einsum("...a,a->...", values, weights)
 
 
-def matched(weights: Array, features: Array, logs: Array, more: Array, means: Array) -> Array:
+def _matched(weights: Array, features: Array, logs: Array, more: Array, means: Array) -> Array:
     """The nearest weights that give the moments these `logs`, and `more` features these `means`."""
     weights, scratch = (
         weights.copy(),
@@ -71,6 +71,13 @@ def matched(weights: Array, features: Array, logs: Array, more: Array, means: Ar
         if reweighting.calibrate(weights, features, moments.IMAGINARY, logs, more, means, scratch, _GUARDS):
             break
     return weights
+
+
+def controlled(weights: Array, controls: Sequence[Array]) -> Array:
+    """The nearest weights that sum to 1, and give each control the mean 1."""
+    return _matched(
+        weights, np.empty((0, 0)), np.empty(0, complex), np.array(controls, order="C"), np.ones(len(controls))
+    )
 
 
 def favour_of_light(chances: Array, light_below: float) -> Array | None:
@@ -188,15 +195,22 @@ class Population:
         weights = self.weights * totals / self.q
         return Population(likelihoods / totals[:, None], weights, False, self.log_unrevealed)
 
+    def evened(self) -> Population:
+        """`balanced`, by its weights if they can. To move the rows would part their ties, and bias Pe."""
+        if self.symmetric or self.q > tuning.MOST_BALANCED_Q:
+            return self.balanced()
+        weights = controlled(self.weights, list(self.q * self.rows.T))
+        return Population(self.rows, weights, False, self.log_unrevealed).balanced()
+
     def calibrated(self, logs: Array, pair_logs: Array | None = None) -> Population:
         """These rows, reweighted so that they have these `logs`, and come near these `pair_logs`."""
         more, means = _NO_MORE
-        if pair_logs is not None and self.q <= tuning.MOST_LABELLED_Q:
+        if pair_logs is not None and self.q <= tuning.MOST_BALANCED_Q:
             more, means = labelled.by_input(self.rows, pair_logs)
         if self.rows.min() < TINY:  # an entry may have underflowed, which a tiny exponent would not hide
             logs = np.where(moments.IS_SPREAD, math.nan, logs)
         logs = logs[: max(tuning.LEAST_MOMENTS, len(self) // tuning.ROWS_PER_MOMENT)]
-        weights = matched(self.weights, self.features, logs, more, means)
+        weights = _matched(self.weights, self.features, logs, more, means)
         return Population(
             self.rows, weights, self.symmetric, self.log_unrevealed, None, self.features
         ).balanced()
