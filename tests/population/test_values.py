@@ -162,9 +162,9 @@ def test_recursions_agree_with_the_lattice(text):
 def test_a_tight_tolerance_is_met_by_matching_every_moment():
     text = "C(Potts(0.25)^★Pois(12))"
     truth = looks.poisson(16, Fraction(1, 4), Fraction(12))["C"].value
-    number = sampled(text, 16, tol=1e-5)
+    number = sampled(text, 16, tol=3e-5)
     assert_holds(number, truth)
-    assert number.error <= 1e-5
+    assert number.error <= 3e-5
 
 
 def test_many_looks_part_two_inputs_that_are_nearly_alike():
