@@ -44,7 +44,7 @@ def _refinement(request: Request, channels: Sequence[Node]) -> Refinement:
     smooth = any(measure.smooth for measure in request.measures)
     # A kinked measure alone cannot use more digits than its own band gives.
     tolerance = (
-        request.tolerance if smooth else max(request.tolerance / 3, tuning.SMOOTH_AIM_FOR_KINK[work.q])
+        request.tolerance if smooth else max(request.tolerance / 20, tuning.SMOOTH_AIM_FOR_KINK[work.q])
     )
     return Refinement(request, build.members(whole), work, tolerance)
 

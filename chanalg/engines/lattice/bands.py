@@ -21,7 +21,7 @@ class Band(NamedTuple):
 class _Goal(NamedTuple):
     """An error to aim at, the cost allowed for it, and the least widening that is worth a run.
 
-    It is `urgent` while the default aim is unmet, when the planner would turn to sampling.
+    It is `urgent` while the error is one for which the planner would turn to sampling.
     """
 
     error: float
@@ -50,37 +50,43 @@ class BandChooser:
         """The band that should meet the aim, or the best that is worth its cost."""
         self.history.append((band.radius, band_error))
         order = self._order()
-        urgent = not self.request.settings.tol and whole_error > tuning.KINK_AIM[self.work.q]
-        aim = tuning.AIM_MARGIN * (tuning.KINK_AIM[self.work.q] if urgent else self.request.tolerance)
+        aim, allowed, worthwhile, urgent = self._goal(whole_error)
         needed = band.radius * max((band_error / aim) ** (1 / order), tuning.LEAST_WIDENING)
         widest = min(needed, tuning.WIDEST_BAND)
         price = self.cost(band._replace(radius=widest))
-        goal = self._goal(aim, urgent, needed, price)
-        if urgent and order < 2 and price > 4 * goal.allowed:
+        if self.request.settings.tol and (needed >= 2 * tuning.WIDEST_BAND or price >= 3 * allowed):
+            allowed /= 8  # the tolerance is out of reach
+        if urgent and order < 2 and price > 4 * allowed:
             return None  # sampling, whose error falls as the root of its cost, will do better
         # A run at half the width costs little, tells better how far to go, and gives the next a head start.
         far = widest > tuning.LONGEST_WIDENING * band.radius
-        halfway = far and min(goal.allowed, price) > tuning.SPARE
+        halfway = far and min(allowed, price) > tuning.SPARE
         if halfway:
             widest = min(widest / 2, tuning.LONGEST_WIDENING * band.radius)
         for narrowings in range(_MOST_NARROWINGS):
             radius = max(_rounded(widest, narrowings), band.radius)
             expected = max(band_error * (band.radius / radius / (2 if halfway else 1)) ** order, aim)
             wider = Band(radius, self._period_for(expected, band))
-            if self.cost(wider) <= goal.allowed:
+            if self.cost(wider) <= allowed:
                 hopeless = urgent and narrowings and expected > 2 * aim
-                gains = radius >= min(needed, goal.worthwhile * band.radius) or wider.period > band.period + 1
+                gains = radius >= min(needed, worthwhile * band.radius) or wider.period > band.period + 1
                 return wider if gains and not hopeless else None
         return None
 
-    def _goal(self, aim: float, urgent: bool, needed: float, price: float) -> _Goal:
-        if self.request.settings.tol:
-            in_reach = needed < 2 * tuning.WIDEST_BAND and price < 3 * tuning.KINK_PATIENT
-            return _Goal(aim, tuning.KINK_PATIENT / (1 if in_reach else 8), tuning.WORTHWHILE, urgent)
-        if urgent:
+    def _goal(self, error: float) -> _Goal:
+        request, q, margin = self.request, self.work.q, tuning.AIM_MARGIN
+        if request.settings.tol:
+            return _Goal(margin * request.tolerance, tuning.KINK_PATIENT, tuning.WORTHWHILE, False)
+        if error > tuning.SAMPLED_KINK[q]:
             patience = 1 if self.work.symmetric else tuning.ASYMMETRIC_PATIENCE
-            return _Goal(aim, patience * tuning.URGENT[self.work.q], tuning.WORTHWHILE, urgent)
-        return _Goal(aim, tuning.SPARE, tuning.WORTHWHILE_SPARE, urgent)
+            return _Goal(
+                margin * tuning.SAMPLED_KINK[q], patience * tuning.URGENT[q], tuning.WORTHWHILE, True
+            )
+        if error > (aim := max(tuning.KINK_AIM[q], request.tolerance)):
+            in_report = any(measure.smooth for measure in request.measures)
+            allowed = tuning.REPORT_EFFORT if in_report else tuning.AIM_EFFORT
+            return _Goal(margin * aim, allowed, tuning.WORTHWHILE, False)
+        return _Goal(margin * request.tolerance, tuning.SPARE, tuning.WORTHWHILE_SPARE, False)
 
     def _order(self) -> float:
         """The power of the radius by which the error has been falling, or is likely to."""

@@ -15,6 +15,7 @@ import numpy as np
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.faces import Faces, Frame, tie_counts
 from chanalg.engines.lattice.multisets import PrefixTree
+from chanalg.engines.lattice.resolution import Resolution
 from chanalg.mathematics.distributions import Array
 
 
@@ -25,8 +26,8 @@ def by_orbits(q: int, symmetric: bool) -> bool:
 class Orbits(Frame):
     """`repeats` is how many frequencies each row stands for, conjugates included."""
 
-    def __init__(self, q: int, size: int, radius: float) -> None:
-        super().__init__(q, size, True, radius)
+    def __init__(self, q: int, size: int, resolution: Resolution) -> None:
+        super().__init__(q, size, True, resolution)
         cosets = [self._sorted_rows(entries[::-1].astype(np.int32)) for entries in self.numerators]
         self._trees = [PrefixTree(self.entries(rows)) for rows in cosets]
         self._ends = list(itertools.accumulate(map(len, cosets)))
@@ -34,7 +35,7 @@ class Orbits(Frame):
         self.count = len(self.rows)
         conjugates = 1 + (self.rows != -self.rows[:, ::-1]).any(axis=1)
         self.repeats = conjugates * math.factorial(size) / tie_counts(self.rows)
-        self._faces = functools.partial(Faces, q, size, True, radius, self.rows)
+        self._faces = functools.partial(Faces, q, size, True, resolution, self.rows)
 
     @functools.cached_property
     def faces(self) -> Faces:

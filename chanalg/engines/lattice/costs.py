@@ -64,8 +64,8 @@ def cheapest(
 def orbit_chain(resolution: Resolution, q: int, terms: int) -> Cost:
     """Between the frequencies of all the faces and a symmetric tensor of so many terms."""
     work = 0.0
-    for size in range(2, q + 1):
-        cosets, count = size // 2 + 1, resolution.face_count(size, True)
+    for size, lattice in resolution.lattices(q):
+        cosets, count = size // 2 + 1, lattice.face_count(size, True)
         for level in range(size):
             prefixes = cosets * (count / cosets) ** (level / (size - 1))
             work += prefixes * terms * multiset_count(terms, size - level - 1) * tuning.ORBIT_PRICE
@@ -87,12 +87,12 @@ def transform(
 ) -> Cost:
     """For at most `distinct` log-ratios. A posterior's least spreads over spans[0], the rest spans[1]."""
     costs = []
-    for size in range(2, q + 1):
-        degrees = (interpolation_degree(resolution, size, rounded_span(span)) for span in spans)
+    for size, lattice in resolution.lattices(q):
+        degrees = (interpolation_degree(lattice, size, rounded_span(span)) for span in spans)
         first, others = (int(min(degree + 2, distinct + 1)) for degree in degrees)
         views = view_count(q, size, symmetric)
         rows = points * math.comb(q, size) / views
-        (work, memory), _ = cheapest(resolution, symmetric, views, [first] + [others] * (size - 2), rows)
+        (work, memory), _ = cheapest(lattice, symmetric, views, [first] + [others] * (size - 2), rows)
         costs.append(Cost(work + tuning.BASIS_PRICE * views * rows * first, memory))
     if by_orbits(q, symmetric):
         in_tensor = on_orbits(resolution, q, first, points)[0]
@@ -105,8 +105,10 @@ def inversion(resolution: Resolution, q: int, symmetric: bool, nodes: int) -> Co
     """For this many nodes on an axis."""
     if by_orbits(q, symmetric):
         return orbit_chain(resolution, q, nodes + 1)
-    sizes = range(2, q + 1)
-    return total(chain(resolution, symmetric, view_count(q, s, symmetric), [nodes] * (s - 1)) for s in sizes)
+    return total(
+        chain(lattice, symmetric, view_count(q, size, symmetric), [nodes] * (size - 1))
+        for size, lattice in resolution.lattices(q)
+    )
 
 
 def reading(resolution: Resolution, q: int, symmetric: bool) -> Cost:

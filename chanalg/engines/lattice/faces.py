@@ -17,6 +17,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from chanalg.engines.lattice.resolution import Resolution
 from chanalg.mathematics.distributions import Array
 
 
@@ -43,12 +44,17 @@ class Frame:
     rows: Array
     count: int
 
-    def __init__(self, q: int, size: int, symmetric: bool, radius: float) -> None:
+    def __init__(self, q: int, size: int, symmetric: bool, resolution: Resolution) -> None:
+        self.resolution, radius = resolution, resolution.band / resolution.unit(size)
         self.size, self.symmetric, self.bound = size, symmetric, 2 * radius**2
         self.subsets = np.array(list(itertools.combinations(range(q), size)))
         self.views = view_count(q, size, symmetric)
         self._half = int(radius * math.sqrt(2 - 2 / size)) // size + 1
         self.numerators = np.arange(size // 2 + 1)[:, None] + size * np.arange(-self._half, self._half)
+
+    def radii(self) -> Array:
+        lengths = np.sqrt(np.einsum("fi,fi->f", self.rows, self.rows) / 2)
+        return np.resize(self.resolution.unit(self.size) * lengths, self.count)
 
     def entries(self, rows: Array) -> Array:
         """Where these numerators stand in their cosets."""
@@ -63,8 +69,10 @@ class Faces(Frame):
     the reference. `slots` indexes it into [Φ, conj Φ, 0], and frequency f stands at `places[:, f]` in it.
     """
 
-    def __init__(self, q: int, size: int, symmetric: bool, radius: float, rows: Array | None = None) -> None:
-        super().__init__(q, size, symmetric, radius)
+    def __init__(
+        self, q: int, size: int, symmetric: bool, resolution: Resolution, rows: Array | None = None
+    ) -> None:
+        super().__init__(q, size, symmetric, resolution)
         self.children: list[Array] = []
         self.parents: list[Array] = []
         tuples = np.zeros((1, 0), np.intp)

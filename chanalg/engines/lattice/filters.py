@@ -10,7 +10,9 @@ from chanalg.common.memo import cached
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.inversion import Inversion
-from chanalg.engines.lattice.nodes import axis
+from chanalg.engines.lattice.nodes import Axis, axis
+from chanalg.engines.lattice.resolution import Resolution
+from chanalg.engines.lattice.values import Spectrum
 from chanalg.extension.definitions import Measure
 from chanalg.mathematics.distributions import Array
 
@@ -37,19 +39,21 @@ def windows(radii: Array) -> Array:
     return np.concatenate([falls[:count] * (1 + _boost() * eighths[:count]), shells])
 
 
+def _axes(resolution: Resolution, measure: Measure) -> list[Axis]:
+    """Nodes end on the ties, between which Pe is linear. Any other kink falls between them, as fewer show."""
+    if measure.reported:
+        return [axis(resolution._replace(sharpness=0, depth=tuning.FINEST), tuning.HIGHEST_FLOOR)]
+    return [axis(resolution._replace(sharpness=resolution.sharpness / n), 0) for n in tuning.NARROWINGS]
+
+
 def filtered(grid: Frequencies, difference: Array, measure: Measure) -> tuple[float, float]:
     """The difference in the measure between two channels, from that in Φ, and its error."""
 
     def duals() -> Array:
-        """The nodes end on the ties. A kink anywhere else falls between them, which fewer nodes show."""
-        columns, sharpness = [], grid.resolution.sharpness
-        for narrowing in _NARROWINGS[: 1 if measure.reported else None]:
-            fewer = grid.resolution._replace(sharpness=sharpness / narrowing)
-            inverse = Inversion.of(grid, axis(fewer, 0))
-            columns.append(inverse.dual(inverse.nodes.values(measure.function)[:, None])[0][:, 0])
-        return np.array(columns)
+        inverses = (Inversion.of(grid, along) for along in _axes(grid.resolution, measure))
+        return np.array([i.dual(i.nodes.values(measure.function)[:, None])[0][:, 0] for i in inverses])
 
-    weights = grid.derived.recall("windows", lambda: windows(grid.radii / grid.resolution.band))
+    weights = grid.derived.recall("windows", lambda: grid.shares * windows(grid.radii / grid.resolution.band))
     readings = (grid.derived.recall(measure, duals) * difference[: grid.count]).real @ weights.T
     change, near_tie = evidence(readings[0])
     between_nodes = tuning.BETWEEN_NODES_SAFETY * np.ptp(readings[:, 0])
@@ -73,8 +77,18 @@ def aliasing(grid: Frequencies, difference: Array) -> float:
     """On each face it is O(e^−period), and at most a few times the largest |difference in Φ| there."""
     return sum(
         min(
-            tuning.ALIASING_SAFETY * math.exp(-grid.resolution.period_of(faces.size)),
+            tuning.ALIASING_SAFETY * math.exp(-faces.resolution.period_of(faces.size)),
             2**grid.q * np.abs(difference[run]).max(),
         )
         for faces, run in zip(grid.faces, grid.runs, strict=True)
+        if faces.resolution.period == grid.resolution.period
     )
+
+
+def fine_share(spectrum: Spectrum, inner_band: float) -> float:
+    """How much of a kinked measure may lie beyond a band. A lattice of period T there errs by e^−T of it."""
+    grid = spectrum.grid
+    radii = grid.radii[: grid.pair_count]
+    is_fine = radii > min(inner_band, grid.resolution.band) / 2
+    height = np.average(np.exp(spectrum.logs.real[: grid.pair_count][is_fine]), weights=radii[is_fine] ** -2)
+    return tuning.OUTER_SAFETY * (grid.q - 1) * float(height) / inner_band

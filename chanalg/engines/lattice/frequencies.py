@@ -37,14 +37,12 @@ class Frequencies:
 
     def __init__(self, q: int, symmetric: bool, resolution: Resolution) -> None:
         self.q, self.symmetric, self.resolution = q, symmetric, resolution
-        units = {size: resolution.unit(size) for size in range(2, q + 1)}
         self.by_orbits = by_orbits(q, symmetric)
         self.faces: list[Any] = [
-            Orbits(q, size, radius) if self.by_orbits else Faces(q, size, symmetric, radius)
-            for size, radius in ((size, resolution.band / unit) for size, unit in units.items())
+            Orbits(q, size, lattice) if self.by_orbits else Faces(q, size, symmetric, lattice)
+            for size, lattice in resolution.lattices(q)
         ]
-        radii = (units[f.size] * np.sqrt(np.einsum("fi,fi->f", f.rows, f.rows) / 2) for f in self.faces)
-        self.radii = np.concatenate([np.resize(r, f.count) for r, f in zip(radii, self.faces, strict=True)])
+        self.radii = np.concatenate([faces.radii() for faces in self.faces])
         self.count, self.pair_count = len(self.radii), self.faces[0].count
         self.peaks = list(range(0, self.pair_count, len(self.faces[0].rows)))
         ends = itertools.accumulate((faces.count for faces in self.faces), initial=0)
@@ -57,17 +55,24 @@ class Frequencies:
         for faces in self.faces:
             for subset in faces.subsets[: 1 if self.symmetric else None]:
                 blocks.append(np.zeros((len(faces.rows), self.q), complex))
-                blocks[-1][:, subset] = self.resolution.exponent(faces.size, faces.rows)
+                blocks[-1][:, subset] = faces.resolution.exponent(faces.size, faces.rows)
         return np.concatenate(blocks)
 
     @functools.cached_property
     def taper(self) -> Array:
         """A soft edge. A sharp one rings far into the tails, where a hard constraint magnifies it."""
-        edge, taper = self.resolution.edge, np.ones(self.count)
-        depths = edge.cut + (self.radii - self.resolution.band) / edge.width
-        fading = depths > -_ERFC_REACH
-        taper[fading] = [math.erfc(depth) / 2 for depth in depths[fading].tolist()]
-        return taper
+        edge = self.resolution.edge
+        return self.shares * _fall(edge.cut + (self.radii - self.resolution.band) / edge.width)
+
+    @functools.cached_property
+    def shares(self) -> Array:
+        """A smooth partition of the band between an inner lattice and an outer one."""
+        shares, inner = np.ones(self.count), self.resolution.inner_band
+        cut, width = tuning.INNER_EDGE
+        for faces, run in zip(self.faces[1:], self.runs[1:], strict=True) if inner else ():
+            depths = cut + (self.radii[run] / inner - 1) / width
+            shares[run] = _fall(depths if faces.resolution.band == inner else -depths)
+        return shares
 
     @functools.cached_property
     def importance(self) -> Array:
@@ -86,6 +91,14 @@ class Frequencies:
     def identity(self) -> Array:
         """Id's Φ − 1, weighted by importance, as a real vector."""
         return np.resize([-1, 0], 2 * self.count) * self.importance
+
+
+def _fall(depths: Array) -> Array:
+    """erfc/2, which falls from 1 to 0."""
+    fall, fading = (depths < 0).astype(float), np.abs(depths) < _ERFC_REACH
+    distinct, places = np.unique(depths[fading], return_inverse=True)
+    fall[fading] = np.array([math.erfc(depth) / 2 for depth in distinct.tolist()])[places]
+    return fall
 
 
 def _weight(grid: Frequencies) -> int:

@@ -54,11 +54,11 @@ class Factor(NamedTuple):
             values[:, 1:2] = logs
         return values
 
-    def table(self, resolution: Resolution, faces: Frame) -> Array:
+    def table(self, faces: Frame) -> Array:
         """An array (coset, entry, term)."""
 
         def tabulate() -> Array:
-            exponents = resolution.exponent(faces.size, faces.numerators)[:, :, None]
+            exponents = faces.resolution.exponent(faces.size, faces.numerators)[:, :, None]
             nodes = -self.span * chebyshev_points(self.degree)[1:] if self.span else np.zeros(0)
             slopes = (
                 [exponents, np.expm1(exponents * nodes) / nodes - self.weak * exponents] if self.span else []
@@ -67,7 +67,7 @@ class Factor(NamedTuple):
                 [np.ones_like(exponents), *slopes, np.expm1(exponents * self.exact)], axis=2
             )
 
-        return _tables.recall((self, resolution, faces.size), tabulate)
+        return _tables.recall((self, faces.resolution, faces.size), tabulate)
 
 
 def lowest_log(size: int) -> float:

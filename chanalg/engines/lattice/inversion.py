@@ -87,10 +87,10 @@ class Inversion(ABC):
 
     def _table(self, faces: Frame) -> tuple[Array, float]:
         """The Mellin transforms as an array (coset, entry, node), and the factor on each view's sum."""
-        size, numerators, resolution = faces.size, faces.numerators, self.grid.resolution
+        size, numerators, resolution = faces.size, faces.numerators, faces.resolution
         period = resolution.period_of(size)
         upward = resolution.exponent(size, np.arange(np.abs(numerators).max() + 1))
-        depth = min(period, resolution.depth + tuning.DEPTH_LAG)
+        depth = min(self.grid.resolution.period_of(size), resolution.depth + tuning.DEPTH_LAG)
         table = _mellin(self.along, upward, depth)[np.abs(numerators)]
         np.conjugate(table, out=table, where=numerators[:, :, None] < 0)
         return table, len(faces.subsets) / faces.views / period ** (size - 1)

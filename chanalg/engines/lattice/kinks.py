@@ -20,7 +20,7 @@ from chanalg.engines.lattice.last_steps import WideAlgebra
 from chanalg.engines.lattice.refinement import Refinement
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.rewrites import unrolled
-from chanalg.engines.lattice.values import Value
+from chanalg.engines.lattice.values import Spectrum, Value
 from chanalg.extension.definitions import Measure
 from chanalg.graph import build
 from chanalg.graph.node import Node
@@ -82,6 +82,8 @@ class _Widening:
         self.sizes, self.size_errors = np.array(list(sizes.values())).transpose(2, 0, 1)
         self.peaks = self.sizes[:, :1]
         self.steps = tuning.USUAL_STEPS  # as many as the last run took
+        self.forgets_quickly = all(p.floor >= tuning.HARD_FLOOR for p in self.work.passages)
+        self.spectra: list[Spectrum] = []  # from the last run
         self.head_start = 0.0, self.starts  # the last run's period, and its limits
         # A kernel on finitely many atoms makes gaps of its own. In a long recursion none of them returns.
         probed = bool(self.starts) or (self.work.symmetric and not self.work.passages)
@@ -89,7 +91,7 @@ class _Widening:
         # A kinked measure is at most about its peak, and is wanted relative to a small one.
         self.is_tiny = self.peaks < tuning.TINY_PEAK
         self.scales = np.clip(np.where(self.is_tiny, 1, 10) * self.peaks, _LEAST_SCALE, 1)
-        aim = self.request.settings.tol or tuning.KINK_AIM[2] / 10
+        aim = self.request.settings.tol or tuning.KINK_AIM[self.work.q]
         self.heavy_parts = heavy_parts(self.channels, tuple(measures), aim * self.scales.min() / 100)
 
     def answers(self) -> dict[Node, list[Answer]]:
@@ -117,7 +119,7 @@ class _Widening:
     def _resolution(self, band: Band) -> Resolution:
         """Aliasing is e^−period in absolute terms, so a tiny value needs a longer period."""
         depth = math.ceil(-math.log(max(self.peaks.min(), tuning.TINIEST)))
-        return Resolution(
+        whole = Resolution(
             depth=band.period - tuning.KINK_DEPTH_LAG,
             period=band.period,
             pair_period=band.period + depth,
@@ -125,6 +127,14 @@ class _Widening:
             sharpness=tuning.SHARPNESS * band.radius,
             deep=self.work.q == 2 and self.work.least_floor < tuning.HARD_FLOOR,
         )
+        inner = max(tuning.LEAST_INNER_BAND, tuning.INNER_SHARE * band.radius)
+        if self.work.q == 2 or not self.spectra or band.radius < tuning.LEAST_SPLIT * inner:
+            return whole
+        # Fine structure is a small part of the measure, so a shorter period serves for it.
+        share = max(filters.fine_share(s, inner) / max(s.peak, tuning.TINIEST) for s in self.spectra)
+        needed = math.floor(band.period + math.log(share + tuning.TINIEST))
+        outer = max(needed, tuning.SHORTEST_OUTER_PERIOD)
+        return whole._replace(inner_band=inner, outer_period=outer) if outer < band.period else whole
 
     def _cost(self, band: Band) -> float:
         return self.work.cost(self._resolution(band), self.steps)
@@ -135,9 +145,9 @@ class _Widening:
         return (errors / np.sqrt(distances + errors + tuning.TINIEST)).min(axis=1, keepdims=True)
 
     def _run(self, resolution: Resolution) -> _Reading:
-        algebra = WideAlgebra(resolution, self.smooth)
+        algebra = WideAlgebra(resolution, self.smooth, self.forgets_quickly)
         found = self._values(algebra)
-        spectra = [algebra.spectrum(value) for value in found]
+        self.spectra = spectra = [algebra.spectrum(value) for value in found]
         values, band_errors, aliasing = self._read(algebra, found)
         # Over many steps this lattice's own errors can pile up. The smooth runs' sizes show if they have.
         drift = self._inherited(np.abs(self.sizes - [spectrum.sizes for spectrum in spectra]))
@@ -148,7 +158,7 @@ class _Widening:
 
     def _values(self, algebra: WideAlgebra) -> list[Value]:
         period, refined = self.head_start
-        starts = refined if period >= algebra.resolution.period else self.starts
+        starts = refined if period + tuning.HEAD_START_LAG >= algebra.resolution.period else self.starts
         found = algebra.run_each(self.graphs, starts)
         limits = {node: algebra.refined.get(start, start) for node, start in starts.items()}
         self.head_start = algebra.resolution.period, limits
@@ -171,6 +181,8 @@ class _Widening:
                 difference, self.harmonics, self.work.looks, min(error for _, error in rests)
             )
             aliasing = filters.aliasing(spectrum.grid, difference)
+            if inner := algebra.resolution.inner_band:
+                aliasing += filters.fine_share(spectrum, inner) * math.exp(-algebra.resolution.outer_period)
             parts = zip(numbers, rests, strict=True)
             readings.append(
                 [(n.value + rest, n.error + error + beyond, aliasing) for n, (rest, error) in parts]

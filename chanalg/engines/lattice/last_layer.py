@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -65,16 +66,34 @@ class LastLayer(WeakKeyDictionary[Value, Recipe]):
 
 
 def _of_cloud(cloud: Cloud, line: Line) -> Array:
-    """Φ − 1 = q·E[√(ab)·(a/b)^ik − (a + b)/2], in which the powers of the two parts of k multiply."""
+    """Φ − 1 = q·E[√(ab)·(a/b)^ik − (a + b)/2]."""
     pairs = np.transpose([line.pair]) if line.pair else np.array(np.triu_indices(cloud.q, 1))
     first, second = cloud.points.posteriors.T[pairs].reshape(2, -1) + tuning.TINIEST
     weights = np.tile(cloud.weights, pairs.shape[1]) * (cloud.q / pairs.shape[1])
     tilted, gaps = weights * np.sqrt(first) * np.sqrt(second), np.log(first / second)
-    shifted = np.full((len(line.coarse), len(line.fine)), -weights @ (first + second) / 2, complex)
-    blocks = len(gaps) * max(shifted.shape) // tuning.BLOCK + 1
-    for masses, some in zip(np.array_split(tilted, blocks), np.array_split(gaps, blocks), strict=True):
-        shifted += masses * np.exp(1j * np.outer(line.coarse, some)) @ np.exp(1j * np.outer(some, line.fine))
+    is_long = len(line.fine) > 1 and len(gaps) * len(line.fine) > tuning.SCAN_BINS
+    shifted = (_binned_sums if is_long else _sums)(tilted, gaps, line) - weights @ (first + second) / 2
     return logs_from_shifted(shifted if line.pair else shifted.real.astype(complex))
+
+
+def _sums(masses: Array, gaps: Array, line: Line) -> Array:
+    """Σ mass·exp(ik·gap), in which the factors of the two parts of k multiply."""
+    blocks = len(gaps) * max(len(line.coarse), len(line.fine)) // tuning.BLOCK + 1
+    return sum(
+        part * np.exp(1j * np.outer(line.coarse, some)) @ np.exp(1j * np.outer(some, line.fine))
+        for part, some in zip(np.array_split(masses, blocks), np.array_split(gaps, blocks), strict=True)
+    )
+
+
+def _binned_sums(masses: Array, gaps: Array, line: Line) -> Array:
+    """The same on a line with even steps, by one FFT. Each mass is shared between two bins."""
+    count, terms = tuning.SCAN_BINS, masses * np.exp(1j * line.coarse[0] * gaps)
+    below, share = np.divmod(gaps * (line.fine[1] * count / (2 * math.pi)), 1)
+    bins = np.zeros(count, complex)
+    np.add.at(bins, below.astype(int) % count, terms * (1 - share))
+    np.add.at(bins, (below.astype(int) + 1) % count, terms * share)
+    sums = np.fft.ifft(bins, norm="forward")[: len(line.coarse) * len(line.fine)]
+    return sums.reshape(len(line.coarse), -1)
 
 
 def _carried_on(spectrum: Spectrum, line: Line) -> Array:

@@ -22,9 +22,10 @@ from chanalg.mathematics.laws import Law
 class WideAlgebra(LatticeAlgebra):
     """`refined` has the outcome of each recursion that was at rest on a narrower band."""
 
-    def __init__(self, resolution: Resolution, smooth: LatticeAlgebra) -> None:
+    def __init__(self, resolution: Resolution, smooth: LatticeAlgebra, forgets_quickly: bool) -> None:
         super().__init__(resolution, smooth.symmetric, (), smooth.solver, smooth.budget)
         self.fine = smooth.resolution.band / 2  # the radius at which fine structure starts
+        self.forgets_quickly = forgets_quickly  # only soft kernels stand between the steps
         self.refined: dict[Value, Value] = {}
         self.layer = LastLayer()
 
@@ -70,6 +71,8 @@ class WideAlgebra(LatticeAlgebra):
             # Each step fills a wider band from the last, and once all is filled the changes collapse.
             collapsed = fine_change < last_change / tuning.COLLAPSE
             unsettled = fine_change / tuning.SLACK_SAFETY if collapsed else fine_change
+            if self.forgets_quickly:  # then the last change bounds the effect of those to come
+                unsettled = min(unsettled, tuning.CHANGE_SAFETY * fine_change / tuning.SLACK_SAFETY)
             # In a limit nothing else is left to do: coarse structure only drifts with this lattice's error.
             settled = at_rest and unsettled <= min(unseen.max() / 2, tuning.STILL_FALLING * last_change)
             if settled or (np.array([change.sum() for change in changes]) * remaining <= unseen).all():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ class Resolution(NamedTuple):
     `sharpness` is the frequency that the nodes must resolve beyond what smooth functions need.
     If `deep`, the period and the nodes reach ratios far nearer to zero than a smooth function needs.
     `spare_depth` is added behind a soft kernel, whose nodes are few.
+    Beyond an `inner_band`, faces of three or more inputs have the short `outer_period`.
     """
 
     depth: float
@@ -33,6 +35,8 @@ class Resolution(NamedTuple):
     edge: Edge = Edge(*tuning.USUAL_EDGE)
     deep: bool = False
     spare_depth: float = 0
+    inner_band: float = 0
+    outer_period: float = 0
 
     @classmethod
     def smooth(cls, period: float, q: int) -> Resolution:
@@ -57,6 +61,16 @@ class Resolution(NamedTuple):
         deep = self._replace(period=factor * self.period, pair_period=factor * self.pair_period, deep=True)
         return deep.softened(tuning.DEEP_EDGE)
 
+    def lattices(self, q: int) -> list[tuple[int, Resolution]]:
+        """For each size of face its one lattice, or its inner and its outer one."""
+        if not self.inner_band:
+            return [(size, self) for size in range(2, q + 1)]
+        whole = self._replace(inner_band=0, outer_period=0)
+        saved = self.period - self.outer_period
+        outer = whole._replace(period=self.outer_period, pair_period=self.pair_period - saved)
+        both = whole._replace(band=self.inner_band), outer
+        return [(2, whole), *itertools.product(range(3, q + 1), both)]
+
     def period_of(self, size: int) -> float:
         return self.pair_period if size == 2 else self.period
 
@@ -73,8 +87,10 @@ class Resolution(NamedTuple):
 
     def frequency_count(self, q: int, symmetric: bool) -> float:
         """About how many frequencies are kept: the volume of the band, over the symmetries."""
-        copies = (1 if symmetric else math.comb(q, size) for size in range(2, q + 1))
-        return sum(count * self.face_count(size, symmetric) for size, count in enumerate(copies, 2))
+        return sum(
+            lattice.face_count(size, symmetric) * (1 if symmetric else math.comb(q, size))
+            for size, lattice in self.lattices(q)
+        )
 
     def face_count(self, size: int, symmetric: bool) -> float:
         """That on one face of this size."""

@@ -22,7 +22,6 @@ from chanalg.engines.lattice.faces import Faces, Frame
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.interpolation import Factor, factor, lowest_log
 from chanalg.engines.lattice.multisets import multiset_count, multisets, polynomial, unions
-from chanalg.engines.lattice.resolution import Resolution
 from chanalg.mathematics.distributions import Array
 
 _FEWEST_ROWS = 128  # in a block, however large its tensor
@@ -84,7 +83,7 @@ class _OrbitPart(NamedTuple):
         tensor[1 : 1 + self.factor.weak] = 0  # it is counted in the constant
         for faces, run in zip(grid.faces, grid.runs, strict=True):
             on_face = tensor[: multiset_count(terms, faces.size)]
-            shifted[run] += faces.expand(on_face, self.factor.table(grid.resolution, faces))
+            shifted[run] += faces.expand(on_face, self.factor.table(faces))
 
 
 def _moments(blocks: Iterable[_Block], weights: Array) -> Array:
@@ -117,7 +116,7 @@ class Transform:
         pair_terms = grid.pair_count * len(grid.faces[0].subsets) * len(posteriors)
         if grid.symmetric and pair_terms <= tuning.DENSE_TRANSFORM:
             self.matrices.append((faces.pop(0)[1], _pair_matrix(grid, posteriors)))
-        return (part for face in faces for part in _parts(*face, grid.resolution, posteriors))
+        return (part for face in faces for part in _parts(*face, posteriors))
 
     def __call__(self, weights: Array) -> Array:
         shifted = np.zeros(self.count, complex)
@@ -155,20 +154,18 @@ def _rows(faces: Frame, posteriors: Array) -> _Rows:
     return _Rows(points, masses, np.maximum(np.log(ratios), lowest_log(size)))
 
 
-def _parts(faces: Faces, run: slice, resolution: Resolution, posteriors: Array) -> Iterator[_Part]:
+def _parts(faces: Faces, run: slice, posteriors: Array) -> Iterator[_Part]:
     """All rows at once or, if their log-ratios spread so far that this costs more, a few at a time."""
 
     def factors(rows: _Rows) -> list[Factor]:
-        return [factor(resolution, faces.size, logs) for logs in rows.logs]
+        return [factor(faces.resolution, faces.size, logs) for logs in rows.logs]
 
     def part(rows: _Rows, factors: list[Factor]) -> _Part:
-        return _Part(
-            faces, run, [f.table(resolution, faces) for f in factors], _blocks(rows, factors, faces.symmetric)
-        )
+        return _Part(faces, run, [f.table(faces) for f in factors], _blocks(rows, factors, faces.symmetric))
 
     rows = _rows(faces, posteriors)
     whole, count = factors(rows), rows.points.shape[1]
-    if not costs.cheapest(resolution, faces.symmetric, faces.views, [f.size for f in whole], count)[1]:
+    if not costs.cheapest(faces.resolution, faces.symmetric, faces.views, [f.size for f in whole], count)[1]:
         yield part(rows, whole)
         return
     few = costs.few_rows(faces.size, faces.views)
@@ -196,7 +193,7 @@ def _suits_orbits(grid: Frequencies, rows: _Rows) -> bool:
     if grid.q > tuning.MAX_Q_OF_TENSORS:
         return True
     terms, count = [factor(grid.resolution, grid.q, logs).size for logs in rows.logs], rows.points.shape[1]
-    in_full, _ = costs.cheapest(grid.resolution, True, 1, terms, count)
+    in_full, _ = costs.cheapest(grid.faces[-1].resolution, True, 1, terms, count)
     return costs.on_orbits(grid.resolution, grid.q, max(terms), count)[0] <= in_full
 
 

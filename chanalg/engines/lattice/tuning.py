@@ -7,7 +7,7 @@ and any change must leave `benchmarks/calibration.py` clean. T is the period, an
 
 import math
 
-MAX_Q = 5  # a budget: six digits take 3e5 frequencies here, and each further input multiplies them by three
+MAX_Q = 8  # a budget: six digits take 3e5 frequencies here, and each further input multiplies them by three
 MAX_Q_OF_TENSORS = 5  # a budget: a full tensor of nodes has (nodes on an axis)^(q − 1) entries
 LEAST_Q_OF_ORBITS = 5  # fitted by timing: from here on a symmetric tensor is quicker than a full one
 
@@ -163,22 +163,33 @@ WIDE_SPAN, REPELLED_SPAN = (
 LAST_STEPS = 24  # fitted: the most steps of a limit that are repeated on the wide band
 FIRST_BAND = {2: 32.0, 3: 19.0, 4: 8.0, 5: 5.0}  # fitted: it usually meets the aim
 FIRST_KINK_PERIOD = {2: 18.0, 3: 13.5, 4: 12.0, 5: 10.5}  # fitted: its aliasing is well below the aim
+HEAD_START_LAG = 2  # fitted: a run starts from one whose period is at most this much shorter
 NARROWEST_BAND, WIDEST_BAND, LONGEST_KINK_PERIOD = 4, 300.0, 30  # budgets
+INNER_EDGE = 3, 1 / 10  # derived: where it is cut, and its width as a share of that band. It is flat at 0
+LEAST_INNER_BAND, INNER_SHARE, LEAST_SPLIT = 9, 0.2, 1.5  # fitted by timing: for a band on two lattices
+OUTER_SAFETY, SHORTEST_OUTER_PERIOD = 2, 6  # fitted: on the aliasing of the outer one
 KINK_DEPTH_LAG, SHARPNESS = 3, 0.4  # fitted: the nodes reach e^−(T − 3), and this share of the band
-KINK_AIM = {2: 1e-4, 3: 1e-4, 4: 1e-4, 5: 1e-3}  # budgets: the default error
-SMOOTH_AIM_FOR_KINK = {2: 1e-10, 3: 1e-8, 4: 1e-6, 5: 1e-4}  # fitted: a band cannot use a better limit
+KINK_AIM = {2: 1e-6, 3: 1e-6, 4: 1e-5, 5: 1e-3}  # budgets: the default error…
+AIM_EFFORT, REPORT_EFFORT = 1.2e7, 1.2e6  # …and what a run for it may cost: alone, and beside smooth measures
+SAMPLED_KINK = {
+    2: 1e-4,
+    3: 1e-4,
+    4: 1e-4,
+    5: 1e-3,
+}  # fitted: the error that sampling reaches in about a second
+SMOOTH_AIM_FOR_KINK = {2: 1e-10, 3: 1e-9, 4: 1e-8, 5: 1e-5}  # fitted: a band cannot use a better limit
 TINY_PEAK = 1e-4  # a budget: below this Bhattacharyya coefficient the aim is relative
 URGENT = {
     2: 1e7,
     3: 1e7,
     4: 1e7,
     5: 3e6,
-}  # budgets: until the default aim is met. Past it, sampling is quicker
+}  # budgets: until that error is met. Past it, sampling is quicker
 ASYMMETRIC_PATIENCE = 5  # a budget: sampling does worse without symmetry
 SPARE, KINK_PATIENT = 5e5, 2e8  # budgets: after the aim is met, and with a tolerance from the user
 AIM_MARGIN = 0.7  # fitted: a band is chosen for this share of the aim, since its error is only forecast
 LEAST_WIDENING, WORTHWHILE, WORTHWHILE_SPARE = 1.2, 1.3, 1.8  # fitted: factors on the band
-SMOOTH_ORDER, HEAVY_ORDER, ORDERS = 3, 1.6, (1.5, 3.5)  # fitted: the error falls as the band to such a power
+SMOOTH_ORDER, HEAVY_ORDER, ORDERS = 3, 1.6, (1.5, 4.5)  # fitted: the error falls as the band to such a power
 LONGEST_WIDENING = 3  # fitted: beyond it a run on the way pays for itself
 COLLAPSE, STILL_FALLING, SLOWEST_FORGETTING = (
     100,
@@ -199,6 +210,7 @@ NARROW_HARMONIC = (
     20  # fitted: with more looks a harmonic is so narrow, and may be so rare, that a band misses it
 )
 UNSOUGHT_SHARE, LONGEST_SCAN = 0.3, 2**16  # budgets: of the error, for one past the scan; and its points
+SCAN_BINS = 2**21  # a budget: for the scan of a long cloud, whose phases then err by 0.2 at most
 HARMONIC_POINTS = 8  # derived: a harmonic spans about this many points of the scan
 MOST_GAPS, CROWD, WIDEST_GAP = 6, 100, 10  # budgets: the near-ties of more atoms are light
 HEAVY_EFFORT, HEAVY_MEMORY, HEAVY_STEPS, HEAVY_ATOMS = 1e6, 2**28, 100, 30  # budgets: for the exact part
