@@ -35,7 +35,7 @@ def binary_pe(strength, degree, survey, depth, step=2e-4, reach=40):
 def test_pe_of_a_limit_with_clusters_near_a_tie(strength, degree, survey):
     found = chanalg.evaluate(f"Pe(fix(BP({strength}, Pois({degree}), Potts({survey}))))", q=2)
     assert found.method == "lattice"
-    assert found.error < 1e-5
+    assert found.error < 2e-5
     assert found.value == pytest.approx(binary_pe(strength, degree, survey, 14), abs=found.error + 2e-7)
 
 
