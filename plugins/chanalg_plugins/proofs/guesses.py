@@ -26,8 +26,10 @@ _SLACK = 0.01
 _LEVELS = {
     2: ((30, 9, 50, 16), (34, 11, 60, 20), (36, 15, 70, 24)),
     3: ((21, 6, 36, 9), (25, 7.5, 42, 10), (29, 9.5, 48, 12)),
-    4: ((19, 5, 29, 4), (22, 6.5, 34, 5), (25, 7.5, 36, 6)),
+    4: ((19, 5, 29, 4), (22, 6.5, 34, 5), (23, 8, 36, 6)),
 }
+# (ε, p, caution): misfits near Trivial are weighed against (ε + chi2)^p, for weak and for very weak channels.
+_WEIGHTS = ((0.3, 4, 1.0), (0.03, 2, 5.0))
 _MOST_NODES = {2: 400, 3: 110, 4: 32}  # a budget: these keep the memory under 4 GiB
 _MOST_PROBES = {2: 80, 3: 28, 4: 12}
 
@@ -41,6 +43,7 @@ class Resolution(NamedTuple):
     nodes: int
     probes: int
     potential_nodes: int
+    weights: tuple[tuple[float, int, float], ...]
 
 
 def resolution(q: int, strength: float, level: int) -> Resolution:
@@ -49,7 +52,15 @@ def resolution(q: int, strength: float, level: int) -> Resolution:
     gain = math.asinh(5.5 / math.log1p(max(4 / 3 * _EXCESS[q] / contrast, 2)))  # log ρ of Lemma 5
     nodes = min(math.ceil(decay / gain), _MOST_NODES[q])
     count = min(least_probes + math.ceil(-1.5 * math.log(contrast)), _MOST_PROBES[q])
-    return Resolution(period, band, band + 3, nodes, count, min(nodes, 24) if q == 4 else nodes * 4 // 3)
+    return Resolution(
+        period,
+        band,
+        band + 3,
+        nodes,
+        count,
+        min(nodes, 24) if q == 4 else nodes * 4 // 3,
+        _WEIGHTS if level == LEVELS - 1 else (),
+    )
 
 
 def _contrast(q: int, strength: float) -> float:
@@ -76,19 +87,29 @@ def basis(values: Array, moments: Array, norms: Array) -> Array:
     """The principal components of `values`, each scaled by its share in the moments that matter."""
     left, singular, right = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
     kept = singular > _LEAST_COMPONENT * np.sqrt(values.size)
-    targets = (left[:, kept].T @ (moments - moments.mean(axis=0)).view(float)).view(complex)
+    targets = ((left - left.mean(axis=0))[:, kept].T @ moments.view(float)).view(complex)
     shares = np.linalg.norm(targets * np.exp(-_RELEVANCE * norms), axis=1) + _LEAST_COMPONENT
     return right[kept].T / singular[kept] * shares
 
 
 def fit(functions: Array, targets: Array) -> Array:
-    """Least squares, with columns of very different sizes."""
-    scales = np.abs(functions).max(axis=0)
-    orthogonal, triangle = np.linalg.qr(functions / scales)
+    orthogonal, triangle = np.linalg.qr(functions)
     pairs = np.ascontiguousarray(targets, complex).view(float)
-    return np.ascontiguousarray(np.linalg.solve(triangle, orthogonal.T @ pairs) / scales[:, None]).view(
-        complex
+    return np.ascontiguousarray(np.linalg.solve(triangle, orthogonal.T @ pairs)).view(complex)
+
+
+def weighted_fit(
+    shape: tuple[float, int, float], points: Array, functions: Array, targets: Array, errors: Array
+) -> tuple[Array, Array]:
+    """Fits that are best near Trivial and lean little on the averages with large `errors`; and that of W."""
+    offset, power, caution = shape
+    weight = (1 + ((points**2).mean(axis=1, keepdims=True) - 1) / offset) ** power
+    scales = 3 / np.sqrt(len(points)) / weight
+    orthogonal, triangle = np.linalg.qr(
+        np.vstack([functions * scales, np.diag(np.append(0, caution * errors))])
     )
+    solver = np.linalg.solve(triangle, (orthogonal[: len(points)] * scales).T)
+    return (solver @ targets.view(float)).view(complex), solver @ weight
 
 
 def axes(generators: Array) -> Array:

@@ -28,7 +28,9 @@ class Dynamics:
 
     def moments(self, states: Zonotope, order: int = 0) -> Zonotope:
         """Φ of f(M), for each M whose state is in the set. With `order` 1, it is `tree.high` times Φ_N."""
-        looks = self.tree.looks(self.passage.noised(states), order)
+        looks = Zonotope.narrowest(
+            [self.tree.looks(moments, order) for moments in self.passage.noised(states)]
+        )
         return looks if self.tree.survey.is_trivial else looks.times(self._survey)
 
     def step(self, states: Zonotope) -> Zonotope:

@@ -1,17 +1,19 @@
-"""From the moments of M, through a few real averages, to the moments of M ∘ Potts(λ) (Lemma 6)."""
+"""From the moments of M, through a few real averages, to the moments of M ∘ Potts(λ) (Lemma 7)."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from fractions import Fraction
 from itertools import permutations
 
 import numpy as np
+from attrs import evolve
 
 from chanalg_plugins.proofs import guesses
-from chanalg_plugins.proofs.checker.balls import Ball, modulus, require, total, up
+from chanalg_plugins.proofs.checker.balls import Array, Ball, modulus, require, total, up
 from chanalg_plugins.proofs.checker.grid import STRIP, Grid
 from chanalg_plugins.proofs.checker.transform import Transform
-from chanalg_plugins.proofs.checker.zonotopes import Affine
+from chanalg_plugins.proofs.checker.zonotopes import Affine, Zonotope
 
 _COLUMNS = 256  # a budget: the misfits that are held in memory at once
 
@@ -48,21 +50,58 @@ class Passage:
         constant = ((self.probes * self.probes.log()).sum() + Ball.of(q).log()) @ basis
         self.state = Affine(constant.widened(error), matrix, real_part=True)
 
-        functions = Ball.join([Ball(np.ones((len(values.mid), 1))), values @ basis], axis=1)
-        on_strip = np.concatenate([[1.0], up(sizes * grid.most * grid.logarithm)])
-
-        def fitted(targets: Ball, bounds: Ball) -> Affine:
-            fit = guesses.fit(functions.mid, targets.mid)
-            bound = (bounds + Ball(on_strip) @ modulus(fit)).upper
-            blocks = [slice(first, first + _COLUMNS) for first in range(0, len(bound), _COLUMNS)]
-            misfits = [
-                grid.supremum(functions @ fit[:, part] - targets[:, part], bound[part]) for part in blocks
-            ]
-            return Affine(Ball(fit[0], np.concatenate(misfits)), Ball(fit[1:]), real_part=False)
-
-        self.noised = fitted(moments, (Ball(transform.norms) * STRIP).exp() * grid.most)
+        self._grid, self._functions = (
+            grid,
+            Ball.join([Ball(np.ones((len(values.mid), 1))), values @ basis], axis=1),
+        )
+        self._on_strip = Ball(np.concatenate([[1.0], up(sizes * grid.most * grid.logarithm)]))
+        waves = (Ball(transform.norms) * STRIP).exp() * grid.most
+        self._uniform = self._fitted(moments, waves)
         divergence = ((noised - 1) * noised.log()).sum() / q
-        self.divergence = fitted(divergence[:, None], (Ball([grid.most]) + 1) * grid.logarithm)
+        self.divergence = self._fitted(divergence[:, None], (Ball([grid.most]) + 1) * grid.logarithm)
+        self._weighted = [
+            self._weighted_fit(
+                moments,
+                waves,
+                *guesses.weighted_fit(shape, grid.points.mid, self._functions.mid, moments.mid, error),
+            )
+            for shape in resolution.weights
+        ]
+
+    def noised(self, states: Zonotope) -> list[Zonotope]:
+        """Sets that each hold Φ of M ∘ Potts(λ). The generators of each are the images of the state's."""
+        found = [self._uniform(states)]
+        for fit, weight, ratios in self._weighted:
+            moments = fit(states)
+            found.append(evolve(moments, centre=moments.centre.widened(ratios * weight(states).hull.size)))
+        return found
+
+    def _fitted(self, targets: Ball, on_strip: Ball) -> Affine:
+        fit = guesses.fit(self._functions.mid, targets.mid)
+        return _affine(
+            fit,
+            np.concatenate([self._grid.supremum(*part) for part in self._misfits(fit, targets, on_strip)]),
+        )
+
+    def _weighted_fit(
+        self, targets: Ball, on_strip: Ball, fit: Array, weight: Array
+    ) -> tuple[Affine, Affine, Array]:
+        """Misfits that are at most their ratios times a function W, which is small near Trivial."""
+        grid, heights = self._grid, self._functions @ weight
+        doubt = grid.interpolation_error(heights, (self._on_strip @ np.abs(weight)).upper)
+        parts = [
+            (grid.interpolation_error(misfit, bound), grid.ratios(misfit.mid, heights.mid[:, 0]))
+            for misfit, bound in self._misfits(fit, targets, on_strip)
+        ]
+        errors, ratios = map(np.concatenate, zip(*parts, strict=True))
+        return _affine(fit, errors), _affine(weight, doubt), ratios
+
+    def _misfits(self, fit: Array, targets: Ball, on_strip: Ball) -> Iterator[tuple[Ball, Array]]:
+        """Their values at the nodes and their bounds on the strip, a few columns at a time."""
+        bounds = (on_strip + self._on_strip @ modulus(fit)).upper
+        for first in range(0, len(bounds), _COLUMNS):
+            part = slice(first, first + _COLUMNS)
+            yield self._functions @ fit[:, part] - targets[:, part], bounds[part]
 
     def _at(self, points: Ball) -> tuple[Ball, list[Ball]]:
         """Each h_a at each point x, and its derivative in each x_i."""
@@ -75,3 +114,7 @@ class Passage:
             values = values + forms * logs
             slopes = [slope + logs * probes[:, i] for i, slope in enumerate(slopes)]
         return values / len(orders), [slope / len(orders) for slope in slopes]
+
+
+def _affine(fit: Array, error: Array) -> Affine:
+    return Affine(Ball(fit[0], error), Ball(fit[1:]), real_part=False)

@@ -24,6 +24,16 @@ class Zonotope:
         rows = np.zeros((0, len(centre.mid))) if generators is None else generators
         return Zonotope(centre, rows, total(modulus(rows)))
 
+    @staticmethod
+    def narrowest(sets: list[Zonotope]) -> Zonotope:
+        """Each coordinate from the set where it errs least. The same t must give the truth in all of them."""
+        if len(sets) == 1:
+            return sets[0]
+        best = np.argmin([each.centre.radius for each in sets], axis=0)
+        parts = zip(*((s.centre.mid, s.centre.radius, s.generators, s.spread) for s in sets), strict=True)
+        mid, radius, generators, spread = (np.choose(best, part) for part in parts)
+        return Zonotope(Ball(mid, radius), generators, spread)
+
     @property
     def hull(self) -> Ball:
         return self.centre.widened(self.spread)
