@@ -86,7 +86,10 @@ def test_skl_adds_along_the_paths_that_meet_no_noise():
     look = 2 / 3 * math.log(2)
     piled = lattice("SKL(iterate((A, B) ↦ (B ★ Potts(0.5), A), 100001, start=Trivial)[0])", 3)
     assert piled.value == pytest.approx(50_001 * look, abs=piled.error)
+    summed = lattice("SKL(fix((A, B) ↦ (B^★Pois(0.5) ★ Potts(0.5), A), start=Trivial)[0])", 3)
+    assert summed.value == pytest.approx(2 * look, abs=summed.error)
     assert piled.error < 1e-3
+    assert summed.error < 1e-7
 
 
 def test_a_system_inside_another_map():

@@ -34,6 +34,8 @@ from chanalg.graph.node import Node, walk
 from chanalg.mathematics.distributions import Array
 from chanalg.results.arithmetic import settled
 
+_FINE_SOLVER_SHARE = 1 / 20  # a budget: from the third stage on, a search seldom takes differences
+
 
 class _FarBelow(Exception):
     """A growth is so far below 0 that more digits are of no use."""
@@ -53,22 +55,51 @@ class _Lazy(Sequence[Estimate]):
         return self._item(chosen) if isinstance(chosen, int) else [*map(self._item, chosen)]
 
 
+class _Hold:
+    """The steps of one map at one level: the growth in each, and the `latest` channel."""
+
+    def __init__(self, held: HeldMap, level: float, start: Array) -> None:
+        self.held, self.level, self.latest = held, level, held.brought_to(start, level)
+        self.growths: list[float] = []
+
+    def step(self, vector: Array) -> Array:
+        self.latest = self.held.held_step(vector, self._image(vector), self.level)
+        recent, depth = self.growths[-tuning.FAR_STEPS :], -self.growths[-1] - tuning.MOST_SCALING
+        if len(recent) == tuning.FAR_STEPS and max(recent) - min(recent) < tuning.FAR_SHARE * depth:
+            raise _FarBelow
+        return self.latest
+
+    def _image(self, vector: Array) -> Array:
+        image = self.held.step(vector)
+        self.growths.append(level_of(self.held.strength(image)) - self.level)
+        return image
+
+    def at(self, point: Array, unsettled: float) -> tuple[Array, Estimate]:
+        """If the last step came to rest here, its growth serves."""
+        if not (self.growths and point is self.latest):
+            self._image(point)
+        return point, Estimate(self.growths[-1], unsettled)
+
+    def damped(self) -> tuple[Array, Estimate]:
+        """Plain steps from an erasure channel. Damping stills a mode that rings."""
+        point = strength_at(self.level) * self.held.identity
+        for _ in range(tuning.DAMPED_STEPS):
+            point = (point + self.step(point)) / 2
+        if not math.isfinite(unsettled := 2 * float(np.ptp(self.growths[-tuning.DAMPED_STEPS // 2 :]))):
+            raise NotConverged("the iteration broke down: its values are no longer finite")
+        return self.at(point, unsettled)
+
+
 class _Period(Stage):
     """Each hold starts from the nearest one before it, at this period or a coarser one."""
-
-    scatter = tuning.SOLVER_SHARE
 
     def __init__(
         self, period: int, probes: Sequence[Probe], settings: Settings, coarser: _Period | None
     ) -> None:
         self.probes, self.coarser, self.accuracy = probes, coarser, math.exp(-period)
-        most_cost = (
-            math.inf
-            if coarser is None
-            else tuning.INSISTENT_STAGE_COST
-            if settings.tol
-            else tuning.USUAL_STAGE_COST
-        )
+        self.scatter = _FINE_SOLVER_SHARE if coarser and coarser.coarser else tuning.SOLVER_SHARE
+        allowed = tuning.INSISTENT_STAGE_COST if settings.tol else tuning.USUAL_STAGE_COST
+        most_cost = allowed if coarser else math.inf
         # Only the latest map is kept, since its tables may be large.
         self.map = functools.lru_cache(maxsize=1)(lambda f: HeldMap(f, period, settings, most_cost))
         self._held: dict[tuple[Node, float], Held] = {}
@@ -83,8 +114,8 @@ class _Period(Stage):
 
     def _solve(self, f: Node, level: float) -> Held:
         held, error = self.map(f), tuning.HELD_GROWTH_ERROR * self.accuracy
-        point, unsettled = self._shape(held, level, error * tuning.SOLVER_SHARE)
-        growth = Estimate(level_of(held.strength(held.step(point))) - level, error + unsettled)
+        point, (value, unsettled) = self._shape(held, level, error * self.scatter)
+        growth = Estimate(value, error + unsettled)
         if growth.value > -tuning.MOST_SCALING and unsettled < error:
             self._shapes[level] = held.values(point)
 
@@ -99,44 +130,23 @@ class _Period(Stage):
 
         return Held(growth, lambda: _Lazy(average, len(self.probes)), eigenvalue)
 
-    def _shape(self, held: HeldMap, level: float, tolerance: float) -> tuple[Array, float]:
-        """The channel at this level that a step only rescales, and how much its growth has left to settle."""
-        latest = held.brought_to(self._start(held, level), level)
+    def _shape(self, held: HeldMap, level: float, tolerance: float) -> tuple[Array, Estimate]:
+        """The channel at this level that a step only rescales, and its growth with what is left to settle."""
+        hold = _Hold(held, level, self._start(held, level))
         if held.keeps_erasures and held.size == 1:
-            return latest, 0.0
-        growths: list[float] = []
-
-        def step(vector: Array) -> Array:
-            nonlocal latest
-            image = held.step(vector)
-            growths.append(level_of(held.strength(image)) - level)
-            latest = held.held_step(vector, image, level)
-            recent = growths[-tuning.FAR_STEPS :]
-            if len(recent) == tuning.FAR_STEPS and np.ptp(recent) < tuning.FAR_SHARE * (
-                -growths[-1] - tuning.MOST_SCALING
-            ):
-                raise _FarBelow
-            return latest
-
+            return hold.at(hold.latest, 0)
+        budget = tuning.HELD_STEPS + tuning.STEPS_PER_MEMBER * (held.size - 1)
+        iteration = Iteration(
+            hold.step, hold.latest, tolerance, budget, self._rate, held.identity, held.vectors.members
+        )
         try:
             with contextlib.suppress(NotConverged):
-                budget, members = (
-                    tuning.HELD_STEPS + tuning.STEPS_PER_MEMBER * (held.size - 1),
-                    held.vectors.members,
-                )
-                iteration = Iteration(step, latest, tolerance, budget, self._rate, held.identity, members)
                 found = held.solver.function(iteration)
                 self._rate = float(np.clip(found.rate, *tuning.HELD_RATES))
-                return found.point, 0.0
-            # Rounding is above the tolerance, or many modes are neutral.
-            latest = strength_at(level) * held.identity
-            for _ in range(tuning.DAMPED_STEPS):
-                latest = (latest + step(latest)) / 2  # damping stills a mode that rings
+                return hold.at(found.point, 0)
+            return hold.damped()  # rounding is above the tolerance, or many modes are neutral
         except _FarBelow:
-            return latest, tuning.FAR_SHARE * abs(growths[-1])
-        if not math.isfinite(unsettled := 2 * float(np.ptp(growths[-tuning.DAMPED_STEPS // 2 :]))):
-            raise NotConverged("the iteration broke down: its values are no longer finite")
-        return latest, unsettled
+            return hold.at(hold.latest, tuning.FAR_SHARE * abs(hold.growths[-1]))
 
     def _nearest_shape(self, level: float, symmetric: bool) -> list[Spectrum] | None:
         """The nearest in level, from the finest period that has a near one."""

@@ -25,7 +25,7 @@ from chanalg.graph import build
 from chanalg.graph.node import Mix, Node, Power, Star, Variable, walk
 from chanalg.mathematics.distributions import Array, length
 
-_MOST_WEIGHT = 10  # a budget: larger weights go with terms that nearly cancel, and so do their errors
+_MOST_WEIGHT = 2  # fitted: larger weights go with terms that nearly cancel, and so do their errors
 _TERM_ROUNDING = 10 * tuning.ROUNDING  # a budget: of one term of a probe, which does not cancel
 
 

@@ -53,9 +53,9 @@ class Limit(Stepper):
         try:
             found = self._follow(first, head.rate if head else None)
         except _FellToTrivial:
-            algebra.doubtful |= bool(self.orbit.first_slow)
+            self._judge_pace(Solution(0 * first, 0, 0))
             return self._trivial(0)
-        algebra.doubtful |= not self.orbit.is_clear(found)
+        self._judge_pace(found)
         if self._is_at_trivial(found):
             return self._trivial(0 if self._trivial_holds(found) else self._doubt_at_trivial(found, starts))
         found = self._without_cycle(found) if self.stride > 1 else found
@@ -73,6 +73,10 @@ class Limit(Stepper):
             if isinstance(limit, Spectrum):
                 limit.at_rest = True
         return limits
+
+    def _judge_pace(self, found: Solution) -> None:
+        self.algebra.doubtful |= not self.orbit.is_clear(found)
+        self.algebra.at_a_fold |= not self.node.free and self.orbit.is_at_a_fold(found)
 
     def _without_cycle(self, found: Solution) -> Solution:
         """What a whole stride leaves at rest, a single step may still send round."""

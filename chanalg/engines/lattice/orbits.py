@@ -9,6 +9,10 @@ from chanalg.engines.lattice.stepping import Vectors
 from chanalg.engines.protocol import Solution
 from chanalg.mathematics.distributions import Array, length
 
+# Both are fitted on codes and on folds at q = 2 and 4, below the enclosures that succeed.
+_STALLED = 0.3  # the pace, in errors of a step, of an orbit that a bias would stop
+_LEAST_SQUARED_GAP = 0.5  # (1 − rate)², in errors of a step, of a limit that a bias would remove
+
 
 class Orbit:
     """Watches a solver's steps for the first, in each member, that is slow beside its own error.
@@ -20,6 +24,7 @@ class Orbit:
     def __init__(self, vectors: Vectors, monotone: bool) -> None:
         self.vectors, self.monotone, self.error = vectors, monotone, 0.0
         self.first_slow: dict[int, Array] = {}
+        self._first_stalled: Array | None = None
 
     def see(self, point: Array, following: Array, error: float) -> None:
         self.error, members = error, self.vectors.members
@@ -28,6 +33,9 @@ class Orbit:
             for index, member in enumerate(members):
                 if index not in self.first_slow and length(step[member]) < slow * length(point[member]):
                     self.first_slow[index] = point[member]
+        watches = self.first_slow and self._first_stalled is None
+        if watches and length(following - point) < _STALLED * error * length(point):
+            self._first_stalled = point
 
     def _slow(self) -> float:
         return tuning.SLOW_PACE * self.error if self.monotone else math.sqrt(self.error)
@@ -44,3 +52,11 @@ class Orbit:
             length(slow - limits[index]) < gap * length(limits[index]) / 4
             for index, slow in self.first_slow.items()
         )
+
+    def is_at_a_fold(self, found: Solution) -> bool:
+        """Whether a bias of η is sure to change its fate, so that it is of no use to enclose it."""
+        stalled = self._first_stalled
+        if stalled is None or len(self.vectors.members) > 1 or length(stalled) < tuning.CORRECTED_BELOW:
+            return False
+        has_passed = length(stalled - found.point) > tuning.SMALL_RESPONSE * length(stalled)
+        return has_passed or (1 - found.rate) ** 2 < _LEAST_SQUARED_GAP * self.error

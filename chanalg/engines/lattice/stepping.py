@@ -36,7 +36,8 @@ class Stepping(Operations):
     After a run, `slack` bounds what the solver left undone, and `gain` is how a limit magnifies errors.
     `repeats` is how often the rounding of one step may have added up, for each law under ★.
     `ends` holds each member of each long recursion. It is `doubtful` if an orbit was so slow that this
-    resolution may have sent it the wrong way, and `astray` if one certainly did not end where it should.
+    resolution may have sent it the wrong way, `at_a_fold` if no enclosure could settle that, and `astray` if
+    an orbit certainly did not end where it should.
     """
 
     def __init__(
@@ -57,7 +58,7 @@ class Stepping(Operations):
         self.heads: dict[Node, Head] = {}
         self.ends: dict[Node, Solution] = {}
         self.slack, self.gain, self.steps_taken = 0.0, 1.0, 0
-        self.doubtful = self.astray = False
+        self.doubtful = self.at_a_fold = self.astray = False
         self.scale = 1.0  # the most that a map's channels were magnified for a solver
         self.repeats: dict[str | None, float] = {None: 1, "additive": 1}
         self.forgetful = True  # whether a last step restores the digits of a tiny limit
