@@ -20,7 +20,7 @@ from chanalg.views.layout import cell, methods, shared_unit
 
 _MAX_PANELS = 12  # a budget: more maps than this cannot be read on a page
 _MAX_MARKERS = 40  # a curve with more points shows none of them
-_MAX_JOINED = 2000  # a choice of look: more points than this, such as bit channels, are dots
+_DOT = 16  # a choice of look: the size of a lone dot, where rows are only numbered, as bit channels are
 _STARTS = {"id": "from Id", "weak": "from a weak start"}
 _DASHES = ("-", "--", "-.", ":")
 _FEW_CURVES = 5  # a parameter with no more values than this gives a curve for each, not a map
@@ -119,8 +119,16 @@ def _curves(
                 "color": COLOURS[index % len(COLOURS)],
                 "label": _legend(name, setting, names),
             }
-            if len(rows) > _MAX_JOINED and not hasattr(table, "parameters"):
-                panel.plot(x[rows], y, ".", markersize=1, markeredgewidth=0, rasterized=True, **look)
+            if isinstance(table[parameter], range):
+                panel.plot(
+                    x[rows],
+                    y,
+                    ".",
+                    markersize=max(1, _DOT / len(rows) ** 0.25),
+                    markeredgewidth=0,
+                    rasterized=True,
+                    **look,
+                )
                 continue
             band = look["color"] if stable is None else COLOURS[0]
             panel.fill_between(x[rows], y - errors, y + errors, color=band, alpha=0.25, linewidth=0)
@@ -138,7 +146,7 @@ def _curves(
         )
         panel.set_xlabel(_caption(table, parameter))
         panel.set_ylabel(_caption(table, names[0]) if len(names) == 1 and not table.axis else caption.strip())
-        panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=bool((x % 1 == 0).all())))
+        panel.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=bool((x % 1 == 0).all())))
         entries = {line.get_label(): line for line in panel.lines}
         if (len(entries) > 1 or stable is not None) and list(entries) != explained:
             explained = list(entries)

@@ -44,7 +44,7 @@ _ACCENTS = _pairs(
 )
 _GREEK_RANGE = re.compile("[Α-Ωα-ω]")
 _PARAMETER_DIGITS = 10  # as in a report, so that close values are told apart
-_SIMPLE = 32  # a choice of look: the largest denominator that is shown
+_SIMPLE = 12  # a choice of look: the largest denominator that is shown
 _LEAD = re.compile(r"\$(-?)([0-9]+)")
 _REAL = r"(?:[0-9]+/[0-9]+|[0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?|∞)"
 _ESTIMATE = re.compile(rf"((?<![\w.])-?{_REAL}(?: [±=≈] -?{_REAL})*(?!\w))")

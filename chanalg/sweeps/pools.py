@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -113,13 +114,15 @@ def _interrupts_held() -> Iterator[None]:
 def _serve(parent: int) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it."""
     os.environ.update(_ONE_THREAD)
+    gc.freeze()  # a collection would copy every page that a fork shares with its parent
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
 
 
 def _end_with(parent: int) -> None:
     """End this process when that one ends. On Windows `os.getppid` would never show it."""
-    time.sleep(_WATCH_SECONDS)  # a short sweep is over before psutil has to load
+    while sys.platform != "win32" and os.getppid() == parent:  # which saves each worker loading psutil
+        time.sleep(_WATCH_SECONDS)
     import psutil
 
     with suppress(psutil.NoSuchProcess):

@@ -64,6 +64,8 @@ def _lines(rows: Iterable[Iterable[Any]]) -> str:
 
 
 def _field(value: Any) -> Any:
+    if type(value) is float and value == value:  # nearly every field, so it goes first
+        return value
     if isinstance(value, str):  # the quote stops a spreadsheet from running it as a formula
         return f"'{value}" if value.startswith(tuple("=+-@\t\r")) and value != "-inf" else value
     plain = value if isinstance(value, Result) else encode(value)

@@ -1,7 +1,7 @@
 """An integral, by Clenshaw–Curtis rules on panels that are refined where the error is largest.
 
-A panel's nodes include its ends, so no jump or kink falls between panels. Its error is read from the last terms
-of its Chebyshev series, which stay large for as long as it holds one.
+A panel's nodes include its ends, so no jump or kink falls between panels. Its error is read from the last
+terms of its Chebyshev series, which stay large for as long as it holds one.
 """
 
 from __future__ import annotations
@@ -55,7 +55,7 @@ class _Panel(NamedTuple):
 
 @functools.cache
 def _rule(degree: int) -> tuple[Array, Array, Array]:
-    """On [0, 1]: the nodes, which the doubled degree keeps; the map from values to the series; and the weights."""
+    """On [0, 1]: the nodes, which a doubled degree keeps; the map from values to series; the weights."""
     nodes = np.sin(np.pi / 2 * (np.arange(degree + 1) / degree)) ** 2
     nodes[degree // 2] = 0.5
     series = np.linalg.inv(chebyshev.chebvander(2 * nodes - 1, degree))

@@ -24,7 +24,7 @@ from chanalg.api import (
 from chanalg.api.engines import Estimate
 from chanalg.api.toolkit import Arithmetic, Question
 
-# Budgets: the share of the tolerance to which each value is asked for, by q. More digits cost more as q grows.
+# Budgets: the share of the tolerance to which each value is asked for, by q. Digits cost more as q grows.
 _TIGHTENING, _TIGHTENING_AT_LARGE_Q = {0: 1e-3, 2: 1e-3, 3: 1e-2, 4: 1e-1}, 0.3
 _SAFETY, _MOST_SHARPENING = 0.1, 1e-7  # budgets for asking again
 _EXACT_AIM = 1e-12  # a budget: the relative error aimed at where values are cheap and known to rounding
@@ -79,7 +79,7 @@ class Curve:
         self._sharpening = max(self._sharpening * _SAFETY * share, _MOST_SHARPENING)
 
     def aim(self, size: float) -> float:
-        """The error that is wanted in an answer of about this size. By default a small one keeps its digits."""
+        """The error wanted in an answer of about this size. By default a small one keeps its digits."""
         settings = self.evaluator.settings
         return settings.tol or (_EXACT_AIM * size if self.is_exact else settings.tolerance(self.q) * size)
 

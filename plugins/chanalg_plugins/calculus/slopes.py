@@ -94,7 +94,7 @@ class _Differences:
 
 
 def _start(curve: Curve, at: Real) -> _Differences:
-    """From the longest step that stays in the function's range: on both sides, unless the point is at its end."""
+    """From the longest step that stays in range: on both sides, unless the point is at an end."""
     curve.finite(at)
     size = abs(float(at))
     longest = _FIRST_SHARE * 2 ** round(math.log2(max(size, 1)))

@@ -106,7 +106,7 @@ class _Search:
     def _edge(self, guess: Fraction, end: Real, fine: float) -> Real:
         """A point near the guess, towards an end, that has the sign of that end."""
         sign, way = self.signs[end], 1 if end > guess else -1
-        known = [x for x, found in self.signs.items() if found == sign and 0 <= (x - guess) * way]
+        known = [x for x, found in self.signs.items() if found == sign and (x - guess) * way >= 0]
         nearest = min(known, key=lambda x: abs(x - guess), default=end)
         step = max(fine, math.ulp(guess))
         if guess in self.curve.numbers and (rise := abs(self.height(nearest))):

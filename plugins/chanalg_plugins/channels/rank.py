@@ -20,7 +20,7 @@ def full_rank(evaluator: Evaluator, channel: Node) -> Verdict:
     q = channel.q
     if channel.symmetric:
         # The rows' differences span an irreducible representation of the permutations: all of it, or nothing.
-        signal = evaluator.measure("chi2", channel)
+        signal = evaluator.using(prior=None).measure("chi2", channel)
         value = True if signal.value > signal.error else False if signal.exact == 0 else None
         state = {True: "not Trivial", False: "Trivial", None: "Trivial within the error"}[value]
         return Verdict(

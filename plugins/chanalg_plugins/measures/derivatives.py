@@ -41,7 +41,7 @@ def _deviations(posteriors: Array, prior: Array, inputs: Any = slice(None)) -> A
 class Information:
     def __init__(self, evaluator: Evaluator, channel: Node) -> None:
         self.evaluator, self.channel = evaluator.using(prior=None), channel
-        atoms = evaluator.exact_atoms(channel)
+        atoms = evaluator.exact_atoms(channel) if not evaluator.settings.engine else None
         self.atoms = atoms and unfolded(atoms).floats()
         self.rounding = _RATIONAL_ROUNDING if atoms and atoms.exact else _FLOAT_ROUNDING
 

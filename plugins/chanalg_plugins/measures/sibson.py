@@ -64,7 +64,11 @@ def information(evaluator: Evaluator, channel: Node, order: Real) -> Number:
     is_offset, rho = order >= _LEAST_OFFSET_ORDER, (float(order) - 1) / float(order)
     measure = (_offset_norm if is_offset else _norm).given(order)
 
-    atoms = None if is_offset or evaluator.settings.bounds else evaluator.exact_atoms(channel)
+    atoms = (
+        None
+        if is_offset or evaluator.settings.bounds or evaluator.settings.engine
+        else evaluator.exact_atoms(channel)
+    )
     if atoms and atoms.exact:
         return _of_atoms(
             atoms_under(atoms, evaluator.settings.prior).floats(), float(order), evaluator.settings.prior

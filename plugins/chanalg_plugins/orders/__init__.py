@@ -40,7 +40,7 @@ def wasserstein(evaluator: Evaluator, q: int, first: Node, second: Node) -> Numb
     from chanalg_plugins.orders import distances
 
     build.common_q([first, second])
-    return distances.wasserstein(evaluator, first, second)
+    return distances.wasserstein(evaluator.using(prior=None), first, second)
 
 
 @Query.define("deficiency(P: channel, Q: channel) -> number")

@@ -53,12 +53,13 @@ def _descended(better: Array, worse: Array, priors: Array) -> Array:
     def ratios_and_slopes(priors: Array) -> tuple[Array, Array]:
         kept, rival = (_tangents(m, np.eye(len(m)), (priors @ m)[:, None]) for m in (better, worse))
         ratios = (priors * kept).sum(axis=1) / np.maximum((priors * rival).sum(axis=1), _LEAST_INFORMATION)
-        return ratios, kept - ratios[:, None] * rival
+        slopes = kept - ratios[:, None] * rival
+        return ratios, slopes - slopes.min(axis=1, keepdims=True)
 
     visited, lengths = [priors], np.ones((len(priors), 1))
     ratios, slopes = ratios_and_slopes(priors)
     for _ in range(_DESCENT_STEPS):
-        moved = priors * np.exp(-lengths * slopes / (np.ptp(slopes, axis=1, keepdims=True) + _TINY))
+        moved = priors * np.exp(-lengths * slopes / (slopes.max(axis=1, keepdims=True) + _TINY))
         moved /= moved.sum(axis=1, keepdims=True)
         new_ratios, new_slopes = ratios_and_slopes(moved)
         fell = (new_ratios < ratios)[:, None]
@@ -119,7 +120,7 @@ def settle(pair: Pair, operations: float) -> Verdict | None:
     outcome = cells.cover(
         cells.whole(inputs, pair.symmetric),
         holds,
-        lambda batch: refute(pair, np.vstack([batch.mean(axis=1), *batch.transpose(1, 0, 2)])),
+        lambda priors: refute(pair, priors),
         operations / cost,
     )
     if not isinstance(outcome, np.ndarray):

@@ -18,6 +18,7 @@ _RATIONAL_ROUNDING = 1e-14  # derived: some tens of roundings
 _LEAST_BATCH = 16  # fewer cells cost no less than this many
 _MOST_ROUNDS = 150
 _NEARNESSES = 10.0 ** -np.arange(1, 13)  # to a corner or an edge, of the priors that are tried first
+_INSIDE = 1e-9
 _MOST_PROBED_Q = 8  # for edges too
 
 
@@ -71,7 +72,9 @@ def squared_lengths(cells: Array) -> Array:
     return ((cells[:, :, None] - cells[:, None]) ** 2).sum(axis=3)
 
 
-def refined(cells: Array, lengths: Callable[[Array], Array] = squared_lengths) -> Array:
+def refined(
+    cells: Array, lengths: Callable[[Array], Array] = squared_lengths, least: int = _LEAST_BATCH
+) -> Array:
     """Each cell cut across its longest edge, and again while they are few."""
     while len(cells):
         each = np.arange(len(cells))
@@ -79,9 +82,15 @@ def refined(cells: Array, lengths: Callable[[Array], Array] = squared_lengths) -
         left, right = cells.copy(), cells.copy()
         left[each, first] = right[each, second] = (cells[each, first] + cells[each, second]) / 2
         cells = np.concatenate([left, right])
-        if len(cells) >= _LEAST_BATCH:
+        if len(cells) >= least:
             break
     return cells
+
+
+def _samples(cells: Array) -> Array:
+    """The centres, and the corners moved just inside, since an order may fail only on a face."""
+    centres = cells.mean(axis=1, keepdims=True)
+    return np.vstack([centres[:, 0], *(cells + _INSIDE * (centres - cells)).transpose(1, 0, 2)])
 
 
 def cover(
@@ -97,7 +106,7 @@ def cover(
         passed.append(cells[good])
         if good.all():
             return np.concatenate(passed)
-        if (verdict := refute(cells[~good])) is not None:
+        if (verdict := refute(_samples(cells[~good]))) is not None:
             return verdict
         cells = refined(cells[~good])
     return None

@@ -25,6 +25,7 @@ _OPERATIONS, _INSISTENT_OPERATIONS = 1e8, 3e9  # about a second, and half a minu
 _CELL_OVERHEAD = 30  # in outputs
 _ASCENT_STEPS, _MOST_STARTS = 40, 16
 _SPLIT_SHARE = 0.1  # a cell is cut once its excess over the best ratio is this share of the largest
+_LEAST_BATCH = 48
 _HALVINGS = 20
 _BINARY_AIM = 1e-10  # costs next to nothing on a line
 _BINARY_SIZE, _SIZE = 10_000, 1000  # the atoms of the bounds on a channel that has too many to list
@@ -146,7 +147,7 @@ def largest_ratio(
         done = bounds <= ratio.best + 2 * aim
         cut = ~done & (bounds - ratio.best >= _SPLIT_SHARE * (ceiling - ratio.best))
         settled = max(settled, float(bounds[done].max(initial=0)))
-        fresh = cells.refined(waiting[cut], ratio.lengths)
+        fresh = cells.refined(waiting[cut], ratio.lengths, _LEAST_BATCH)
         waiting, bounds = waiting[~done & ~cut], bounds[~done & ~cut]
     if ceiling - ratio.best > 2 * aim:
         ceiling = min(ceiling, _at_any_prior(matrix))

@@ -136,6 +136,7 @@ def _by_bounds(evaluator: Evaluator, low: Node, high: Node) -> Iterator[Verdict]
 
 def _suspicion(evaluator: Evaluator, low: Node, high: Node) -> str:
     """What the estimates suggest, where nothing is proved."""
+    evaluator = evaluator.using(prior=None)
     left, right = evaluator.measures(low), evaluator.measures(high)
     for measure in (measure for measure in evaluator.request(low).measures if measure.name in right):
         name = measure.name

@@ -162,7 +162,7 @@ def settle(pair: Pair, operations: float) -> Verdict | None:
     outcome = cells.cover(
         cells.whole(inputs, pair.symmetric),
         simulator.holds,
-        lambda batch: refute(pair, batch.mean(axis=1)),
+        lambda priors: refute(pair, priors),
         operations / cost,
     )
     if outcome is None and inputs == 2 and pair.exact:
