@@ -35,7 +35,7 @@ _SESSION_OPTIONS = [
     click.option("--prior", type=Prior(), metavar="P,P,…", help="The chance of each input. [uniform]"),
     click.option("--let", multiple=True, metavar="NAME=EXPR", help="Bind a name first. May be repeated."),
     click.option("--tol", type=float, metavar="T", help="Insist on this absolute error."),
-    click.option("--bounds", is_flag=True, help="Also prove lower and upper bounds."),
+    click.option("--bounds", is_flag=True, help="Also give lower and upper bounds."),
     click.option("--bits", is_flag=True, help="Give information in bits, not nats."),
     click.option("--engine", metavar="NAME", help="Use this engine alone."),
     click.option("--solver", metavar="NAME", default=_DEFAULTS.solver, help="How fixed points are found."),

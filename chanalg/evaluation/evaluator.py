@@ -192,13 +192,11 @@ class Evaluator:
         return self._bounded(request, numbers) if self.settings.bounds else numbers
 
     def _bounded(self, request: Request, numbers: list[Number]) -> list[Number]:
-        intervals = [arithmetic.proved_interval(number) for number in numbers]
+        intervals = [(*arithmetic.proved_interval(number), number.exact is not None) for number in numbers]
         missing = [i for i, number in enumerate(numbers) if number.method != "exact"]
-        if missing:
-            rest = request._replace(measures=tuple(request.measures[i] for i in missing))
-            found = planner.delegate(lambda backend: backend.bound(rest), "bound this")
-            for position, interval in zip(missing, found, strict=True):
-                intervals[position] = interval
+        found = planner.bounds(request._replace(measures=tuple(request.measures[i] for i in missing)))
+        for position, interval in zip(missing, found, strict=True):
+            intervals[position] = interval
         return [_enclosed(number, *interval) for number, interval in zip(numbers, intervals, strict=True)]
 
     def _report_tolerance(self, q: int) -> float:
@@ -290,11 +288,12 @@ def _with_priors(number: Number, root: Node) -> Number:
     return evolve(number, details={**number.details, **details}) if details else number
 
 
-def _enclosed(number: Number, lower: float, upper: float) -> Number:
+def _enclosed(number: Number, lower: float, upper: float, rigorous: bool = False) -> Number:
     """The estimate with its bounds. They replace it where they are narrower, and overrule it if it strays."""
     value, error = number.value, number.error
     if number.method != "exact":
         if upper - lower < 2 * error or max(lower - value, value - upper) > error:
             value, error = (lower + upper) / 2, (upper - lower) / 2
         value = min(max(value, lower), upper)
-    return evolve(number, value=value, error=error, lower=lower, upper=upper)
+    enclosure = (lower, upper) if rigorous else None
+    return evolve(number, value=value, error=error, lower=lower, upper=upper, enclosure=enclosure)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ from chanalg.graph.node import Fix, Iterate, Node, walk
 from chanalg.results import Number
 
 T = TypeVar("T")
+_POOR_BOUNDS = 1e-4  # a budget: about the best that degradation gives at q = 3
 _POOR = 1e-4  # a budget: an error that sampling may well beat
 _ROUGH = 1e-3  # a budget: enough to tell whether a limit is Trivial or Id
 _TINY = 1e-8  # a budget: below the default tolerance, an absolute error says nothing
@@ -39,6 +41,29 @@ def _engines(only: str | None) -> list[Engine]:
 def delegate(work: Callable[[Backend], T], what: str, only: str | None = None) -> T:
     """work(backend) on the engine named `only`, or else on the best engine that does not decline."""
     return _first(_engines(only), work, what, only)
+
+
+def bounds(request: Request) -> list[tuple[float, float, bool]]:
+    """Each measure's bounds, and whether they are rigorous. While they are poor, the next engine is asked."""
+    found = dict.fromkeys(request.measures, (-math.inf, math.inf, False))
+    engines, aim = iter(_engines(None)), max(request.tolerance, _POOR_BOUNDS)
+    while poor := tuple(measure for measure, (low, high, _) in found.items() if high - low > aim):
+        work = functools.partial(_bound, request._replace(measures=poor))
+        try:
+            intervals, rigorous = _first(engines, work, "bound this", None)
+        except Unsupported:
+            if any(found[measure][0] == -math.inf for measure in poor):
+                raise
+            break
+        for measure, (low, high) in zip(poor, intervals, strict=True):
+            lower, upper, _ = found[measure]
+            if low > lower or high < upper:
+                found[measure] = max(low, lower), min(high, upper), rigorous and lower == -math.inf
+    return [found[measure] for measure in request.measures]
+
+
+def _bound(request: Request, backend: Backend) -> tuple[list[tuple[float, float]], bool]:
+    return backend.bound(request), backend.rigorous
 
 
 def _first(engines: Iterable[Engine], work: Callable[[Backend], T], what: str, only: str | None) -> T:

@@ -67,7 +67,8 @@ def cell(value: Any, unit: bool = True, tolerance: float = 0) -> str:
             if unit and value.unit:
                 shown += f" {value.unit}"
             if value.lower is not None and value.upper is not None:
-                shown += f", proved in {digits.interval(value.lower, value.upper)}"
+                shown += f", {'proved' if value.proved else 'bounded'} in "
+                shown += digits.interval(value.lower, value.upper)
             return shown
         case Verdict():
             return "undecided" if value.value is None else cell(bool(value.value))

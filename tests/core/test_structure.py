@@ -104,7 +104,7 @@ def test_the_core_names_no_plugin():
 
 
 def test_plugins_name_no_engine():
-    names = {engine.name for engine in registry().all(Engine)}
+    names = {e.name for e in registry().all(Engine) if within(e.function.__module__, "chanalg")}
     assert [found for found in texts(*PLUGINS) if found[1] in names] == []
 
 

@@ -39,7 +39,7 @@ def test_a_number_states_q_method_and_unit():
 
 def test_bounds_are_shown():
     bounded = Number(0.5, 1e-9, "lattice", 3, lower=0.499912, upper=0.500071)
-    assert "proved in [0.49991, 0.50008]" in repr(bounded)
+    assert "bounded in [0.49991, 0.50008]" in repr(bounded)
     assert (strict_json(bounded)["lower"], strict_json(bounded)["upper"]) == (0.499912, 0.500071)
 
 
