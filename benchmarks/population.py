@@ -1,4 +1,4 @@
-"""The population engine beside population dynamics in C, to the baseline's own error."""
+"""The population engine beside population dynamics in C, to the baseline's own error and far beyond it."""
 
 import statistics
 from collections.abc import Iterator
@@ -20,6 +20,24 @@ MODELS = [
     (9, -0.1, 20, 0.7, False),
     (24, 0.5, 8, 1, True),
 ]
+PRECISE = [(16, 0.42, 7), (16, 0.4, 6), (32, 0.3, 10)]  # q, λ and the mean number of children
+PRECISE_TOLERANCE = 2e-5
+
+
+def precise_targets() -> Iterator[Target]:
+    for q, lam, degree in PRECISE:
+        reference = baseline(q, lam, degree, 1, True)
+        text = f"C(fix(BP({lam}, Pois({degree}))))"
+        found, seconds = timed(partial(chanalg.evaluate, text, q=q, tol=PRECISE_TOLERANCE))
+        agrees = abs(found.value - reference.capacity) <= found.error + 4 * reference.standard_error
+        yield Target(
+            f"fixed point, q={q}, λ={lam}, Pois({degree}), C to {PRECISE_TOLERANCE:g}",
+            "B/2",
+            seconds,
+            reference.seconds / 2,
+            note=f"{found.value:.6f} ± {found.error:.1e}; in C, {reference.capacity:.4f}",
+            accurate=found.error <= PRECISE_TOLERANCE and agrees,
+        )
 
 
 def targets() -> Iterator[Target]:
@@ -45,6 +63,7 @@ def targets() -> Iterator[Target]:
             f"{times[0]:.2f} to {times[-1]:.2f} s over {len(times)} seeds",
             accurate=found.error <= tolerance and agrees,
         )
+    yield from precise_targets()
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from cases.families import draw_case
 from cases.judging import judge
 
 import chanalg
-from chanalg.common.errors import NotConverged, Unsupported
+from chanalg.common.errors import NotConverged
 
 
 def sampled(text, q, tol=5e-3):
@@ -85,8 +85,7 @@ def test_an_additive_measure_of_a_system():
     system = "fix((A, B) ↦ (B^★Pois(d) ★ Potts(0.9), A), start=Trivial)"
     truth = 10 * chanalg.evaluate("SKL(Potts(0.9))", q=3).value
     assert_holds(sampled(f"d = 0.9; SKL({system}[1])", 3, tol=1), truth, widest=1)
-    with pytest.raises(Unsupported, match="without bound"):
-        sampled(f"d = 1.5; SKL({system}[1])", 3, tol=1)
+    assert sampled(f"d = 1.5; SKL({system}[1])", 3, tol=1).value == math.inf
 
 
 def test_the_threshold_of_a_system_of_sums():

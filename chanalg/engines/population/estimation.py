@@ -18,7 +18,6 @@ from chanalg.engines.population.planning import deep_iterates, plan
 from chanalg.engines.population.replica import Replica
 from chanalg.engines.population.rounds import Round
 from chanalg.engines.population.sample import Sampler
-from chanalg.engines.population.settling import Follower
 from chanalg.engines.population.tuning import KEPT_TIMES, REPLICAS, ROUND_SLACK, SIZE_STEP, SKIPPED_TIMES
 from chanalg.engines.population.workers import Workers
 from chanalg.engines.protocol import Request
@@ -52,9 +51,8 @@ class Study:
     def _settle(self, size: int) -> None:
         self.pilot.settle()
         self._allowances = Allowances(self.pilot)
-        followers = self.pilot.followers.values()
-        self._set_relaxation(max(map(Follower.relaxation, followers), default=0.0))
-        sweeps = max((len(follower.trace) for follower in followers), default=1)
+        self._set_relaxation(self.pilot.relaxation())
+        sweeps = max((len(follower.trace) for follower in self.pilot.followers.values()), default=1)
         self._row_work = (self.pilot.sampler.work / sweeps + costs.SWEEP) / size
 
         self.latest = self._round([self.pilot] * REPLICAS, size)

@@ -121,6 +121,10 @@ class Replica:
         basins.check_bottlenecks(follower, self.sampler.size)
         basins.check_start(self.algebra, self._step_of(loop), start, follower)
 
+    def relaxation(self) -> float:
+        """A first guess at the slowest relaxation time, in sweeps."""
+        return max(map(Follower.relaxation, self.followers.values()), default=0.0)
+
     def check_folds(self, relaxation: float) -> None:
         for loop, start in self._starts.items():
             basins.check_fold(self.algebra, self._step_of(loop), start, self.followers[loop], relaxation)

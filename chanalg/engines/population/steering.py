@@ -44,7 +44,7 @@ from chanalg.mathematics.laws import Count
 _BREADTH = 4
 _FINEST = 6e-4  # of a growth: a few seconds' sampling
 _ROUGH_SWEEPS, _MOST_ROUGH_SWEEPS = 12, 96  # that are averaged; half as many go before
-_REFINEMENTS = 3
+_REFINEMENTS = 5
 _AIM, _SHARPEST_CUT = 0.8, 0.1  # a refinement aims at this share of the tolerance, and cuts no more at once
 _OVERSHOOT = 1.5  # of the looks that would just reach a strength
 _CLEAR_GAP, _LINEAR_GAP = 20, 0.5  # a usable separation, in standard errors and in levels
@@ -63,6 +63,7 @@ _MOST_LOOKS = 1e6  # of a ★-power that strengthens a population
 _LEAST_SHARE = 1e-9  # of a part of a mixture
 _LEAST_CHANGE = 1e-13  # relative, of a strength: less is rounding
 _SHIFT_BISECTIONS = 60  # which take any gap between levels to rounding
+_LEAST_RELAXATION = 2  # derived: a state holds the last two steps
 _KEPT_SHARE = 1 / 3  # derived: of the step before, which damps a swing of any gain under 3
 
 
@@ -119,6 +120,9 @@ class HeldReplica(Replica):
         follower.trace.append(
             [level_of(own) + _DITHER * self.sampler.generator.normal() for own in strengths]
         )
+
+    def relaxation(self) -> float:
+        return max(super().relaxation(), _LEAST_RELAXATION)
 
     def settle(self) -> None:
         self.start_from()

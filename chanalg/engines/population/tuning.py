@@ -2,8 +2,9 @@
 
 - Derived: it follows from the argument beside it, or from the range of a float.
 - Budget: it trades time against accuracy. Another value makes a run slower or wider, but not wrong.
-- Fitted: an error or a verdict rests on it. It was set by trial, with a margin over the worst case seen, and
-  `benchmarks/calibration.py` must be run again after a change.
+- Fitted: an error or a verdict rests on it, and `benchmarks/population_bias.py` measures what it must exceed.
+- Margin: an error or a verdict rests on it, but it was chosen by hand and not measured. Its section names the
+  tests, and the families of `benchmarks/calibration.py`, that check it.
 
 A *level* is log(−log Z), and *size* is the number of samples in a population. Work is counted in the units of
 `costs`, which are about a nanosecond.
@@ -105,7 +106,8 @@ WEAK_LOOK_FAVOUR = 0.05  # the share of a factor's telling looks that are plain,
 AGREEMENT_POWERS = (0.5, 1, 2, 4)  # of the product of a factor's looks, whose moments are matched
 CHI_SQUARED_SHARE = 0.25  # of χ² in the size of a look; near Trivial, that matches its 1 − Z
 
-# Tabulating an offspring law. Fitted: each keeps the table's error far below the noise of any run.
+# Tabulating an offspring law. Margins: each keeps the table's error far below the noise of any run.
+# The family `poisson_looks` and test_many_weak_looks_make_a_gaussian_channel check them.
 
 EXACT_TABLE_MEAN = 1e-9  # relative error allowed in the mean of a table of every count
 COARSE_TABLE_MEAN = 1e-5  # the same for a table of spaced counts, relative to its width
@@ -116,11 +118,14 @@ FOURIER_NOISE = 1e-14  # derived: fifty roundings of the transform's largest ter
 
 
 class Regression(NamedTuple):
-    """The guards of the reweighting. Its kernel takes them as an argument, so none is compiled in."""
+    """The guards of the reweighting. Its kernel takes them as an argument, so none is compiled in.
+
+    The families `symmetric_expressions`, `asymmetric_expressions` and `sampled_contractions` check the margins.
+    """
 
     least_factor: float = 0.05  # budget: a step leaves a weight at least this share of itself
-    longest_step: float = 6.0  # fitted, in deviations: a moment further off lies in rows that were not drawn
-    most_leverage: float = 0.3  # fitted: a row with more would be shrunk when drawn, and missed when not
+    longest_step: float = 6.0  # margin, in deviations: a moment further off lies in rows that were not drawn
+    most_leverage: float = 0.3  # margin: a row with more would be shrunk when drawn, and missed when not
     dependent: float = 1e-12  # derived: a feature's series are good to this, so less of it is nothing new
     resolved: float = RESOLVED_MOMENTS
     strong: float = TILT_BELOW
@@ -130,73 +135,76 @@ REGRESSION = Regression()
 LEAST_MOMENTS, ROWS_PER_MOMENT = 9, 256  # budget: a small sample matched on more would gain bias, not digits
 REGRESSION_PASSES = 6  # budget: each may cut an outlier's weight only so far
 
-# Following an iteration.
+# Following an iteration. Its margins are checked by tests/population/test_extremes.py, and by the families
+# `sampled_limits` and `sampled_erasure_systems`.
 
 BLOCK = 8  # budget: sweeps between jumps
-WEAK = math.log(0.05)  # fitted: below this level one mode is slow and the rest quick, so jumps are safe
+WEAK = math.log(0.05)  # margin: below this level one mode is slow and the rest quick, so jumps are safe
 VANISHED = math.log(1e-10)  # budget: below this level a falling iteration has reached Trivial
 SATURATED = math.log(21)  # budget: the same for Id, as Z is under 1e-9
 ABSORBED_ERROR = 1e-9  # derived, for each input: what those two may have cut off
-SHAPE_STEPS = 4 * BLOCK  # fitted: sweeps in which the start's shape is forgotten
+SHAPE_STEPS = 4 * BLOCK  # margin: sweeps in which the start's shape is forgotten
 PAUSE_DEVIATIONS = 1.5  # budget: a drift within so much noise is a pause, which the replicas then test
 PAUSE_WINDOWS, LEAST_WINDOW = 6, 4  # budget: a pause is judged on this fraction of the trace
 MOST_TURNS = 4  # budget: the least window grows with a system's members, up to so many times
 JUDGEMENTS_PER_DOUBLING = 32  # budget: of a long trace
-LINEAR_SHARE = 1e-3  # fitted: of |log ratio|; a weaker channel is changed by the Kesten–Stigum ratio alone
-LEAST_SECANT = 0.02  # fitted, in level: a shorter secant would be mostly noise
-CLEAR_RATE = 16  # fitted: a rate of so many times its noise may be extrapolated further
+LINEAR_SHARE = 1e-3  # margin: of |log ratio|; a weaker channel is changed by the Kesten–Stigum ratio alone
+LEAST_SECANT = 0.02  # margin, in level: a shorter secant would be mostly noise
+CLEAR_RATE = 16  # margin: a rate of so many times its noise may be extrapolated further
 LONGEST_JUMP = math.log(1.99)  # derived: a mixture with the ★-square less than doubles a weak channel
 APPROACH_LEVELS = 1.0  # budget, as are the next three, for a first guess: the approach begins this far off,
 LEAST_APPROACH_TIMES, MOST_APPROACH_TIMES = 3, 10  # and takes so many relaxation times
 MEMORY_MARGIN = 1.15  # since a short series underestimates its memory
 ACCELERATED_RELAXATION = 3 * BLOCK  # derived: a jump takes between a quarter and half of Newton's step
 GAIN_ROUNDING = 1e-14  # derived: fifty roundings of an additive measure's factor
-STATIONARY_TIMES = 16  # fitted: relaxation times in a stationary trace; a drift or a random walk has few
+STATIONARY_TIMES = 16  # margin: relaxation times in a stationary trace; a drift or a random walk has few
 FIRST_SKIP = 256  # budget: steps of an `iterate` before any are skipped
-RECURRENT = 3.0  # fitted: times the mean square gap between twin runs, within which a trace repeats itself
+RECURRENT = 3.0  # margin: times the mean square gap between twin runs, within which a trace repeats itself
 QUIET = 1e-10  # derived: with less noise in a level, the replicas' spread is too near rounding to be timed
 DISPLACEMENT = 0.05  # budget, in level: of a quiet state, to time its return
-RETURNED = 1e-3  # fitted: the share of that displacement which may be left when it has returned
-STEADY_RATE = 0.8  # fitted: the ratio of two rates of return, above which the quick modes have died out
+RETURNED = 1e-3  # margin: the share of that displacement which may be left when it has returned
+STEADY_RATE = 0.8  # margin: the ratio of two rates of return, above which the quick modes have died out
 MOST_RETURN_BLOCKS = 64  # budget
 LEAST_RESTORING = 1e-7  # derived: at a slower return, a drift of LEVEL_ROUNDING could hide 1e-5
 VISIBLE_MOTION = 1e-9  # derived: a thousand times LEVEL_ROUNDING
 LONGEST_OSCILLATION, UNDIMINISHED = 128, 0.9  # budget: sweeps of a cycle that keeps this much of its variance
 
-# Which fixed point is reached.
+# Which fixed point is reached. Margins are checked by test_just_short_of_a_fold_the_limit_is_trivial
+# and test_the_start_decides_between_two_fixed_points.
 
 PROBE_LAMBDA = 1e-9  # derived: a Potts channel that is linear to nine digits, and that any population holds
 NEUTRAL_GROWTH = 1e-6  # derived: ten times the rounding of that probe's level
-BASIN_WIDTH, BASIN_DEVIATIONS = 0.25, 20  # fitted: levels within this, and so much noise, are one limit
-STEP_BIAS = 0.5  # fitted: size × the most by which a step's bias moves the level of a strong channel
-BOTTLENECK_DEPTH = 0.5  # fitted, in level: a slow stretch further than this from the limit was a bottleneck
-START_MARGIN = 1.0  # fitted: √size × the change of start that noise could amount to
-LEAST_STEP_SHARE = 6.0  # fitted: √size × the share of a step in a damped map, for which that margin serves
-FOLD_NOISE = 2.0  # fitted: times σ^(4/3), the distance from a fold within which noise σ may decide
-MOST_CURVATURE = 2.5  # fitted: of the level's drift at a fold; it is large only for parity checks
-HANDICAP_TIMES = 12  # fitted: relaxation times in which a handicapped run passes a fold
+BASIN_WIDTH, BASIN_DEVIATIONS = 0.25, 20  # margin: levels within this, and so much noise, are one limit
+STEP_BIAS = 0.5  # fitted: size × a step's bias in the level of a strong channel; at most 0.05 ± 0.11
+BOTTLENECK_DEPTH = 0.5  # margin, in level: a slow stretch further than this from the limit was a bottleneck
+START_MARGIN = 1.0  # margin: √size × the change of start that noise could amount to
+LEAST_STEP_SHARE = 6.0  # margin: √size × the share of a step in a damped map, for which that margin serves
+FOLD_NOISE = 2.0  # margin: times σ^(4/3), the distance from a fold within which noise σ may decide
+MOST_CURVATURE = 2.5  # margin: of the level's drift at a fold; it is large only for parity checks
+HANDICAP_TIMES = 12  # margin: relaxation times in which a handicapped run passes a fold
 
-# The error.
+# The error. Margins are checked by the share of sampled cases outside their errors, in every family, and
+# above all in `sampled_limits`.
 
 DEVIATIONS = 3.3  # derived: a normal variable lies within this 99.9% of the time
 RARE_EVENTS = 7.0  # derived: an event that is expected this often is missed 0.1% of the time
-SKIPPED_TIMES, KEPT_TIMES = 1, 4  # fitted: the sweeps of a round, in relaxation times
+SKIPPED_TIMES, KEPT_TIMES = 1, 4  # margin: the sweeps of a round, in relaxation times
 FORGOTTEN_TIMES = 20  # derived: e⁻²⁰ of a start is left, which is below any error
-ROUND_SLACK = 1.5  # fitted: a round may be short of its length by this factor; budget: and grows by it
-OSCILLATING = 8.0  # fitted: times its expected variance, above which the replicas' mean is still moving
+ROUND_SLACK = 1.5  # margin: a round may be short of its length by this factor; budget: and grows by it
+OSCILLATING = 8.0  # margin: times its expected variance, above which the replicas' mean is still moving
 BATCH_TIMES, MOST_BATCHES = 4, 16  # budget: the relaxation times in a batch, and the batches of a replica
-BATCH_OVERLAP = 1.5  # fitted: on the correlation of neighbouring batches, as relaxation is underestimated
-BIAS_ORDER = 0.75  # fitted: bias falls as 1/size in the end, but more slowly while rare outputs are missed
+BATCH_OVERLAP = 1.5  # margin: on the correlation of neighbouring batches, as relaxation is underestimated
+BIAS_ORDER = 0.75  # margin: bias falls as 1/size in the end, but more slowly while rare outputs are missed
 TIE_BIAS_ORDER = 0.5  # derived: noise of order 1/√size parts an asymmetric channel's ties, at a kink of Pe
-BIAS_MARGIN = 1.2  # fitted: on the bias that two sizes measure
-MISSED_SMOOTH = 0.06  # fitted: size × a step's relative bias; the most seen was with λ near 1
+BIAS_MARGIN = 1.2  # margin: on the bias that two sizes measure
+# Fitted: size × a step's relative bias, which is at most 0.03 ± 0.05. Nearly perfect looks give 2.6 at the
+# first size and none at the next, so the comparison of sizes shows that.
+MISSED_SMOOTH = 0.06
 MISSED_KINK = 0.5  # derived: an output of chance p is missed with e^(−p·size), and p·e^(−p·size) < 0.37/size
-SMOOTH_RESIDUAL = 0.4  # fitted: the share of one row's effect on a smooth measure that the moments leave
+SMOOTH_RESIDUAL = 0.4  # margin: the share of one row's effect on a smooth measure that the moments leave
 MOST_WEIGHT = 2.0  # derived: size × the weight of a draw, as half of the draws are plain
-STRONG_LOOK = 20  # fitted: times the mean 1 − Z, above which a posterior is a strong look
-COLLISION_SIZE, COLLISION_BIAS = (
-    8,
-    2,
-)  # fitted: strong looks in a population for two to meet, and their effect
+STRONG_LOOK = 20  # margin: times the mean 1 − Z, above which a posterior is a strong look
+COLLISION_SIZE = 8  # margin: strong looks in a population, for two to meet
+COLLISION_BIAS = 2  # margin: their effect, if they seldom do
 RELATIVE_ROUNDING = 1e-11  # derived: ten times LEVEL_ROUNDING, for each step that is remembered
 DEVIATION_ROUNDING = 1e-10  # derived: a rounding of π − 1/q, magnified by up to 1e12 looks
