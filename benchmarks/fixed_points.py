@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import Target, baseline, peak_gibibytes, report, timed
 
@@ -16,35 +17,55 @@ import chanalg
 
 PROGRAM = str(shutil.which("chanalg", path=Path(sys.executable).parent))
 HEADLINE = "(M ∘ Potts(0.3))^★Pois(4) ★ EC(0.5)"
-# q, λ, d, ε, the error in C, and how many times faster than B
-MODELS = [
-    (2, 0.6, 5, 1, 1e-10, 1000),
-    (2, 0.3, 4, 0.5, 1e-10, 1000),
-    (3, 0.5, 5, 1, 1e-8, 300),
-    (3, 0.3, 4, 0.5, 1e-8, 300),
-    (3, -0.4, 8, 1, 1e-8, 300),
-    (4, 0.45, 6, 1, 1e-6, 20),
-    (5, 0.4, 7, 1, 1e-5, 1),
+
+
+class Model(NamedTuple):
+    """(M ∘ Potts(lam))^★Pois(degree) ★ EC(erasure), measured to `tol` in B/`factor`."""
+
+    q: int
+    lam: float
+    degree: float
+    erasure: float
+    tol: float
+    factor: float
+    measure: str = "C"
+
+
+SMALL = [
+    Model(2, 0.6, 5, 1, 1e-10, 1000),
+    Model(2, 0.3, 4, 0.5, 1e-10, 1000),
+    Model(3, 0.5, 5, 1, 1e-10, 300),
+    Model(3, 0.3, 4, 0.5, 1e-10, 300),
+    Model(3, -0.4, 8, 1, 1e-10, 300),
+    Model(4, 0.45, 6, 1, 1e-8, 80),
+    Model(4, -0.25, 20, 0.9, 1e-8, 80),
+]
+LARGE = [
+    Model(5, 0.4, 7, 1, 1e-7, 10),
+    Model(3, 0.3, 4, 0.5, 1e-7, 20, "Pe"),
+    Model(4, 0.45, 6, 1, 1e-6, 5, "Pe"),
 ]
 
 
-def fixed_point(q: int, lam: float, degree: float, erasure: float, tol: float, factor: int) -> Target:
+def fixed_point(model: Model, calls: int) -> Target:
     """Each timed call has a text and a λ of its own, so that nothing about the model is cached."""
+    q, lam, degree, erasure, tol, factor, name = model
 
-    def capacity(lam: float, tol: float = tol) -> chanalg.Number:
+    def measured(lam: float, tol: float = tol) -> chanalg.Number:
         survey = f" ★ EC({erasure})" * (erasure < 1)
-        return chanalg.evaluate(f"C(fix((M ∘ Potts({lam:.6f}))^★Pois({degree}){survey}))", q=q, tol=tol)
+        return chanalg.evaluate(f"{name}(fix((M ∘ Potts({lam:.6f}))^★Pois({degree}){survey}))", q=q, tol=tol)
 
     peer, rng = baseline(q, lam, degree, erasure), random.Random(0)
-    found, truth = capacity(lam), capacity(lam, tol / (30 if q < 5 else 5))
-    runs = [timed(lambda: capacity(lam + rng.uniform(-0.005, 0.005))) for _ in range(41 if q < 4 else 5)]
-    note = (
-        f"off by {abs(found.value - truth.value):.0e}; "
-        f"the baseline by {abs(peer.capacity - truth.value):.0e} in B = {peer.seconds:.1f} s"
-    )
+    found = measured(lam)
+    runs = [timed(lambda: measured(lam + rng.uniform(-0.005, 0.005))) for _ in range(calls)]
+    note = f"± {found.error:.0e} in B = {peer.seconds:.1f} s"
+    if name == "C":
+        note += f"; the baseline is off by {abs(peer.capacity - found.value):.0e}"
+    if name == "C" and q < 7:
+        note += f", and a finer run by {abs(found.value - measured(lam, tol / 10).value):.0e}"
     return Target(
-        f"fixed point, q={q}, λ={lam}, Pois({degree}){f', EC({erasure})' * (erasure < 1)}, C to {tol:g}",
-        f"B/{factor}" if factor > 1 else "B",
+        f"fixed point, q={q}, λ={lam}, Pois({degree}){f', EC({erasure})' * (erasure < 1)}, {name} to {tol:g}",
+        f"B/{factor}" if factor > 1 else f"{1 / factor:g} B",
         statistics.median(seconds for _, seconds in runs),
         peer.seconds / factor,
         note=note,
@@ -75,11 +96,11 @@ def start_up() -> Iterator[Target]:
 
 
 def targets() -> Iterator[Target]:
-    yield from (fixed_point(*model) for model in MODELS if model[0] < 5)
+    yield from (fixed_point(model, 41 if model.q < 4 else 9) for model in SMALL)
     yield Target(
         "peak memory of those, and of the finer runs that check them", "1 GiB", peak_gibibytes(), 1, "GiB"
     )
-    yield from (fixed_point(*model) for model in MODELS if model[0] == 5)
+    yield from (fixed_point(model, 3) for model in LARGE)
     yield from start_up()
 
 

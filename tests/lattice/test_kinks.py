@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.stats import binom, poisson
+from scipy.stats import binom, norm, poisson
 
 import chanalg
 
@@ -87,3 +87,18 @@ def test_two_gaps_that_resonate_beyond_the_band(first, second, law):
     found = chanalg.evaluate(f"Pe((Potts(0.99)^★40 ∘ {kernel})^★{written})", q=2, engine="lattice")
     assert found.value == pytest.approx(truth, abs=found.error, rel=0)
     assert found.error < 0.002 * truth
+
+
+def test_a_wide_band_on_two_lattices_agrees_with_exact_atoms():
+    """The looks before the noise are products, so few of the atoms are heavy."""
+    text = "Pe(((Potts(0.4)^★Binom(3, 0.7)) ∘ Potts(0.35))^★4)"
+    found, exact = (chanalg.evaluate(text, engine=name, tol=3e-4) for name in ("lattice", "atoms"))
+    assert abs(found.value - exact.value) <= found.error <= 3e-4
+
+
+def test_a_kink_between_the_nodes_is_in_the_error():
+    """E|π − 0.3| for a Gaussian log-ratio, from the chances that it passes the kink under either input."""
+    found = chanalg.evaluate("mean(Gaussian(sqrt(2)), π ↦ abs(π[0] - 0.3))", q=2, engine="lattice", tol=1e-3)
+    above = norm.sf(np.log(0.3 / 0.7), [0.5, -0.5])
+    assert found.value == pytest.approx(0.7 * above[0] - 0.3 * above[1] - 0.2, abs=found.error)
+    assert found.error < 1e-3

@@ -6,6 +6,7 @@ acts on a signed quadrature of posteriors, which Parseval's identity recovers fr
 docs/lattice.md derives the method.
 
     resolution.py, frequencies.py, faces.py   which Φ are kept, and the sums over them
+    chamber.py, multisets.py                  the same on symmetric tensors
     transform.py, interpolation.py            posteriors → Φ
     inversion.py, nodes.py                    Φ → quadrature
     sources.py, algebra.py, recursion.py      the operations, at one resolution
@@ -13,7 +14,7 @@ docs/lattice.md derives the method.
     refinement.py, basins.py                  resolutions, and which limit is reached
     estimates.py, losses.py                   the error of a smooth measure
     kinks.py, bands.py, last_steps.py         resolutions for a measure with a kink
-    filters.py, harmonics.py, heavy_atoms.py  reading such a measure
+    filters.py, harmonics.py, heavy_atoms.py  reading such a measure, with last_layer.py
     continuation.py                           fixed points of a given strength, for thresholds
     workload.py, costs.py                     the price, known beforehand
     tuning.py                                 every constant that was chosen
