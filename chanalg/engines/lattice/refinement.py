@@ -130,7 +130,8 @@ class Refinement:
         spreads, separation = None, 0.0
         if run.algebra.astray and self.basin_known and len(self.rows) > 1:
             raise NotConverged("this lattice left a limit on which coarser ones agree")
-        if run.algebra.astray:
+        hopeless = run.algebra.at_a_fold and not self.basin_known and self._next_for_basin(period, run)
+        if run.algebra.astray or hopeless:
             self.basin_known = False
             spreads, separation = [math.inf] * len(run.row), math.inf
         elif run.algebra.doubtful and not self.basin_known:
@@ -226,7 +227,7 @@ class Refinement:
         if deepened:
             return period + 1
         if self.separation:
-            return self._next_for_basin(period)
+            return self._next_for_basin(period, self.finest)
         if self.deep and not self._is_worth_deepening(error):
             return None
         if len(self.rows) == 1 and not self.spreads:
@@ -243,11 +244,11 @@ class Refinement:
         finer = range(min(period + stride, tuning.FINEST), period + 1, -1)
         return next((candidate for candidate in finer if self._affordable(candidate, allowance)), None)
 
-    def _next_for_basin(self, period: int) -> int | None:
+    def _next_for_basin(self, period: int, run: _Run) -> int | None:
         """Each such period takes three whole orbits, and they are slow ones."""
         if self.failures > 1:
             return None
-        steps = 3 * self.finest.algebra.steps_taken
+        steps = 3 * run.algebra.steps_taken
         allowed = tuning.BASIN_EFFORT * (3 if self.request.settings.tol else 1)
         for candidate in range(min(period + tuning.FIRST_STRIDE - 1, tuning.FINEST), period + 1, -1):
             if self.work.cost(self.work.resolution(candidate, self.deep), steps) <= allowed:
