@@ -79,7 +79,7 @@ def listing(evaluator: Evaluator, model: Model) -> list[Condition]:
     add(34, "(34)", "dλ²·exp(−c^H(dλ²−1)/2)·C^H < 1", plain)
     add(sharper, f"({sharper})", f"(34) with the {model.tree} tree's own factor", sharp)
     if model.surveyed:
-        z = evaluator.measure("Z", model.survey)
+        z = evaluator.using(prior=None).measure("Z", model.survey)
         doubt = z.error / max(z.value, sys.float_info.min)
         add(35, "(35)", "the left side of (34) times Z(W) < 1", plain * z.value, doubt, survey_only=True)
         statement = f"the left side of ({sharper}) times Z(W) < 1"

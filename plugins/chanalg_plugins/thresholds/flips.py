@@ -205,5 +205,5 @@ def _method(evaluator: Evaluator, node: Node, verdict: Verdict) -> str:
     methods += [verdict.witness["method"]] if "method" in verdict.witness else []
     limits = [part for part in walk(node) if isinstance(part, Fix) and not part.free]
     if limits and not methods:
-        methods = [evaluator.measure("C", limits[0]).method]
+        methods = [evaluator.using(prior=None).measure("C", limits[0]).method]
     return least_certain(methods)
