@@ -67,7 +67,8 @@ def approach(growth: Growth, trivial: float, crest: Crest) -> Crest:
             ):
                 break
             crest = rival
-    return crest
+    # What height is left would cost a finer stage a second fit.
+    return crest._replace(x=growth.parameter_between(crest.level, trivial, crest.x))
 
 
 def _judged(growth: Growth, crest: Crest) -> tuple[int, Crest | None]:

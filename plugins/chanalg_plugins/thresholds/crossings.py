@@ -61,11 +61,11 @@ class CrossingWithTrivial:
         close = _CLOSE_SHARE * abs(variation.value)
         self.level = rough_root(value, self.lowest, self.highest, self.rough.scatter, close)
         self.is_clear = growth.sign(Estimate(variation.value / 2, variation.error))
+        self.tolerance = 0.0
 
     def refined(self) -> Estimate:
-        return self.growth.engine.refine(
-            self._parameter, _tolerance(self.growth, self.root(self.level).slope)
-        )[0]
+        self.tolerance = _tolerance(self.growth, self.root(self.level).slope)
+        return self.growth.engine.refine(self._parameter, self.tolerance)[0]
 
     def _x(self, level: float) -> float:
         """Roughly, the branch's parameter at this level, from the nearest that are known."""
@@ -84,7 +84,9 @@ class CrossingWithTrivial:
     def _value(self, stage: Stage, level: float) -> Estimate:
         if stage is self.rough and self.lowest <= level <= self.highest:
             return _held_value(self.growth, stage, self._x(level), level)
-        return self.root(level).at(stage)[1]
+        root = self.root(level)
+        root.tolerance = self.tolerance if self.is_clear else 0
+        return root.at(stage)[1]
 
     def _parameter(self, stage: Stage) -> list[Estimate]:
         reach = (min(self.highest - self.lowest, SPACING) or SPACING) / 4
@@ -97,13 +99,17 @@ class CrossingWithTrivial:
             lambda level: self.lowest - reach <= level <= self.highest + reach,
             1 / 4,
         )
-        [solved], root = levels.solve(stage, 1 if stage is self.rough else None), self.root(levels.t)
+        [solved], root = (
+            levels.solve(stage, 1 if stage is self.rough or self.is_clear else None),
+            self.root(levels.t),
+        )
         fixed, tied = root.at(stage)[0], root.zero_of(1, stage)
         if not levels.is_linear or tied is None:
             return [Estimate(fixed.value, max(self.outermost) - min(self.outermost))]
         miss, apart = abs(solved.value - levels.t) + solved.error, difference(tied, fixed)
         second_order = _STEEPNESS * miss * (abs(apart.value) + apart.error)
-        self.level = solved.value if second_order > tied.error and levels.allowed(solved.value) else levels.t
+        matters = second_order > max(tied.error, self.tolerance / 10) and stage is not self.rough
+        self.level = solved.value if matters and levels.allowed(solved.value) else levels.t
         return [Estimate(tied.value, tied.error + second_order)]
 
 
@@ -163,5 +169,6 @@ def crossings(growth: Growth, phase: Phase, rival: Phase, xs: Sequence[float]) -
         if signs[before] != signs[after]:
             start = rough_root(lambda x: lead(rough, x)[0], before, after, rough.scatter, close=0)
             root = Root(lead, rough, start, last - first, lambda x: first <= x <= last)
-            [found] = growth.engine.refine(root.at, _tolerance(growth, root.slope))
+            root.tolerance = _tolerance(growth, root.slope)
+            [found] = growth.engine.refine(root.at, root.tolerance)
             yield enclosed(found, before, after) if signs[before] and signs[after] else found

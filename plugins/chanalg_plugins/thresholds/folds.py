@@ -19,7 +19,7 @@ _FIRST_LEVEL_SHARE = 0.05  # of the reach of a difference in level
 _MOST_MISSES = 2  # stages that may fail to find a crest
 _DEEPENING = 4 * SPACING
 
-_LEVEL_SHARE = 1 / 4  # of the tolerance, which is spent on missing the crest's level
+_LEVEL_SHARE = 1 / 2  # of the tolerance: the most that is spent on missing the crest's level
 _LEAST_REACH = 1 / 4  # of x: how far a difference may look, however narrow the range
 _CHI2_PER_LEVEL = 1.5  # log χ² rises by 1 for each level near Trivial, and by less nearer Id; with a margin
 _BEND_IN_NOISES = 4  # a bend that counts as seen
@@ -116,7 +116,7 @@ class _Vertex:
         return (wide.tilt - narrow.tilt) / (6 * narrow.bend * spacing**2) if narrow.bend > 0 else 0
 
     def at(self, stage: Stage, tolerance: float) -> list[Estimate]:
-        spacing = min(max(math.sqrt(tolerance), _NARROWEST), SPACING)
+        spacing = min(max(math.sqrt(tolerance / 2), _NARROWEST), SPACING)
         for _ in range(_MOST_FITS):
             noise = stage.scatter * self.growth.at(stage, self.root.t, self.level).error
             spacing = min(max(spacing, math.sqrt(2 * _BEND_IN_NOISES * noise / self.bend)), SPACING)
@@ -157,18 +157,17 @@ def turning_point(growth: Growth, crest: Crest, side: int = 1, within: Span = AN
         level, shortfall = _towards_trivial(growth, root.t, crest.level, aim / 2)
     else:
         vertex = _Vertex(growth, root, crest.level, side)
-        closeness = min(max(math.sqrt(_LEVEL_SHARE * aim / vertex.bend), _CLOSEST), _FARTHEST)
+        closeness = min(max(math.sqrt(2 * _LEVEL_SHARE * aim / vertex.bend), _CLOSEST), _FARTHEST)
         try:
             level = growth.engine.refine(lambda stage: vertex.at(stage, closeness), closeness, final=False)[0]
         except NoCrest:
             level = Estimate(crest.level, MOST_DRIFT)
         shortfall = vertex.bend * level.error**2
     root = parameter_root(growth, root.t, level.value, [growth.probe], within)
-    x, chi2 = growth.engine.refine(
-        root.at, max(tolerance * (1 - _LEVEL_SHARE), _LEVEL_SHARE * shortfall / abs(root.slope))
-    )
     # The true crest is higher than the level that was held, by up to the shortfall.
     shift = side * shortfall / (2 * root.slope)
+    root.tolerance = max(tolerance - abs(shift), abs(shift) / 2)
+    x, chi2 = growth.engine.refine(root.at, root.tolerance)
     x = Estimate(x.value - shift, x.error + abs(shift))
     moved = min(math.expm1(_CHI2_PER_LEVEL * min(level.error, SPACING)) * chi2.value, growth.q - 1)
     chi2 = Estimate(chi2.value, chi2.error + moved)

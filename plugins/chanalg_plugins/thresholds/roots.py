@@ -17,6 +17,7 @@ _MOST_NEWTON_STEPS = 6
 _MOST_RESCALINGS, _RESCALING = 24, 30.0  # of the step of a difference
 _CAUTION, _SHORTENING = 0.75, 4  # the power of a wanted rescaling that is taken; and one against a bend
 _GOOD_FACTORS = 1 / 3, 1.5  # between which a step is not rescaled
+_TOLERANCE_SHARE = 0.05  # of a root's tolerance, which Newton's method may leave undone
 _CLOSE = 1e-5  # a rough value so near 0 is a root, since the stage's bias is larger
 
 _LEAST_RISE, _RISE_IN_NOISES = 1e-3, 12  # of a difference: linear to about 0.1%, and clear of the noise
@@ -67,7 +68,7 @@ class Root:
 
     Slopes come from the rough stage, and values from the stage that is asked, so a fine stage is run only
     once or twice. The slopes look at most `reach` away, and towards its side if that is `allowed`.
-    They first try `first_share` of that.
+    They first try `first_share` of that. No step is taken for an error that is far below `tolerance`.
     """
 
     def __init__(
@@ -81,7 +82,7 @@ class Root:
     ) -> None:
         self.function, self.rough, self.t, self.allowed = function, rough, t, allowed
         self._reach, self._step = abs(reach), reach * first_share
-        self.residual = 0.0
+        self.residual = self.tolerance = 0.0
         self._linearise()
 
     @property
@@ -104,7 +105,8 @@ class Root:
             height, *others = self.function(stage, self.t)
             step = -height.value / self.slope
             unexplained = abs(step) * self._slopes[0].error
-            if unexplained <= height.error or not remaining or not self.move(step):
+            harmless = max(height.error, _TOLERANCE_SHARE * self.tolerance * abs(self.slope))
+            if unexplained <= harmless or not remaining or not self.move(step):
                 break
         self.residual = height.value
         if self.is_linear:
