@@ -21,6 +21,7 @@ _DEEPENING = 4 * SPACING
 
 _LEVEL_SHARE = 1 / 2  # of the tolerance: the most that is spent on missing the crest's level
 _LEAST_REACH = 1 / 4  # of x: how far a difference may look, however narrow the range
+_RISE_IN_NOISES = 40  # a growth is nearly linear in x, and a slope good to 8% spares a sampler much work
 _CHI2_PER_LEVEL = 1.5  # log χ² rises by 1 for each level near Trivial, and by less nearer Id; with a margin
 _BEND_IN_NOISES = 4  # a bend that counts as seen
 _USUAL_SKEW = 1 / 2  # derived: that of height·(2eᵗ − e²ᵗ), the shape of a crest near Trivial
@@ -68,6 +69,7 @@ def parameter_root(
         x,
         inwards * reach,
         lambda t: within[0] <= t <= within[1] and growth.allows(t),
+        noises=_RISE_IN_NOISES,
     )
 
 

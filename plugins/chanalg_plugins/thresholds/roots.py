@@ -68,7 +68,8 @@ class Root:
 
     Slopes come from the rough stage, and values from the stage that is asked, so a fine stage is run only
     once or twice. The slopes look at most `reach` away, and towards its side if that is `allowed`.
-    They first try `first_share` of that. No step is taken for an error that is far below `tolerance`.
+    They first try `first_share` of that, and seek a rise of so many `noises`. No step is taken for an error
+    that is far below `tolerance`.
     """
 
     def __init__(
@@ -79,9 +80,10 @@ class Root:
         reach: float,
         allowed: Callable[[float], bool] = lambda t: True,
         first_share: float = _LEAST_RISE,
+        noises: float = _RISE_IN_NOISES,
     ) -> None:
         self.function, self.rough, self.t, self.allowed = function, rough, t, allowed
-        self._reach, self._step = abs(reach), reach * first_share
+        self._reach, self._step, self._noises = abs(reach), reach * first_share, noises
         self.residual = self.tolerance = 0.0
         self._linearise()
 
@@ -162,7 +164,7 @@ class Root:
         self._origin, step = self.t, self._usable(self._step)
         for _ in range(_MOST_RESCALINGS):
             rise = self._rises(step)[0]
-            factor = max(_LEAST_RISE, _RISE_IN_NOISES * rise.error) / (
+            factor = max(_LEAST_RISE, self._noises * rise.error) / (
                 abs(rise.value) + rise.error + math.ulp(1)
             )
             # A smaller change is safer where the function is not linear.
