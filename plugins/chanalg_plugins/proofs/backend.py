@@ -8,6 +8,7 @@ from fractions import Fraction
 
 from chanalg.api import Continuous, Measure, Node, Unsupported
 from chanalg.api.engines import Backend, Fix, Iterate, Primitive, Request, Star
+from chanalg_plugins import measures
 from chanalg_plugins.proofs import guesses
 from chanalg_plugins.proofs.checker.balls import NotProved, guarded
 from chanalg_plugins.proofs.checker.finite import Finite
@@ -43,9 +44,9 @@ class Enclosures(Backend):
 
 
 def _is_enclosed(measure: Measure) -> bool:
-    """The checker knows measures by name, so this must be the built-in one, under no prior."""
-    home = getattr(measure.function, "__module__", None)
-    return measure.name in _NARROW and measure.symmetric and home == "chanalg_plugins.measures"
+    """The checker knows measures by name, but a plugin's, or one under a prior, may have the same name."""
+    built_in = (known for known in vars(measures).values() if isinstance(known, Measure))
+    return measure.name in _NARROW and any(measure is known for known in built_in)
 
 
 def _orbit(channel: Node) -> Orbit:

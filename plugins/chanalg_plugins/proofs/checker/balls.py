@@ -57,7 +57,7 @@ def total(bounds: Array) -> Array:
 
 def product_error(terms: int) -> float:
     """A sum of products, in any order, errs by at most this times the sum of their moduli."""
-    return 2 * (terms + 2) * UNIT
+    return 3 * (terms + 2) * UNIT
 
 
 class Ball:
@@ -181,7 +181,7 @@ class Ball:
         return Ball(guess, up(defect * (1 + defect)))
 
     def gamma(self) -> Ball:
-        """For a real part over −1, by Stirling's series (DLMF 5.11.1), with the bound of DLMF 5.11(ii)."""
+        """For a real part over −1, by Stirling's series, with Stieltjes's bound on its remainder."""
         z = self + _GAMMA_SHIFT
         series, inverse = (z - 0.5) * z.log() - z + (2 * PI).log() * 0.5, Ball(1.0) / z
         terms = [

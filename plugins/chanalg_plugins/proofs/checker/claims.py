@@ -20,6 +20,7 @@ from chanalg_plugins.proofs.checker.theorems import MOST_Q, Hopeless, Orbit, The
 _RANGE = re.compile(r"(?P<text>.*)\sfor\s+(?P<name>\w+)\s+from\s(?P<low>.+)\sto\s(?P<high>.+)", re.DOTALL)
 _BINDING = re.compile(r"\s*(?P<name>\w+)\s*=(?!=)(?P<text>.*)", re.DOTALL)
 _QUESTIONS = ("stable", "irrelevant")
+_RESERVED = ("prior", "R", "pi", "_")  # the language gives these a meaning that is not read here
 
 
 class Claim:
@@ -99,8 +100,8 @@ def _statement(text: str) -> tuple[str | None, Any]:
 
 
 def _bind(reader: Reader, name: str, value: Any) -> None:
-    if name in (*reader.names, *reader.functions, *MEASURES, *_QUESTIONS):
-        raise InputError(f"in a claim a name has one meaning, and {name} has one already")
+    if name in (*reader.names, *reader.functions, *MEASURES, *_QUESTIONS, *_RESERVED):
+        raise InputError(f"in a claim a name has one meaning, and {name} is taken")
     reader.names[name] = value
 
 

@@ -1,4 +1,4 @@
-"""The measures of a channel, from a set that holds its moments (Lemma 8)."""
+"""The measures of a channel, from a set that holds its moments (Lemma 9)."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Sets that hold the iterates of a map, and a set that they never leave (Lemma 9)."""
+"""Sets that hold the iterates of a map, and a set that they never leave (Lemma 10)."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A potential under which the gap between two ordered orbits closes (Lemma 12)."""
+"""A potential under which the gap between two ordered orbits closes (Lemma 13)."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the lemmas show about one tree (Lemmas 10 and 11, and the theorem)."""
+"""What the lemmas show about one tree (the Theorem)."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The maps that claims may speak of, and one step of them on moments (Lemma 7)."""
+"""The maps that claims may speak of, and one step of them on moments (Lemma 8)."""
 
 from __future__ import annotations
 
@@ -41,12 +41,12 @@ class Tree:
 
     @property
     def bottom(self) -> Finite:
-        """Lemma 11: a channel that lies under the late iterates of every orbit that is not always Trivial."""
+        """Lemma 12: a channel that lies under the late iterates of every orbit that is not always Trivial."""
         return Finite.potts(self.q, (1 - 1 / self.ratio) * Fraction(999, 1000) if self.ratio > 1 else 0)
 
     @property
     def trap(self) -> Fraction:
-        """Lemma 10: the iterates of a channel whose chi2 is under this tend to Trivial."""
+        """Lemma 11: the iterates of a channel whose chi2 is under this tend to Trivial."""
         ratio = self.high * self.strength**2
         if ratio >= 1 or not self.survey.is_trivial:
             return Fraction(0)
@@ -62,7 +62,7 @@ class Tree:
         value, slope = self._derivatives(centre, order, order + 1)
         largest, curvature = (bound.size for bound in self._derivatives(farthest, order, order + 2))
         error = up(slope.size * moments.centre.radius + curvature * distance**2 / 2)
-        lost = error > largest  # there it is better to know only that |Φ| ≤ 1
+        lost = error > largest  # there the bound on the modulus says more
         value = Ball(np.where(lost, 0, value.mid), np.where(lost, largest, up(value.radius + error)))
         return moments.scaled(slope * np.where(lost, 0.0, 1.0), value)
 
