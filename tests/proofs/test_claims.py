@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-import chanalg
-from chanalg.cli.main import main
 from chanalg_plugins.proofs import NotProved, certificates, checker, guesses, prove, verify
 from chanalg_plugins.proofs.checker.claims import Claim
 from chanalg_plugins.proofs.checker.theorems import Theorems
+
+import chanalg
+from chanalg.cli.main import main
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = json.loads((ROOT / "tests/reference.json").read_text(encoding="utf-8"))

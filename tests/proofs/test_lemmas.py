@@ -7,7 +7,6 @@ from itertools import permutations
 import mpmath
 import numpy as np
 import pytest
-
 from chanalg_plugins.proofs import guesses
 from chanalg_plugins.proofs.checker.balls import PI, Ball, NotProved
 from chanalg_plugins.proofs.checker.finite import Finite
@@ -186,8 +185,6 @@ def test_the_inequalities_for_chi2(q):
 def test_finite_channels_against_known_values():
     half = Finite.potts(3, Fraction(1, 2))
     assert half.star(half).noised(Fraction(1, 2)).measure("chi2") == Interval.of(Fraction(29, 144))
-    uneven = Finite.of(
-        map(lambda order: [p / 6 for p in order], permutations([Fraction(n, 6) for n in (1, 2, 3)]))
-    )
+    uneven = Finite.of([p / 6 for p in order] for order in permutations([Fraction(n, 6) for n in (1, 2, 3)]))
     for name, truth in {"C": 0.0872080239608, "SKL": 0.183102048111, "Z": 0.932625685454, "Pe": 0.5}.items():
         assert float(uneven.measure(name).low) == pytest.approx(truth, abs=1e-12)
