@@ -14,7 +14,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -202,7 +202,7 @@ class Grid:
         """On the choices of `image`."""
         return np.concatenate([*(part.ravel() for part in products.parts), [1]])
 
-    def image(self, factor: Agreement, key: Hashable) -> Image:
+    def image(self, factor: Agreement) -> Image:
         """The posterior at each node of each part, and last Trivial's."""
         least, gap = min(factor.on, factor.off), abs(factor.on - factor.off)
         nodes = np.stack(np.meshgrid(*(line.nodes() for line in self.lines), indexing="ij"), -1)
@@ -210,7 +210,7 @@ class Grid:
         likelihoods = np.vstack(
             [*(np.roll(rows, leader, axis=1) for leader in self.leaders), np.ones(self.q)]
         )
-        return Image.of(np.arange(len(likelihoods)), likelihoods, self.symmetric, key)
+        return Image.of(np.arange(len(likelihoods)), likelihoods, self.symmetric, recurs=True)
 
 
 def _convolved(first: Array, second: Array, tables: Sequence[Array]) -> Array:

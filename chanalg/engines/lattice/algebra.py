@@ -87,6 +87,7 @@ class Operations(Algebra[Value]):
     def compose(self, value: Value, kernel: Kernel) -> Value:
         floor, name = _described(kernel)
         cloud = self.operand(value, floor)
+        self.losses.note_passage(cloud.low_ratios)
         key = cloud.points.key and (cloud.points.key, name)
         factors, points = self.keep(key, lambda: _Moved.by(kernel, cloud.points, key))
         return Cloud(cloud.weights * factors, points)
@@ -223,7 +224,7 @@ class Operations(Algebra[Value]):
             return cloud
         lowest, peak = axis(self.resolution, floor).floor, 1 - value.strength
         affinity = self._quadrature("affinity", bhattacharyya, cloud) if floor < lowest else peak
-        self.losses.note_passage(LowRatios.of(affinity, peak, floor, lowest, self.resolution.period))
+        cloud.low_ratios = LowRatios.of(affinity, peak, floor, lowest, self.resolution.period)
         return cloud
 
     def keep(self, key: Hashable, compute: Callable[[], Any]) -> Any:
@@ -238,19 +239,23 @@ class Operations(Algebra[Value]):
         return kept
 
     def joined(self, join: Join, clouds: Sequence[Cloud]) -> Cloud:
+        for cloud in clouds:
+            self.losses.note_passage(cloud.low_ratios)
         keys = tuple(cloud.points.key for cloud in clouds)
         key = (keys, join.name) if all(keys) else None
-        image = self.keep(key, lambda: join.image([cloud.points for cloud in clouds], key))
+        image = self.keep(key, lambda: join.image([cloud.points for cloud in clouds], bool(key)))
         weights = functools.reduce(np.multiply.outer, [cloud.weights for cloud in clouds])
         return image.cloud(weights, of_erasures=all(cloud.is_erasure for cloud in clouds))
 
     def compact(self, value: Value, floor: float) -> Cloud:
         """`operand`, on no more points than there are nodes."""
+        if isinstance(value, Cloud):
+            if len(value.weights) > axis(self.resolution, floor).node_count(value.q, self.symmetric):
+                value = self.spectrum(value)
+            else:  # each doubling would double the rounding in its mass
+                value = Cloud(value.weights / value.weights.sum(), value.points, value.is_erasure)
         if value.is_erasure:  # with all of its atoms, even if one has no weight
             return erasure_cloud(value, self.symmetric)
-        most = axis(self.resolution, floor).node_count(value.q, self.symmetric)
-        if isinstance(value, Cloud) and len(value.weights) > most:
-            value = self.spectrum(value)
         return self.operand(value, floor)
 
     @functools.cached_property

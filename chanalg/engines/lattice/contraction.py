@@ -17,12 +17,14 @@ import numpy as np
 from chanalg.engines.lattice.agreement import Grid, Products, Shape
 from chanalg.engines.lattice.join_costs import Joining, Multiplying, Operand, Plan, cheapest
 from chanalg.engines.lattice.joins import Join
+from chanalg.engines.lattice.losses import Losses
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.values import Cloud, Spectrum, Value
 from chanalg.mathematics.distributions import Array, Kernel
 from chanalg.mathematics.factors import Agreement, Factor, Parity, Tabulated
 
 _MOST_LISTED = 2000  # a budget: up to so many outputs of a few atoms are listed, and not interpolated
+_SURE_FOR_STRENGTH = 1.25  # derived: a ratio under 1/100 has a chance of at most this × (1 − Z)
 
 Item = TypeVar("Item", bound=Hashable)
 T = TypeVar("T")
@@ -33,6 +35,7 @@ class Lattice(Protocol):
 
     resolution: Resolution
     symmetric: bool
+    losses: Losses
 
     @property
     def of_states(self) -> Lattice: ...
@@ -204,13 +207,18 @@ def _multiplied(algebra: Lattice, values: Sequence[Value], factor: Agreement) ->
     place = shape, algebra.resolution, algebra.symmetric
     grid: Grid = algebra.keep(place, lambda: Grid(*place))
     # A cloud passes through the nodes too, since only a passage notes what its low ratios cost.
-    clouds = {v: algebra.operand(algebra.spectrum(v) if isinstance(v, Cloud) else v, floor) for v in values}
+    spectra = {value: algebra.spectrum(value) if isinstance(value, Cloud) else value for value in values}
+    clouds = {value: algebra.operand(spectra[value], floor) for value in values}
+    # A repelling factor makes a low ratio only where all of its variables have one.
+    sure = min(_SURE_FOR_STRENGTH * max(abs(spectrum.strength) for spectrum in spectra.values()), 1)
+    for cloud in clouds.values():
+        algebra.losses.note_passage(cloud.low_ratios, sure ** (len(values) - 1) if shape.repels else 1)
 
     def on_grid(value: Value) -> Products:
         weights, points = clouds[value].weights, clouds[value].points
         return grid.of_cloud(weights, algebra.keep((place, points.key), lambda: grid.bases(points)))
 
-    image = algebra.keep((place, name), lambda: grid.image(factor, (place, name)))
+    image = algebra.keep((place, name), lambda: grid.image(factor))
     return image.cloud(grid.weights(by_halves(values, on_grid, grid.product)))
 
 

@@ -41,7 +41,7 @@ class Image(NamedTuple):
         return 3 * self.factors.nbytes + self.points.posteriors.nbytes
 
     @classmethod
-    def of(cls, choices: Array, likelihoods: Array, symmetric: bool, key: Hashable) -> Image:
+    def of(cls, choices: Array, likelihoods: Array, symmetric: bool, recurs: bool) -> Image:
         """Where each choice gives an output with these likelihoods, whose mean is the factor."""
         q, factors = likelihoods.shape[1], likelihoods.mean(axis=1)
         choices, likelihoods, factors = (array[factors != 0] for array in (choices, likelihoods, factors))
@@ -49,7 +49,7 @@ class Image(NamedTuple):
         # Trivial must stay exactly so, or its rounding would drown a weak channel.
         posteriors[np.ptp(posteriors, axis=1) < _ROUNDING] = 1 / q
         order, starts = grouped(coarsened(posteriors))
-        points = Points(posteriors[order[starts]], key)
+        points = Points(posteriors[order[starts]], object() if recurs else None)  # names would nest deeply
         targets = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
         return cls(choices[order], factors[order], targets, points, tell_all_or_nothing(points.posteriors))
 
@@ -95,7 +95,7 @@ class Join(NamedTuple):
         blocks = tuple((1,) * size if fold else (size,) for size, fold in zip(sizes, folded, strict=True))
         return cls((name, folded, symmetric), function, blocks, symmetric)
 
-    def image(self, operands: Sequence[Points], key: Hashable) -> Image:
+    def image(self, operands: Sequence[Points], recurs: bool) -> Image:
         relabellings, counts = self.relabellings(), [len(points.posteriors) for points in operands]
         if len(relabellings) * math.prod(counts) > tuning.MOST_PAIRS:
             raise Unsupported("it would meet too many pairs of posteriors")
@@ -105,7 +105,7 @@ class Join(NamedTuple):
             parts.append(share * self.function(*(p.posteriors[:, order][pick] for p, order, pick in rows)))
         likelihoods = np.concatenate(parts, axis=1)
         choices = np.repeat(np.arange(len(likelihoods)), likelihoods.shape[1])
-        return Image.of(choices, likelihoods.reshape(len(choices), -1), self.symmetric, key)
+        return Image.of(choices, likelihoods.reshape(len(choices), -1), self.symmetric, recurs)
 
     def relabellings(self) -> list[tuple[float, tuple[Array, ...]]]:
         """An order for each operand, with the share of all such orders that give the same result."""

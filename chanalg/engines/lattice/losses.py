@@ -73,8 +73,10 @@ class Losses:
     def note_peak(self, peak: float) -> None:
         self.least_peak = min(self.least_peak, max(peak, 0))
 
-    def note_passage(self, errors: LowRatios) -> None:
-        self.low_ratios = LowRatios(*map(max, self.low_ratios, errors))
+    def note_passage(self, errors: LowRatios | None, share: float = 1) -> None:
+        """`share` is the chance that the rest of an operation lets a low ratio matter."""
+        if errors:
+            self.low_ratios = LowRatios(*map(max, self.low_ratios, [share * error for error in errors]))
 
     def of_low_ratios(self, under_star: str | None, value: float, looks: float) -> float:
         """The error that they leave in a measure, when one passage may count `looks` times."""

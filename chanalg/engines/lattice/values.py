@@ -11,6 +11,7 @@ import numpy as np
 from chanalg.common.memo import Memo
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.frequencies import Frequencies
+from chanalg.engines.lattice.losses import LowRatios
 from chanalg.extension.definitions import Measure
 from chanalg.mathematics.distributions import Array
 from chanalg.mathematics.laws import LOG_ZERO, Law, log1p
@@ -32,6 +33,8 @@ class Points:
 
 class Cloud:
     """Signed weights on posteriors. It averages smooth functions correctly, but is no probability law."""
+
+    low_ratios: LowRatios | None = None  # what they may cost, if these are the nodes of a passage
 
     def __init__(self, weights: Array, points: Points, is_erasure: bool = False) -> None:
         self.weights, self.points, self.q, self.is_erasure = weights, points, points.q, is_erasure

@@ -82,29 +82,27 @@ class Workload:
                         kernels[node.right] = _through(node.kernel)
                     self.passages[kernels[node.right]] += runs
                 case Operate() | Contract():
-                    floor = floor_of(node.factor) if isinstance(node, Contract) else 0
-                    for channel in set(node.channels):
-                        self.passages[Passage(channel.q, channel.q, floor)] += runs
                     joined.append((node, runs))
                     self.operates |= isinstance(node, Operate)
         self.looks, self.magnification = max(looks.values()), max(copies[root], 1)
         self.rounding_gain = max(math.sqrt(self.looks), _weak_rounding(root) if compounds else 1)
-        self._shape = tuple(sources.items()), tuple((+self.passages).items()), self._plans(root, joined)
+        plans = self._add_joins(root, joined)
+        self._shape = tuple(sources.items()), tuple((+self.passages).items()), tuple((+plans).items())
 
-    def _plans(
-        self, root: Node, joined: list[tuple[Operate | Contract, int]]
-    ) -> tuple[tuple[Plan, int], ...]:
+    def _add_joins(self, root: Node, joined: list[tuple[Operate | Contract, int]]) -> Counter[Plan]:
+        """The work of operators and factors. Their operands pass through the nodes, but for erasures."""
         if self.q > tuning.MAX_Q_OF_TENSORS and (joined or not self.symmetric):
             limit = tuning.MAX_Q_OF_TENSORS
             raise Unsupported(f"it takes asymmetric channels, operators and factors up to q = {limit}")
-        if not joined:
-            return ()
         plans: Counter[Plan] = Counter()
-        of_erasures = all(_keeps_erasures(node, self.symmetric) for node in walk(root))
+        of_erasures = bool(joined) and all(_keeps_erasures(node, self.symmetric) for node in walk(root))
         for node, runs in joined:
             work, times = _plan(node, self.symmetric, of_erasures)
             plans[work] += times * runs
-        return tuple((+plans).items())
+            floor = floor_of(node.factor) if isinstance(node, Contract) else 0
+            for channel in () if of_erasures else set(node.channels):
+                self.passages[Passage(channel.q, channel.q, floor)] += runs
+        return plans
 
     @property
     def least_floor(self) -> float:
@@ -171,7 +169,7 @@ def _keeps_erasures(node: Node, symmetric: bool) -> bool:
         return not isinstance(node.data, Continuous) and tell_all_or_nothing(node.data.atoms().posteriors)
     if isinstance(node, Operate):
         points = [erasure_points(channel.q, symmetric) for channel in node.channels]
-        return _join_of(node, symmetric).image(points, None).is_erasure
+        return _join_of(node, symmetric).image(points, recurs=False).is_erasure
     if isinstance(node, Contract):
         return isinstance(node.factor, Parity)
     return not isinstance(node, Compose | Arrivals)

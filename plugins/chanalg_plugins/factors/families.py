@@ -60,13 +60,19 @@ def factor(_: None, table: Any) -> Kernel:
     from chanalg_plugins.channels.matrices import kernel_from
 
     entries = table if isinstance(table, np.ndarray) else np.array(table, object)
-    if entries.ndim < 2 or isinstance(next(entries.flat, 0), tuple | list):
+    if entries.ndim < 2 or any(isinstance(entry, tuple | list) for entry in entries.flat):
         raise ArgumentError(
             "a factor's table must be rectangular, with two dimensions or more", hint=_EXAMPLE
         )
     if min(entries.shape) < 2:
         raise ArgumentError("each variable of a factor must have at least two values", hint=_EXAMPLE)
     rows = entries.reshape(len(entries), -1)
+    if entries.dtype.kind in "iufO":
+        for place in np.argwhere(entries < 0)[:1]:
+            entry = "table" + "".join(f"[{index}]" for index in place)
+            raise ArgumentError(
+                f"{entry} is {build.spell(entries[tuple(place)])}, but no weight may be negative"
+            )
     names = [f"table[{value}]" for value in range(len(rows))]
     kernel = kernel_from(rows, counts=True, names=names)
     return kernel if entries.ndim == 2 else Factor.from_kernel(kernel, entries.shape[1:])
