@@ -35,7 +35,7 @@ def check_many_inputs(request: Request, q: int) -> None:
     is_smooth, is_chosen = [measure.smooth for measure in request.measures], bool(request.settings.engine)
     if not (all if is_chosen else any)(is_smooth):
         raise Unsupported(f"it reads a measure with a kink up to q = {tuning.MAX_Q_OF_TENSORS}")
-    if not is_chosen and request.tolerance >= tuning.SAMPLED_DOWN_TO[q]:
+    if not is_chosen and (request.tolerance >= tuning.SAMPLED_DOWN_TO[q] or not request.settings.tol):
         raise Unsupported("sampling reaches this tolerance sooner")
 
 
