@@ -1,4 +1,4 @@
-"""Richardson and Urbanke's LDPC thresholds, through the plugin in examples/ldpc_plugin, once installed.
+"""Richardson and Urbanke's LDPC thresholds for regular codes.
 
 Each is checked by a separate density evolution on a grid of log-likelihood ratios, which shares no code with
 chanalg: it must decode 2e-4 below the threshold that was found, and stall 2e-4 above it.
@@ -16,7 +16,7 @@ import chanalg
 MARGIN = 2e-4
 STEP, HALF = 0.02, 900  # the grid runs from −18 to 18
 GRID = STEP * np.arange(-HALF, HALF + 1)
-CHANNELS = {"BSC": "BSC(x)", "erasure": "EC(x)", "AWGN": "Gaussian(x/sqrt(2))"}
+CHANNELS = {"BSC": "BSC(x)", "erasure": "EC(x)", "AWGN": "AWGN(x)"}
 CASES = [  # channel, degrees, the range searched, the published threshold
     ("BSC", 3, 6, 0.05, 0.12, 0.0841),
     ("BSC", 4, 8, 0.05, 0.12, 0.0768),
@@ -75,10 +75,10 @@ def decodes(channel: str, variable_degree: int, check_degree: int, noise: float)
 
 def targets() -> Iterator[Target]:
     allowed = baseline(2, 0.3, 4, 0.5).seconds / 2
-    chanalg.evaluate("C(fix(LDPC(3, 5, BSC(0.05)), start=Trivial))")
+    chanalg.evaluate("decoding_threshold(x ↦ LDPC(3, 5, BSC(x)), 0, 0.5)")
     for channel, *degrees, low, high, published in CASES:
         f = f"LDPC({degrees[0]}, {degrees[1]}, {CHANNELS[channel]})"
-        text = f"threshold(x ↦ equivocation(fix({f}, start=Trivial)) < 0.001, {low}, {high})"
+        text = f"decoding_threshold(x ↦ {f}, {low}, {high})"
         found, seconds = timed(functools.partial(chanalg.evaluate, text, q=2, tol=5e-5))
         below, above = (decodes(channel, *degrees, found.value + shift) for shift in (-MARGIN, MARGIN))
         note = f"{found.value:.6f} ± {found.error:.0e}; published {published}"

@@ -139,7 +139,9 @@ class _Stage(Stage):
 
     def _solve(self, f: Map, level: float) -> Held:
         error, growth, state = self._settled(f, level, self._start(level), roughly=True)
-        if growth > FAR_BELOW:
+        if error == math.inf:  # the start was another map's, or too far away
+            error, growth, state = self._settled(f, level, self.erased(), roughly=True)
+        if growth > FAR_BELOW and error < _MOST_SHARE * (abs(growth) + _MOST_SHARE):
             self.states.pop(level, None)
             self.states[level] = state
 

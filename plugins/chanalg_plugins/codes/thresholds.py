@@ -7,7 +7,17 @@ import itertools
 import math
 from collections.abc import Callable
 
-from chanalg.api import ArgumentError, Evaluator, Family, InputError, Measure, Number, Real, registry
+from chanalg.api import (
+    ArgumentError,
+    Evaluator,
+    Family,
+    InputError,
+    Measure,
+    NotConverged,
+    Number,
+    Real,
+    registry,
+)
 from chanalg.api.engines import Estimate, Map, Term
 from chanalg_plugins.codes import figures
 from chanalg_plugins.codes.ensembles import code_of
@@ -115,13 +125,13 @@ def _entropy(f: Map) -> list[Term]:
 
 def _best_fixed_point(tunnel: Tunnel, x: float) -> tuple[Estimate, float]:
     """The largest entropy of a stable fixed point other than Id, and its level."""
-    points = list(tunnel.points(x))
+    points = [point for point in tunnel.with_dips(x) if point.growth.sign]
     levels = [point.level for point in points[:1] if point.growth.value < 0]
     for earlier, later in itertools.pairwise(points):
         if earlier.growth.value >= 0 > later.growth.value:
             levels.append(tunnel.level_between(x, earlier.level, later.level))
     found = [(tunnel.engine.rough.hold(tunnel.map(x), level).averages()[0], level) for level in levels]
-    return max(found, default=(Estimate(-1, 0), math.nan))
+    return max((pair for pair in found if math.isfinite(pair[0].error)), default=(Estimate(-1, 0), math.nan))
 
 
 def of_map_decoding(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Number:
@@ -132,7 +142,9 @@ def of_map_decoding(evaluator: Evaluator, family: Family, low: Real, high: Real)
     search = _Search(tunnel, lambda x: best(x)[0].sign > 0)
     if search.limit and best(search.bad)[0].sign <= 0:
         return search.answer(None)
-    search.move_to_root(lambda x: best(x)[0], tunnel.engine.bias)
+    search.move_to_root(lambda x: best(x)[0], 0)
+    if math.isnan(best(search.bad)[1]):
+        raise NotConverged("the decoder's fixed point was lost before its entropy came to 0")
     # The entropy is stationary at a fixed point, so the level need not follow x.
     root = search.root(lambda stage, x: list(stage.hold(tunnel.map(x), best(search.bad)[1]).averages()))
     (found,) = tunnel.engine.refine(root.at, tunnel.tolerance(root.slope))

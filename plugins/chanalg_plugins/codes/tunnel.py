@@ -145,8 +145,14 @@ class Tunnel(Growth):
             # A stronger channel has a stronger image, so no fixed point lies between a channel and its image.
             earlier, level = level, level + max(spacing, growth.value / 2)
 
+    def with_dips(self, x: float) -> list[Point]:
+        """The points of a scan, and the bottom of each trough that may pass 0 between them."""
+        points = list(self.points(x))
+        doubtful = [trough for trough in _troughs(points) if 0 < trough.height < trough.doubt]
+        return sorted({*points, *(self._narrowed(x, trough, 0).points[1] for trough in doubtful)})
+
     def is_blocked(self, x: float) -> bool:
-        return any(self.sign(point.growth) < 0 for point in self.points(x))
+        return self.sign(self.deepest(x, 0)[0].growth) < 0
 
     def deepest(self, x: float, aim: float) -> tuple[Point, float]:
         """The point with the least growth, and how much less the growth may be between the points."""
