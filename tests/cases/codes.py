@@ -118,15 +118,16 @@ def lifted_protographs(draw):
         draw.choice(["decoding_threshold"] * 2 + ["MAP_threshold"]),
         draw.choice(["BSC(x)", "AWGN(x)"]),
     )
+    high = 0.5 if noise == "BSC(x)" else 20
     one, other = (
-        f"{name}(x ↦ Protograph({matrix}, {noise}, punctured={columns}), 0, {0.5 if noise == 'BSC(x)' else 20})"
+        f"{name}(x ↦ Protograph({matrix}, {noise}, punctured={columns}), 0, {high})"
         for matrix, columns in ((base, punctured), (lifted, punctured + [width + c for c in punctured]))
     )
     return Case(Question(one, 2), same_as(other, 3 * _WIDEST))
 
 
 def polar_rows(draw):
-    """Rows of long codes on erasures, and of short ones on flips. Tiny values keep their relative accuracy."""
+    """Rows of long codes on erasures, and of short ones on flips. Tiny values keep their digits."""
     is_erasure, chance = draw.chance(0.5), draw.probability()
     steps = draw.randint(0, 13 if is_erasure else 4)
     indices = [draw.randrange(2**steps) for _ in range(8 if is_erasure else 2)]

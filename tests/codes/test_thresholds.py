@@ -1,4 +1,4 @@
-"""Thresholds of LDPC codes against scalar recursions, quantised decoders, the engines and published values."""
+"""LDPC thresholds against scalar recursions, quantised decoders, the engines and published values."""
 
 import math
 from fractions import Fraction

@@ -75,7 +75,7 @@ def protograph_decodes(base, punctured, erased, small=1e-9, most_steps=10**4):
 
 
 class Quantised:
-    """Density evolution on mixtures of BSCs, as (weights, flips), each step of which degrades, or upgrades."""
+    """Density evolution on mixtures of BSCs, as (weights, flips), that always degrades, or upgrades."""
 
     def __init__(self, upgrade, cells=100):
         self.upgrade = upgrade

@@ -161,6 +161,8 @@ class Tunnel(Growth):
             if point.growth.value + point.growth.error < FAR_BELOW:
                 return point, math.inf
             points.append(point)
+        if not points:  # one round decodes
+            return Point(math.inf, Estimate(math.inf, 0)), 0
         least = min(points, key=lambda point: point.growth.value + point.growth.error)
         floor = min(point.growth.value - point.growth.error for point in points) + least.growth.error
         for trough in sorted(_troughs(points), key=lambda trough: trough.height - trough.doubt):
