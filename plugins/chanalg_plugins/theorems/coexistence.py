@@ -119,7 +119,7 @@ class _Search:
         if excess is None or abs(float(excess)) >= _NEAR_CRITICAL:
             return weakest
         weak_end = WeakEnd(self.bare, 0)
-        harmless = max(abs(float(excess)) / _EXPANSION_SAFETY, self.bare.settings.tolerance(self.bare.q))
+        harmless = max(abs(float(excess)) / _EXPANSION_SAFETY, self.bare.usual)
         for level in (weak_end.fitted[1], weakest):
             if weak_end.highest_rise(level) <= harmless or (excess >= 0 and weak_end.trend > 0):
                 return level

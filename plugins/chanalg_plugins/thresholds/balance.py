@@ -102,15 +102,19 @@ def _product(values: Sequence[Branches], function: Callable[[list[Array]], Array
     return found
 
 
-def _generic(count: int, seed: int) -> Array:
-    """Positive numbers with no relation among them."""
-    return 1 + np.random.default_rng(seed).random(count)
+def _generic(f: Map, seed: int) -> list[Array]:
+    """For each member, positive numbers with no relation among them.
+
+    A symmetric channel cannot tell x from −x, so there neither do these: x₀ = x₁ + x₂ is then a parity check.
+    """
+    generator = np.random.default_rng(seed)
+    vectors = [1 + generator.random(variable.q) for variable in f.variables]
+    return [(each + each[-np.arange(len(each))]) / 2 for each in vectors] if f.symmetric else vectors
 
 
 def pinned(f: Map, looks: Sequence[Node]) -> dict[Node, Branches]:
     """The branches of these graphs on f's variables."""
-    pins = [_generic(variable.q, member) for member, variable in enumerate(f.variables)]
-    pins = [pin / pin.mean() for pin in pins]
+    pins = [pin / pin.mean() for pin in _generic(f, 0)]
     values: dict[Node, Branches] = {
         variable: [Branch((member,), np.vstack([pin, np.eye(variable.q)]))]
         for member, (variable, pin) in enumerate(zip(f.variables, pins, strict=True))
@@ -129,7 +133,7 @@ def pinned(f: Map, looks: Sequence[Node]) -> dict[Node, Branches]:
 
 
 def balanced_law(
-    looks: Sequence[Sequence[tuple[Array, Branches]]], guesses: Sequence[Array]
+    f: Map, looks: Sequence[Sequence[tuple[Array, Branches]]], guesses: Sequence[Array]
 ) -> list[Array] | None:
     """ν for each member, from its looks' rates and branches; or None if there is no balance.
 
@@ -158,7 +162,7 @@ def balanced_law(
             law[joined] = law[joined].sum() * stationary(neighbours[np.ix_(joined, joined)])
 
     # The square tells the kinds of edge apart: two that are not reversible may have a reversible sum.
-    first, second = (_generic(ends[-1], seed) - 1.5 for seed in (len(guesses), len(guesses) + 1))
+    first, second = (np.concatenate(_generic(f, seed)) - 1.5 for seed in (1, 2))
     forward = backward = 0.0
     for here, there, table in edges():
         if total := (flow := law[here, None] * table).sum():

@@ -157,7 +157,7 @@ def _at_parameter(growth: Growth, curve: list[Point], place: int) -> tuple[list[
             raise _Absent
         return [capacity, chi2, _eigenvalue(stage.hold(growth.map(point.x), level), miss), solved]
 
-    usual = _LOOSENESS * max(growth.settings.tolerance(growth.q), growth.engine.finest)
+    usual = _LOOSENESS * max(growth.usual, growth.engine.finest)
     capacity, chi2, eigenvalue, solved = growth.engine.refine(measured, growth.settings.tol or usual)
     # As in the other rows, the error of x also covers the parameter that has exactly these measures.
     chords = [(other.x - point.x, other.level - point.level) for other in _neighbours(curve, place)]

@@ -74,7 +74,7 @@ def vertices_of(f: Map, preferred: tuple[float, ...] | None) -> list[Vertices]:
         np.array(preferred, float) if preferred and len(preferred) == v.q else np.full(v.q, 1 / v.q)
         for v in f.variables
     ]
-    laws = balanced_law([[(look.rates, look.branches) for look in each] for each in looks], guesses)
+    laws = balanced_law(f, [[(look.rates, look.branches) for look in each] for each in looks], guesses)
     if laws is None:
         if not keeps_prior(f, None) and kept_prior(f) is None and len(f.variables) == 1:
             raise no_functional("it keeps no prior in which every input occurs")

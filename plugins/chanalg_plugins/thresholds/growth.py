@@ -26,6 +26,9 @@ _LEAST_DEPTH = 6.0  # of a scan below f(Id), after which second-order terms have
 MOST_DRIFT = 3 * SPACING  # of a crest or a fixed point from its rough level
 _MOST_CLIMBS = 12
 
+# A budget, by q: a search solves a hundred maps, so by default it seeks fewer digits than one limit does.
+_LEAST_TOLERANCES = {2: 0, 3: 0, 4: 1e-5, 5: 1e-4}
+
 _LINEAR_CHANGE, _LINEAR_SHARE = 2e-3, 0.05  # a growth that moves less in one spacing is near its limit
 _HOPELESS = -5.0  # a growth that no weaker channel of a map with no linear part makes up for
 
@@ -77,6 +80,8 @@ class Growth:
         inner = self.low + (self.high - self.low) / math.sqrt(2)  # the middle and the ends are often special
         typical = self.map(inner if self.allows(inner) else self.high)
         self.q, self.engine = typical.q, evaluator.continuation(typical, probes)
+        least = _LEAST_TOLERANCES[min(self.q, max(_LEAST_TOLERANCES))]
+        self.usual = self.settings.tol or max(self.settings.tolerance(self.q), least)
 
     def _take(self, family: Family, low: Real, high: Real) -> None:
         self.low, self.high = float(low), float(high)
@@ -115,8 +120,8 @@ class Growth:
         """Of x, where a unit of it adds `slope` to the growth. By default it adapts to the scale of x."""
         if self.settings.tol:
             return self.settings.tol
-        usual, per_growth = self.settings.tolerance(self.q), 1 / abs(slope)
-        return max(usual * min(1, per_growth), self.engine.finest * per_growth)
+        per_growth = 1 / abs(slope)
+        return max(self.usual * min(1, per_growth), self.engine.finest * per_growth)
 
     def at(self, stage: Stage, x: float, level: float) -> Estimate:
         return stage.hold(self.map(x), level).growth

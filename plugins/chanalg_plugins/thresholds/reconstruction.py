@@ -167,7 +167,7 @@ class Onsets:
         details: dict[str, Any] = {"transition": _CONTINUOUS, "distance from Kesten–Stigum": 0.0}
         if room:
             point = Estimate(point.value, self.kesten_stigum.distance_beyond(point.value, room))
-        if room > self.growth.settings.tolerance(self.growth.q):
+        if room > self.growth.usual:
             details = {"transition": _SEEMS_CONTINUOUS, "Kesten–Stigum point": point.value}
         return evolve(self.growth.number(point), details=details)
 

@@ -68,7 +68,7 @@ def _rows(evaluator: Evaluator, growth: Growth, has_values: bool) -> Iterator[Ro
 def _trend(growth: Growth, x: float) -> int:
     """As for a threshold, a rise within the tolerance counts as none."""
     weak_end = WeakEnd(growth, x)
-    return weak_end.trend or -(weak_end.room() <= growth.settings.tolerance(growth.q))
+    return weak_end.trend or -(weak_end.room() <= growth.usual)
 
 
 def _turn_row(turn: TurningPoint) -> Row:
