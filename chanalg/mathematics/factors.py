@@ -88,7 +88,8 @@ class Factor(Kernel):
         variables, and each later one joins the input of the one before to the next variable.
         """
         first, *steps = (step if exact else step.astype(float) for step in self.steps)
-        links, beginnings = [], first[0]
+        links: list[Array] = []
+        beginnings = first[0]
         for step in steps:
             link = np.tensordot(beginnings, step, 1) if not links else beginnings[:, None, None] * step
             beginnings = link.sum(axis=(0, 1))
@@ -195,8 +196,12 @@ class Agreement(Factor):
         return float(min(self.on, self.off) / max(self.on, self.off))
 
     @property
+    def gap(self) -> Real:
+        return max(self.on - self.off, self.off - self.on)
+
+    @property
     def overlap(self) -> float:
-        return float(1 - abs(self.on - self.off))
+        return float(1 - self.gap)
 
     def atoms(self, accuracy: float = 0) -> Atoms:
         """The tuples whose entries differ tell nothing."""

@@ -142,6 +142,14 @@ def test_a_hypergraph_is_a_product_on_one_more_input():
     assert abs(direct.value - typed.value) <= direct.error + typed.error < 2e-5
 
 
+@pytest.mark.parametrize("ratio", [0.998, 1.002])
+def test_a_faint_start_grows_by_the_kesten_stigum_ratio(ratio):
+    """Each of the 15 children is seen through Potts(−1/(2¹⁵ − 1))."""
+    degree, start = ratio * (2**15 - 1) ** 2 / 15, "BSC(0.4999)"
+    after = chanalg.evaluate(f"chi2(iterate(BP(NAE(16), Pois({degree})), 5, start={start}))", tol=1e-6)
+    assert after.value == pytest.approx(0.0002**2 * ratio**5, rel=1e-3)
+
+
 def test_a_frozen_limit_of_many_variables_is_stable():
     """The revealed share solves x = 1 − exp(−d·x¹¹/2047), and Pe is at most half of the rest."""
     revealed = 1.0

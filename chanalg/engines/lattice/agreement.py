@@ -33,6 +33,10 @@ from chanalg.mathematics.permutations import permutations
 # grows from step to step. The depth added for each doubling of the variables, and the most that is needed:
 _DEPTH_FOR_DOUBLING, _MOST_ADDED_DEPTH = 2, 6
 _SPLIT_BELOW = 1 / 8  # fitted: above this floor a whole axis is hardly longer than a short one
+# The parts of a split law do have means, which are as many times a weak channel's signal as there are tuples.
+# Past so many tuples the grid is finer by as much, and a second panel keeps the singular end from the small
+# products. Both are fitted, so that a weak channel's growth errs no more than in any passage.
+_FEW_TUPLES, _TWO_PANELS = 32, 18
 
 
 class Line(NamedTuple):
@@ -65,18 +69,26 @@ class Shape(NamedTuple):
     repels: bool
     floor: float
     added_depth: int
+    least_period: float = 0
 
     @classmethod
     def of(cls, factor: Agreement) -> Shape:
         contrast = min(factor.contrast, 1 / 3)
         floor = 2.0 ** math.floor(math.log2(contrast / (1 - contrast))) if contrast else 0
-        added_depth = min(round(_DEPTH_FOR_DOUBLING * math.log2(len(factor.sizes))), _MOST_ADDED_DEPTH)
-        return cls(factor.q, bool(factor.on < factor.off), floor, added_depth)
+        repels, added_depth = bool(factor.on < factor.off), _DEPTH_FOR_DOUBLING * math.log2(len(factor.sizes))
+        added_depth = min(added_depth, _MOST_ADDED_DEPTH)
+        if repels and floor < _SPLIT_BELOW and factor.outputs > _FEW_TUPLES:
+            added_depth += math.log(factor.outputs / _FEW_TUPLES)
+            return cls(factor.q, repels, floor, round(added_depth), _TWO_PANELS)
+        return cls(factor.q, repels, floor, round(added_depth))
 
     def lines(self, resolution: Resolution) -> tuple[Line, Line]:
         """The leader's axis, and that of each other input."""
-        resolution = resolution._replace(depth=resolution.depth + self.added_depth)
+        resolution = resolution._replace(
+            depth=min(resolution.depth + self.added_depth, tuning.ROUNDING_DEPTH)
+        )
         if self.repels:
+            resolution = resolution._replace(period=max(resolution.period, self.least_period))
             whole, short = Line(axis(resolution, self.floor)), Line(axis(resolution, 1 / 2), 1 / 2)
             return whole, short if self.floor < _SPLIT_BELOW else whole
         # Small products are the rule, so unlike a posterior's low ratios they need the full degree.
@@ -102,12 +114,12 @@ class Shape(NamedTuple):
 
 
 class Products(NamedTuple):
-    """The law of the products over `count` variables, less an atom at q^−count: a part for each leader.
+    """The law of the products over so many variables, less an atom at q^−variables: a part for each leader.
 
     If the channels are symmetric there is one part, which stands for all its permutations.
     """
 
-    count: int
+    variables: int
     parts: list[Array]
 
 
@@ -168,17 +180,19 @@ class Grid:
     def product(self, first: Products, second: Products) -> Products:
         parts = []
         for leader, own, other in zip(self.leaders, first.parts, second.parts, strict=True):
-            part = self._scaled(own, second.count)  # each law times the other's atom, and then times its law
-            part += part if first is second else self._scaled(other, first.count)
+            part = self._scaled(
+                own, second.variables
+            )  # each law times the other's atom, and then times its law
+            part += part if first is second else self._scaled(other, first.variables)
             for tables, law in zip(self.tables, self._seen_from(leader, second), strict=False):
                 part += _convolved(own, law, tables)
             parts.append(part)
-        return self._products(first.count + second.count, parts)
+        return self._products(first.variables + second.variables, parts)
 
     def _products(self, count: int, parts: list[Array]) -> Products:
         if self.symmetric and self.q > 2:
             orders = 1 + permutations(self.q - 1)
-            parts = [sum(parts[0].transpose(0, *order) for order in orders) / len(orders)]
+            parts = [np.mean([parts[0].transpose(0, *order) for order in orders], axis=0)]
         return Products(count, parts)
 
     def _seen_from(self, leader: int, law: Products) -> list[Array]:
@@ -204,7 +218,7 @@ class Grid:
 
     def image(self, factor: Agreement) -> Image:
         """The posterior at each node of each part, and last Trivial's."""
-        least, gap = min(factor.on, factor.off), abs(factor.on - factor.off)
+        least, gap = min(factor.on, factor.off), factor.gap
         nodes = np.stack(np.meshgrid(*(line.nodes() for line in self.lines), indexing="ij"), -1)
         rows = float(factor.outputs * least) + float(factor.outputs * gap) * nodes.reshape(-1, self.q)
         likelihoods = np.vstack(

@@ -79,7 +79,7 @@ def chain_of(factor: Factor, symmetric: bool) -> Chain:
     states = tuple(link.shape[2] for link in links)
     if isinstance(factor, Agreement | Parity):
         return Chain(joins, states, floor_of(factor), (0,) * len(links))
-    rest, floors, state_floors = np.eye(factor.q), [], []
+    rest, floors, state_floors = np.eye(factor.q), list[float](), list[float]()
     for link in reversed(links):
         state_floors.insert(0, _least_ratio(rest, 0))
         table = link @ rest  # (state before, variable, the later variables and the input)
