@@ -366,7 +366,7 @@ def arrays_of(cells: Sequence[Any]) -> dict[str, Array]:
     if isinstance(cells, range | np.ndarray):
         return {"value": np.asarray(cells)}
     values = [cell.value if isinstance(cell, Number | Verdict) else cell for cell in cells]
-    if all(isinstance(value, int | np.integer | np.bool_) and abs(value) < 2**63 for value in values):
+    if all(isinstance(value, int | np.integer | np.bool_) and abs(int(value)) < 2**63 for value in values):
         arrays = {"value": np.array(values)}
     elif all(value is None or isinstance(value, Real | np.bool_) for value in values):
         arrays = {"value": np.array(values, float)}

@@ -86,10 +86,11 @@ def _refined(integrand: Integrand, panel: _Panel, aim: float) -> list[_Panel]:
         return [_panel(integrand, low, high, 2 * panel.degree)]
     shares = (low + (high - low) * _rule(panel.degree)[0]).tolist()
     rises = abs(np.diff([integrand(share).value for share in shares]))
+    gap = int(rises.argmax())
     stands_out = (
         rises.max() > _DOMINANT * rises.mean() and rises.max() * (high - low) > _WORTH_CORNERING * aim
     )
-    jump = _cornered(integrand, *shares[rises.argmax() :][:2], aim=aim) if stands_out else None
+    jump = _cornered(integrand, shares[gap], shares[gap + 1], aim) if stands_out else None
     cuts = sorted({low, *jump, high}) if jump else [low, (low + high) / 2, high]
     return [
         _panel(integrand, *ends, 2 if ends == jump else _FIRST_DEGREE) for ends in itertools.pairwise(cuts)

@@ -6,7 +6,7 @@ import itertools
 import math
 import sys
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scipy.optimize import brentq
 
@@ -107,7 +107,7 @@ class _Search:
         """A point near the guess, towards an end, that has the sign of that end."""
         sign, way = self.signs[end], 1 if end > guess else -1
         known = [x for x, found in self.signs.items() if found == sign and (x - guess) * way >= 0]
-        nearest = min(known, key=lambda x: abs(x - guess), default=end)
+        nearest: Any = min(known, key=lambda x: abs(x - guess), default=end)
         step = max(fine, math.ulp(guess))
         if guess in self.curve.numbers and (rise := abs(self.height(nearest))):
             step = max(step, 2 * self.curve(guess).error * float(abs(nearest - guess)) / rise)
