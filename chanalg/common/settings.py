@@ -40,7 +40,12 @@ class Settings:
     memory: float = field(default=4, validator=_positive)
     prior: tuple[Any, ...] | None = field(default=None, converter=converters.optional(tuple))
 
+    def aim(self, q: int) -> float:
+        """For a measure that is shown."""
+        return self.tol or (1e-8 if q <= 4 else 1e-6 if q == 5 else 1e-3)
+
     def tolerance(self, q: int) -> float:
+        """For a question, which may take many measures."""
         return self.tol or (1e-8 if q <= 3 else 1e-5 if q == 4 else 1e-3)
 
     @property

@@ -171,7 +171,8 @@ class Evaluator:
             chosen = [m for m in self.request(channel).measures if m.smooth or not smooth_only]
             return self._under(None).measures(channel, chosen, tolerance)
 
-        return agreement(first, second, measures, self.settings.tolerance(first.q))
+        aim = self.settings.tolerance if smooth_only else self.settings.aim  # a report shares them
+        return agreement(first, second, measures, aim(first.q))
 
     def _compare(self, node: Compare) -> Verdict:
         sides = self._units.aligned([self._quantity(node.left), self._quantity(node.right)], summed=True)
@@ -200,7 +201,7 @@ class Evaluator:
         return [_enclosed(number, *interval) for number, interval in zip(numbers, intervals, strict=True)]
 
     def _report_tolerance(self, q: int) -> float:
-        return (math.log(2) if self.settings.bits and self.settings.tol else 1) * self.settings.tolerance(q)
+        return (math.log(2) if self.settings.bits and self.settings.tol else 1) * self.settings.aim(q)
 
     def _channel(self, node: Node) -> Channel:
         measures = self.measures(node, tolerance=self._report_tolerance(node.q))
@@ -246,7 +247,7 @@ class Evaluator:
         """Arithmetic can magnify errors, so its inputs are asked for again, more tightly, if it has."""
         quantity = self._arithmetic(root, 1)
         number = self._units.number(quantity)
-        wanted = self.settings.tolerance(root.q or number.q)
+        wanted = self.settings.aim(root.q or number.q)
         magnified = isinstance(root, Arithmetic) or number.unit == "bits"
         if magnified and self.settings.tol and number.error > wanted and number.method != "exact":
             tighter = self._arithmetic(root, max(_SAFETY * wanted / number.error, _MOST_TIGHTENING))
@@ -264,7 +265,7 @@ class Evaluator:
         return found[root]
 
     def _leaf(self, node: Node, tightening: float) -> Any:
-        tolerance = tightening * self.settings.tolerance(node.q)
+        tolerance = tightening * self.settings.aim(node.q)
         match node:
             case Constant():
                 return node.value

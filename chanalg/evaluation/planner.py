@@ -87,7 +87,8 @@ def _estimates(request: Request) -> dict[Measure, Number]:
     engines = iter(_engines(only))
     found = _first(engines, lambda backend: backend.measure(request), "evaluate this", only)
     numbers = dict(zip(request.measures, found, strict=True))
-    aim = max(request.tolerance, _POOR)
+    usual = 0 if request.settings.tol else request.settings.tolerance(request.channel.q)
+    aim = max(request.tolerance, _POOR, usual)
     poor = [measure for measure, number in numbers.items() if number.error > aim]
     tiny = [measure for measure, number in numbers.items() if _lost_digits(measure, number, request.channel)]
     if poor or tiny:
