@@ -20,6 +20,7 @@ AREAS = (
     "bounds",
     "degradation",
     "ldpc",
+    "codes",
     "sweeps",
     "sbm",
     "calibration",

@@ -2,7 +2,7 @@
 
 from oracles.estimates import Unsettled
 
-from cases import finite, identities, priors, recursions, systems, transitions
+from cases import codes, finite, identities, priors, recursions, systems, transitions
 from cases.draws import Draw
 
 # Cases in a thousand. They are a budget: a dear family has few, so that 5,000 cases take about 15 minutes.
@@ -46,6 +46,11 @@ SHARES = {
     transitions.unique_limits: 25,
     transitions.split_limits: 2,
     transitions.large_degree_verdicts: 2,
+    codes.erasure_ensembles: 12,
+    codes.erasure_protographs: 2,
+    codes.noisy_ensembles: 3,
+    codes.lifted_protographs: 1,
+    codes.polar_rows: 12,
     identities.same_limits: 60,
     identities.tied_starts: 5,
     identities.damped_constants: 35,
