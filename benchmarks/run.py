@@ -13,7 +13,10 @@ from harness import Target, report
 AREAS = (
     "fixed_points",
     "features",
+    "factors",
     "systems",
+    "transitions",
+    "measures",
     "population",
     "thresholds",
     "information",
@@ -21,6 +24,7 @@ AREAS = (
     "degradation",
     "ldpc",
     "codes",
+    "sampled_colouring",
     "sweeps",
     "sbm",
     "calibration",

@@ -6,7 +6,7 @@ from cases.families import SHARES, draw_case
 from cases.judging import judge
 
 SEED = 0
-THINNING = 6  # a budget: the slice has a sixth of each family's cases in a thousand, and at least one
+THINNING = 8  # a budget: the slice has a case for each eight of a family's weight, and at least one
 WITH_ORACLES = [family for family in SHARES if family.__module__ != identities.__name__]
 WITH_ORACLES.remove(transitions.fold_thresholds)  # one case costs a third of the slice; the full run has some
 

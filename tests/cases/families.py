@@ -2,10 +2,22 @@
 
 from oracles.estimates import Unsettled
 
-from cases import codes, finite, identities, priors, recursions, systems, transitions
+from cases import (
+    codes,
+    factors,
+    finite,
+    identities,
+    measures,
+    phases,
+    priors,
+    recursions,
+    sampled,
+    systems,
+    transitions,
+)
 from cases.draws import Draw
 
-# Cases in a thousand. They are a budget: a dear family has few, so that 5,000 cases take about 15 minutes.
+# Weights in the mix. They are a budget: a dear family has few, so that 5,000 cases take about 25 CPU-minutes.
 SHARES = {
     finite.symmetric_expressions: 109,
     finite.asymmetric_expressions: 60,
@@ -30,10 +42,27 @@ SHARES = {
     priors.expressions_under_priors: 40,
     priors.limits_under_priors: 25,
     priors.means: 30,
-    systems.erasure_systems: 20,
-    systems.erasure_waves: 2,
-    systems.binary_systems: 20,
-    systems.eliminated_systems: 20,
+    systems.erasure_systems: 15,
+    systems.erasure_waves: 1,
+    systems.binary_systems: 12,
+    systems.eliminated_systems: 12,
+    factors.contractions: 25,
+    factors.many_variables: 15,
+    factors.parity_erasures: 15,
+    factors.unequal_degrees: 20,
+    factors.counted_children: 15,
+    factors.factor_limits: 12,
+    sampled.sampled_contractions: 5,
+    sampled.sampled_arrivals: 5,
+    sampled.sampled_erasure_systems: 2,
+    sampled.sampled_limits: 6,
+    phases.parity_degrees: 5,
+    phases.parity_surveys: 4,
+    phases.unequal_groups: 2,
+    measures.informations: 24,
+    measures.weaker_orders: 18,
+    measures.calculus_of_limits: 3,
+    measures.calculus_at_cusps: 12,
     transitions.degree_searches: 25,
     transitions.strength_searches: 10,
     transitions.erasure_thresholds: 3,
@@ -62,6 +91,7 @@ SHARES = {
     identities.reports: 15,
 }
 FAMILIES = {family.__name__: family for family in SHARES}
+assert len(FAMILIES) == len(SHARES), "two families have one name"
 
 
 def family_of(seed, index):

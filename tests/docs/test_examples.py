@@ -13,8 +13,14 @@ PROMISED = {
     "community_detection.py": ["predicted 0.76", "predicted 0.72"],
     "counterexamples.chan": ["1/4", "2/99", "-1/64"],
     "fixed_point.chan": ["0.6395317", "The two limits agree", "holds with the numerical constants"],
+    "hypergraph_blocks.py": ["k = 7: reconstruction from r = 0.784"],
+    "nae_sat.py": ["47.318", "51.495", "62.21"],
     "phase_diagram.py": ["wrote phase-diagram.png"],
     "reconstruction_thresholds.py": [" 4.000", " 8.34", " continuous", " discontinuous"],
+    "unequal_communities.py": [
+        "dλ² = 0.5809, condensation at 0.600",
+        "p = 0.300: reconstruction from dλ² = 1.0",
+    ],
 }
 
 
