@@ -55,6 +55,11 @@ def test_awgn_keeps_its_information_and_its_last_row_is_awgn():
         assert encloses(table[name][-1], truth) and table[name][-1].error < 0.1 * truth
 
 
+def test_faint_noise_keeps_its_digits():
+    z = evaluate("polar(AWGN(0.1), 2)", bounds=True)["Z"][1]
+    assert encloses(z, math.exp(-100)) and z.error < 1e-3 * z.value
+
+
 def test_a_tolerance_narrows_the_bounds_within_the_usual_ones():
     usual, fine = (evaluate("polar(BSC(0.11), 128)", tol=tol) for tol in (None, 3e-6))
     for name in COLUMNS:

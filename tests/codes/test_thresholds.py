@@ -105,6 +105,11 @@ def test_map_decoding_of_flips(code):
     assert found.details["rate"].exact == HALF
 
 
+def test_a_range_may_be_far_wider_than_the_threshold():
+    wide, narrow = (threshold("LDPC(3, 2000, BSC(x))", *ends) for ends in ((0, 0.5), (1e-5, 3e-5)))
+    assert abs(wide.value - narrow.value) <= wide.error + narrow.error < 1e-9
+
+
 def test_noise_that_nearly_erases():
     found = threshold("LDPC(3, 6, EC(x) ★ BSC(0.49))", 0.4, 0.5)
     assert found.value == pytest.approx(0.4294398 / (1 - 0.02**2), abs=1e-4)  # by its χ²

@@ -28,6 +28,14 @@ def test_many_responses(engine):
     assert abs(number.value - after_responses(20, 0.3, 1)) <= number.error + 1e-14 < 0.01
 
 
+def test_gaussian_noise():
+    def tail(x):
+        return math.erfc(x / math.sqrt(2)) / 2
+
+    number = chanalg.evaluate("delta(AWGN(2), 1)", tol=1e-3)  # the signals are 1 deviation apart
+    assert abs(tail(1 - 1 / 2) - math.e * tail(1 + 1 / 2) - number.value) <= number.error <= 1e-3
+
+
 @pytest.mark.parametrize("text", ["RandomisedResponse(-1)", "delta(Id, -1)"])
 def test_a_negative_budget_is_refused(text):
     with pytest.raises(InputError, match="ε must lie"):

@@ -14,14 +14,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.api import Array, Evaluator, Iteration, Node, NotConverged, Solver, build, progress, registry
-from chanalg.api.engines import Continuation, Estimate, Held, Map, Stage, Term, strength_at
+from chanalg.api import (
+    Array,
+    Evaluator,
+    Iteration,
+    Node,
+    NotConverged,
+    Solver,
+    Unsupported,
+    build,
+    progress,
+    registry,
+)
+from chanalg.api.engines import Continuation, Estimate, Held, Map, Probe, Stage, Term, strength_at
 from chanalg.api.toolkit import length
 from chanalg_plugins.codes.circuit import MOMENTS, SPECTRUM, Circuit
 from chanalg_plugins.codes.transforms import DIGITS, Transforms
 
 # Budgets.
-SPACING = 0.125  # of a scan: the share by which any member may move. Optimised ensembles' troughs are 4 wide
+SPACING = 0.125  # of a scan: the share by which a member may move. An optimised ensemble's dips span 1
 _NEAR = 0.3  # levels so close have nearly the same shape
 _SOLVER_STEPS, _MOST_STEPS = 500, 2000
 _ERROR = 1e-3  # of a stage's accuracy: the rest of the error is seen by comparing stages
@@ -31,8 +42,6 @@ FAR_BELOW, _FAR_STEPS = -0.25, 20
 _RESIDUAL_GAIN = 4  # the error of a growth, over the relative residual; near a fold it is under 2
 _MOST_SCALING = 1.1  # which puts negative mass on Id; the rest of the way, a channel is erased
 _LEAST = 1e-15  # of a strength, and of what it lacks of 1
-
-Probe = Callable[[Map], Sequence[Term]]
 
 
 class _Settled(Exception):
@@ -47,6 +56,10 @@ class _Reading(NamedTuple):
 
 def _level(lack: float) -> float:
     return math.log(max(1 - lack, _LEAST) / max(lack, _LEAST))
+
+
+def _no_eigenvalue() -> Estimate:
+    raise Unsupported("the transforms of a decoder give no eigenvalue")
 
 
 class _Stage(Stage):
@@ -126,10 +139,8 @@ class _Stage(Stage):
                 raise _Settled
             return following
 
-        solver, vector = (
-            registry().get(self._evolution.evaluator.settings.solver, Solver),
-            (start * importance).ravel(),
-        )
+        solver = registry().get(self._evolution.evaluator.settings.solver, Solver)
+        vector = (start * importance).ravel()
         with contextlib.suppress(_Settled, NotConverged), np.errstate(all="ignore"):
             with contextlib.suppress(NotConverged):
                 solver.function(Iteration(step, vector, _LEAST, _SOLVER_STEPS))
@@ -149,7 +160,7 @@ class _Stage(Stage):
             finer = self._settled(f, level, state, roughly=False)
             return [self._average(f, probe(f), finer.state, finer.error) for probe in self._evolution.probes]
 
-        return Held(Estimate(growth, error + self._least_error), functools.cache(averages), NotImplemented)
+        return Held(Estimate(growth, error + self._least_error), functools.cache(averages), _no_eigenvalue)
 
     def _average(self, f: Map, terms: Sequence[Term], state: Array, error: float) -> Estimate:
         circuit = self._circuit(f, [term.channel for term in terms], SPECTRUM)

@@ -6,10 +6,11 @@ import math
 from fractions import Fraction
 from typing import Any
 
-from chanalg.api import Count, Evaluator, Measure, Node, Number, registry
-from chanalg.api.engines import Estimate, Power, Primitive
+from chanalg.api import Evaluator, Measure, Number, registry
+from chanalg.api.engines import Estimate
 from chanalg_plugins.channels.gaussian import OneHotGaussian
 from chanalg_plugins.codes.ensembles import Code, code_of
+from chanalg_plugins.codes.noise import mean_ratio
 from chanalg_plugins.codes.tunnel import Tunnel
 from chanalg_plugins.thresholds.roots import exact_root
 
@@ -45,7 +46,7 @@ def _figures(evaluator: Evaluator, code: Code) -> dict[str, Estimate]:
             information.value / symbol - rate, information.error / symbol + _ROUNDING
         ),
     }
-    if (signal := _mean_ratio(code.noise)) and rate > 0:  # it is 2/σ², and Eb/N0 = 1/(2·rate·σ²)
+    if (signal := mean_ratio(code.noise)) and rate > 0:  # it is 2/σ², and Eb/N0 = 1/(2·rate·σ²)
         figures["Eb/N0 in dB"] = _decibels(signal / (4 * rate))
         if least := _least_signal(rate):
             figures["gap in dB"] = _decibels(signal / least)
@@ -54,14 +55,6 @@ def _figures(evaluator: Evaluator, code: Code) -> dict[str, Estimate]:
 
 def _decibels(ratio: float) -> Estimate:
     return Estimate(10 * math.log10(ratio), 1e3 * _ROUNDING)
-
-
-def _mean_ratio(noise: Node) -> float:
-    """The mean log-likelihood ratio of binary AWGN, which a faint noise holds as several looks; else 0."""
-    if isinstance(noise, Power) and isinstance(noise.law, Count):
-        return noise.law.count * _mean_ratio(noise.channel)
-    source = noise.data if isinstance(noise, Primitive) else None
-    return source.sigma**-2 if isinstance(source, OneHotGaussian) and noise.q == 2 else 0
 
 
 def _least_signal(rate: float) -> float | None:

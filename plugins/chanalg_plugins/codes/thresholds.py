@@ -18,18 +18,21 @@ from chanalg.api import (
     Real,
     registry,
 )
-from chanalg.api.engines import Estimate, Map, Term
+from chanalg.api.engines import Estimate, Map, Stage, Term
 from chanalg_plugins.codes import figures
 from chanalg_plugins.codes.ensembles import code_of
 from chanalg_plugins.codes.tunnel import Tunnel
 from chanalg_plugins.thresholds import _check
-from chanalg_plugins.thresholds.folds import parameter_root, turning_point
-from chanalg_plugins.thresholds.growth import Crest, probe_of
+from chanalg_plugins.thresholds.folds import turning_point
+from chanalg_plugins.thresholds.growth import STRONGEST, Crest, probe_of
 from chanalg_plugins.thresholds.roots import Function, Root, exact_root, rough_root
 
 # Budgets.
 _MOST_ROUNDS = 40
+_FIRST_LEAP = 1.0  # in levels
 _AIM = 1 / 4  # of the tolerance, which is spent on missing the deepest level
+_SHARES = [10.0**-digits for digits in range(3, 16)]  # of the range, tried in turn for a first difference
+_LINEAR_RISE = 1e-2
 _NUDGE = 1e-6  # of the range, for the slope of the stability condition
 
 
@@ -67,9 +70,14 @@ class _Search:
         self.bad = rough_root(function, self.good, self.bad, self.tunnel.engine.rough.scatter, close)
 
     def root(self, function: Function) -> Root:
-        """Of a function that is roughly 0 at `bad`."""
+        """Of a function that is roughly 0 at `bad`. Its first difference must keep to where it is linear."""
         low, high, rough = self.tunnel.low, self.tunnel.high, self.tunnel.engine.rough
-        return Root(function, rough, self.bad, self._inwards(self.bad), lambda x: low <= x <= high)
+        reach, at_root = self._inwards(self.bad), function(rough, self.bad)[0]
+        for share in _SHARES:
+            rise = function(rough, self.bad + share * reach)[0].value - at_root.value
+            if abs(rise) < _LINEAR_RISE + 2 * at_root.error:
+                break
+        return Root(function, rough, self.bad, reach, lambda x: low <= x <= high, share)
 
     def answer(self, found: Estimate | None) -> Number:
         """The nearer to `good` of what was found and the stability limit."""
@@ -96,15 +104,24 @@ def of_decoding(evaluator: Evaluator, family: Family, low: Real, high: Real) -> 
     if search.limit and tunnel.sign(Estimate(deepest.growth.value - doubt, deepest.growth.error)) > 0:
         return search.answer(None)
 
-    for _ in range(_MOST_ROUNDS):
+    def growth(level: float, stage: Stage, x: float) -> list[Estimate]:
+        return [tunnel.at(stage, x, level)]
+
+    for attempt in range(_MOST_ROUNDS):
         level = deepest.level
+        # A scan stops once the growth is far below 0. From a wide range, that alone would only creep.
+        farther = min(level + _FIRST_LEAP * 2**attempt, STRONGEST)
+        if doubt == math.inf and tunnel.sign(tunnel.at(engine.rough, search.bad, farther)) < 0:
+            level = max(level, farther)
         search.move_to_root(functools.partial(tunnel.at, engine.rough, level=level), aim / 2)
-        root = parameter_root(tunnel, search.bad, level)
+        root = search.root(functools.partial(growth, level))
         aim = _AIM * tunnel.tolerance(root.slope) * abs(root.slope)
         deepest, doubt = tunnel.deepest(search.bad, aim)
         if deepest.growth.value > -max(aim, engine.rough.scatter * deepest.growth.error):
             break
-    if engine.finest > _AIM * aim and doubt > aim:
+    else:
+        raise NotConverged("the search for the threshold did not settle", hint="narrow the range")
+    if evaluator.settings.tol and engine.finest > _AIM * aim and doubt > aim:
         # The rough stage's noise hides where the trough lies, so the finer ones must find that too.
         fold = turning_point(tunnel, Crest(search.bad, *deepest), side=-1).x
         return search.answer(Estimate(fold.value, fold.error))

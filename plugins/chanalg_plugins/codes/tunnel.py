@@ -12,10 +12,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from chanalg.api import ArgumentError, Evaluator, Family, Node, Real, Unsupported
-from chanalg.api.engines import Continuation, Estimate, Map
+from chanalg.api.engines import Continuation, Estimate, Map, Probe
 from chanalg_plugins.codes import stability
 from chanalg_plugins.codes.ensembles import code_of
-from chanalg_plugins.codes.evolution import FAR_BELOW, SPACING, Evolution, Probe
+from chanalg_plugins.codes.evolution import FAR_BELOW, SPACING, Evolution
 from chanalg_plugins.codes.transforms import Erasures, binary
 from chanalg_plugins.thresholds.growth import Growth
 
@@ -24,7 +24,7 @@ _USUAL_TOLERANCE, _ENGINE_TOLERANCE = 3e-7, 3e-4
 
 # Budgets, in levels.
 _WEAKEST, _STRONGEST = -9.0, 20.0  # a χ² of 1e-4, and within 2e-9 of Id
-_DEPTH = 10.0  # of a scan, beyond f(Trivial) and χ² = 1/2; a trough that lies deeper is under e^−2·depth deep
+_DEPTH = 10.0  # of a scan, beyond f(Trivial) and χ² = 1/2; a dip beyond it is shallower than e^−20
 _ENGINE_DEPTH, _ENGINE_SPACING = 6.0, 0.5  # an engine is slower, and loses its digits near Id
 _MOST_FITS = 20
 _ROUGH_SHARE = 0.01  # of a trough's height: a doubt that does not matter yet

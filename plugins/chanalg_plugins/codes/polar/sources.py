@@ -11,12 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from chanalg.api import Array, Continuous, Evaluator, Node, build, walk
-from chanalg.api.engines import Operate, Primitive
+from chanalg.api.engines import Operate, Power, Primitive
+from chanalg_plugins.channels.gaussian import OneHotGaussian
+from chanalg_plugins.codes.noise import mean_ratio
 from chanalg_plugins.codes.polar.kernels import ROUNDINGS, coarsen
 
 # Roundings in a mass that came in floats. The worst is a Gaussian's cell: the difference of two tails
 # that are as near as a thousandth of a deviation, each with a few roundings.
 _FLOAT_ROUNDINGS = 2**14
+_LARGEST_MEAN_RATIO = 450  # of AWGN: eight deviations above it, a likelihood ratio still fits a float
 _ATOMS_PER_OUTPUT = 16  # a budget: they then lose far less than coarsening does
 
 
@@ -42,8 +45,11 @@ def _discrete(channel: Node, size: int, upgrade: bool) -> Node:
     """The channel with each continuous one in it upgraded or degraded."""
     rebuilt: dict[Node, Node] = {}
     for node in walk(channel):
-        if isinstance(node, Primitive) and isinstance(node.data, Continuous):
-            atoms = node.data.one_sided(size, upgrade)
+        data = node.data if isinstance(node, Primitive) else None
+        if isinstance(node, Power) and 0 < mean_ratio(node) < _LARGEST_MEAN_RATIO:
+            data = OneHotGaussian(2, mean_ratio(node) ** -0.5)  # as one look, it keeps its rare errors
+        if isinstance(data, Continuous):
+            atoms = data.one_sided(size, upgrade)
             rebuilt[node] = build.source(atoms) if atoms else node
         elif rebuilt.keys() & node.children and (not isinstance(node, Operate) or node.operator.monotone):
             rebuilt[node] = build.with_children(node, [rebuilt.get(child, child) for child in node.children])

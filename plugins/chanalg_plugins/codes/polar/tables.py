@@ -55,7 +55,8 @@ def table(evaluator: Evaluator, channel: Node, length: int) -> PolarTable:
         raise ArgumentError(f"n must be a power of 2, not {length}", 1, hint)
     if length > 2**_MOST_STEPS:
         raise LimitError(f"the length of a polar code is over the limit of 2^{_MOST_STEPS}")
-    found, shows_bounds = bit_channels(evaluator, channel, length.bit_length() - 1), evaluator.settings.bounds
+    found = bit_channels(evaluator.using(prior=None), channel, length.bit_length() - 1)
+    shows_bounds = evaluator.settings.bounds
     columns = {
         "index": range(length),
         "Z": _numbers(found.z, shows_bounds),
