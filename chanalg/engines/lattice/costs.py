@@ -118,9 +118,9 @@ def reading(resolution: Resolution, q: int, symmetric: bool) -> Cost:
     quadrature *= 1 + resolution.band / tuning.QUADRATURE_BAND
     if by_orbits(q, symmetric):
         entries = multiset_count(finest, q - 1)
-        rank, node_price = min(finest, tuning.USUAL_RANK), tuning.ORBIT_NODE_PRICE
+        rank, node_price, copies = min(finest, tuning.USUAL_RANK), tuning.ORBIT_NODE_PRICE, q / 2
     else:
-        entries, rank, node_price = finest ** (q - 1), finest, tuning.NODE_PRICE
+        entries, rank, node_price, copies = finest ** (q - 1), finest, tuning.NODE_PRICE, q
     work, memory = inversion(resolution, q, symmetric, 3 if resolution.sharpness else rank)
     work = tuning.READINGS * work + tuning.NODE_PRICE * quadrature + node_price * entries
-    return Cost(work, max(memory, tuning.NODE_BYTES * q * entries))
+    return Cost(work, max(memory, tuning.NODE_BYTES * copies * entries))

@@ -73,7 +73,8 @@ class Estimator(NamedTuple):
             return math.inf
         strides = itertools.pairwise(list(by_period.items())[-3:])
         last = max(by_period)
-        shown = max(abs(finer - value) * math.exp(period - last) for (period, value), (_, finer) in strides)
+        earlier, later = (abs(finer - value) * math.exp(t - last) for (t, value), (_, finer) in strides)
+        shown = max(earlier / 2, later)  # the earlier one only guards against chance
         if shown > tuning.USUAL_ERROR * self.algebra.gain * unit:
             return math.inf
         by_chance, for_gain = tuning.ERROR_OF_THREE_RUNS

@@ -49,6 +49,8 @@ class Refinement:
     def __init__(self, request: Request, channels: Sequence[Node], work: Workload, tolerance: float) -> None:
         self.request, self.channels, self.work, self.tolerance = request, channels, work, tolerance
         self.budget = tuning.PATIENT if request.settings.tol else tuning.QUICK
+        if work.q > tuning.MAX_Q_OF_TENSORS:  # it was asked for, by a tolerance or by name
+            self.budget = tuning.PATIENT_FOR_MANY
         self.deep = False
         self.periods = self._first_periods()
         self.rows: dict[int, list[float]] = {}
@@ -63,10 +65,7 @@ class Refinement:
         with_room_for_a_third = tuning.FINEST - tuning.FIRST_STRIDE + 1
         wanted, stride = min(needed, with_room_for_a_third), tuning.FIRST_STRIDE
         if self.work.q >= tuning.LEAST_DEAR_Q:
-            wanted, stride = (
-                min(self._third_period() - tuning.FIRST_STRIDE, tuning.LAST_DEAR_PERIOD),
-                tuning.DEAR_STRIDE,
-            )
+            wanted, stride = (tuning.TRUSTED - 1 + self._third_period()) // 2, tuning.DEAR_STRIDE
         for period in range(max(wanted, tuning.TRUSTED), tuning.TRUSTED - 1, -1):
             if self._affordable(period, tuning.USUAL_AIM):
                 return [period - stride, period]

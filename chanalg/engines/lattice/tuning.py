@@ -39,7 +39,7 @@ FIRST_ERROR = 300  # fitted: the usual estimate from the first two runs, in unit
 THIRD_ERROR = 170  # fitted: and that from three, where runs are dear
 FIRST_STRIDE = 4  # fitted: between those runs
 LEAST_DEAR_Q = 4  # fitted by timing: from here on the last run costs most, and a third before it little
-DEAR_STRIDE, LAST_DEAR_PERIOD = 3, 19  # fitted: between the first two runs there, and the finer at most
+DEAR_STRIDE = 3  # fitted: between the first two runs there
 SHORTEST_STRIDE = 2  # fitted: closer runs may agree by chance
 STRIDE_MARGIN = (
     0.3  # fitted: the error from two runs is cautious by about this in log, and that from three bold
@@ -54,6 +54,7 @@ SLACK_SAFETY = 10  # fitted: the most that a measure changes for a unit of a vec
 
 # Effort, in Workload's units of about 1e7 to the second
 QUICK, PATIENT = 1.2e7, 4e8  # budgets: for one run, without and with a tolerance from the user
+PATIENT_FOR_MANY = 1.2e9  # a budget: above q = 5, where six digits take up to a minute
 USUAL_AIM = 4 * QUICK  # a budget: for a run that the default tolerance needs
 SAMPLED_DOWN_TO = {6: 4e-4, 7: 2e-4, 8: 1.5e-4}  # fitted by timing: to here sampling is quicker
 BASIN_EFFORT = 4e8  # a budget: for all the steps at one period, to learn which limit is reached
