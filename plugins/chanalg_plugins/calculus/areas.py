@@ -35,12 +35,9 @@ _DOMINANT, _JUMP_SHARE = (
 )  # a rise so many times the mean may be a jump, which gets this share of the aim
 _WORTH_CORNERING = 1000  # times that share: a smaller one is left to halving
 _DECAY = 30  # a series that falls by this factor over its second half earns a higher degree
-_DIVERGENT = (
-    1e-5  # of the integral of the absolute value: an error this large in the narrowest panel is a pole's
-)
-_SAFETY = (
-    2  # fitted: the largest ratio of the error to the tail is under 1, for a jump, a kink or a cusp anywhere
-)
+_DIVERGENT = 1e-5  # of the integral's size: an error this large in the narrowest panel is a pole's
+# Fitted: with a jump, or |x − c|^p for p ≥ 1/4, at any c, the error is under 0.22·degree·width·tail.
+_SAFETY = 1 / 3
 
 
 class _Panel(NamedTuple):
@@ -69,7 +66,7 @@ def _panel(integrand: Integrand, low: float, high: float, degree: int = _FIRST_D
     tail, before = sizes[-_TAIL:].max(), sizes[: degree // 2 + 1][-_TAIL:].max()
     inherited = weights @ (errors + degree * np.spacing(abs(values)))
     return _Panel(
-        _SAFETY * width * tail,
+        _SAFETY * degree * width * tail,
         width * inherited,
         width * weights @ values,
         low,

@@ -126,7 +126,7 @@ def settle(pair: Pair, operations: float) -> Verdict | None:
     if not isinstance(outcome, np.ndarray):
         return outcome
     reason = (
-        f"on each of {len(outcome)} cells of priors, a plane lies below A's information and above B's; "
+        f"on each cell of priors ({len(outcome)} in all), a plane lies below A's information and above B's; "
         "the margin exceeds rounding"
     )
     return Verdict(

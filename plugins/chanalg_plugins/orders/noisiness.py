@@ -170,8 +170,8 @@ def settle(pair: Pair, operations: float) -> Verdict | None:
     if not isinstance(outcome, np.ndarray):
         return outcome
     reason = (
-        f"on each of {len(outcome)} cells of priors, a matrix L with A·L = B makes every function of "
-        "B's output from A's with no more variance; the margin exceeds rounding"
+        f"on each cell of priors ({len(outcome)} in all), a matrix L with A·L = B makes every function "
+        "of B's output from A's with no more variance; the margin exceeds rounding"
     )
     witness = {"A": pair.better, "B": pair.worse, "corners": outcome.reshape(-1, inputs)}
     return Verdict(True, reason, q, None, witness | {"L": simulator.simulations(outcome)[0].reshape(-1, n)})
