@@ -56,7 +56,7 @@ def informations(draw):
     return Case(Question(setting + call, q, options), near(truth()), FORCED if options else None)
 
 
-def contractions(draw):
+def contraction_coefficients(draw):
     q = draw.choice([2, 3, 3, 4])
     channel = _matrix(draw, q) if draw.chance(0.7) else potts(q, draw.strength(q))
     prior, setting = _prior(draw, q)
