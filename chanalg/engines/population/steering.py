@@ -44,8 +44,8 @@ from chanalg.mathematics.laws import Count
 _BREADTH = 4
 _FINEST = 6e-4  # of a growth: a few seconds' sampling
 _ROUGH_SWEEPS, _MOST_ROUGH_SWEEPS = 12, 96  # that are averaged; half as many go before
-_REFINEMENTS = 5
-_AIM, _SHARPEST_CUT = 0.8, 0.1  # a refinement aims at this share of the tolerance, and cuts no more at once
+_REFINEMENTS = 7
+_AIM, _SHARPEST_CUT = 0.8, 0.25  # a refinement aims at this share of the tolerance, and cuts no more at once
 _OVERSHOOT = 1.5  # of the looks that would just reach a strength
 _CLEAR_GAP, _LINEAR_GAP = 20, 0.5  # a usable separation, in standard errors and in levels
 _SETTLING_SAFETY = 1.5  # on the last change of the power method's rate
