@@ -87,7 +87,7 @@ def test_the_control_moments_are_hellinger_transforms(q):
     rows, weights = generator.dirichlet(np.full(q, 0.2), 70) + 1e-200, generator.dirichlet(np.ones(70))
     population = Population(rows, weights, True)
     by_labels = labelled.averaged(q, population.log_z, labelled.logs(rows, weights))
-    for alpha, log, other in zip(moments.exponents(q), population.logs, by_labels, strict=True):
+    for alpha, log, other in zip(moments.exponents(q), population.logs_for(10**6), by_labels, strict=True):
         assert alpha.sum() == pytest.approx(1)
         terms = [q * (rows[:, order] ** alpha).prod(axis=1) for order in itertools.permutations(range(q))]
         assert np.exp(log) == pytest.approx(weights @ np.mean(terms, axis=0), abs=1e-11)
@@ -98,4 +98,4 @@ def test_the_moments_of_a_weak_posterior_keep_their_digits():
     """To second order, 1 − H(α) = (1 − Σ α²)·χ²·q/(2q − 2)."""
     rows = 0.2 + 1e-10 * np.array([[1.0, -1, 2, -2, 0]])
     expected = (1 - (moments.exponents(5) ** 2).sum(axis=1)) * 5e-19 / 2 * 5 / 4 * 1e19
-    assert -1e19 * Population(rows, np.ones(1), True).logs == pytest.approx(expected, rel=1e-5)
+    assert -1e19 * Population(rows, np.ones(1), True).logs_for(10**6) == pytest.approx(expected, rel=1e-5)

@@ -58,7 +58,7 @@ def labelled_moments(rows: int, q: int) -> float:
 
 def row_entries(q: int) -> int:
     """The floats that a sample holds: its posterior, its weight and its features."""
-    return q + 31
+    return q + 36
 
 
 def kept_bytes(q: int, populations: int) -> int:

@@ -31,8 +31,8 @@ class Looks:
         cumulants = self.law.cumulant(self.tilt + np.append(unit, 0))
         return (cumulants[:-1] - cumulants[-1]).reshape(unit.shape)
 
-    def logs(self) -> Array:
-        return self._logs(lambda unit: unit.logs)
+    def logs(self, size: int) -> Array:
+        return self._logs(lambda unit: unit.logs_for(size))
 
     def pair_logs(self) -> Array:
         return np.minimum(self._logs(lambda unit: unit.pair_logs).real, 0)

@@ -3,7 +3,8 @@
 For exponents α with sum 1, H(α) is the mean of q·Π π_i^α_i over distinct labels, and its average multiplies
 under ★. The first is Z. Together they explain nearly all of any smooth measure.
 
-The *features* of a posterior are each 1 − Re H, then −Im H of those that are complex, then Z itself.
+The *features* of a posterior are 1 − Re H of each moment, followed by −Im H if that is complex; and last, Z
+itself. A small sample has those of the first few moments only.
 """
 
 import math
@@ -43,9 +44,9 @@ TERMS: tuple[tuple[Term, ...], ...] = (
 EXPONENTS = tuple(tuple(a / 4 + m * FREQUENCY for a, m in terms) for terms in TERMS)
 IS_SPREAD = np.array([sum(a for a, _ in terms) < 4 for terms in TERMS])
 _IS_COMPLEX = np.array([sorted(terms) != sorted((a, -m) for a, m in terms) for terms in TERMS])
-MOMENTS, FEATURES = len(TERMS), len(TERMS) + int(_IS_COMPLEX.sum()) + 1
-IMAGINARY = _IS_COMPLEX * (MOMENTS - 1 + np.cumsum(_IS_COMPLEX))  # the feature −Im H of each moment, or 0
-DEFICIT, BHATTACHARYYA = 0, FEATURES - 1  # the features 1 − Z and Z
+MOMENTS = len(TERMS)
+FIRST_FEATURES = np.append(0, np.cumsum(1 + _IS_COMPLEX))  # of each moment, and then where they end
+DEFICIT, BHATTACHARYYA = 0, -1  # the features 1 − Z and Z
 
 _ROUNDING = 1e-28  # a smaller 1 − Z is the square of a few roundings, and counts as 0
 _BLOCK = 64  # posteriors at a time, side by side in the lanes of vector instructions
@@ -101,6 +102,7 @@ def _plan_products() -> tuple[Array, Array]:
 
 
 _STEPS, _MOMENT_ROWS = _plan_products()
+_LAST_ROWS, _FIRST_SPREAD = np.maximum.accumulate(_MOMENT_ROWS), int(IS_SPREAD.argmax())
 _LABELS = np.array([len(terms) for terms in TERMS])
 
 _inlined = compiled(fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
@@ -156,9 +158,9 @@ def _add(work: Array, row: int, a: int, term: complex) -> None:
     work[row, 1, a] += term.imag
 
 
-@compiled("void(f8[:, ::1], f8[:, ::1])", fastmath={"contract"})
-def features(rows: Array, out: Array) -> None:
-    """Fill out[:, a] with the features of rows[a].
+@compiled("void(f8[:, ::1], i8, f8[:, ::1])", fastmath={"contract"})
+def _fill(rows: Array, wanted: int, out: Array) -> None:
+    """Fill out[:, a] with the features of rows[a], for the first `wanted` moments.
 
     It is one function of short loops over a block, since the compiler can then vectorise each, and the
     processor can overlap their turns.
@@ -216,13 +218,13 @@ def features(rows: Array, out: Array) -> None:
             for a in range(_BLOCK):
                 x, y = work[k, 0, a] * (1 / q), work[k, 1, a] * (1 / q)
                 work[k, 0, a], work[k, 1, a], work[_SUMS + k, 0, a], work[_SUMS + k, 1, a] = x, y, x, -y
-        for a in range(_BLOCK):
+        for a in range(_BLOCK if wanted > _FIRST_SPREAD else 0):
             log = work[_GEOMETRIC, 0, a] / q
             sine, cosine = math.sin(-2 * FREQUENCY.imag * log), math.cos(-2 * FREQUENCY.imag * log)
             work[_GEOMETRIC, 0, a] = math.expm1(log)
             work[_UNTURNED, 0, a], work[_UNTURNED, 1, a] = -2 * sine * sine, 2 * sine * cosine
 
-        for k in range(len(_STEPS)):
+        for k in range(_LAST_ROWS[wanted - 1] + 1 - _FIRST_PRODUCT):
             labels, g, h, row = _STEPS[k, 0], _STEPS[k, 1], _STEPS[k, 2], _FIRST_PRODUCT + k
             share = 1 / max(q - labels + 1, 1)
             for a in range(_BLOCK):
@@ -241,11 +243,18 @@ def features(rows: Array, out: Array) -> None:
         height, z_row = min(_BLOCK, count - start), _MOMENT_ROWS[DEFICIT]
         for a in range(_BLOCK):
             work[_ROOT, 0, a] = work[_WHOLE, 0, a] - work[z_row, 0, a] > _ROUNDING
-        for k in range(MOMENTS):
-            row, imaginary_row = _MOMENT_ROWS[k] if _LABELS[k] <= q else _WHOLE, IMAGINARY[k]
+        for k in range(wanted):
+            row, first = _MOMENT_ROWS[k] if _LABELS[k] <= q else _WHOLE, FIRST_FEATURES[k]
             for a in range(height):
-                out[k, np.uint64(start + a)] = work[_ROOT, 0, a] * (work[_WHOLE, 0, a] - work[row, 0, a])
-            for a in range(height if imaginary_row else 0):
-                out[imaginary_row, np.uint64(start + a)] = -work[_ROOT, 0, a] * work[row, 1, a]
+                out[first, np.uint64(start + a)] = work[_ROOT, 0, a] * (work[_WHOLE, 0, a] - work[row, 0, a])
+            for a in range(height if _IS_COMPLEX[k] else 0):
+                out[first + 1, np.uint64(start + a)] = -work[_ROOT, 0, a] * work[row, 1, a]
         for a in range(height):
             out[BHATTACHARYYA, np.uint64(start + a)] = work[_ROOTS, 1, a] * (2 / (q * (q - 1)))
+
+
+def features(rows: Array, wanted: int) -> Array:
+    """Those of the first `wanted` moments, with a column for each row."""
+    out = np.empty((FIRST_FEATURES[wanted] + 1, len(rows)))
+    _fill(rows, wanted, out)
+    return out

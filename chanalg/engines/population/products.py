@@ -74,7 +74,7 @@ def _known_logs(sampler: Sampler, looks: Looks) -> tuple[Array, Array | None]:
     """The `logs` of the product, and its `pair_logs` if it is asymmetric."""
     q = looks.units[0].q
     if looks.units[0].symmetric:
-        return looks.logs(), None
+        return looks.logs(sampler.size), None
     pair_logs, others = looks.pair_logs(), None
     if q <= tuning.MOST_LABELLED_Q and sum(unit.log_z for unit in looks.units) < tuning.RESOLVED_LABELLED:
         sampler.spend(costs.labelled_moments(sum(map(len, looks.units)), q))

@@ -26,11 +26,14 @@ def _dot(first: Array, second: Array) -> float:
 
 
 @_kernel("void(f8[::1], f8[:, ::1], i8[::1], c16[::1])")
-def moment_logs(weights: Array, features: Array, imaginary: Array, out: Array) -> None:
-    """The logs of a sample's moments, each from whichever of H and 1 − H has more digits."""
+def moment_logs(weights: Array, features: Array, firsts: Array, out: Array) -> None:
+    """The logs of a sample's moments, each from whichever of H and 1 − H has more digits.
+
+    `firsts` holds the row of `features` at which each moment's begin.
+    """
     for k in range(len(out)):
-        x = -_dot(weights, features[k])  # the moment is 1 + x + iy
-        y = -_dot(weights, features[imaginary[k]]) if imaginary[k] else 0.0
+        x = -_dot(weights, features[firsts[k]])  # the moment is 1 + x + iy
+        y = -_dot(weights, features[firsts[k] + 1]) if firsts[k + 1] > firsts[k] + 1 else 0.0
         if x > -0.5:
             modulus = math.log1p(min(x * (2 + x) + y * y, 0.0)) / 2
         else:
@@ -78,7 +81,7 @@ def _move(factors: Array, vector: Array, step: float, least: float) -> bool:
 
 
 @_helper("Tuple((i8, f8, f8, f8))(c16[::1], i8[::1], i8)")
-def _constraint(logs: Array, imaginary: Array, place: int) -> tuple[int, float, float, float]:
+def _constraint(logs: Array, firsts: Array, place: int) -> tuple[int, float, float, float]:
     """(row, offset, slope, target): the mean of offset + slope·features[row] should be the target.
 
     The constraints are the total, and then the real and the imaginary part of each moment in turn.
@@ -93,20 +96,21 @@ def _constraint(logs: Array, imaginary: Array, place: int) -> tuple[int, float, 
     modulus = math.exp(log.real)
     scale = -1 / math.expm1(log_z) if log_z > _HALF else math.exp(-log_z)
     if place % 2:
-        return imaginary[k], 0.0, -scale, scale * modulus * math.sin(log.imag) if imaginary[k] else math.nan
+        is_complex = firsts[k + 1] > firsts[k] + 1
+        return firsts[k] + 1, 0.0, -scale, scale * modulus * math.sin(log.imag) if is_complex else math.nan
     if log_z > _HALF:
         deficit = 2 * modulus * math.sin(log.imag / 2) ** 2 - math.expm1(log.real)  # 1 − Re H
-        return k, 0.0, scale, scale * deficit
+        return firsts[k], 0.0, scale, scale * deficit
     if k == 0:
         return -1, 0.0, scale, 1.0  # Z has a row of its own
-    return k, 1.0, -1.0, modulus * math.cos(log.imag)
+    return firsts[k], 1.0, -1.0, modulus * math.cos(log.imag)
 
 
 @_kernel("b1(f8[::1], f8[:, ::1], i8[::1], c16[::1], f8[:, ::1], f8[::1], f8[:, ::1], UniTuple(f8, 6))")
 def calibrate(
     weights: Array,
     features: Array,
-    imaginary: Array,
+    firsts: Array,
     logs: Array,
     more: Array,
     means: Array,
@@ -130,7 +134,7 @@ def calibrate(
     used, met = 0, True
     for k in range(_TOTAL, first_more + len(means) if log_z > resolved else 1):
         if k < first_more:
-            row, offset, slope, target = _constraint(logs, imaginary, k)
+            row, offset, slope, target = _constraint(logs, firsts, k)
             feature = features[row]
         else:
             feature, offset, slope, target = more[k - first_more], 0.0, 1.0, means[k - first_more]

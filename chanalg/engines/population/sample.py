@@ -61,14 +61,20 @@ def average(weights: Array, values: Array) -> Array:
     return np.einsum("...a,a->...", values, weights)
 
 
+def _matched_moments(size: int) -> int:
+    return min(max(tuning.LEAST_MOMENTS, size // tuning.ROWS_PER_MOMENT), moments.MOMENTS)
+
+
 def _matched(weights: Array, features: Array, logs: Array, more: Array, means: Array) -> Array:
     """The nearest weights that give the moments these `logs`, and `more` features these `means`."""
     weights, scratch = (
         weights.copy(),
-        np.empty((min(2 * len(logs), len(features)) + len(means) + 3, len(weights))),
+        np.empty((len(features) + len(means) + 3, len(weights))),
     )
     for _ in range(tuning.REGRESSION_PASSES):
-        if reweighting.calibrate(weights, features, moments.IMAGINARY, logs, more, means, scratch, _GUARDS):
+        if reweighting.calibrate(
+            weights, features, moments.FIRST_FEATURES, logs, more, means, scratch, _GUARDS
+        ):
             break
     return weights
 
@@ -132,8 +138,7 @@ class Population:
     def features(self) -> Array:
         """Those of `moments`, with a column for each row."""
         if self._features is None:
-            self._features = np.empty((moments.FEATURES, len(self)))
-            moments.features(self.rows, self._features)
+            self._features = moments.features(self.rows, _matched_moments(len(self)))
         return self._features
 
     @property
@@ -150,9 +155,16 @@ class Population:
     def logs(self) -> Array:
         """The logs of its moments, Id apart. They are averaged over the labels, so multiply if symmetric."""
         if self._logs is None:
-            self._logs = np.empty(moments.MOMENTS, complex)
-            reweighting.moment_logs(self.weights, self.features, moments.IMAGINARY, self._logs)
+            self._logs = np.empty(moments.FIRST_FEATURES.searchsorted(len(self.features) - 1), complex)
+            reweighting.moment_logs(self.weights, self.features, moments.FIRST_FEATURES, self._logs)
         return self._logs
+
+    def logs_for(self, size: int) -> Array:
+        """The `logs` of as many moments as a sample of this size is matched on."""
+        wanted = _matched_moments(size)
+        if len(self.logs) < wanted:
+            self._features, self._logs = moments.features(self.rows, wanted), None
+        return self.logs[:wanted]
 
     @property
     def log_z(self) -> float:
@@ -207,9 +219,10 @@ class Population:
         more, means = _NO_MORE
         if pair_logs is not None and self.q <= tuning.MOST_BALANCED_Q:
             more, means = labelled.by_input(self.rows, pair_logs)
-        if self.rows.min() < TINY:  # an entry may have underflowed, which a tiny exponent would not hide
-            logs = np.where(moments.IS_SPREAD, math.nan, logs)
-        logs = logs[: max(tuning.LEAST_MOMENTS, len(self) // tuning.ROWS_PER_MOMENT)]
+        logs = logs[: _matched_moments(len(self))]
+        # An entry may have underflowed, which a spread exponent is too small to hide.
+        if (spread := moments.IS_SPREAD[: len(logs)]).any() and self.rows.min() < TINY:
+            logs = np.where(spread, math.nan, logs)
         weights = _matched(self.weights, self.features, logs, more, means)
         return Population(
             self.rows, weights, self.symmetric, self.log_unrevealed, None, self.features
@@ -241,7 +254,7 @@ class Population:
     def thinned(self, sampler: Sampler, count: int) -> Population:
         """`count` draws, with the moments of the whole."""
         pair_logs = None if self.symmetric else self.pair_logs
-        return self.resampled(sampler, count).calibrated(self.logs, pair_logs)
+        return self.resampled(sampler, count).calibrated(self.logs_for(count), pair_logs)
 
     def shuffled(self, sampler: Sampler, inputs: Array) -> Population:
         """A symmetric channel's rows with shuffled labels, given that row a's input is inputs[a]."""
@@ -263,7 +276,7 @@ class Population:
         order = np.argsort(inputs, kind="stable")
         blocks = Population(drawn.rows[order], drawn.weights[order], True, self.log_unrevealed)
         shuffled = blocks.shuffled(sampler, inputs[order])
-        return shuffled.calibrated(self.logs, self.log_z * (1 - np.eye(self.q)))
+        return shuffled.calibrated(self.logs_for(sampler.size), self.log_z * (1 - np.eye(self.q)))
 
 
 State = Sequence[Population]  # of a recursion: a population for each member

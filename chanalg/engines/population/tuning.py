@@ -120,7 +120,7 @@ FOURIER_NOISE = 1e-14  # derived: fifty roundings of the transform's largest ter
 class Regression(NamedTuple):
     """The guards of the reweighting. Its kernel takes them as an argument, so none is compiled in.
 
-    The families `symmetric_expressions`, `asymmetric_expressions` and `sampled_contractions` check the margins.
+    The families `asymmetric_expressions`, `sampled_contractions` and `sampled_limits` check the margins.
     """
 
     least_factor: float = 0.05  # budget: a step leaves a weight at least this share of itself
