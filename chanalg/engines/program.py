@@ -29,6 +29,7 @@ from chanalg.graph.node import (
     Star,
 )
 from chanalg.mathematics.distributions import Kernel, Real, Source, real_array
+from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.laws import Law
 
 V = TypeVar("V")
@@ -63,7 +64,7 @@ class Algebra(ABC, Generic[V]):
         """The limit of plain iteration; `node` is the fix node, for what its structure tells."""
         raise Unsupported("it finds no limits")
 
-    def contract(self, values: Sequence[V], factor: Kernel) -> V:
+    def contract(self, values: Sequence[V], factor: Factor) -> V:
         """(A ⊗ B ⊗ …) ∘ factor, without writing the product out."""
         raise Unsupported("it applies no factors")
 
