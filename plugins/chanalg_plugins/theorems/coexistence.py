@@ -22,12 +22,11 @@ from chanalg.api.engines import Estimate, Stage, strength_at
 from chanalg.api.toolkit import kesten_stigum_excess
 from chanalg_plugins.theorems.surveys import Surveys, families
 from chanalg_plugins.thresholds.crests import WeakEnd
-from chanalg_plugins.thresholds.growth import SPACING, STRONGEST, Growth
+from chanalg_plugins.thresholds.growth import SPACING, STRONGEST, ZOOMS, Growth, dip_at
 from chanalg_plugins.thresholds.roots import Function, Root, rough_root, widened
 
 # Budgets.
 _MEASUREMENTS_PER_MAP = 2  # beyond the rough stage, in all, for each map of the engine's breadth
-_ZOOMS = 4  # halvings of the spacing around a dip of the stability
 _RESIDUAL_SHARE = 0.1  # of the growth that a change of survey must make up, which may be left over
 _MOST_DOSE = 30.0  # a share within 1e-13 of 1
 _FIRST_DOSE_SHARE = 0.3  # of a dose: the first step of a difference
@@ -60,15 +59,6 @@ class _Witness(Exception):
 
 def _share(dose: float) -> float:
     return -math.expm1(-dose)
-
-
-def _dip(values: Sequence[float], place: int) -> float:
-    """How far a smooth function may lie below its least sample, or its least mean over a cell.
-
-    For a parabola that is at most a sixth of the second difference; twice as much is allowed.
-    """
-    around = values[max(place - 1, 0) : place + 2]
-    return (sum(around) - 3 * values[place]) / 3 if len(around) == 3 and values[place] == min(around) else 0
 
 
 class _Search:
@@ -136,7 +126,7 @@ class _Curve:
             lambda dose: surveys.joined_to(search.f, _share(float(dose))), 0, _MOST_DOSE
         )
 
-    def examine(self, levels: Sequence[float], dose: float = 0, zooms: int = _ZOOMS) -> None:
+    def examine(self, levels: Sequence[float], dose: float = 0, zooms: int = ZOOMS) -> None:
         """Between evenly spaced levels, look for a witness, and note where stability is in doubt."""
         spacing, points = levels[1] - levels[0], self._walk(levels, dose)
         pairs = itertools.combinations_with_replacement(points, 2)
@@ -144,7 +134,7 @@ class _Curve:
         stabilities = [self._cell(point, spacing)(self.rough, point.dose)[1] for point in points[:-1]]
         values = [stability.value for stability in stabilities]
         for place in sorted(range(len(values)), key=values.__getitem__):
-            dip = _dip(values, place)
+            dip = dip_at(values, place)
             if self.search.doubt or self._is_barren(points, place):
                 continue
             # A finer look helps if the sign hangs on what lies between the levels.
@@ -212,7 +202,7 @@ class _Curve:
         if points[place].dose or points[place + 1].dose:
             return False
         growths = [self._growth(0, point.level).value for point in points]
-        return all(self.search.grows(points[end].level, _dip(growths, end)) for end in (place, place + 1))
+        return all(self.search.grows(points[end].level, dip_at(growths, end)) for end in (place, place + 1))
 
     def _stability(self, point: Point, spacing: float, rough: Estimate, dip: float) -> Estimate:
         """Its mean over a cell, with a true error, which is small enough to compare with the dip."""

@@ -127,8 +127,9 @@ def phases_of(growth: Growth, curve: Curve) -> Iterator[Phase]:
     for first, last in itertools.pairwise(cuts):
         points = curve.points[first : last + 1]
         turns = tuple(curve.points[end].x for end in (first, last) if end in curve.turns)
+        least, most = sorted((points[0].x, points[-1].x))  # a rough point may lie past a turning point
         if _is_stable(points):
-            yield _phase(growth, sorted(points), turns)
+            yield _phase(growth, sorted(point for point in points if least <= point.x <= most), turns)
 
 
 def _is_stable(points: Sequence[Point]) -> bool:

@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 from chanalg.api.engines import Estimate
 from chanalg_plugins.thresholds.folds import TurningPoint, turning_point
-from chanalg_plugins.thresholds.growth import SPACING, STRONGEST, WEAKEST, Crest, Growth, peaks
+from chanalg_plugins.thresholds.growth import SPACING, STRONGEST, WEAKEST, ZOOMS, Crest, Growth, dip_at, peaks
 from chanalg_plugins.thresholds.kesten_stigum import KestenStigum
 
 _MOST_DEPTH = 12.0  # budget: how far below the strongest fixed point a map above Kesten–Stigum is searched
 _CLEAR = 0.3  # a growth so far from 0 does not reach it between two levels of the grid
+_CLEAR_NOISES = 4  # a budget: a change of x that shows the shape of a curve
 
 Corner = tuple[float, float]  # a parameter and a level
 Edge = tuple[Corner, Corner]
@@ -46,9 +47,14 @@ def _with_turns(growth: Growth, points: list[Point]) -> Curve:
         xs = [Estimate(direction * point.x, point.noise) for point in points]
         for place in peaks(xs, 1):
             point = points[place]
-            rise = next((p.rise for p in _outwards(points, place) if not p.solved_level), 1)
+            near = [other for other in _outwards(points, place) if not other.solved_level]
+            rise = near[0].rise if near else 1
+            width = min(
+                max((abs(other.level - point.level) for other in near[:3]), default=0) or SPACING, SPACING
+            )
             side = -direction * rise  # at the largest x of a curve, a crest falls as x rises
-            start = growth.climb(Crest(point.x, point.level, growth.rough(point.x, point.level)), side)
+            height = growth.rough(point.x, point.level)
+            start = growth.climb(Crest(point.x, point.level, height, width=width), side)
             turn = turning_point(growth, start, side)
             if turn.is_seen and growth.holds(turn.x):
                 is_later = (turn.level.value - point.level) * (points[place + 1].level - point.level) > 0
@@ -58,6 +64,23 @@ def _with_turns(growth: Growth, points: list[Point]) -> Curve:
         points.insert(place + earlier, Point(turn.x.value, turn.level.value, False, 0, turn.x.error))
         turns[place + earlier] = turn
     return Curve(points, turns)
+
+
+def _standstill(points: list[Point]) -> list[int]:
+    """The places of four points along which x goes one way, but so slowly in the middle that it may not."""
+    places = [place for place, point in enumerate(points) if not point.solved_level]
+    for first in range(len(places) - 3):
+        around = [points[place] for place in places[first : first + 4]]
+        steps = [
+            (later.x - earlier.x, later.level - earlier.level)
+            for earlier, later in itertools.pairwise(around)
+        ]
+        is_clear = abs(around[-1].x - around[0].x) > _CLEAR_NOISES * (around[0].noise + around[-1].noise)
+        if is_clear and len({(run > 0, rise > 0) for run, rise in steps}) == 1:
+            rates = [abs(run / (rise or SPACING)) for run, rise in steps]
+            if dip_at(rates, 1) > rates[1]:
+                return places[first : first + 4]
+    return []
 
 
 def _outwards(curve: list[Point], place: int) -> list[Point]:
@@ -136,7 +159,23 @@ class Contours:
             is_closed = len(neighbours[path[0]]) == 2
             curves.append([self._point(edge) for edge in path + path[:2] * is_closed])
         curves.sort(key=lambda points: min(point.x for point in points))
-        return [_with_turns(self.growth, points) for points in curves]
+        return [_with_turns(self.growth, self._zoomed(points)) for points in curves]
+
+    def _zoomed(self, points: list[Point]) -> list[Point]:
+        """With more levels wherever x nearly stands still, since it may turn twice between two of them."""
+        for _ in range(2 * ZOOMS):  # enough for two such places
+            if not (places := _standstill(points)):
+                break
+            around = [points[place] for place in places]
+            least, most = sorted((around[0].x, around[-1].x))
+            span = max(2 * least - most, self.xs[0]), min(2 * most - least, self.xs[-1])  # it may overshoot
+            middles = ((first.level + last.level) / 2 for first, last in itertools.pairwise(around))
+            section = points[places[0] : places[-1]] + [
+                self._at_level(at, *span, around[0].rise) for at in middles
+            ]
+            section.sort(key=lambda point: point.level, reverse=around[0].level > around[-1].level)
+            points[places[0] : places[-1]] = section
+        return points
 
     def _segments(self) -> Iterator[tuple[Edge, Edge]]:
         for (left, right), (lower, upper) in itertools.product(
@@ -155,10 +194,16 @@ class Contours:
         growth, rise = self.growth, 1 if self._positive[edge[1]] else -1
         if left == right:
             return Point(left, growth.level_between(left, lower, upper), True, rise, 0)
-        x = growth.parameter_between(lower, left, right)
-        here = growth.rough(x, lower)
+        return self._at_level(lower, left, right, rise)
+
+    def _at_level(self, level: float, left: float, right: float, rise: int) -> Point:
+        growth = self.growth
+        x = growth.parameter_between(level, left, right)
+        here = growth.rough(x, level)
         far = max(left, right, key=lambda end: abs(end - x))
-        slope = abs(growth.rough(far, lower).value - here.value) / abs(far - x) + math.ulp(1) / (right - left)
+        slope = abs(growth.rough(far, level).value - here.value) / abs(far - x) + math.ulp(1) / abs(
+            right - left
+        )
         return Point(
-            x, lower, False, rise, (abs(here.value) + growth.engine.rough.scatter * here.error) / slope
+            x, level, False, rise, (abs(here.value) + growth.engine.rough.scatter * here.error) / slope
         )

@@ -99,17 +99,18 @@ class _Vertex:
     stage measures that, and as much again is left in the error.
     """
 
-    def __init__(self, growth: Growth, root: Root, level: float, side: int) -> None:
-        self.growth, self.root, self.level, self.side = growth, root, level, side
-        fit = growth.parabola(growth.engine.rough, root.t, level, SPACING, side)
-        self.bend, self.is_seen = abs(fit.bend) + fit.noise / SPACING**2, True
+    def __init__(self, growth: Growth, root: Root, crest: Crest, side: int) -> None:
+        self.growth, self.root, self.side = growth, root, side
+        self.level, self.width = crest.level, crest.width
+        fit = growth.parabola(growth.engine.rough, root.t, self.level, self.width, side)
+        self.bend, self.is_seen = abs(fit.bend) + fit.noise / self.width**2, True
         self.skew = self._skew(fit.noise)
-        self._start, self._misses = (level, self.bend), 0
+        self._start, self._misses = (self.level, self.bend), 0
 
     def _skew(self, noise: float) -> float:
         """From two rough parabolas, as narrow as the noise allows, since wide ones also see higher terms."""
         spacing = max((noise / (_SKEW_NOISE * self.bend)) ** (1 / 3), _NARROWEST)
-        if 2 * spacing > SPACING:
+        if 2 * spacing > self.width:
             return 0
         narrow, wide = (
             self.growth.parabola(self.growth.engine.rough, self.root.t, self.level, h, self.side)
@@ -118,15 +119,15 @@ class _Vertex:
         return (wide.tilt - narrow.tilt) / (6 * narrow.bend * spacing**2) if narrow.bend > 0 else 0
 
     def at(self, stage: Stage, tolerance: float) -> list[Estimate]:
-        spacing = min(max(math.sqrt(tolerance / 2), _NARROWEST), SPACING)
+        spacing = min(max(math.sqrt(tolerance / 2), _NARROWEST), self.width)
         for _ in range(_MOST_FITS):
             noise = stage.scatter * self.growth.at(stage, self.root.t, self.level).error
-            spacing = min(max(spacing, math.sqrt(2 * _BEND_IN_NOISES * noise / self.bend)), SPACING)
+            spacing = min(max(spacing, math.sqrt(2 * _BEND_IN_NOISES * noise / self.bend)), self.width)
             fit = self.growth.parabola(stage, self.root.t, self.level, spacing, self.side)
             self.is_seen = fit.bend * spacing**2 > fit.noise
             self.bend = fit.bend if self.is_seen else max(self.bend / 2, fit.noise / spacing**2)
             offset = fit.tilt / (2 * self.bend) - self.skew * spacing**2
-            step = min(max(offset, -SPACING), SPACING)
+            step = min(max(offset, -self.width), self.width)
             self.level = min(max(self.level + step, WEAKEST), STRONGEST)
             height = fit.height + fit.tilt * step - self.bend * step**2
             # The crest moves with x, by up to this much on the way to a height of 0.
@@ -158,7 +159,7 @@ def turning_point(growth: Growth, crest: Crest, side: int = 1, within: Span = AN
     if crest.open:
         level, shortfall = _towards_trivial(growth, root.t, crest.level, aim / 2)
     else:
-        vertex = _Vertex(growth, root, crest.level, side)
+        vertex = _Vertex(growth, root, crest, side)
         closeness = min(max(math.sqrt(2 * _LEVEL_SHARE * aim / vertex.bend), _CLOSEST), _FARTHEST)
         try:
             level = growth.engine.refine(lambda stage: vertex.at(stage, closeness), closeness, final=False)[0]

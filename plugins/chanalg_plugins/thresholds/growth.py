@@ -25,6 +25,7 @@ WEAKEST = -45.0  # 3e-20, which a mean offspring of 1e9 twice over still leaves 
 _LEAST_DEPTH = 6.0  # of a scan below f(Id), after which second-order terms have fallen 400-fold
 MOST_DRIFT = 3 * SPACING  # of a crest or a fixed point from its rough level
 _MOST_CLIMBS = 12
+ZOOMS = 4  # halvings of the spacing where two turning points may lie between neighbouring levels
 
 # A budget, by q: a search solves a hundred maps, so by default it seeks fewer digits than one limit does.
 _LEAST_TOLERANCES = {2: 0, 3: 0, 4: 1e-5, 5: 1e-4}
@@ -38,12 +39,16 @@ class NoCrest(Exception):
 
 
 class Crest(NamedTuple):
-    """An `open` crest is the weak end of a scan, where the growth still rises towards Trivial."""
+    """An `open` crest is the weak end of a scan, where the growth still rises towards Trivial.
+
+    Levels up to `width` away show its shape. That is less than usual where a trough is near.
+    """
 
     x: float
     level: float
     height: Estimate
     open: bool = False
+    width: float = SPACING
 
 
 class Parabola(NamedTuple):
@@ -222,7 +227,7 @@ class Growth:
 
     def climb(self, start: Crest, side: int = 1, stage: Stage | None = None) -> Crest:
         """The nearest maximum of side·G, by default at the rough stage."""
-        x, level, spacing, stage = start.x, start.level, SPACING, stage or self.engine.rough
+        x, level, spacing, stage = start.x, start.level, start.width, stage or self.engine.rough
         if side * start.height.value < -2 * SPACING:
             return start
         for _ in range(0 if start.open else _MOST_CLIMBS):
@@ -238,12 +243,21 @@ class Growth:
             level += fit.tilt / (2 * fit.bend) if fit.tilt else 0
             spacing /= 3
             # What is still missed is of the order of bend·spacing².
-            if spacing < SPACING / 3 or fit.bend * spacing**2 < max(fit.noise, abs(fit.height) / 4):
+            if spacing < start.width / 3 or fit.bend * spacing**2 < max(fit.noise, abs(fit.height) / 4):
                 break
         found = [
             start._replace(level=there, height=self.at(stage, x, there)) for there in {start.level, level}
         ]
         return max(found, key=lambda crest: side * crest.height.value)
+
+
+def dip_at(values: Sequence[float], place: int) -> float:
+    """How far a smooth function may lie below its least sample, or its least mean over a cell.
+
+    For a parabola that is at most a sixth of the second difference; twice as much is allowed.
+    """
+    around = values[max(place - 1, 0) : place + 2]
+    return (sum(around) - 3 * values[place]) / 3 if len(around) == 3 and values[place] == min(around) else 0
 
 
 def peaks(values: Sequence[Estimate], scatter: float) -> list[int]:

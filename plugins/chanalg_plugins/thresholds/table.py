@@ -37,7 +37,7 @@ def transitions(evaluator: Evaluator, family: Family, low: Real, high: Real) -> 
             growth = Growth(evaluator, part, low, high, [probe_of("chi2", evaluator.settings)])
             has_values = False
         rows += _rows(evaluator, growth, has_values)
-    notes += [] if rows else ["There is no transition in this range."]
+    notes += [] if rows else ["No transition was found in this range."]
     columns = (growth.name, "transition", "order", "what happens")
     ordered = tuple(sorted(rows, key=lambda row: row[0].value))
     return Table("Transitions", columns, ordered, growth.q, tuple(dict.fromkeys(notes)))
