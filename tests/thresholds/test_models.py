@@ -111,14 +111,14 @@ def test_under_a_survey_the_threshold_is_the_jump_of_the_limit_from_id():
         evaluate(f"threshold({family}, 3, 4)", q=2)
 
 
-def test_two_turning_points_beside_a_cusp_are_both_found():
-    model = phases.Parities({3: 1}, lambda x, solved: x * np.exp(-2.02 * solved))
-    first, last = model.turning_points(lambda p, solved: (1 - p) * np.exp(2.02 * solved))
-    table = evaluate("transitions(x ↦ BP(XOR(3), Pois(2.02), EC(x)), 0.5, 1)", q=2, tol=1e-6)
-    for found, truth in zip(
-        table["x"], (first, model.crossing(first + 1e-5, last - 1e-5), last), strict=True
-    ):
-        assert_near(found, truth, phases.PARITY_ERROR)
+@pytest.mark.parametrize("degree", [2.02, 2.0003])
+def test_two_turning_points_beside_a_cusp_are_both_found(degree):
+    """A share p is known where 1 − p = x·exp(−d·p²), and the curve turns where 2d·p·(1 − p) = 1."""
+    table = evaluate(f"transitions(x ↦ BP(XOR(3), Pois({degree}), EC(x)), 0.5, 1)", q=2)
+    assert list(table["transition"]) == ["turning point", "condensation", "turning point"]
+    for row, side in zip(table.rows[::2], (-1, 1), strict=True):
+        known = (1 + side * np.sqrt(1 - 2 / degree)) / 2
+        assert_near(row[0], (1 - known) * np.exp(degree * known**2))
 
 
 def test_a_system_reconstructs_as_soon_as_one_of_its_cycles_does():

@@ -138,7 +138,8 @@ class _Vertex:
                 self.root.move(-self.side * height / self.root.slope)
             if self.is_seen and abs(offset) < spacing and not must_move:
                 break
-        misfit = max(abs(self.skew), _USUAL_SKEW) * spacing**2 + offset**2
+        usual_skew = _USUAL_SKEW * SPACING / self.width  # a cubic's is 1/3 over the distance to its trough
+        misfit = max(abs(self.skew), usual_skew) * spacing**2 + offset**2
         doubt = fit.noise / (2 * self.bend * spacing) + misfit + drift
         if abs(self.level - self._start[0]) > MOST_DRIFT:  # this stage has no crest here
             (self.level, self.bend), self.is_seen = self._start, False
