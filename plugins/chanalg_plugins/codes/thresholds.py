@@ -24,12 +24,11 @@ from chanalg_plugins.codes.ensembles import code_of
 from chanalg_plugins.codes.tunnel import Tunnel
 from chanalg_plugins.thresholds import _check
 from chanalg_plugins.thresholds.folds import turning_point
-from chanalg_plugins.thresholds.growth import STRONGEST, Crest, probe_of
+from chanalg_plugins.thresholds.growth import Crest, probe_of
 from chanalg_plugins.thresholds.roots import Function, Root, exact_root, rough_root
 
 # Budgets.
-_MOST_ROUNDS = 40
-_FIRST_LEAP = 1.0  # in levels
+_MOST_ROUNDS = 60
 _AIM = 1 / 4  # of the tolerance, which is spent on missing the deepest level
 _SHARES = [10.0**-digits for digits in range(3, 16)]  # of the range, tried in turn for a first difference
 _LINEAR_RISE = 1e-2
@@ -66,6 +65,17 @@ class _Search:
     def _inwards(self, x: float) -> float:
         return max(self.tunnel.low - x, self.tunnel.high - x, key=abs)
 
+    def halve_while_far(self, aim: float) -> None:
+        """Far beyond the threshold a scan stops early, so it does not show the level that decides."""
+        for _ in range(_MOST_ROUNDS):
+            if self.tunnel.deepest(self.bad, aim)[1] < math.inf:
+                break
+            middle = (self.good + self.bad) / 2
+            if self.tunnel.sign(self.tunnel.deepest(middle, aim)[0].growth) > 0:
+                self.good = middle
+            else:
+                self.bad = middle
+
     def move_to_root(self, function: Callable[[float], Estimate], close: float) -> None:
         self.bad = rough_root(function, self.good, self.bad, self.tunnel.engine.rough.scatter, close)
 
@@ -100,19 +110,20 @@ def of_decoding(evaluator: Evaluator, family: Family, low: Real, high: Real) -> 
     tunnel = Tunnel(evaluator, family, low, high, [probe_of("chi2", evaluator.settings)])
     search, engine = _Search(tunnel, tunnel.is_blocked), tunnel.engine
     aim = _AIM * tunnel.tolerance(1)
+    search.halve_while_far(aim)
     deepest, doubt = tunnel.deepest(search.bad, aim)
-    if search.limit and tunnel.sign(Estimate(deepest.growth.value - doubt, deepest.growth.error)) > 0:
+    if (
+        search.limit
+        and search.bad == search.limit.value
+        and tunnel.sign(Estimate(deepest.growth.value - doubt, deepest.growth.error)) > 0
+    ):
         return search.answer(None)
 
     def growth(level: float, stage: Stage, x: float) -> list[Estimate]:
         return [tunnel.at(stage, x, level)]
 
-    for attempt in range(_MOST_ROUNDS):
+    for _ in range(_MOST_ROUNDS):
         level = deepest.level
-        # A scan stops once the growth is far below 0. From a wide range, that alone would only creep.
-        farther = min(level + _FIRST_LEAP * 2**attempt, STRONGEST)
-        if doubt == math.inf and tunnel.sign(tunnel.at(engine.rough, search.bad, farther)) < 0:
-            level = max(level, farther)
         search.move_to_root(functools.partial(tunnel.at, engine.rough, level=level), aim / 2)
         root = search.root(functools.partial(growth, level))
         aim = _AIM * tunnel.tolerance(root.slope) * abs(root.slope)
