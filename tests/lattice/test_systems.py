@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from cases import systems as cases
+from cases.draws import Draw
 from cases.families import draw_case
 from cases.judging import judge
 from oracles import erasure, systems
@@ -113,6 +114,11 @@ def test_a_wave_passes_a_weak_place_or_stops_there(defect, passes):
     f = cases.erasure_text(terms, surveys)
     found = lattice(f"Z(fix({f}, start=Trivial)[{size - 2}])")
     assert abs(found.value - (1 - known[-2])) <= found.error + error < 1e-7
+
+
+def test_a_jump_does_not_carry_a_wave_past_the_place_where_it_stops():
+    finding = judge(cases.erasure_waves(Draw("x350")))
+    assert finding.passed, finding
 
 
 def test_the_threshold_of_a_periodic_system_is_that_of_the_core():

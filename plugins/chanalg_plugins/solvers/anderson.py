@@ -156,6 +156,8 @@ class _Search:
             linear_share = 1 - tuning.NONLINEARITY * length(point) / (1 - self.rate)
             share = min(max(linear_share, share), tuning.LONGEST_FALL)
         reach = self.trust * share * length(own)
+        if len(self.iteration.members) > 1:  # a wave may be stopped at any member that it crosses
+            reach = min(reach, self.trust * tuning.LONGEST_JUMP_OF_MEMBER * max(length(own), 1))
         if self.iteration.top is None:
             return reach
         from_top = length(own - self.iteration.top[member])  # near Id, this is the scale

@@ -28,6 +28,7 @@ MISFIT_SAFETY = 10  # fitted: the motion that the model misses, as an error
 
 # How far to jump
 LONGEST_JUMP = 0.5  # fitted: relative to the point, so half-way to Trivial
+LONGEST_JUMP_OF_MEMBER = 0.03  # fitted: a third of the longest that passed no wave over a rough chain's stop
 NONLINEARITY = 30  # derived: the growth near Trivial changes by less than this times the size
 LONGEST_FALL, LONGEST_RISE = 0.99, 1000  # budgets: the factors in one jump where the map is linear
 PURE_GROWTH = 0.05  # fitted: how far a step may be from a multiple of the point
