@@ -4,6 +4,7 @@ from oracles.estimates import Unsettled
 
 from cases import (
     codes,
+    enclosures,
     factors,
     finite,
     identities,
@@ -63,6 +64,10 @@ SHARES = {
     measures.weaker_orders: 18,
     measures.calculus_of_limits: 3,
     measures.calculus_at_cusps: 12,
+    measures.contraction_coefficients: 6,
+    enclosures.binary_enclosures: 10,
+    enclosures.shallow_enclosures: 2,
+    enclosures.enclosed_limits: 2,
     transitions.degree_searches: 25,
     transitions.strength_searches: 10,
     transitions.erasure_thresholds: 3,

@@ -98,7 +98,7 @@ def test_each_name_of_the_api_is_in_the_manual(module, page):
 
 def test_the_core_names_no_plugin():
     # These are also the core's own words, for kinds of node, for the ends of the order, and in English.
-    shared = {"fix", "iterate", "restrict", "load", "stable", "Id", "Trivial"}
+    shared = {"fix", "iterate", "restrict", "load", "stable", "proved", "Id", "Trivial"}
     names = {name for name, definition in registry().definitions.items() if definition.in_language} - shared
     assert [found for found in texts("chanalg") if found[1] in names or "chanalg_plugins" in found[1]] == []
 
