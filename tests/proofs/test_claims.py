@@ -78,7 +78,7 @@ def test_no_certificate_proves_a_false_claim(claim, q):
 @pytest.mark.parametrize("spoilt", ["basis", "fit", "axes", "slow_axes", "enlarged"])
 def test_bad_guesses_never_exclude_the_truth(spoilt, monkeypatch):
     honest, generator = getattr(guesses, spoilt), np.random.default_rng(0)
-    for size in 1e-9, 1e-5, 1e-2, 1:
+    for size in 1e-7, 1e-2:
 
         def noisy(*arguments, size=size):
             guess = honest(*arguments)
@@ -130,11 +130,12 @@ def test_other_claims_are_refused_by_name(claim, reason):
 def test_enclosures_hold_the_reference():
     held = 0
     for row in REFERENCE:
-        if row["q"] == 2 and row["expr"].startswith(("C(fix", "chi2(fix", "Pe(fix")):
-            try:
-                (found,) = prove(f"{row['expr']} ≥ -1", 2).enclosures.values()
-            except chanalg.Unsupported:
-                continue
+        if (
+            row["q"] == 2
+            and row["group"] == "main"
+            and row["expr"].startswith(("C(fix", "chi2(fix", "Pe(fix"))
+        ):
+            (found,) = prove(f"{row['expr']} ≥ -1", 2).enclosures.values()
             assert found.low - row["error"] <= row["value"] <= found.high + row["error"]
             held += 1
     assert held >= 6

@@ -72,8 +72,9 @@ class OneSided(Algebra[Outputs]):
         result = Outputs(rows, all(value.symmetric for value in values))
         return self._fewer(result, self.points // 2).normalised()
 
-    def contract(self, values: Sequence[Outputs], factor: Clause) -> Outputs:
+    def contract(self, values: Sequence[Outputs], factor: Kernel) -> Outputs:
         """One variable at a time. After each, the looks so far are a channel from the factor's state."""
+        assert isinstance(factor, Clause)
         try:
             links = factor.links()
         except LimitError as limit:

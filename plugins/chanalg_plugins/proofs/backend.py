@@ -18,6 +18,9 @@ from chanalg_plugins.proofs.checker.trees import Tree
 from chanalg_plugins.theorems.model import Model
 
 _NARROW = ("C", "chi2", "SKL", "Z")  # degradation bounds Pe much better
+_LEVELS = {2: 3, 3: 3, 4: 2}  # a budget, by q: the last level at q = 4 takes a minute and 3 GiB
+_GIBIBYTES = {2: 0, 3: 0.5, 4: 1.5}  # measured: about the most that those levels take
+_LEAST_CONTRAST = 0.15  # by trial: below this, the first level at q = 4 mostly fails, after some seconds
 
 
 class Enclosures(Backend):
@@ -26,12 +29,20 @@ class Enclosures(Backend):
     def bound(self, request: Request) -> list[tuple[float, float]]:
         orbit = _orbit(request.channel)
         wanted = [measure for measure in request.measures if _is_enclosed(measure)]
+        q, strength = orbit.tree.q, float(orbit.tree.strength)
+        if request.settings.memory < _GIBIBYTES[q]:
+            raise Unsupported("it would pass the memory cap")
+        if q == 4 and not request.settings.tol and guesses.contrast(q, strength) < _LEAST_CONTRAST:
+            raise Unsupported("with so little noise it needs --tol")
         found: dict[Measure, tuple[float, float]] = {}
-        for level in range(guesses.LEVELS if request.settings.tol else 1):
+        for level in range(_LEVELS[q] if request.settings.tol else 1):
             theorems = Theorems(level)
             try:
-                with guarded():
-                    found |= {measure: _outwards(theorems.measure(measure.name, orbit)) for measure in wanted}
+                for measure in wanted:
+                    with guarded():
+                        low, high = _outwards(theorems.measure(measure.name, orbit))
+                    lower, upper = found.get(measure, (low, high))
+                    found[measure] = max(low, lower), min(high, upper)
             except Hopeless as failure:
                 raise Unsupported(failure.message) from None
             except NotProved:

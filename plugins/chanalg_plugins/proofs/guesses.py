@@ -31,6 +31,7 @@ _LEVELS = {
 # (ε, p, caution): misfits near Trivial are weighed against (ε + chi2)^p, for weak and for very weak channels.
 _WEIGHTS = ((0.3, 4, 1.0), (0.03, 2, 5.0))
 _MOST_NODES = {2: 400, 3: 110, 4: 32}  # a budget: these keep the memory under 4 GiB
+_POTENTIAL_NODES = (24, 24, 21)  # likewise, by level, at q = 4
 _MOST_PROBES = {2: 80, 3: 28, 4: 12}
 
 
@@ -48,22 +49,22 @@ class Resolution(NamedTuple):
 
 def resolution(q: int, strength: float, level: int) -> Resolution:
     period, band, decay, least_probes = _LEVELS[q][level]
-    contrast = _contrast(q, strength)
-    gain = math.asinh(5.5 / math.log1p(max(4 / 3 * _EXCESS[q] / contrast, 2)))  # log ρ of Lemma 5
+    floor = contrast(q, strength)
+    gain = math.asinh(5.5 / math.log1p(max(4 / 3 * _EXCESS[q] / floor, 2)))  # log ρ of Lemma 5
     nodes = min(math.ceil(decay / gain), _MOST_NODES[q])
-    count = min(least_probes + math.ceil(-1.5 * math.log(contrast)), _MOST_PROBES[q])
+    count = min(least_probes + math.ceil(-1.5 * math.log(floor)), _MOST_PROBES[q])
     return Resolution(
         period,
         band,
         band + 3,
         nodes,
         count,
-        min(nodes, 24) if q == 4 else nodes * 4 // 3,
+        min(nodes, _POTENTIAL_NODES[level]) if q == 4 else nodes * 4 // 3,
         _WEIGHTS if level == LEVELS - 1 else (),
     )
 
 
-def _contrast(q: int, strength: float) -> float:
+def contrast(q: int, strength: float) -> float:
     """The least entry of Potts(λ) over its largest."""
     smallest, largest = sorted([1 - strength, 1 + (q - 1) * strength])
     return max(smallest / largest, 1e-9)
@@ -75,10 +76,10 @@ def probes(q: int, strength: float, size: int) -> Array:
     They fill a simplex a little larger than that of the rows of Potts(λ), which keeps the basis well
     conditioned, and crowd towards its faces, where b_s(y) is singular.
     """
-    contrast = _contrast(q, strength)
-    ratios = contrast * np.expm1(np.log1p(1 / contrast) * np.sin(np.linspace(0, np.pi / 2, size)) ** 2)
+    floor = contrast(q, strength)
+    ratios = floor * np.expm1(np.log1p(1 / floor) * np.sin(np.linspace(0, np.pi / 2, size)) ** 2)
     shares = np.array([(*rest, 1) for rest in combinations_with_replacement(ratios, q - 1)])
-    least, sums = contrast / _EXCESS[q], shares.sum(axis=1, keepdims=True)
+    least, sums = floor / _EXCESS[q], shares.sum(axis=1, keepdims=True)
     points = least * sums + (1 - least) * shares if strength > 0 else sums - (1 - least) * shares
     return np.rint(points * 2**40).astype(np.int64)
 

@@ -83,5 +83,5 @@ def _terms(name: str, posterior: tuple[Fraction, ...]) -> list[Interval]:
     if name == "Z":
         roots = [exact(a) if a == b else exact(a * b).sqrt() for a, b in combinations(posterior, 2) if a]
         return [root * exact(Fraction(2, q - 1)) for root in roots]
-    shift = {"C": 0, "SKL": Fraction(1, q)}[name]
+    shift = {"C": Fraction(0), "SKL": Fraction(1, q)}[name]
     return [exact(p - shift) * exact(q * p).log() for p in posterior if q * p not in (0, 1)]

@@ -121,6 +121,7 @@ class Reader:
     def _call(self, syntax: Any) -> Any:
         callee, *arguments = syntax.args
         name = callee.value if callee.op == "name" else None
+        function: Callable[..., Any]
         if name in MEASURES:
             function = functools.partial(self._measured, name, syntax)
         else:
@@ -154,15 +155,15 @@ class Reader:
                 return Part(right.rows(_within(left, 0, 1)))
             case "+", Part(), Part():
                 return Part(left.rows + right.rows)
-            case "∘", Tree(), Finite(strength=Fraction()) if evolve(left, strength=1) == self._unit:
-                return evolve(left, strength=left.strength * right.strength)
-            case "∘", Finite() | Part(), Finite(strength=Fraction()):
-                return self.finite(left).noised(right.strength)
-            case "^★" | "**", Tree(), Poisson(mean) if evolve(left, strength=1) == self._unit:
+            case "∘", Tree(), Finite(strength=Fraction() as strength) if self._is_one_look(left):
+                return evolve(left, strength=left.strength * strength)
+            case "∘", Finite() | Part(), Finite(strength=Fraction() as strength):
+                return self.finite(left).noised(strength)
+            case "^★" | "**", Tree(), Poisson(mean) if self._is_one_look(left):
                 if not 0 <= mean.low <= mean.high < math.inf:
                     raise InputError("a mean offspring must be finite, and 0 or more")
                 return evolve(left, poisson=True, low=mean.low, high=mean.high)
-            case "^★" | "**", Tree(), Interval() if evolve(left, strength=1) == self._unit:
+            case "^★" | "**", Tree(), Interval() if self._is_one_look(left):
                 return left.at(Fraction(_count(right)))
             case "^★" | "**", Finite(), Interval() if _count(right) <= _MOST_FINITE_LOOKS:
                 return functools.reduce(Finite.star, [left] * _count(right), Finite(self._trivial.atoms))
@@ -173,6 +174,10 @@ class Reader:
             case "★" | "*", Finite() | Part(), Finite() | Part():
                 return self.finite(left).star(self.finite(right))
         raise _outside(f"this use of {op}")
+
+    def _is_one_look(self, tree: Tree) -> bool:
+        """Whether it is M ∘ Potts(λ), with no offspring and no survey yet."""
+        return evolve(tree, strength=Fraction(1)) == self._unit
 
     def _potts(self, λ: Any) -> Finite:
         return Finite.potts(self.q, _within(λ, Fraction(-1, self.q - 1), 1))

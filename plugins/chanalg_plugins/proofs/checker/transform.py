@@ -106,7 +106,7 @@ class Transform:
         self.squares = np.concatenate([face.squares for face in self.faces])
         norms = np.concatenate([face.norms for face in self.faces])
         self.followed, self.norms = norms <= band, norms[norms <= band]
-        self._counts = [np.count_nonzero(face.norms <= band) for face in self.faces]
+        self._counts = [int(np.count_nonzero(face.norms <= band)) for face in self.faces]
         self.tail = total(np.array([face.tail for face in self.faces]))
         self.curved_tail = total(np.array([face.curved_tail for face in self.faces]))
 
