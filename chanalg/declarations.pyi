@@ -101,8 +101,6 @@ mean: Expression
 EdgeDegrees: Expression
 degraded: Expression
 upgraded: Expression
-equivalent: Expression
-close: Expression
 less_noisy: Expression
 more_capable: Expression
 contraction: Expression
