@@ -97,6 +97,12 @@ def test_asymmetric_looks_against_brute_force(spelling, table, engine):
     assert agrees(found, matrices.measures(factors.contract(powers, table))["C"].value, 1e-7)
 
 
+def test_variables_that_tell_nothing_leave_one_state():
+    table = np.broadcast_to(np.array([[2, 1], [1, 2]])[:, None, None], [2] * 4).tolist()
+    gap = chanalg.evaluate(f"C(Gaussian(1)^⊗3 ∘ Factor({table})) - C(Gaussian(1) ∘ BSC(1/3))", q=2)
+    assert agrees(gap, 0, 1e-7)
+
+
 def test_a_negated_sum_of_asymmetric_looks():
     text, matrix = TERNARY
     found = chanalg.evaluate(f"C(({text}^⊗2 ∘ XOR(3)) ★ {text})", engine="lattice")

@@ -32,6 +32,7 @@ from chanalg.mathematics.permutations import permutations
 # Fitted. What the grid cannot resolve is raised to the power of the variables, and without a finer grid it
 # grows from step to step. The depth added for each doubling of the variables, and the most that is needed:
 _DEPTH_FOR_DOUBLING, _MOST_ADDED_DEPTH = 2, 6
+_SHARPER = 1.4  # derived: a kink's nodes resolve 0.8 of its band, and the grid must resolve all of it
 _SPLIT_BELOW = 1 / 8  # fitted: above this floor a whole axis is hardly longer than a short one
 # The parts of a split law do have means, which are as many times a weak channel's signal as there are tuples.
 # Past so many tuples the grid is finer by as much, and a second panel keeps the singular end from the small
@@ -84,18 +85,18 @@ class Shape(NamedTuple):
 
     def lines(self, resolution: Resolution) -> tuple[Line, Line]:
         """The leader's axis, and that of each other input."""
-        resolution = resolution._replace(
-            depth=min(resolution.depth + self.added_depth, tuning.ROUNDING_DEPTH)
-        )
+        depth = min(resolution.depth + self.added_depth, tuning.ROUNDING_DEPTH)
+        resolution = resolution._replace(depth=depth, sharpness=_SHARPER * resolution.sharpness)
         if self.repels:
             resolution = resolution._replace(period=max(resolution.period, self.least_period))
             whole, short = Line(axis(resolution, self.floor)), Line(axis(resolution, 1 / 2), 1 / 2)
             return whole, short if self.floor < _SPLIT_BELOW else whole
         # Small products are the rule, so unlike a posterior's low ratios they need the full degree.
-        length = math.log1p(1 / self.floor)
+        floor = max(self.floor, tuning.TINIEST)
+        length = math.log1p(1 / floor)
         panels = math.ceil(length / tuning.PANEL_WIDTH)
         panel = axis(resolution._replace(period=tuning.FINEST), 1 / math.expm1(length / panels))
-        return (Line(Axis(self.floor, panel.degrees[-1:] * panels)),) * 2
+        return (Line(Axis(floor, panel.degrees[-1:] * panels)),) * 2
 
     def size(self, resolution: Resolution, symmetric: bool) -> float:
         """About how many posteriors the grid gives."""

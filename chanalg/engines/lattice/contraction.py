@@ -177,12 +177,10 @@ def _linked(algebra: Lattice, values: Sequence[Value], factor: Factor) -> Cloud:
     state, *clouds = (by_value[value] for value in values)
     if isinstance(factor, Tabulated) and len(clouds) > 1:
         atoms = [len(cloud.weights) for cloud in (state, *clouds)]
-        _, passes = cheapest(
-            _joining(factor, values, atoms, algebra.symmetric), algebra.resolution, algebra.symmetric
-        )
-    for index, (join, cloud, floor) in enumerate(
-        zip(chain.joins, clouds, chain.state_floors, strict=True), 1
-    ):
+        joining = _joining(factor, values, atoms, algebra.symmetric)
+        _, passes = cheapest(joining, algebra.resolution, algebra.symmetric)
+    links = zip(chain.joins, clouds, chain.state_floors, strict=True)
+    for index, (join, cloud, floor) in enumerate(links, 1):
         state = algebra.joined(join, [state, cloud])
         if index in passes:
             state = algebra.of_states.compact(state, floor)

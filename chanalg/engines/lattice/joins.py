@@ -116,7 +116,10 @@ class Join(NamedTuple):
         every = list(itertools.product(*map(orders, self.blocks)))
         if len(self.blocks) == 1 or not self.symmetric:
             return [(1 / len(every), chosen) for chosen in every]
-        samples = [probes.posteriors(seed, _SAMPLES, sum(blocks)) for seed, blocks in enumerate(self.blocks)]
+        samples = [
+            probes.posteriors(seed, _SAMPLES, q) if q > 1 else np.ones((_SAMPLES, 1))
+            for seed, q in enumerate(map(sum, self.blocks))
+        ]
 
         def result(chosen: Sequence[Array]) -> Array:
             rows = (sample[:, order] for sample, order in zip(samples, chosen, strict=True))

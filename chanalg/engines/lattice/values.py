@@ -112,8 +112,7 @@ Value = Cloud | Spectrum
 
 
 def tell_all_or_nothing(posteriors: Array) -> bool:
-    ordered = np.sort(posteriors)
-    return bool(((ordered[:, 0] == ordered[:, -1]) | (ordered[:, -2] == 0)).all())
+    return bool(((np.ptp(posteriors, axis=1) == 0) | (np.count_nonzero(posteriors, axis=1) == 1)).all())
 
 
 def carried_less_one(carried: Sequence[Measure], posteriors: Array) -> Array:
