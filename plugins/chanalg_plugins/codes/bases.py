@@ -41,7 +41,7 @@ def base_matrix(data: Any) -> Base:
     for name, edges in ("column", matrix.sum(axis=0)), ("row", matrix.sum(axis=1)):
         if not edges.all():
             raise ArgumentError(f"{name} {edges.argmin()} has no edges", hint=f"{name}s are counted from 0")
-    _check_size(np.count_nonzero(matrix))
+    _check_size(int(np.count_nonzero(matrix)))
     return tuple(map(tuple, matrix.tolist()))
 
 

@@ -156,9 +156,10 @@ def _of_degrees(f: Map) -> Code | None:
     moving = [part for part in parts if part.free]
     if len(set(moving)) != 1:
         return None
-    reply, others = moving[0], {len(moving): Fraction(1)}
+    reply = moving[0]
+    others: dict[int, Real] = {len(moving): Fraction(1)}
     if isinstance(reply, Power) and len(moving) == 1:
-        reply, others = reply.channel, chances_of(reply.law)
+        others, reply = chances_of(reply.law), reply.channel
     sums = _sums(f, reply.channel if isinstance(reply, Compose) and is_relabelling(reply) else reply)
     if sums is None:
         return None

@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from chanalg.api import ArgumentError, Evaluator, Family, Node, Real, Unsupported
+from chanalg.api import ArgumentError, Evaluator, Family, Node, Real, Unsupported, build
 from chanalg.api.engines import Continuation, Estimate, Map, Probe
 from chanalg_plugins.codes import stability
 from chanalg_plugins.codes.ensembles import code_of
@@ -102,7 +102,8 @@ class Tunnel(Growth):
         self.evaluator, self.settings = evaluator.using(prior=None), evaluator.settings
         self.name = getattr(family, "parameter", "x")
         self._take(family, low, high)
-        self.map = self.written  # a protograph that is rebuilt forgets its base matrix
+        # Not undamped, since a protograph that is rebuilt forgets its base matrix.
+        self.map = functools.cache(lambda x: build.as_map(self.written(x)))
         typical = self.map(self.low + (self.high - self.low) / math.sqrt(2))  # the ends are often special
         self.q, self.perfect = typical.q, _perfect_members(typical)
         self.engine = continuation(self.evaluator, typical, self.perfect, probes)

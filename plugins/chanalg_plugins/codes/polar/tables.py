@@ -45,7 +45,7 @@ def _numbers(interval: Interval, shows_bounds: bool, unit: str | None = None) ->
     return Numbers((lower + upper) / 2, (upper - lower) / 2 + padding * upper, _METHOD, 2, unit, *ends)
 
 
-def table(evaluator: Evaluator, channel: Node, length: int) -> PolarTable:
+def table(evaluator: Evaluator, channel: Node, length: int) -> Table:
     if channel.q != 2:
         raise ArgumentError(
             f"a polar code needs a binary channel, but here q = {channel.q}", hint="set q = 2"
