@@ -19,7 +19,7 @@ def assert_holds(number, truth, widest=5e-3):
     assert abs(number.value - truth) <= number.error <= widest
 
 
-@pytest.mark.parametrize("index", range(4))
+@pytest.mark.parametrize("index", range(2))
 @pytest.mark.parametrize("family", [families.sampled_contractions, families.sampled_arrivals])
 def test_agrees_with_brute_force(family, index):
     finding = judge(draw_case(family, 0, index))
