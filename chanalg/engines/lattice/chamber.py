@@ -66,4 +66,4 @@ class Orbits(Frame):
         """Re Σ Φ(n)·table[n₁, a]·table[n₂, b]… over the lattice, as a symmetric tensor."""
         weights = np.split(transform * self.repeats / math.factorial(self.size), self._ends[:-1])
         cosets = zip(self._trees, weights, tables, strict=True)
-        return sum(tree.contract(some, table)[0].real for tree, some, table in cosets)
+        return np.sum([tree.contract(some, table)[0].real for tree, some, table in cosets], axis=0)

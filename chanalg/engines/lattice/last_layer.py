@@ -79,10 +79,10 @@ def _of_cloud(cloud: Cloud, line: Line) -> Array:
 def _sums(masses: Array, gaps: Array, line: Line) -> Array:
     """Σ mass·exp(ik·gap), in which the factors of the two parts of k multiply."""
     blocks = len(gaps) * max(len(line.coarse), len(line.fine)) // tuning.BLOCK + 1
-    return sum(
-        part * np.exp(1j * np.outer(line.coarse, some)) @ np.exp(1j * np.outer(some, line.fine))
-        for part, some in zip(np.array_split(masses, blocks), np.array_split(gaps, blocks), strict=True)
-    )
+    sums = np.zeros((len(line.coarse), len(line.fine)), complex)
+    for part, some in zip(np.array_split(masses, blocks), np.array_split(gaps, blocks), strict=True):
+        sums += part * np.exp(1j * np.outer(line.coarse, some)) @ np.exp(1j * np.outer(some, line.fine))
+    return sums
 
 
 def _binned_sums(masses: Array, gaps: Array, line: Line) -> Array:

@@ -26,6 +26,10 @@ class Multisets:
     `lowered[i]` is the place in `raised` at which each multiset has had its i-th index added.
     """
 
+    rows: Array
+    repeats: Array
+    lowered: Array
+
     def __init__(self, terms: int, degree: int) -> None:
         if not degree:
             self.rows, self.repeats = np.zeros((1, 0), np.int16), np.ones(1)
@@ -36,9 +40,9 @@ class Multisets:
         lengths = np.array([multiset_count(terms - first, degree - 1) for first in range(terms)])
         firsts = np.repeat(np.arange(terms, dtype=np.int16), lengths)
         tails = np.arange(len(firsts)) + (len(below.rows) - lengths.cumsum())[firsts]
-        self.rows: Array = np.column_stack([firsts, below.rows[tails]])
-        self.repeats: Array = below.repeats[tails] * (self.rows == firsts[:, None]).sum(axis=1)
-        self.lowered: Array = np.empty((degree, len(firsts)), np.intp)
+        self.rows = np.column_stack([firsts, below.rows[tails]])
+        self.repeats = below.repeats[tails] * (self.rows == firsts[:, None]).sum(axis=1)
+        self.lowered = np.empty((degree, len(firsts)), np.intp)
         self.lowered[0] = tails * terms + firsts
         for places, of_tails in zip(self.lowered[1:], below.lowered, strict=True):
             rest, index = np.divmod(of_tails[tails], terms)
@@ -56,7 +60,7 @@ def polynomial(vectors: Array) -> Array:
     for degree, vector in enumerate(vectors, 1):
         sets = multisets(len(vector), degree)
         outer = (product[:, None] * vector).reshape(-1, vectors.shape[2])
-        product = sum(outer[places] for places in sets.lowered)
+        product = outer[sets.lowered].sum(axis=0)
     return product / sets.repeats[:, None]
 
 

@@ -78,8 +78,8 @@ class _OrbitPart(NamedTuple):
         grid, terms, first = self.grid, self.factor.size, self.grid.q // 2
         products = _moments(self.blocks, weights).ravel()
         repeats = multisets(terms, grid.q).repeats
-        tensor = np.bincount(unions(terms, grid.q - 1 - first, first).ravel(), products, len(repeats))
-        tensor *= repeats / math.factorial(grid.q)
+        sums = np.bincount(unions(terms, grid.q - 1 - first, first).ravel(), products, len(repeats))
+        tensor = sums * repeats / math.factorial(grid.q)
         tensor[1 : 1 + self.factor.weak] = 0  # it is counted in the constant
         for faces, run in zip(grid.faces, grid.runs, strict=True):
             on_face = tensor[: multiset_count(terms, faces.size)]

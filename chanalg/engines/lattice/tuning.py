@@ -7,7 +7,7 @@ and any change must leave `benchmarks/calibration.py` clean. T is the period, an
 
 import math
 
-MAX_Q = 8  # a budget: six digits take 3e5 frequencies here, and each further input multiplies them by three
+MAX_Q = 8  # a budget: six digits take 4e5 frequencies here, and each further input trebles them
 MAX_Q_OF_TENSORS = 5  # a budget: a full tensor of nodes has (nodes on an axis)^(q − 1) entries
 LEAST_Q_OF_ORBITS = 5  # fitted by timing: from here on a symmetric tensor is quicker than a full one
 
@@ -26,7 +26,7 @@ SMOOTH_DECAY = 0.8 * math.pi  # derived: a smooth measure sees the radius k as e
 
 # The edge of the band: its width, where it is cut, and the band that it adds. All fitted
 USUAL_EDGE = 0.3, 2.0, 0.0
-SOFT_EDGE = 0.4, 2.25, 0.0  # a hard constraint on four or more inputs magnifies ringing
+SOFT_EDGE = 0.4, 2.25, 0.0  # a hard constraint on four or more inputs magnifies ringing. It uses SPARE_BAND
 DEEP_EDGE = 0.5, 4.0, 1.8  # so do the lowest nodes of a deep lattice
 HARD_FLOOR = 0.05  # a kernel with a smaller ratio counts as a hard constraint
 
@@ -172,20 +172,10 @@ OUTER_SAFETY, SHORTEST_OUTER_PERIOD = 2, 6  # fitted: on the aliasing of the out
 KINK_DEPTH_LAG, SHARPNESS = 3, 0.4  # fitted: the nodes reach e^−(T − 3), and this share of the band
 KINK_AIM = {2: 1e-6, 3: 1e-6, 4: 1e-5, 5: 1e-3}  # budgets: the default error…
 AIM_EFFORT, REPORT_EFFORT = 1.2e7, 1.2e6  # …and what a run for it may cost: alone, and beside smooth measures
-SAMPLED_KINK = {
-    2: 1e-4,
-    3: 1e-4,
-    4: 1e-4,
-    5: 1e-3,
-}  # fitted: the error that sampling reaches in about a second
+SAMPLED_KINK = {2: 1e-4, 3: 1e-4, 4: 1e-4, 5: 1e-3}  # fitted: what sampling reaches in about a second
 SMOOTH_AIM_FOR_KINK = {2: 1e-10, 3: 1e-9, 4: 1e-8, 5: 1e-5}  # fitted: a band cannot use a better limit
 TINY_PEAK = 1e-4  # a budget: below this Bhattacharyya coefficient the aim is relative
-URGENT = {
-    2: 1e7,
-    3: 1e7,
-    4: 1e7,
-    5: 3e6,
-}  # budgets: until that error is met. Past it, sampling is quicker
+URGENT = {2: 1e7, 3: 1e7, 4: 1e7, 5: 3e6}  # budgets: to match sampling. Past them, that is quicker
 ASYMMETRIC_PATIENCE = 5  # a budget: sampling does worse without symmetry
 SPARE, KINK_PATIENT = 5e5, 2e8  # budgets: after the aim is met, and with a tolerance from the user
 AIM_MARGIN = 0.7  # fitted: a band is chosen for this share of the aim, since its error is only forecast
