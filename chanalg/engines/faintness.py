@@ -45,7 +45,9 @@ def memory(f: Map) -> float:
     for node in walk(f, lambda node: node is f or bool(node.free)):
         passed = [intact[child] for child in _passed_on(node)] if node.free else []
         intact[node] = frozenset([node] if node in variables else []).union(*passed)
-    sources = {variable: intact[body] for variable, body in zip(f.variables, f.bodies, strict=True)}
+    sources: dict[Node, frozenset[Node]] = dict(
+        zip(f.variables, map(intact.__getitem__, f.bodies), strict=True)
+    )
     if not any(sources.values()):
         return 1
     steps: dict[Node, int] = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
@@ -127,7 +127,7 @@ class Algebra(ABC, Generic[V]):
     def function_each(self, f: Node, bound: Mapping[Node, V] | None = None) -> StepEach[V]:
         """A map as a function on lists of values. What does not depend on its variables is computed once."""
         assert isinstance(f, Map)
-        members = {variable: member for member, variable in enumerate(f.variables)}
+        members: dict[Node, int] = {variable: member for member, variable in enumerate(f.variables)}
         outer = {node: value for node, value in (bound or {}).items() if node not in members}
         missing = [node for node in constants(f) if node not in outer]
         known = self.run_each(missing, outer) if missing else outer
@@ -149,7 +149,8 @@ class Algebra(ABC, Generic[V]):
             values = [slots[place] for place in places]
             if isinstance(task, Whole):
                 node = task.first
-                step = self.function_each(node.map, {**bound, **dict(zip(inputs, values, strict=True))})
+                known = dict(zip(cast(Sequence[Node], inputs), values, strict=True))
+                step = self.function_each(node.map, {**bound, **known})
                 slots.append(self.recursion_each(node, step, values[-len(node.starts) :]))
             else:
                 slots.append(self._operation(task, values))

@@ -6,15 +6,15 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from cases import systems as cases
-from cases.draws import Draw
 from cases.families import draw_case
 from cases.judging import judge
 from oracles import erasure, systems
 
 import chanalg
-from chanalg.api import NotConverged, build
+from chanalg.api import Iteration, NotConverged, build
 from chanalg.engines.lattice.limits import Limit
 from chanalg.graph.components import components
+from chanalg_plugins.solvers import anderson
 
 TWO_SIDES = "(A, B) ↦ (B ∘ Potts({}), A^★Pois({}))"
 
@@ -116,9 +116,17 @@ def test_a_wave_passes_a_weak_place_or_stops_there(defect, passes):
     assert abs(found.value - (1 - known[-2])) <= found.error + error < 1e-7
 
 
-def test_a_jump_does_not_carry_a_wave_past_the_place_where_it_stops():
-    finding = judge(cases.erasure_waves(Draw("x350")))
-    assert finding.passed, finding
+def test_a_jump_does_not_carry_a_chain_past_the_place_where_it_stops():
+    degrees, size = [0.886314, 1.032952, 0.940514, 1.017926, 0.908698, 0.971505], 6
+    terms = []
+    for member, degree in enumerate(degrees):
+        near_by = range(max(member - 1, 0), min(member + 2, size))
+        terms += [systems.Parities(member, degree, pair) for pair in zip(near_by, near_by[::-1], strict=True)]
+    step, top = systems.erasure_step(terms, [0] * size), np.ones(size)
+    members = [slice(member, member + 1) for member in range(size)]
+    found = anderson.function(Iteration(step, step(top), 1e-9, 6000, None, top, members))
+    assert found.point == pytest.approx(systems.erasure_limit(step, top)[0], abs=1e-5)
+    assert found.point.min() > 0.5
 
 
 def test_the_threshold_of_a_periodic_system_is_that_of_the_core():
