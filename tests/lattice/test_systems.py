@@ -8,13 +8,13 @@ import pytest
 from cases import systems as cases
 from cases.families import draw_case
 from cases.judging import judge
+from chanalg_plugins.solvers import anderson
 from oracles import erasure, systems
 
 import chanalg
 from chanalg.api import Iteration, NotConverged, build
 from chanalg.engines.lattice.limits import Limit
 from chanalg.graph.components import components
-from chanalg_plugins.solvers import anderson
 
 TWO_SIDES = "(A, B) ↦ (B ∘ Potts({}), A^★Pois({}))"
 
