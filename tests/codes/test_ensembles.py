@@ -63,6 +63,14 @@ def test_a_base_matrix_in_a_file(tmp_path, content):
     assert evaluate(text.format(f'"{path}"'), q=2).node == evaluate(text.format(BASE), q=2).node
 
 
+@pytest.mark.parametrize("cell", ["", "#DIV/0!", "NA"])
+@pytest.mark.filterwarnings("ignore")
+def test_a_damaged_first_row_is_not_skipped(tmp_path, cell):
+    (path := tmp_path / "base.csv").write_text(f"a,b,c,d\n{cell},2,0,1\n2,1,1,0\n0,1,3,1\n")
+    with pytest.raises(InputError, match="line 2"):
+        evaluate(f'Protograph("{path}", EC(0.5))', q=2)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

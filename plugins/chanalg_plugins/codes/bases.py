@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -51,17 +52,23 @@ def _check_size(entries: int) -> None:
 
 
 def _rows_in(path: str) -> list[list[float]]:
+    from chanalg_plugins.channels.sheets import _is_commented_out
     from chanalg_plugins.tables import words
     from chanalg_plugins.tables.layout import find_layout
-    from chanalg_plugins.tables.text import MARKS, Text, as_utf8, expand, read_bytes
+    from chanalg_plugins.tables.text import Text, as_utf8, expand, read_bytes
 
     file = expand(path)
     text = Text.of(file, as_utf8(file, read_bytes(file), errors="replace"))  # no label is ever used
     table = find_layout(text, lambda cells: False, lambda cells: all(map(words.is_number, cells)))
     table.warn_of_skipped(header=False)
-    rows = [row for row in table.rows() if not row.cells[0].startswith(MARKS)]
+    rows = [row for row in table.rows() if not _is_commented_out(row)]
     if not rows:
         raise InputError(f"{path} has no rows of numbers")
+    for row in itertools.takewhile(lambda row: row.line < rows[0].line, text.rows()):
+        numbers = list(filter(words.is_number, row.cells))
+        is_data = 2 * len(numbers) > len(row.cells) and not words.counts_up(numbers)
+        if is_data and not _is_commented_out(row):
+            raise text.error(row.line, "it has a cell that is empty or no number", "write 0 for no edge")
     if not table.header and len(rows[0].cells) > 3 and words.counts_up(rows[0].cells):
         hint = "delete the line if it is a header, or add a header in words above it"
         raise text.error(rows[0].line, "it could be a header or a row", hint)
