@@ -15,7 +15,7 @@ from chanalg.api.toolkit import Parity
 from chanalg_plugins.factors.sums import chances_of, check, check_power
 
 Base = tuple[tuple[int, ...], ...]
-Weighted = list[tuple[Real, Node]]
+Weighted = Sequence[tuple[Real, Node]]
 
 
 def is_check(node: Node) -> bool:
