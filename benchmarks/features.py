@@ -25,6 +25,7 @@ import chanalg
 ALLOWANCE = 3
 # The model whose B is used at each q, and how many times faster a fixed point must be.
 BASELINES = {2: (0.6, 5, 1000), 3: (0.5, 5, 300), 4: (0.45, 6, 20), 5: (0.4, 7, 1), 8: (0.4, 7, 50)}
+PE_TARGETS = {3: 1 / 20, 4: 1 / 5}  # in units of B
 # A child's peak memory starts from its parent's, so this small process stands between.
 METER = """
 import resource, subprocess, sys, time
@@ -69,8 +70,8 @@ CASES = [
     ),
     *(Case("colouring", f"C(fix(BP(-1/{q - 1}, Pois({d}.0?))))", q) for q, d in [(3, 6), (4, 10), (5, 15)]),
     *(Case(f"`{name}`", f"{name}(fix({USUAL}))") for name in ("chi2", "SKL", "Z")),
-    *(Case("`Pe`", f"Pe(fix({USUAL}))", q) for q in (2, 3, 4, 5, 8)),
-    *(Case("`Pe`, with a survey", f"Pe(fix({SURVEYED}))", q) for q in (3, 4)),
+    *(Case("`Pe`", f"Pe(fix({USUAL}))", q, baselines=PE_TARGETS.get(q, 0)) for q in (2, 3, 4, 5, 8)),
+    *(Case("`Pe`, with a survey", f"Pe(fix({SURVEYED}))", q, baselines=PE_TARGETS[q]) for q in (3, 4)),
     *(Case("a map's report", USUAL, q, limits=4) for q in (2, 3, 4, 5, 8)),
     Case("a colouring map's report", "BP(-1/2, Pois(6.0?))", limits=4),
     Case("a Gaussian survey", "C(fix(BP(0.33?, Pois(5), Gaussian(1.1?))))"),

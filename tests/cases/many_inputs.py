@@ -24,7 +24,7 @@ def _against(**options):
     return expect
 
 
-def sampled_limits(draw):
+def lattice_and_sampler(draw):
     """Away from the transitions, which lie between 0.6 and 1 times the Kesten–Stigum degree."""
     q = draw.weighted({6: 4, 7: 2, 8: 1})
     strength, kernel = _kernel(draw, q)

@@ -5,6 +5,8 @@ import pytest
 from scipy.stats import binom, norm, poisson
 
 import chanalg
+from chanalg.common import memo
+from chanalg.engines.lattice.bands import Band, BandChooser
 
 
 def binary_pe(strength, degree, survey, depth, step=2e-4, reach=40):
@@ -102,3 +104,14 @@ def test_a_kink_between_the_nodes_is_in_the_error():
     above = norm.sf(np.log(0.3 / 0.7), [0.5, -0.5])
     assert found.value == pytest.approx(0.7 * above[0] - 0.3 * above[1] - 0.2, abs=found.error)
     assert found.error < 1e-3
+
+
+@pytest.mark.parametrize("radius", [70, 90, 103, 117])
+def test_an_atom_near_a_tie_is_covered_at_any_band(radius, monkeypatch):
+    monkeypatch.setattr(BandChooser, "first", lambda _: Band(radius, 18))
+    monkeypatch.setattr(BandChooser, "following", lambda *_: None)
+    memo.forget_all()
+    text = "Pe(iterate(BP(NAE(3), 2, BSC(0.05)), 2))"
+    exact, found = (chanalg.evaluate(text, q=2, engine=engine) for engine in ("atoms", "lattice"))
+    memo.forget_all()
+    assert abs(found.value - exact.value) <= found.error

@@ -16,7 +16,7 @@ from chanalg.engines.lattice.values import Spectrum
 from chanalg.extension.definitions import Measure
 from chanalg.mathematics.distributions import Array
 
-_NARROWINGS, _SHELLS = np.array(tuning.NARROWINGS), np.array(tuning.SHELLS)
+_NARROWINGS, _SHELLS = np.array(tuning.NARROWINGS + tuning.FURTHER_NARROWINGS), np.array(tuning.SHELLS)
 _MIDPOINTS = 2000  # for the integrals that fix the window
 
 

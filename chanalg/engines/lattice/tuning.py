@@ -190,7 +190,8 @@ COLLAPSE, STILL_FALLING, SLOWEST_FORGETTING = (
 
 # The filter through which a kink is read
 NARROWINGS = 1, 1.25, 1.55, 2  # fitted: the whole band, and the narrower ones that give the error
-SHELLS = 1, 1.4, 1.96  # fitted: narrowings between which the mass near a kink is read
+FURTHER_NARROWINGS = 1.12, 1.4, 1.75, 2.4  # a margin: with the others alone, readings can cancel by chance
+SHELLS = 1, 1.4, 1.96, 2.7  # fitted: narrowings between which the mass near a kink is read
 WINDOW_FALL = 7  # fitted: a window is exp(−7·r⁸), which is 1e-3 at the edge
 CHANGE_SAFETY = 2  # fitted: on the change from narrower bands
 BETWEEN_NODES_SAFETY = 2  # fitted: on the change from fewer nodes
