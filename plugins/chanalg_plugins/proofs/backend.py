@@ -18,7 +18,7 @@ from chanalg_plugins.proofs.checker.trees import Tree
 from chanalg_plugins.theorems.model import Model
 
 _NARROW = ("C", "chi2", "SKL", "Z")  # degradation bounds Pe much better
-_LEVELS = {2: 3, 3: 3, 4: 2}  # a budget, by q: the last level at q = 4 takes a minute and 3 GiB
+_LEVELS = {2: 3, 3: 3, 4: 2}  # a budget, by q: the last level at q = 4 takes a minute and 2 GiB
 _GIBIBYTES = {2: 0, 3: 0.5, 4: 1.5}  # measured: about the most that those levels take
 _LEAST_CONTRAST = 0.15  # by trial: below this, the first level at q = 4 mostly fails, after some seconds
 
