@@ -20,6 +20,7 @@ A function refuses a value by raising ArgumentError with the argument's position
 from __future__ import annotations
 
 import copy
+import functools
 import inspect
 import re
 from collections.abc import Callable
@@ -208,6 +209,7 @@ class Measure(Definition):
         if self.reported and len(parameters) > 1:
             raise PluginError(f"{self.name} cannot be in every report, since it needs an argument")
 
+    @functools.lru_cache(64)  # noqa: B019 (a few small definitions may be kept alive)
     def extremes(self, q: int) -> tuple[float, float]:
         """Its values at Trivial and at Id. The second may be infinite or undefined."""
         with np.errstate(all="ignore"):

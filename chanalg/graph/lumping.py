@@ -54,7 +54,7 @@ Known = Mapping[Node, Factored]  # the values of the variables in scope
 def lumped(node: Recursion) -> list[Node] | None:
     """The recursion's members, on classes of inputs. None if all inputs differ."""
     found = None if node.symmetric else _on_classes(node, _factors(node.starts, {}), {})
-    return found and list(map(_whole, found))
+    return list(map(_whole, found)) if found else None
 
 
 def _on_classes(node: Recursion, starts: Sequence[Factored], known: Known) -> list[Factored] | None:

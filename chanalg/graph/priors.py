@@ -41,7 +41,7 @@ def kept_prior(f: Map) -> Array | None:
     if not edges:
         return None
     with np.errstate(all="ignore"):
-        found = stationary(sum(edge.matrix for edge in edges) / len(edges)) / edges[0].rates
+        found = stationary(np.mean([edge.matrix for edge in edges], axis=0)) / edges[0].rates
         found /= found.sum()
     return found if (found > 0).all() and all(edge.keeps(found) for edge in edges) else None
 

@@ -359,7 +359,7 @@ class Checker:
         """`size` is that of the system among the arguments before it."""
         readers = {"map": self.as_map, "function": self._as_family, "formula": self._as_formula}
         if parameter.type in readers:
-            return (yield readers[parameter.type](tree, scope))  # type: ignore[operator]
+            return (yield readers[parameter.type](tree, scope))
         term = yield self.term(tree, scope)
         if parameter.type == "kernel" and has_rows(term):
             term = yield self._invoke(_with_symbol("[]", tree), tree, [tree], scope.knowing({tree: term}))

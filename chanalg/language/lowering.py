@@ -86,9 +86,9 @@ class Lowering(Alphabets):
                 if prior is PENDING:
                     return [PENDING]
                 with located(place(term.places[1])):
-                    inner = self.under(self.in_force._replace(prior=checked_prior(prior)))
-                inner.default = self.stated or len(prior)
-                return [(yield inner.lower(call, q))]
+                    stating = self.under(self.in_force._replace(prior=checked_prior(prior)))
+                stating.default = self.stated or len(prior)
+                return [(yield stating.lower(call, q))]
             case "map", (variables, bodies) if is_system(term):
                 return (yield from self._system(variables, bodies, (yield self.of_members(term, q))))
             case "map", (variable, body):

@@ -65,8 +65,9 @@ def _literal(text: str, span: Span) -> Tree:
     raise LimitError(f"this number is too {size}: the limit is {limit}", span)
 
 
-def _names(*heads: Any) -> tuple[tuple[str, ...], Span]:
+def _names(*heads: Any) -> tuple[tuple[str, ...], Any]:
     """The names before ↦ or =, which are tokens or one tuple, and where they stand."""
+    span: Span | None
     if not isinstance(heads[0], Tree):
         items = [Tree("name", (), str(token), token.value) for token in heads]
         span = _over(heads[0].value, heads[-1].value)

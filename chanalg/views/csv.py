@@ -31,7 +31,11 @@ def render(result: Result) -> str:
     shown = [specimens(table[name]) for name in table.columns]
     # A column that is held as arrays has one specimen, which speaks for each of its rows.
     rows = list(islice(zip(*map(cycle, shown), strict=False), max(map(len, shown), default=0)))
-    context: dict[str, list[Any]] = {"method": list(map(methods, rows)), "unit": list(map(units, rows)), "q": [table.q] * len(rows)}
+    context: dict[str, list[Any]] = {
+        "method": list(map(methods, rows)),
+        "unit": list(map(units, rows)),
+        "q": [table.q] * len(rows),
+    }
     columns |= {
         name: list(islice(cycle(map(_field, cells)), len(table.rows)))
         for name, cells in context.items()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from fractions import Fraction
@@ -66,7 +65,7 @@ def arrivals(algebra: Products, value: Columns, rates: Sequence[Real]) -> Column
         raise Unsupported("the series for its count of looks is too long")
     counts = np.arange(last + 1)[:, None]
     terms = counts * np.log(np.where(means > 0, means, 1)), -means, -log_factorials(last)[counts]
-    chances = np.where((means > 0) | (counts == 0), np.exp(functools.reduce(np.add, terms)), 0).astype(float)
+    chances = np.where((means > 0) | (counts == 0), np.exp(terms[0] + terms[1] + terms[2]), 0).astype(float)
     beyond = np.append(np.cumsum(chances[:0:-1], axis=0)[::-1].max(axis=1), 0) + tuning.NEGLIGIBLE
     magnitude = float(sum(np.abs(term).max() for term in terms))
     rounding = (last + largest + 1) * EPSILON + tuning.CHANCE_ROUNDINGS * WIDE_EPSILON * magnitude
