@@ -121,8 +121,7 @@ def _serve(parent: int) -> None:
 
 def _end_with(parent: int) -> None:
     """End this process when that one ends. On Windows `os.getppid` would never show it."""
-    while sys.platform != "win32" and os.getppid() == parent:  # which saves each worker loading psutil
-        time.sleep(_WATCH_SECONDS)
+    time.sleep(_WATCH_SECONDS)  # a short sweep is over before psutil has to load
     import psutil
 
     with suppress(psutil.NoSuchProcess):

@@ -196,7 +196,11 @@ def test_an_engine_answers_an_ordinary_question_and_always_alike(engine):
     def answers():
         backend, asked = engine.function(), request("Poisson looks", BOUNDS_WIDTH)
         numbers = attempt(backend.measure, asked) or []
-        return [(number.value, number.error) for number in numbers] or attempt(backend.bound, asked)
+        return (
+            [(number.value, number.error) for number in numbers]
+            or attempt(backend.bound, asked)
+            or attempt(backend.bound, request("a limit", BOUNDS_WIDTH))
+        )
 
     first = answers()
     attempt(engine.function().measure, request("a limit"))

@@ -61,7 +61,7 @@ def test_an_interruption_while_sampling_stops_the_threads():
     token = progress.listener.set(interrupt)
     try:
         with pytest.raises(KeyboardInterrupt):
-            chanalg.evaluate("C(fix(BP(0.4, Pois(9))))", q=8, tol=1e-5)
+            chanalg.evaluate("C(fix(BP(0.4, Pois(9))))", q=8, engine="population", tol=1e-5)
     finally:
         progress.listener.reset(token)
     assert not [thread for thread in threading.enumerate() if "population" in thread.name]

@@ -168,7 +168,8 @@ def wasserstein(evaluator: Evaluator, first: Node, second: Node) -> Number:
     if first == second:
         return enclosed(evaluator, q, Fraction(0), Fraction(0), listed=True)
     if listed := _both_listed(evaluator, first, second):
-        low, high = _squared_distance(*listed, evaluator.settings.tolerance(q))
+        is_short = len(listed[0]) * len(listed[1]) <= _FEW_PAIRS
+        low, high = _squared_distance(*listed, 0 if is_short else evaluator.settings.tolerance(q))
         doubt = _RATIONAL_ROUNDING if listed[0].exact and listed[1].exact else _ROUNDING
         return enclosed(evaluator, q, math.sqrt(max(low - doubt, 0)), math.sqrt(high + doubt), listed=True)
     ordered = any(by_structure(evaluator, *pair) is not None for pair in ((first, second), (second, first)))

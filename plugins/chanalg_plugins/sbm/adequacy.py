@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
+from chanalg_plugins.sbm import regrouping
 from chanalg_plugins.sbm.graph import Graph
 from chanalg_plugins.sbm.learning import CONVINCING, Learning
 from chanalg_plugins.sbm.model import Model, penalty
@@ -50,7 +51,7 @@ def _triangles(graph: Graph, fit: Fit, rng: np.random.Generator) -> tuple[int, f
 
 def _hides_a_group(graph: Graph, fit: Fit, rng: np.random.Generator) -> bool:
     learning = Learning(graph)
-    same = learning.run(fit.beliefs, fit.counts, ("general",), _SWEEPS)
+    same = learning.run(fit.beliefs, regrouping.count(graph, fit.beliefs), ("general",), _SWEEPS)
     finer = Search(learning, rng).split(same, 1, "general", greedy=True)
     price = penalty("general", fit.q + 1, graph.edge_count) - penalty("general", fit.q, graph.edge_count)
     return bool(finer.evidence - same.evidence > price + CONVINCING + _FINER * abs(fit.evidence))

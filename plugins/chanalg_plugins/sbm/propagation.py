@@ -21,7 +21,10 @@ _ROUNDING = 1e-6  # a step that float32 cannot tell from none
 
 
 class Fit(NamedTuple):
-    """Where BP ended. `evidence` is Bethe's log-likelihood ratio against the same degrees, no groups."""
+    """Where BP ended. `evidence` is Bethe's log-likelihood ratio against the same degrees, no groups.
+
+    The `counts` of ends are taken only while the model is learned.
+    """
 
     model: Model
     beliefs: np.ndarray
