@@ -3,6 +3,7 @@
 import math
 import re
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,10 +13,12 @@ from chanalg_plugins.thresholds.curves import Contours
 from chanalg_plugins.thresholds.flips import Flips
 from chanalg_plugins.thresholds.growth import Growth, probe_of
 from chanalg_plugins.thresholds.kesten_stigum import KestenStigum
+from chanalg_plugins.thresholds.roots import Root
 from oracles import erasure
 
 from chanalg import evaluate
 from chanalg.api import Evaluator, InputError, Operator, Settings, build, register, unregister
+from chanalg.api.engines import Estimate
 
 CORE = float(erasure.core_threshold(2))
 
@@ -152,3 +155,12 @@ def test_the_two_turning_points_of_a_family_of_surveys():
         known = (1 + side * math.sqrt(1 - 2 / degree)) / 2
         assert abs(turn.x.value - (1 - known) * math.exp(degree * known**2)) <= turn.x.error < 1e-7
         assert abs(turn.chi2.value - known) <= turn.chi2.error
+
+
+def test_a_slope_is_found_though_its_far_end_is_wild():
+    def function(stage, t):
+        return [Estimate(0.1 * t + (t > 2), 0.002 + 0.01 * t)]
+
+    rough = SimpleNamespace(scatter=1)
+    root = Root(function, rough, 0.0, 1000, noises=40)
+    assert root.is_linear and root.slope == pytest.approx(0.1)

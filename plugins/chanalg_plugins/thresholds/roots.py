@@ -178,13 +178,15 @@ class Root:
         # Where the function bends sharply, a shorter step is better for as long as the noise allows it.
         for _ in range(_MOST_RESCALINGS):
             rise = self._rises(self._step)[0]
-            if (
-                self._slopes[0].error < _STRAIGHT * abs(self.slope)
-                or abs(rise.value) <= 2 * _SHORTENING * _RISE_IN_NOISES * rise.error
-            ):
+            is_noisy = abs(rise.value) <= 2 * _SHORTENING * _RISE_IN_NOISES * rise.error
+            if self._slopes[0].error < _STRAIGHT * abs(self.slope) or (is_noisy and self.is_linear):
                 break
-            self._step = self._usable(self._step / _SHORTENING)
-            self._slopes = self._slopes_over(self._step)
+            # The noise may be the far end's alone, so a useless slope is tried again even then.
+            step = self._usable(self._step / _SHORTENING)
+            slopes = self._slopes_over(step)
+            if is_noisy and not slopes[0].error < _LINEAR * abs(slopes[0].value):
+                break
+            self._step, self._slopes = step, slopes
 
     def _slopes_over(self, step: float) -> list[Estimate]:
         return [
