@@ -228,7 +228,8 @@ def evaluate(
     """
     session = Session(Settings(tol, engine, solver, seed, bounds, bits, memory), q)
     for name, value in bindings.items():
-        session.bind(name, value)
+        if name != "prior" or value is not None:  # None is uniform, as in Settings
+            session.bind(name, value)
     nodes = [(statement, statement.node) for statement in session.compile(source) if statement.node]
     if not nodes:
         raise InputError("there is nothing to evaluate", hint="end with an expression that is not bound")

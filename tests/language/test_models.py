@@ -41,6 +41,7 @@ def test_a_report_states_its_prior_and_shows_posteriors_under_it():
     report = evaluate("BSC(0.1)", prior=[0.1, 0.9])
     assert "prior = [0.1, 0.9]" in str(report) and report.to_json()["prior"] == [0.1, 0.9]
     assert report.weights @ report.posteriors == pytest.approx([0.1, 0.9])
+    assert evaluate("Pe(Trivial)", prior=None).exact == Fraction(2, 3)
     assert "prior" not in str(evaluate("BSC(0.1)", prior=[0.5, 0.5]))
 
 
