@@ -26,7 +26,7 @@ AREAS = (
     "ldpc",
     "codes",
     "many_inputs",
-    "sampled_colouring",
+    "colouring",
     "sweeps",
     "sbm",
     "calibration",

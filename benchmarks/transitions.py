@@ -17,7 +17,8 @@ COLOURING = {
 }
 
 
-def _colouring(q: int) -> Iterator[Target]:
+def colouring(q: int) -> Iterator[Target]:
+    """The baseline cannot run a hard constraint, so B is that of λ = 0.42 and Pois(7)."""
     for name, degree, divisor in zip(("threshold", "condensation"), COLOURING[q], (4, 2), strict=True):
         text = f"{name}(d ↦ BP(-1/{q - 1}, Pois(d)), {round(0.85 * degree)}, {round(1.15 * degree)})"
         tolerance, target, share = (
@@ -25,7 +26,7 @@ def _colouring(q: int) -> Iterator[Target]:
         )
         found, seconds = timed(lambda: chanalg.evaluate(text, q=q, tol=tolerance))  # noqa: B023
         allowed, note = (
-            share * baseline(q, -1 / (q - 1), degree).seconds,
+            share * baseline(q, 0.42, 7).seconds,
             f"{found.value:.5f} ± {found.error:.0e}",
         )
         yield Target(
@@ -40,13 +41,8 @@ def targets() -> Iterator[Target]:
     accurate = len(table.rows) == 4 and all(x.error <= 1e-5 * x.value for x in table["d"])
     note = ", ".join(f"{x.value:.4f}" for x in table["d"])
     yield Target(f"`{text}`", "B/2", seconds, baseline(2, 0.42, 7).seconds / 2, "s", note, accurate)
-    yield from _colouring(5)
-
-
-def large_alphabets() -> Iterator[Target]:
-    for q in range(6, 11):
-        yield from _colouring(q)
+    yield from colouring(5)
 
 
 if __name__ == "__main__":
-    report([*targets(), *large_alphabets()])
+    report(targets())

@@ -41,7 +41,9 @@ class Settings:
     prior: tuple[Any, ...] | None = field(default=None, converter=converters.optional(tuple))
 
     def aim(self, q: int) -> float:
-        """For a measure that is shown."""
+        """For a measure that is shown. Beside its bounds, a closer estimate is not worth the time."""
+        if self.bounds:
+            return self.tolerance(q)
         return self.tol or (1e-8 if q <= 4 else 1e-6 if q == 5 else 1e-3)
 
     def tolerance(self, q: int) -> float:
