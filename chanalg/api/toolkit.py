@@ -2,6 +2,7 @@
 
 from chanalg.engines.weak import (
     fixes_trivial,
+    is_silent,
     kesten_stigum_excess,
     kesten_stigum_ratio,
     linear_range,

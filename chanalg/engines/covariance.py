@@ -9,6 +9,7 @@ it acts on the covariances of all the members.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import math
@@ -20,9 +21,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chanalg.common.errors import Unsupported
-from chanalg.engines.program import Algebra
+from chanalg.engines.program import Algebra, StepEach
 from chanalg.extension.definitions import Operator
-from chanalg.graph.node import Map, Node
+from chanalg.graph.node import Map, Node, Operate, Recursion
 from chanalg.mathematics.distributions import Array, Continuous, Kernel, Real, Source
 from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.laws import Count, Law
@@ -369,6 +370,30 @@ def _nullity(matrix: Array) -> int:
     return len(matrix)
 
 
+class _Upgrading(_Blurring):
+    """Id stands for whatever is not surely Trivial. That can only inform what is built on it."""
+
+    def _identity(self, q: int) -> Blurred:
+        return Blurred(np.full(q, 1 / q), np.eye(q), np.zeros((q, 0, q, q)))
+
+    def _operation(self, node: Node, values: list[Any]) -> Blurred:
+        is_upgraded = any(not value.trivial for value in values if isinstance(value, Blurred))
+        if isinstance(node, Operate) and is_upgraded and not node.operator.monotone:
+            return self._identity(node.q)
+        with contextlib.suppress(Unsupported):
+            if (value := super()._operation(node, values)).trivial:
+                return value
+        return self._identity(node.q)
+
+    def recursion_each(
+        self, node: Recursion, step: StepEach[Blurred], starts: Sequence[Blurred]
+    ) -> Sequence[Blurred]:
+        return [self._identity(start.q) for start in node.starts]
+
+
 def is_trivial(channel: Node) -> bool:
-    """Whether a closed channel tells nothing. May raise Unsupported."""
-    return _Blurring(0).run(channel).trivial
+    """Whether a closed channel surely tells nothing."""
+    try:
+        return _Blurring(0).run(channel).trivial
+    except Unsupported:  # its atoms are many, but a parity with Trivial may still silence them
+        return channel.q <= _MAX_DENSE_Q and _Upgrading(0).run(channel).trivial

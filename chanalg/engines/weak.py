@@ -8,6 +8,7 @@ other maps, and systems.
 
 from __future__ import annotations
 
+import contextlib
 import math
 import sys
 from collections.abc import Callable, Sequence
@@ -224,11 +225,15 @@ def fixes_trivial(f: Node) -> bool:
     """Whether f has no survey, even where its graph does not show that, as in check(M, M)."""
     if build.keeps_trivial(f):
         return True
+    with contextlib.suppress(_NotScalar, Unsupported, LimitError, OverflowError):
+        return _scaled(f, Fraction(0))[0] == 0
+    return not f.free and all(map(is_silent, build.apply_each(f, [build.trivial(f.q)])))
+
+
+def is_silent(channel: Node) -> bool:
+    """Whether a closed channel surely tells nothing, even where its graph does not show that."""
     try:
-        try:
-            return _scaled(f, Fraction(0))[0] == 0
-        except _NotScalar:
-            return all(map(covariance.is_trivial, build.apply_each(f, [build.trivial(f.q)])))
+        return covariance.is_trivial(channel)
     except (Unsupported, LimitError, OverflowError):
         return False
 

@@ -322,7 +322,8 @@ class Checker:
                     len(terms[-1].args[0].args) if is_system(terms[-1]) else starts * (terms[-1].op != "map")
                 )
             elif argument is not None:
-                terms.append((yield from self._argument(parameter, argument, scope, size)))
+                given_size = size or (None if any(map(_is_unsized_system, terms)) else 0)
+                terms.append((yield from self._argument(parameter, argument, scope, given_size)))
             elif parameter.default == "None":
                 terms.append(Term("constant", "nothing", tree))
             else:
@@ -336,8 +337,8 @@ class Checker:
             definition.returns, definition.returns
         )
         data = Call(definition, tuple(types), bool(scope.default_of))
-        if kind == "channel" and any(term.kind == "map" and term.op != "map" for term in terms):
-            kind = "tuple"  # of a system that a plugin builds, so its size is not known yet
+        if kind == "channel" and any(map(_is_unsized_system, terms)):
+            kind = "tuple"
         call = Term("call", kind, tree, tuple(terms), data, tuple(places))
         if size and kind in ("channel", "tuple"):
             return together((Term("member", "channel", tree, (call,), i, (tree,)) for i in range(size)), tree)
@@ -355,17 +356,24 @@ class Checker:
         sizes = [len(term.args) for term in read.values() if term.op == "tuple"]
         return scope.knowing(read) if read else scope, max(sizes, default=0)
 
-    def _argument(self, parameter: Parameter, tree: Tree, scope: Scope, size: int = 0) -> Steps[Term]:
-        """`size` is that of the system among the arguments before it."""
+    def _argument(self, parameter: Parameter, tree: Tree, scope: Scope, size: int | None = 0) -> Steps[Term]:
+        """`size` is that of the system among the arguments before it; None if only its graph will tell."""
         readers = {"map": self.as_map, "function": self._as_family, "formula": self._as_formula}
         if parameter.type in readers:
             return (yield readers[parameter.type](tree, scope))
         term = yield self.term(tree, scope)
         if parameter.type == "kernel" and has_rows(term):
             term = yield self._invoke(_with_symbol("[]", tree), tree, [tree], scope.knowing({tree: term}))
+        if size is None and parameter.type == "channel" and term.kind == "tuple":
+            return term
         if size and parameter.type == "channel" and term.kind in ("tuple", "list"):
             return as_channels(term, size, tree)
         return convert(parameter, term, tree)
+
+
+def _is_unsized_system(term: Term) -> bool:
+    """One that a plugin builds."""
+    return term.kind == "map" and term.op != "map"
 
 
 def _with_symbol(symbol: str, tree: Tree) -> Definition:

@@ -10,7 +10,7 @@ def kesten_stigum(evaluator: Evaluator, q: int, f: Node) -> Number:
     """The Kesten–Stigum ratio: the spectral radius of f's derivative at Trivial. For BP it is dλ²."""
     from chanalg_plugins.theorems.model import signal_to_noise
 
-    return signal_to_noise(f)
+    return signal_to_noise(evaluator, f)
 
 
 @Query.define("CL(λ: number) -> number")

@@ -10,6 +10,7 @@ from chanalg.api import (
     ArgumentError,
     ComputeError,
     Count,
+    Evaluator,
     Law,
     Node,
     Number,
@@ -18,8 +19,9 @@ from chanalg.api import (
     walk,
 )
 from chanalg.api.engines import Arrivals, Compose, Operate, Power
-from chanalg.api.toolkit import fixes_trivial, kesten_stigum_ratio
+from chanalg.api.toolkit import fixes_trivial
 from chanalg_plugins.thresholds.parts import split_survey
+from chanalg_plugins.thresholds.ratios import ratio_of
 
 _FORMULA_ULPS = 1000  # budget: the rounding of a closed formula
 
@@ -103,13 +105,13 @@ def operators(f: Node) -> list[Operate]:
     return [node for node in walk(f) if isinstance(node, Operate) and node.free]
 
 
-def signal_to_noise(f: Node) -> Number:
+def signal_to_noise(evaluator: Evaluator, f: Node) -> Number:
     """The Kesten–Stigum ratio of f, without its survey if it has one."""
     _refuse_identity(f)
     f = build.as_map(f)
     bodies = [build.star(build.trivial(body.q), *split_survey(body)[0]) for body in f.bodies]
     bare = build.bind(build.together(f.variables), build.together(bodies))
-    if ratio := kesten_stigum_ratio(bare):
+    if ratio := ratio_of(evaluator, bare):
         return ratio
     if fixes_trivial(bare):
         raise ComputeError("the derivative of this map at Trivial does not exist, or is too large to find")

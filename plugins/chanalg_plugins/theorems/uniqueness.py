@@ -13,13 +13,14 @@ from attrs import evolve
 
 from chanalg.api import ArgumentError, Evaluator, Node, Verdict, build, walk
 from chanalg.api.engines import Contract, Primitive
-from chanalg.api.toolkit import fixes_trivial, kesten_stigum_excess, kesten_stigum_ratio, linear_range
+from chanalg.api.toolkit import fixes_trivial, linear_range
 from chanalg_plugins.theorems import coexistence, coverage, surveys
 from chanalg_plugins.theorems.gaps import dies_out, same_limit
 from chanalg_plugins.theorems.model import Model, operators
 from chanalg_plugins.thresholds.crests import WeakEnd, outlook
 from chanalg_plugins.thresholds.growth import Growth
 from chanalg_plugins.thresholds.parts import split_survey
+from chanalg_plugins.thresholds.ratios import excess_of, ratio_of
 
 _RATIO = "the Kesten–Stigum ratio"
 
@@ -37,8 +38,8 @@ def _unless_unordered(f: Node, verdict: Verdict) -> Verdict:
     return verdict
 
 
-def _with_ratio(f: Node, verdict: Verdict) -> Verdict:
-    ratio = kesten_stigum_ratio(f)
+def _with_ratio(evaluator: Evaluator, f: Node, verdict: Verdict) -> Verdict:
+    ratio = ratio_of(evaluator, f)
     return evolve(verdict, witness={"Kesten–Stigum ratio": ratio, **verdict.witness}) if ratio else verdict
 
 
@@ -52,7 +53,7 @@ class Fate(NamedTuple):
 def _fate(evaluator: Evaluator, f: Node) -> Fate:
     """The derivative at Trivial tells it, or at a ratio of exactly 1 the next order."""
     excess, outcomes = (
-        kesten_stigum_excess(f),
+        excess_of(evaluator, f),
         {True: "every weak start grows", False: "a weak start dies out"},
     )
     if excess:
@@ -61,7 +62,7 @@ def _fate(evaluator: Evaluator, f: Node) -> Fate:
         )
     if excess == 0 and (bend := WeakEnd(Growth.of(evaluator, f), 0).trend):
         return Fate(bend > 0, f"{_RATIO} is 1, and at the next order {outcomes[bend > 0]}")
-    ratio = kesten_stigum_ratio(f)
+    ratio = ratio_of(evaluator, f)
     cause = f"{_RATIO} is {ratio.text}" if ratio else "the map has no known derivative at Trivial"
     return Fate(None, f"{cause}, so a weak start may grow or die out")
 
@@ -86,14 +87,14 @@ def robust(evaluator: Evaluator, f: Node) -> Verdict:
             "robust reconstruction is a question about a map with no survey, and with equal mean degrees",
             hint="irrelevant(f) asks about this one",
         )
-    fate, excess = _fate(evaluator, f), kesten_stigum_excess(f)
+    fate, excess = _fate(evaluator, f), excess_of(evaluator, f)
     verdict = Verdict(*fate, f.q, None if excess is None else float(excess))
     # Just above a ratio of 1 the limit may be too small to see, so one that may lie there stays undecided.
-    if fate.grows is None and (excess == 0 or kesten_stigum_ratio(f) is None):
+    if fate.grows is None and (excess == 0 or ratio_of(evaluator, f) is None):
         dies = dies_out(evaluator, f, evaluator.weak_start(f) if excess is None else build.identity(f.q))
         if dies.value:
             verdict = evolve(dies, value=False, margin=None)
-    return _with_ratio(f, verdict)
+    return _with_ratio(evaluator, f, verdict)
 
 
 def stable(evaluator: Evaluator, f: Node) -> Verdict:
@@ -107,7 +108,9 @@ def stable(evaluator: Evaluator, f: Node) -> Verdict:
         if fate.grows is None and not verdict.value:  # a start that stays apart from Id still settles it
             verdict = same_limit(evaluator, f, evaluator.weak_start(f))
             verdict = evolve(verdict, value=None) if verdict.value else verdict
-    return _with_ratio(f, _unless_unordered(f, evolve(verdict, reason=f"{fate.reason}; {verdict.reason}")))
+    return _with_ratio(
+        evaluator, f, _unless_unordered(f, evolve(verdict, reason=f"{fate.reason}; {verdict.reason}"))
+    )
 
 
 def irrelevant(evaluator: Evaluator, f: Node) -> Verdict:
@@ -116,13 +119,13 @@ def irrelevant(evaluator: Evaluator, f: Node) -> Verdict:
         is_one = not others and survey != build.trivial(survey.q)
         name = survey.label if is_one and isinstance(survey, Primitive) else "of the map"
         return same_limit(evaluator, f, build.trivial(f.q), name)
-    return _with_ratio(f, _under_every_survey(evaluator, f))
+    return _with_ratio(evaluator, f, _under_every_survey(evaluator, f))
 
 
 def _under_every_survey(evaluator: Evaluator, f: Node) -> Verdict:
     if theorem := _covering_theorem(evaluator, f):
         return Verdict(True, f"for every survey, by {theorem}", f.q)
-    fate, excess = _fate(evaluator, f), kesten_stigum_excess(f)
+    fate, excess = _fate(evaluator, f), excess_of(evaluator, f)
     if fate.grows:
         return coexistence.under_every_survey(evaluator, f)
     dies = _identity_dies_out(evaluator, f, fate)

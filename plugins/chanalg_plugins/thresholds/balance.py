@@ -3,7 +3,7 @@
 With all but two of its variables pinned at some likelihoods, a factor is an edge. A vertex with the input x
 then has G[x, y] neighbours with the input y. In a graph, the shares ν of the inputs satisfy the detailed
 balance ν[x]·G[x, y] = ν[y]·G[y, x], and so does each kind of edge together with its reverse. In a system, x
-and y run over the inputs of all the members.
+and y run over the inputs of all the kinds of vertex.
 """
 
 from __future__ import annotations
@@ -133,28 +133,30 @@ def pinned(f: Map, looks: Sequence[Node]) -> dict[Node, Branches]:
 
 
 def balanced_law(
-    f: Map, looks: Sequence[Sequence[tuple[Array, Branches]]], guesses: Sequence[Array]
+    f: Map,
+    looks: Sequence[tuple[int, Array, Branches]],
+    kinds: Sequence[Sequence[int]],
+    guesses: Sequence[Array],
 ) -> list[Array] | None:
-    """ν for each member, from its looks' rates and branches; or None if there is no balance.
+    """ν for each kind of vertex, given by its members; or None if there is no balance.
 
-    Inputs that no path of edges joins share their mass as in the guesses.
+    A look has the member that answers it, its rates and its branches. Inputs that no path of edges joins
+    share their mass as in the guesses.
     """
     from scipy.sparse.csgraph import connected_components
 
     ends = np.cumsum([0, *map(len, guesses)])
-    inputs = [slice(*pair) for pair in itertools.pairwise(ends)]
+    inputs = {member: slice(*ends[at : at + 2]) for at, kind in enumerate(kinds) for member in kind}
 
-    def edges() -> Iterator[tuple[slice, slice, Array]]:
-        for here, each in zip(inputs, looks, strict=True):
-            for rates, (members, rows) in ((rates, b) for rates, branches in each for b in branches):
-                blocks = np.split(rows[1:], np.cumsum([len(guesses[member]) for member in members[:-1]]))
-                yield from (
-                    (here, inputs[m], (rates * block).T) for m, block in zip(members, blocks, strict=False)
-                )
+    def edges() -> Iterator[tuple[int, int, Array]]:
+        for here, rates, branches in looks:
+            for members, rows in branches:
+                blocks = np.split(rows[1:], np.cumsum([f.variables[member].q for member in members[:-1]]))
+                yield from ((here, m, (rates * block).T) for m, block in zip(members, blocks, strict=False))
 
     neighbours, law = np.zeros((ends[-1], ends[-1])), np.concatenate(guesses) / len(guesses)
     for here, there, table in edges():
-        neighbours[here, there] += table
+        neighbours[inputs[here], inputs[there]] += table
     count, labels = connected_components(neighbours > 0, connection="strong")
     for joined in (labels == label for label in range(count)):
         flows = law[joined, None] * neighbours[np.ix_(joined, joined)]
@@ -162,11 +164,11 @@ def balanced_law(
             law[joined] = law[joined].sum() * stationary(neighbours[np.ix_(joined, joined)])
 
     # The square tells the kinds of edge apart: two that are not reversible may have a reversible sum.
-    first, second = (np.concatenate(_generic(f, seed)) - 1.5 for seed in (1, 2))
+    first, second = ([each - 1.5 for each in _generic(f, seed)] for seed in (1, 2))
     forward = backward = 0.0
     for here, there, table in edges():
-        if total := (flow := law[here, None] * table).sum():
+        if total := (flow := law[inputs[here], None] * table).sum():
             forward += (first[here] @ flow @ second[there]) ** 2 / total
             backward += (second[here] @ flow @ first[there]) ** 2 / total
     is_balanced = math.isclose(forward, backward, rel_tol=_ROUNDING)
-    return [law[here] for here in inputs] if is_balanced else None
+    return [law[inputs[kind[0]]] for kind in kinds] if is_balanced else None

@@ -41,18 +41,19 @@ def _functional(f: Map, preferred: tuple[float, ...] | None) -> dict[Information
     def add(weight: float, channel: Node, prior: Prior) -> None:
         weights[Information(build.substitute_each(channel, meanings), prior)] += weight
 
-    for variable, kind in zip(f.variables, vertices_of(f, None if f.symmetric else preferred), strict=True):
+    for kind in vertices_of(f, None if f.symmetric else preferred):
         for seen, chance in kind.posteriors.items():
             add(-kind.share * chance, seen, kind.prior)
         for look in kind.looks:
-            ends = look.rates * (kind.prior or 1 / variable.q)  # an edge favours the inputs that have many
+            ends = look.rates * (kind.prior or 1 / look.answer.q)  # an edge favours the inputs that have many
             prior = tuple((ends / ends.sum()).tolist()) if np.ptp(look.rates) else kind.prior
-            for weight, channel in _around_a_look(f, variable, look):
+            for weight, channel in _around_a_look(f, look):
                 add(kind.share * float(ends.sum()) * weight, channel, prior)
     return weights
 
 
-def _around_a_look(f: Map, variable: Node, look: Look) -> Iterator[tuple[float, Node]]:
+def _around_a_look(f: Map, look: Look) -> Iterator[tuple[float, Node]]:
+    variable = look.answer
     readings, joined = {len(branch.members) for branch in look.branches}, build.star(variable, look.channel)
     if readings == {1}:
         yield from ((1 / 2, joined), (1 / 2, look.channel), (-1 / 2, variable))

@@ -9,7 +9,6 @@ from fractions import Fraction
 from typing import Any
 
 from chanalg.api import (
-    ArgumentError,
     ComputeError,
     Evaluator,
     Family,
@@ -22,13 +21,15 @@ from chanalg.api import (
     registry,
 )
 from chanalg.api.engines import Estimate, Held, Map, Stage, strength_at
-from chanalg.api.toolkit import fixes_trivial, weak_growth
-from chanalg_plugins.thresholds.curves import Contours, Point
-from chanalg_plugins.thresholds.flips import need_continuous
+from chanalg.api.toolkit import fixes_trivial
+from chanalg_plugins.thresholds.cascades import traces
+from chanalg_plugins.thresholds.curves import Point
+from chanalg_plugins.thresholds.flips import distinct, need_continuous
 from chanalg_plugins.thresholds.folds import Readings, fixed_point_at, parameter_root
 from chanalg_plugins.thresholds.growth import SPACING, Growth, probe_of
 from chanalg_plugins.thresholds.kesten_stigum import KestenStigum
-from chanalg_plugins.thresholds.parts import damping, uncoupled
+from chanalg_plugins.thresholds.parts import damping
+from chanalg_plugins.thresholds.tracing import Trace
 
 # Budgets.
 _TRIVIAL_ROWS = 5
@@ -46,31 +47,40 @@ Row = tuple[Any, ...]
 
 def follow(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Table:
     need_continuous(family, low, high, "a branch")
-    if len(uncoupled(family, low, high)) > 1:
-        raise ArgumentError("this system falls into parts that do not meet", hint="follow each part alone")
     unit = registry().get("C", Measure).unit
-    growth = Growth(
-        evaluator, family, low, high, [probe_of(name, evaluator.settings) for name in ("chi2", "C")]
+    probes = [probe_of(name, evaluator.settings) for name in ("chi2", "C")]
+    traced = traces(
+        evaluator, family, low, high, lambda part: Growth(evaluator, part.family, part.low, part.high, probes)
     )
-    kesten_stigum = KestenStigum(growth)
-    pieces, turns = [_trivial_rows(growth, kesten_stigum, unit)], []
-    for curve in Contours(growth, kesten_stigum).curves():
-        turns += [turn.x for turn in curve.turns.values()]
+    pieces: list[list[Row]] = []
+    critical: list[Number] = []
+    notes, turns = ["A fixed point is stable if its eigenvalue is below 1."], []
+    for part, trace in traced:
+        growth, found = trace.growth, _pieces(trace, unit)
+        notes += _measured_how(growth.map(growth.high), evaluator.settings)
+        if found and len(traced) > 1:
+            numbers = ", ".join(str(len(pieces) + 1 + place) for place in range(len(found)))
+            notes.append(f"Piece{'s' * (len(found) > 1)} {numbers}: {part}.")
+        pieces += found
+        critical += map(growth.number, trace.kesten_stigum.points)
+        turns += [turn.x for curve in trace.curves for turn in curve.turns.values()]
+    if not pieces:
+        raise ComputeError("every fixed point in this range is too close to Id to be followed")
+    for label, places in (("Kesten–Stigum", critical), ("Turning points", turns)):
+        if places:
+            notes.append(f"{label}: {growth.name} = {', '.join(x.text for x in distinct(places))}.")
+    numbered = tuple((*row, number) for number, piece in enumerate(pieces, 1) for row in piece)
+    columns = (growth.name, "C", "chi2", "eigenvalue", "stable", "piece")
+    return Table("Fixed points", columns, numbered, growth.q, tuple(dict.fromkeys(notes)))
+
+
+def _pieces(trace: Trace, unit: str | None) -> list[list[Row]]:
+    growth, pieces = trace.growth, [_trivial_rows(trace.growth, trace.kesten_stigum, unit)]
+    for curve in trace.curves:
         points = _filled(growth, curve.points)
         rows = (_row(growth, points, place, unit) for place in range(len(points)))
         pieces.append([row for row in rows if row])
-    pieces = [piece for piece in pieces if piece]
-    if not pieces:
-        raise ComputeError("every fixed point in this range is too close to Id to be followed")
-    notes = ["A fixed point is stable if its eigenvalue is below 1."]
-    notes += _measured_how(growth.map(growth.high), evaluator.settings)
-    critical = [growth.number(point) for point in kesten_stigum.points]
-    for label, numbers in (("Kesten–Stigum", critical), ("Turning points", sorted(turns, key=float))):
-        if numbers:
-            notes.append(f"{label}: {growth.name} = {', '.join(number.text for number in numbers)}.")
-    numbered = tuple((*row, number) for number, piece in enumerate(pieces, 1) for row in piece)
-    columns = (growth.name, "C", "chi2", "eigenvalue", "stable", "piece")
-    return Table("Fixed points", columns, numbered, growth.q, tuple(notes))
+    return [piece for piece in pieces if piece]
 
 
 def _measured_how(f: Map, settings: Settings) -> list[str]:
@@ -190,7 +200,7 @@ def _trivial_rows(growth: Growth, kesten_stigum: KestenStigum, unit: str | None)
     fixed = [x for x in places if fixes_trivial(growth.map(x))]
     rows = []
     for x in sorted({*fixed, *(point.value for point in kesten_stigum.points)}) if len(fixed) > 1 else ():
-        ratio = weak_growth(growth.written(x))
+        ratio = growth.weak_growth(growth.written(x))
         stable = None if ratio is None else kesten_stigum.sign(x) <= 0 or bool(kesten_stigum.point_at(x))
         rows.append((x, *zeros, ratio and float(f"{ratio:.12g}"), stable))
     return rows

@@ -21,13 +21,15 @@ from chanalg_plugins.thresholds import bethe, flips
 from chanalg_plugins.thresholds.crests import approach, outlook
 from chanalg_plugins.thresholds.crossings import CrossingWithTrivial, Phase, crossings, phases_of, value_at
 from chanalg_plugins.thresholds.curves import Contours, Curve
+from chanalg_plugins.thresholds.degrees import no_functional
 from chanalg_plugins.thresholds.folds import turning_point
 from chanalg_plugins.thresholds.growth import SPACING, STRONGEST, Crest, Growth, probe_of
 from chanalg_plugins.thresholds.kesten_stigum import KestenStigum, Stretch
+from chanalg_plugins.thresholds.onsets import Onsets
 from chanalg_plugins.thresholds.parts import keeps_identity, keeps_trivial, uncoupled
-from chanalg_plugins.thresholds.reconstruction import Onsets
 from chanalg_plugins.thresholds.roots import enclosed, widened
 
+ONE_WAY = "one of its cycles feeds another, and no edge of a graph leads one way"
 _BASIS = "the Bethe free energy, which is the physicists' prediction"
 
 
@@ -43,9 +45,11 @@ def condensation(evaluator: Evaluator, family: Family, low: Real, high: Real) ->
     flips.need_continuous(family, low, high, "condensation")
     if family(low) == family(high) == family((2 * low + high) / 3):
         raise ArgumentError("the map is the same at both ends of the range")
+    if (parts := uncoupled(family, low, high)) is None:
+        raise no_functional(ONE_WAY, "ask of the first, and give its limit to the second as a survey")
     searches = [
         Condensations(evaluator, KestenStigum(growth_with_values(evaluator, part, low, high)))
-        for part in uncoupled(family, low, high)
+        for part in parts
     ]
     found = flips.distinct([number for search in searches for number in search.everywhere()])
     if not found:

@@ -9,7 +9,6 @@ import numpy as np
 
 from chanalg.api import Array
 from chanalg.api.engines import Estimate, Stage, strength_at
-from chanalg.api.toolkit import weak_growth
 from chanalg_plugins.thresholds.growth import MOST_DRIFT, SPACING, Crest, Growth, NoCrest
 
 _MOST_APPROACHES = 30  # a budget
@@ -35,7 +34,7 @@ class Outlook(NamedTuple):
 def outlook(growth: Growth, x: float) -> Outlook:
     crest = next(iter(growth.crests(x)), None)
     sign, crest = _judged(growth, crest) if crest else (-1, None)
-    ratio = weak_growth(growth.map(x))
+    ratio = growth.weak_growth(growth.map(x))
     is_near_kesten_stigum = ratio and math.log(ratio) > -2 * growth.engine.bias
     if sign > 0 or not is_near_kesten_stigum:
         return Outlook(sign, crest)

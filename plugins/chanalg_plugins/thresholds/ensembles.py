@@ -1,33 +1,34 @@
 """The random graphs whose belief propagation a map is: their vertices, their degrees and their prior.
 
-Each member of the map is a kind of vertex. A *look* is what one edge or factor tells a vertex.
+A member of the map is what a kind of vertex tells along its edges, or along those of one kind. A *look* is
+what one edge or factor tells a vertex.
 """
 
 from __future__ import annotations
 
-from collections import Counter
-from fractions import Fraction
+import contextlib
+from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from chanalg.api import ArgumentError, Array, Count, Law, LimitError, Node, build
-from chanalg.api.engines import Arrivals, Map, Mix, Power, Variable
+from chanalg.api import ArgumentError, Array, Node, build
+from chanalg.api.engines import Map, Variable
 from chanalg.api.toolkit import keeps_prior, kept_prior
-from chanalg_plugins.factors.sums import chances_of
-from chanalg_plugins.offspring.laws import binomial, offspring
 from chanalg_plugins.thresholds.balance import Branch, balanced_law, pinned
+from chanalg_plugins.thresholds.degrees import Kind, kind_of, kinds_by_edge, no_functional
 from chanalg_plugins.thresholds.parts import inlined, is_look, split_survey
 
 Prior = tuple[float, ...] | None
 
 
 class Look(NamedTuple):
-    """A vertex with the input x has `rates[x]` of these, on average."""
+    """A vertex with the input x has `rates[x]` of these, on average, and gives each the `answer`."""
 
     channel: Node
     rates: Array
     branches: list[Branch]
+    answer: Node
 
 
 class Vertices(NamedTuple):
@@ -37,10 +38,6 @@ class Vertices(NamedTuple):
     prior: Prior
     posteriors: dict[Node, float]
     looks: list[Look]
-
-
-def no_functional(cause: str, hint: str | None = None) -> ArgumentError:
-    return ArgumentError(f"this map has no Bethe functional, since {cause}", hint=hint)
 
 
 def at_vertices(f: Map) -> tuple[Map, dict[Node, Node]]:
@@ -62,19 +59,43 @@ def at_vertices(f: Map) -> tuple[Map, dict[Node, Node]]:
     system = Map(cast(tuple[Variable], tuple(bodies)), tuple(bodies.values()))
     joined = {part for body in system.bodies for part in split_survey(body)[0]}
     parts = [v for v in f.variables if is_look(bodies[v]) or v in joined]
-    return inlined(system, parts), meanings
+    return _read_members(inlined(system, parts)), meanings
+
+
+def _read_members(f: Map) -> Map:
+    """Without the members that only report on others, and with those that never move written in."""
+    read = {variable for body in f.bodies for variable in body.free}
+    idle = [v for v, body in zip(f.variables, f.bodies, strict=True) if bool(body.free) != (v in read)]
+    smaller = inlined(f, idle)
+    return f if smaller == f or not build.moving_parts(smaller) else _read_members(smaller)
+
+
+def _without_twins(f: Map) -> Map:
+    """Members with one body are one message."""
+    first = dict(zip(f.bodies[::-1], f.variables[::-1], strict=True))
+    twins = {v: first[body] for v, body in zip(f.variables, f.bodies, strict=True) if first[body] != v}
+    bodies = tuple(twins.get(v, body) for v, body in zip(f.variables, f.bodies, strict=True))
+    return inlined(Map(f.variables, bodies), list(twins))
 
 
 def vertices_of(f: Map, preferred: tuple[float, ...] | None) -> list[Vertices]:
     """Where f keeps several priors, the preferred one decides."""
-    posteriors, rates = zip(*map(_neighbourhoods, f.bodies), strict=True)
-    branches = pinned(f, [look for looks in rates for look in looks])
-    looks = [[Look(look, each[look], branches[look]) for look in each] for each in rates]
+    with contextlib.suppress(ArgumentError):
+        return _balanced(f, list(map(kind_of, range(len(f.bodies)), f.bodies)), preferred)
+    f = _without_twins(f)
+    return _balanced(f, list(kinds_by_edge(f)), preferred)
+
+
+def _balanced(f: Map, kinds: Sequence[Kind], preferred: tuple[float, ...] | None) -> list[Vertices]:
+    edges = [each for kind in kinds for each in kind.edges]
+    branches = pinned(f, [each.look for each in edges])
+    alphabets = [f.variables[kind.members[0]].q for kind in kinds]
     guesses = [
-        np.array(preferred, float) if preferred and len(preferred) == v.q else np.full(v.q, 1 / v.q)
-        for v in f.variables
+        np.array(preferred, float) if preferred and len(preferred) == q else np.full(q, 1 / q)
+        for q in alphabets
     ]
-    laws = balanced_law(f, [[(look.rates, look.branches) for look in each] for each in looks], guesses)
+    looks = [(member, rates, branches[look]) for look, rates, member in edges]
+    laws = balanced_law(f, looks, [kind.members for kind in kinds], guesses)
     if laws is None:
         if not keeps_prior(f, None) and kept_prior(f) is None and len(f.variables) == 1:
             raise no_functional("it keeps no prior in which every input occurs")
@@ -83,72 +104,11 @@ def vertices_of(f: Map, preferred: tuple[float, ...] | None) -> list[Vertices]:
             "a kernel must be reversible, a factor symmetric, and an edge between members met from both",
         )
     return [
-        Vertices(float(law.sum()), None if f.symmetric else tuple((law / law.sum()).tolist()), seen, each)
-        for law, seen, each in zip(laws, posteriors, looks, strict=True)
+        Vertices(
+            float(law.sum()),
+            None if f.symmetric else tuple((law / law.sum()).tolist()),
+            kind.posteriors,
+            [Look(look, rates, branches[look], f.variables[member]) for look, rates, member in kind.edges],
+        )
+        for law, kind in zip(laws, kinds, strict=True)
     ]
-
-
-def _neighbourhoods(body: Node) -> tuple[dict[Node, float], dict[Node, Array]]:
-    """What a whole vertex sees, with its chances; and each look's rates.
-
-    The body is what a vertex tells along one edge, so it lacks that edge, and favours large degrees.
-    """
-    draws = list(map(_looks_and_law, split_survey(body)[0]))
-    if all(isinstance(law, tuple) or law.poisson for _, law in draws):
-        rates: dict[Node, Array] = {}
-        for look, law in draws:
-            means = np.array(law if isinstance(law, tuple) else [law.mean] * body.q, float)
-            rates[look] = rates.get(look, 0) + means
-        return {body: 1.0}, rates
-    # Otherwise there is one kind of look, and a mixture stands for vertices with different laws or surveys.
-    kinds = zip(body.weights, body.channels, strict=True) if isinstance(body, Mix) else [(Fraction(1), body)]
-    parts = [(weight, *_one_kind_of_look(channel)) for weight, channel in kinds]
-    look, *others = {look for _, look, _, _ in parts if look is not None}
-    if others:
-        raise _several_laws()
-    shares = Counter[Node]()  # for each edge
-    for weight, _, law, survey in parts:
-        degrees = _degrees(law)
-        shares[build.star(build.power(look, degrees), survey)] += float(weight / degrees.mean)  # type: ignore[assignment]
-    mean_degree = 1 / shares.total()
-    return {seen: share * mean_degree for seen, share in shares.items()}, {look: np.full(body.q, mean_degree)}
-
-
-def _looks_and_law(node: Node) -> tuple[Node, Law | tuple[float, ...]]:
-    if isinstance(node, Arrivals):
-        return node.channel, tuple(map(float, node.rates))
-    return (node.channel, node.law) if isinstance(node, Power) else (node, Count(1))
-
-
-def _one_kind_of_look(body: Node) -> tuple[Node | None, Law, Node]:
-    """The look, its offspring law and the survey."""
-    moving, survey = split_survey(body)
-    draws = list(map(_looks_and_law, moving))
-    if len(draws) == 1 and isinstance(law := draws[0][1], Law):
-        return draws[0][0], law, survey
-    counts = [law.count for _, law in draws if isinstance(law, Count)]
-    if len(counts) < len(draws) or len({look for look, _ in draws}) > 1:
-        raise _several_laws()
-    return draws[0][0] if draws else None, Count(sum(counts)), survey
-
-
-def _several_laws() -> ArgumentError:
-    return no_functional(
-        "a vertex has several kinds of edge, and their numbers are not all Poisson",
-        "mix the kinds under one offspring law, as in (½·(M ∘ A) + ½·(M ∘ B))^★5",
-    )
-
-
-def _degrees(law: Law) -> Law:
-    """The degree law whose excess is this. Only Poisson and binomial ones leave a vertex with no edge."""
-    if law.poisson:
-        return law
-    if law.binomial and law.maximum:
-        return binomial.function(law.maximum + 1, law.mean / law.maximum)
-    try:
-        chances = chances_of(law)
-    except LimitError:
-        raise LimitError(f"{law} is too broad for the degrees behind it to be written out") from None
-    shares = {count + 1: float(chance) / (count + 1) for count, chance in chances.items()}
-    total = sum(shares.values())
-    return offspring.function(tuple(shares.get(degree, 0.0) / total for degree in range(max(shares) + 1)))

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from chanalg.api import Evaluator, Family, InputError, Measure, Node, Number, Real, Settings, build, registry
 from chanalg.api.engines import Estimate, Map, Probe, Stage, Term
 from chanalg.api.toolkit import undamped, under_prior, weak_growth
+from chanalg_plugins.thresholds.ratios import ratio_of
 from chanalg_plugins.thresholds.roots import rough_root
 
 # Budgets, in levels.
@@ -81,6 +82,7 @@ class Growth:
         self, evaluator: Evaluator, family: Family, low: Real, high: Real, probes: Sequence[Probe] = ()
     ) -> None:
         self.settings, self.name = evaluator.settings, getattr(family, "parameter", "x")
+        self.ratio_of = functools.cache(functools.partial(ratio_of, evaluator))
         self._take(family, low, high)
         inner = self.low + (self.high - self.low) / math.sqrt(2)  # the middle and the ends are often special
         typical = self.map(inner if self.allows(inner) else self.high)
@@ -107,6 +109,11 @@ class Growth:
         other = copy.copy(self)
         other._take(family, low, high)
         return other
+
+    def weak_growth(self, f: Node) -> float | None:
+        """The Kesten–Stigum ratio, without its error where that is quicker."""
+        ratio = weak_growth(f)
+        return found.value if ratio is None and (found := self.ratio_of(f)) else ratio
 
     def allows(self, x: float) -> bool:
         try:
@@ -174,7 +181,7 @@ class Growth:
     def scan(self, x: float) -> Iterator[tuple[float, Estimate]]:
         """Levels and growths, from above f(Id) down to f(Trivial) or to where the map acts linearly."""
         bottom, top = self.window(x)
-        top, ratio = min(max(top, WEAKEST), STRONGEST), weak_growth(self.map(x))
+        top, ratio = min(max(top, WEAKEST), STRONGEST), self.weak_growth(self.map(x))
         place, growths = math.ceil(top / SPACING), []
         while (level := place * SPACING) >= max(WEAKEST, min(bottom, top) - SPACING):
             growths.append(self.rough(x, level))
@@ -209,7 +216,7 @@ class Growth:
         places = peaks([Estimate(-math.inf, 0), *growths], self.engine.rough.scatter)
         found = [self.climb(Crest(x, *scanned[place - 1])) for place in places]
         # Kesten–Stigum tells the growth of many weak looks. Rare strong ones may grow faster.
-        ratio = weak_growth(self.map(x))
+        ratio = self.weak_growth(self.map(x))
         excess = growths[-1].value - (math.log(ratio) if ratio else -math.inf)
         last_change = abs(growths[-1].value - growths[-min(2, len(growths))].value)
         if ratio is None or self.sign(Estimate(excess - 2 * last_change, growths[-1].error)) > 0:

@@ -13,7 +13,6 @@ from scipy.optimize import minimize_scalar
 
 from chanalg.api import simplest_between
 from chanalg.api.engines import Estimate
-from chanalg.api.toolkit import kesten_stigum_ratio
 from chanalg_plugins.thresholds.growth import Growth, peaks
 from chanalg_plugins.thresholds.roots import exact_root, widened
 
@@ -47,7 +46,7 @@ class KestenStigum:
 
     def _excess(self, x: float) -> Estimate | None:
         """The ratio less 1."""
-        ratio = kesten_stigum_ratio(self.growth.map(x))
+        ratio = self.growth.ratio_of(self.growth.map(x))
         if ratio is None:
             return None
         return Estimate(float((ratio.value if ratio.exact is None else ratio.exact) - 1), ratio.error)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 from chanalg.api import ArgumentError, Evaluator, Family, Node, Real, build
@@ -71,7 +71,7 @@ def keeps_identity(evaluator: Evaluator, f: Node) -> bool:
     return all(image is not None and ((image.posteriors != 0).sum(axis=1) == 1).all() for image in images)
 
 
-def _typical(family: Family, low: Real, high: Real) -> Map:
+def typical(family: Family, low: Real, high: Real) -> Map:
     inner = low + (high - low) * _IRREGULAR  # at an end or in the middle, a coupling often vanishes
     f = build.as_map(family(high if takes_whole_numbers_only(family, low, high) else inner))
     if any(len(build.as_map(family(end)).variables) != len(f.variables) for end in (low, high)):
@@ -79,7 +79,7 @@ def _typical(family: Family, low: Real, high: Real) -> Map:
     return f
 
 
-def _cycles(f: Map) -> list[tuple[list[int], set[int]]]:
+def cycles(f: Map) -> list[tuple[list[int], set[int]]]:
     """The groups of members that feed themselves, each with all the members that it depends on."""
     upstream: dict[int, set[int]] = {}
     found = []
@@ -87,12 +87,19 @@ def _cycles(f: Map) -> list[tuple[list[int], set[int]]]:
         needed = sources.union(*(upstream.get(source, ()) for source in sources))
         upstream |= dict.fromkeys(members, needed)
         found += [(members, needed)] * bool(period)
+    firsts = {members[0] for members, _ in found}
+    found.sort(key=lambda cycle: (len(cycle[1] & firsts), cycle[0]))  # each after those that feed it
     everyone = list(range(len(f.variables)))
     return found or [(everyone, set(everyone))]
 
 
-def _restricted(family: Family, typical: Map, members: list[int]) -> Family:
-    """These members alone, with the others at Trivial.
+def restricted(
+    family: Family,
+    typical: Map,
+    members: list[int],
+    others: Callable[[Real, Map], dict[Node, Node]] = lambda x, f: {},
+) -> Family:
+    """These members alone, with the `others` as given, or else at Trivial.
 
     A factor's message is written into the members that read it, since one level would suit both badly.
     """
@@ -101,29 +108,28 @@ def _restricted(family: Family, typical: Map, members: list[int]) -> Family:
     messages = [member for member in members if is_look(typical.bodies[member])]
 
     @functools.wraps(family, assigned=("parameter",), updated=())
-    def restricted(x: Real) -> Node:
+    def alone(x: Real) -> Node:
         f = build.as_map(family(x))
         absent = {v: build.trivial(v.q) for member, v in enumerate(f.variables) if member not in members}
-        bodies = build.substitute_each(build.together([f.bodies[member] for member in members]), absent)
+        bodies = build.substitute_each(
+            build.together([f.bodies[member] for member in members]), absent | others(x, f)
+        )
         part = Map(tuple(f.variables[member] for member in members), build.members(bodies))
         part = inlined(part, [f.variables[member] for member in messages])
         return build.bind(build.together(part.variables), build.together(part.bodies))
 
-    return restricted
+    return alone
 
 
 def blocks(family: Family, low: Real, high: Real) -> list[Family]:
     """The cycles of a system that fixes Trivial. Its limit from Id is trivial exactly if theirs all are."""
-    f = _typical(family, low, high)
-    return [_restricted(family, f, members) for members, _ in _cycles(f)]
+    f = typical(family, low, high)
+    return [restricted(family, f, members) for members, _ in cycles(f)]
 
 
-def uncoupled(family: Family, low: Real, high: Real) -> list[Family]:
-    """The cycles of a system with what feeds them, since one level cannot follow two cycles."""
-    cycles = _cycles(f := _typical(family, low, high))
-    if any(members[0] in needed for (members, _), (_, needed) in itertools.combinations(cycles, 2)):
-        raise ArgumentError(
-            "one cycle of this system feeds another, so their fixed points do not form one curve",
-            hint="ask of the first, and give its limit to the second as a survey",
-        )
-    return [_restricted(family, f, sorted(needed)) for _, needed in cycles]
+def uncoupled(family: Family, low: Real, high: Real) -> list[Family] | None:
+    """The cycles of a system, each with what feeds it; or None if one cycle feeds another."""
+    found = cycles(f := typical(family, low, high))
+    if any(members[0] in needed for (members, _), (_, needed) in itertools.combinations(found, 2)):
+        return None
+    return [restricted(family, f, sorted(needed)) for _, needed in found]

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 
 from chanalg.api import ArgumentError, Evaluator, Family, Number, Real, Table
 from chanalg_plugins.thresholds import flips
-from chanalg_plugins.thresholds.condensation import Condensations, growth_with_values
-from chanalg_plugins.thresholds.crests import WeakEnd
-from chanalg_plugins.thresholds.curves import Contours
+from chanalg_plugins.thresholds.cascades import Part, traces
+from chanalg_plugins.thresholds.condensation import ONE_WAY, Condensations, growth_with_values
+from chanalg_plugins.thresholds.degrees import no_functional
 from chanalg_plugins.thresholds.folds import TurningPoint
 from chanalg_plugins.thresholds.growth import Growth, probe_of
-from chanalg_plugins.thresholds.kesten_stigum import KestenStigum
-from chanalg_plugins.thresholds.parts import uncoupled
-from chanalg_plugins.thresholds.reconstruction import Onsets
+from chanalg_plugins.thresholds.tracing import Trace
 
 _CONTINUOUS, _DISCONTINUOUS = "continuous", "discontinuous"
 _FROM_TRIVIAL = {
@@ -27,48 +27,54 @@ Row = tuple[Number, str, str, str]
 
 def transitions(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Table:
     flips.need_continuous(family, low, high, "transitions")
-    rows: list[Row] = []
-    notes = []
-    for part in uncoupled(family, low, high):
+    notes, valued = [], []
+
+    def growth_of(part: Part) -> Growth:
         try:
-            growth, has_values = growth_with_values(evaluator, part, low, high), True
+            if part.start:
+                raise no_functional(ONE_WAY)
+            valued.append(growth_with_values(evaluator, part.family, low, high))
         except ArgumentError as refusal:
-            notes.append(f"No crossing is sought: {refusal.message}.")
-            growth = Growth(evaluator, part, low, high, [probe_of("chi2", evaluator.settings)])
-            has_values = False
-        rows += _rows(evaluator, growth, has_values)
+            notes.append(
+                f"No crossing is sought{' where a cycle is fed' * bool(part.start)}: {refusal.message}."
+            )
+            return Growth(evaluator, part.family, part.low, part.high, [probe_of("chi2", evaluator.settings)])
+        return valued[-1]
+
+    traced = traces(evaluator, family, low, high, growth_of)
+    found: dict[tuple[str, ...], list[Row]] = defaultdict(list)
+    for part, trace in traced:
+        place = f", in {part.names}" * (len(traced) > 1)
+        for x, kind, order, event in _rows(evaluator, trace, trace.growth in valued):
+            # Where the feeders' two limits agree, a transition may be met under both.
+            alike = found[kind, order, place]
+            if not part.start or all(
+                abs(x.value - other.value) > x.error + other.error for other, *_ in alike
+            ):
+                alike.append((x, kind, order, event + place + f", fed from {part.start}" * bool(part.start)))
+        notes += [f"Searched: {part}."] * bool(part.start)
+        if trace.lacks_ratio:
+            notes.append("No Kesten–Stigum point is sought, since the derivative at Trivial is not known.")
+    rows = tuple(sorted(itertools.chain(*found.values()), key=lambda row: row[0].value))
     notes += [] if rows else ["No transition was found in this range."]
-    columns = (growth.name, "transition", "order", "what happens")
-    ordered = tuple(sorted(rows, key=lambda row: row[0].value))
-    return Table("Transitions", columns, ordered, growth.q, tuple(dict.fromkeys(notes)))
+    columns = (trace.growth.name, "transition", "order", "what happens")
+    return Table("Transitions", columns, rows, trace.growth.q, tuple(dict.fromkeys(notes)))
 
 
-def _rows(evaluator: Evaluator, growth: Growth, has_values: bool) -> Iterator[Row]:
-    kesten_stigum = KestenStigum(growth)
-    curves = Contours(growth, kesten_stigum).curves()
-    turns = [turn for curve in curves for turn in curve.turns.values()]
-    trends = {point: _trend(growth, point.value) for point in kesten_stigum.points}
-    for point, trend in trends.items():
-        yield growth.number(point), "Kesten–Stigum", *_FROM_TRIVIAL[trend]
-    search = Condensations(evaluator, kesten_stigum)
-    crossings = search.among(curves) if has_values else []
-    for stretch in kesten_stigum.stretches() if search.keeps_trivial else ():
-        first, last = stretch
-        jumps = any(trend > 0 and point.value in stretch for point, trend in trends.items())
-        if jumps and not any(first <= turn.x.value <= last for turn in turns):
-            turns += Onsets(growth, kesten_stigum).turns(stretch)  # a fold may be too small for the contours
-        coexists = any(first < point.x < last for curve in curves for point in curve.points)
-        if has_values and (jumps or coexists):
+def _rows(evaluator: Evaluator, trace: Trace, has_values: bool) -> Iterator[Row]:
+    for point, trend in trace.trends.items():
+        yield trace.growth.number(point), "Kesten–Stigum", *_FROM_TRIVIAL[trend]
+    yield from map(_turn_row, trace.turns)
+    if not has_values:
+        return
+    search = Condensations(evaluator, trace.kesten_stigum)
+    crossings = search.among(trace.curves)
+    for stretch, jumps in trace.stretches():
+        xs = (point.x for curve in trace.curves for point in curve.points)
+        if jumps or any(stretch.first < x < stretch.last for x in xs):
             crossings += search.with_trivial(stretch)
-    yield from map(_turn_row, turns)
     for x in flips.distinct(crossings):
         yield x, "condensation", _DISCONTINUOUS, "the Bethe values of two stable fixed points cross"
-
-
-def _trend(growth: Growth, x: float) -> int:
-    """As for a threshold, a rise within the tolerance counts as none."""
-    weak_end = WeakEnd(growth, x)
-    return weak_end.trend or -(weak_end.room() <= growth.usual)
 
 
 def _turn_row(turn: TurningPoint) -> Row:
