@@ -1,4 +1,4 @@
-"""The transitions of not-all-equal clauses and of colouring. Those past q = 5 are slow, and kept apart."""
+"""The transitions of not-all-equal clauses and of colouring. Those past q = 5 are in colouring.py."""
 
 from collections.abc import Iterator
 
