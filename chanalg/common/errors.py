@@ -87,6 +87,10 @@ class NotConverged(ComputeError):
     """An iteration that reached no limit."""
 
 
+class Unresolved(ComputeError):
+    """A finite measure, such as SKL, that rests on posteriors too small to hold. A report omits it."""
+
+
 class Unsupported(ComputeError):
     """An engine declines the work, and says why. The planner then tries the next one."""
 

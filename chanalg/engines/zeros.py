@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from chanalg.common.errors import ComputeError
+from chanalg.common.errors import Unresolved
 from chanalg.engines.program import Algebra, StepEach
 from chanalg.extension.definitions import Measure, Operator
 from chanalg.graph.node import Iterate, Node, Recursion
@@ -31,9 +31,7 @@ def has_zeros(channel: Node, measuring: Callable[[Measure, Node], Number] | None
 
         answer = rules_out(channel, measuring)
     if not answer and glance.underflows and _AtAGlance(_LEAST_FLOAT).run(channel) is not False:
-        raise ComputeError(
-            "SKL depends on smaller posteriors than floats can hold", hint="ask for one measure, such as C(…)"
-        )
+        raise Unresolved("SKL depends on smaller posteriors than floats can hold")
     return answer
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from attrs import evolve
 
-from chanalg.common.errors import Unsupported, located
+from chanalg.common.errors import Unresolved, Unsupported, located
 from chanalg.common.memo import Memo, keep_within
 from chanalg.common.settings import Settings
 from chanalg.engines import blas, weak
@@ -41,6 +41,7 @@ from chanalg.results.units import Quantity, Units
 
 # Budgets for asking again: aim at this share of the tolerance, and at most this much more tightly.
 _SAFETY, _MOST_TIGHTENING = 0.3, 1e-6
+_LEFT_OUT = "{} is undecided where it is left out: it depends on smaller posteriors than floats can hold."
 
 
 class Evaluator:
@@ -88,10 +89,25 @@ class Evaluator:
     def measures(
         self, channel: Node, names: Sequence[str | Measure] | None = None, tolerance: float | None = None
     ) -> dict[str, Number]:
-        """The named measures of a channel; by default, those of a report."""
+        """The named measures of a channel; by default, those of a report that can be resolved."""
         request = self.request(channel, names, tolerance)
+        return self._named(request) if names is not None else self._resolved(request)
+
+    def _named(self, request: Request) -> dict[str, Number]:
         numbers = self.memo.recall(("measures", request), lambda: self._measure(request))
         return {measure.name: number for measure, number in zip(request.measures, numbers, strict=True)}
+
+    def _resolved(self, request: Request) -> dict[str, Number]:
+        """Only a measure with a pole at the zeros can feel posteriors that are too small to hold."""
+
+        def find() -> dict[str, Number]:
+            try:
+                return self._named(request)
+            except Unresolved:
+                bounded = tuple(measure for measure in request.measures if not measure.infinite_at_zeros)
+                return self._named(request._replace(measures=bounded))
+
+        return dict(self.memo.recall(("resolved", request), find))
 
     def measure(self, name: str | Measure, channel: Node, tolerance: float | None = None) -> Number:
         (number,) = self.measures(channel, [name], tolerance).values()
@@ -103,18 +119,19 @@ class Evaluator:
         They are taken one by one while they may be exact, and after that in one pass if an engine can.
         """
         channels = [build.iterate(f, start, depth) for depth in depths]
-        rows: list[list[Number]] = []
+        rows: list[dict[str, Number]] = []
         request = self.request(channels[-1], tolerance=self._report_tolerance(f.q))
+        names = [measure.name for measure in request.measures]
         together = not (self.settings.bounds or self.settings.prior)
         for index, channel in enumerate(channels):
-            if together and depths[index] > 2 and any(n.method != "exact" for row in rows[-1:] for n in row):
-                with suppress(Unsupported):
-                    rows += planner.measure_iterates(request, channels[index:])
+            if together and depths[index] > 2 and rows and not _are_exact(rows[-1]):
+                with suppress(Unsupported, Unresolved):
+                    found = planner.measure_iterates(request, channels[index:])
+                    rows += [dict(zip(names, numbers, strict=True)) for numbers in found]
                     break
                 together = False
-            rows.append(self._measure(request._replace(channel=channel)))
-        names = [measure.name for measure in request.measures]
-        return [dict(zip(names, map(self._units.convert, row), strict=True)) for row in rows]
+            rows.append(self._resolved(request._replace(channel=channel)))
+        return [{name: self._units.convert(number) for name, number in row.items()} for row in rows]
 
     def request(
         self, channel: Node, names: Sequence[str | Measure] | None = None, tolerance: float | None = None
@@ -169,7 +186,8 @@ class Evaluator:
 
         def measures(channel: Node, tolerance: float) -> dict[str, Number]:
             chosen = [m for m in self.request(channel).measures if m.smooth or not smooth_only]
-            return self._under(None).measures(channel, chosen, tolerance)
+            uniform = self._under(None)
+            return uniform._resolved(uniform.request(channel, chosen, tolerance))
 
         aim = self.settings.tolerance if smooth_only else self.settings.aim  # a report shares them
         return agreement(first, second, measures, aim(first.q))
@@ -205,15 +223,15 @@ class Evaluator:
 
     def _channel(self, node: Node) -> Channel:
         measures = self.measures(node, tolerance=self._report_tolerance(node.q))
-        exact = all(number.method == "exact" for number in measures.values())
+        left_out = [measure.name for measure in self.request(node).measures if measure.name not in measures]
         return Channel(
             node,
             {name: self._units.convert(number) for name, number in measures.items()},
-            self.exact_atoms(node) if exact else None,
+            self.exact_atoms(node) if _are_exact(measures) else None,
             lambda: self.distribution(node),
             self.settings,
             prior=self.settings.prior,
-            notes=priors.notes(node, self.settings.prior),
+            notes=(*priors.notes(node, self.settings.prior), *map(_LEFT_OUT.format, left_out)),
         )
 
     def _members(self, items: Sequence[Node]) -> Table:
@@ -241,7 +259,8 @@ class Evaluator:
         top, bottom = build.fix(f, build.identity(f.q)), build.fix(f, start)
         ends, prior = (self._channel(top), self._channel(bottom)), self.settings.prior
         agree = self.agreement(top, bottom)
-        return Limits(f, *ends, start.label, agree, f.q, prior=prior, notes=priors.notes(f, prior))
+        notes = tuple(dict.fromkeys((*priors.notes(f, prior), *ends[0].notes, *ends[1].notes)))
+        return Limits(f, *ends, start.label, agree, f.q, prior=prior, notes=notes)
 
     def _quantity(self, root: Node) -> Quantity:
         """Arithmetic can magnify errors, so its inputs are asked for again, more tightly, if it has."""
@@ -278,6 +297,10 @@ class Evaluator:
         return self.memo.recall(
             (node, asked.settings), lambda: node.query.function(asked, node.q, *node.arguments)
         )
+
+
+def _are_exact(measures: Mapping[str, Number]) -> bool:
+    return all(number.method == "exact" for number in measures.values())
 
 
 def _with_priors(number: Number, root: Node) -> Number:

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from attrs import evolve
 
-from chanalg.common.errors import ComputeError, NotConverged, Unsupported
+from chanalg.common.errors import ComputeError, NotConverged, Unresolved, Unsupported
 from chanalg.engines import blas
 from chanalg.engines.protocol import Backend, Engine, Request
 from chanalg.extension.definitions import Measure
@@ -104,7 +104,7 @@ def _estimates(request: Request) -> dict[Measure, Number]:
             for measure, number in zip(again.measures, found, strict=True):
                 numbers[measure] = min(numbers[measure], number, key=lambda candidate: candidate.error)
     if lost := [measure.name for measure, number in numbers.items() if math.isinf(number.error)]:
-        raise Unsupported(f"{lost[0]} depends on smaller posteriors than {only or 'any engine'} can resolve")
+        raise Unresolved(f"{lost[0]} depends on smaller posteriors than {only or 'any engine'} can resolve")
     return numbers
 
 

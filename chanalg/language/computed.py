@@ -203,7 +203,8 @@ def _widen(centre: Any, groups: Sequence[Sequence[Any]], method: str) -> Any:
         case Verdict() if any(end.value != centre.value for ends in groups for end in ends):
             return evolve(centre, value=None, reason="it changes within the error of a measured parameter")
         case Channel():
-            measures = {name: part(lambda channel, name=name: channel[name]) for name in centre.measures}
+            shared = [n for n in centre.measures if all(n in end.measures for ends in groups for end in ends)]
+            measures = {name: part(lambda channel, name=name: channel[name]) for name in shared}
             widened = evolve(centre, measures=measures, variants=variants())
             if method == "exact":
                 return widened

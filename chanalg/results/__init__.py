@@ -226,6 +226,12 @@ class Limits(Result):
     prior: tuple[Any, ...] | None = None
     notes: tuple[str, ...] = ()
 
+    @property
+    def measure_names(self) -> tuple[str, ...]:
+        """Those that either limit has, in the order of the fuller report."""
+        reports = sorted((self.from_id.measures, self.from_weak.measures), key=len, reverse=True)
+        return tuple(dict.fromkeys(name for report in reports for name in report))
+
     def parts(self) -> Iterator[Result]:
         return _nested(self, (self.from_id, self.from_weak, self.agree))
 

@@ -22,7 +22,7 @@ from chanalg.results import Channel, Limits, Number, Result, Verdict, column_nam
 from chanalg.sweeps.failures import failed
 from chanalg.sweeps.grid import Point
 from chanalg.views.layout import methods
-from chanalg.views.status import OK, status
+from chanalg.views.status import OK, UNDECIDED, status
 
 SAME_INSTALLATION = "install the same chanalg and plugins on every worker"
 _BATCH_SECONDS = 0.25  # a budget: a worker then returns what it has, so rows reach the file as they finish
@@ -41,9 +41,11 @@ class Quantity(NamedTuple):
         return column_name(self.name, part)
 
     def pick(self, result: Result) -> Any:
+        """None for a measure that the report had to leave out."""
+        found: Any = result
         for step in self.path:
-            result = result.measures[step] if isinstance(result, Channel) else getattr(result, step)
-        return result
+            found = found.measures.get(step) if isinstance(found, Channel) else getattr(found, step)
+        return found
 
 
 class Task:
@@ -127,7 +129,9 @@ class Task:
             results.append(outcome)
             problems.append(status(outcome, self.settings.tol))
             for quantity in quantities:
-                found = quantity.pick(outcome)
+                if (found := quantity.pick(outcome)) is None:
+                    problems.append(UNDECIDED)
+                    continue
                 row |= _cells(quantity, found)
                 facts[quantity.name] = {"q": found.q, "unit": getattr(found, "unit", None)}
         faults = dict.fromkeys(problem for problem in problems if problem != OK)

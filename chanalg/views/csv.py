@@ -84,7 +84,7 @@ def as_table(result: Result) -> Table:
             return Table("", tuple(result.measures), (tuple(result.measures.values()),), result.q)
         case Limits():
             starts = {"Id": result.from_id, result.weak_start: result.from_weak}
-            names = tuple(result.from_id.measures)
+            names = result.measure_names
             rows = tuple((start, *map(limit.measures.get, names)) for start, limit in starts.items())
             return Table("", ("start", *names), rows, result.q)
         case Verdict():

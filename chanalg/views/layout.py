@@ -175,11 +175,13 @@ def _limits(limits: Limits) -> list[Block]:
     top, bottom = limits.from_id.measures, limits.from_weak.measures
     gaps = limits.agree.witness.get("gaps", {})
     if limits.prior:  # the agreement of two channels is judged without it
-        gaps = {name: combine("-", [top[name], bottom[name]]) for name in gaps}
+        gaps = {
+            name: combine("-", [top[name], bottom[name]]) for name in gaps if name in top and name in bottom
+        }
     tolerance = limits.agree.witness.get("tolerance", 0)
     rows = []
-    for name in top:
-        found = (top[name], bottom.get(name), gaps.get(name))
+    for name in limits.measure_names:
+        found = (top.get(name), bottom.get(name), gaps.get(name))
         rows.append([name, *(cell(n, tolerance=tolerance) for n in found), *_origin(limits, *found)])
     header = ("", "from Id", f"from {limits.weak_start}", "gap", "")
     body: list[Block] = [Grid(header[: len(rows[0])], rows)]

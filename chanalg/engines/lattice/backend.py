@@ -136,5 +136,5 @@ def _number(measure: Measure, q: int, value: float, error: float) -> Number:
         low = max(least, tuning.TINIEST) if measure.direction < 0 and least == 0 else least
         if not least - error <= value <= most + error:
             raise Unsupported(f"its runs gave an impossible {measure.name}")
-        value, error = min(max(value, low), most), max(error, tuning.TINIEST)
+        value, error = min(max(low, value), most), max(error, tuning.TINIEST)
     return Number(value, error, "lattice", q, measure.unit)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chanalg.common.errors import ComputeError
+from chanalg.common.errors import Unresolved
 from chanalg.engines.population import basins, costs, tuning
 from chanalg.engines.population.levels import is_stationary, memory
 from chanalg.engines.population.replica import Replica
@@ -72,7 +72,7 @@ class Round:
         for follower, own in zip(followers, np.split(levels, ends, axis=2), strict=False):
             basins.check_near(follower, own)
         if np.isnan(measures).any():
-            raise ComputeError("a measure depends on numbers that are too small or too large for a float")
+            raise Unresolved("a measure depends on numbers that are too small or too large for a float")
         self.infinite = np.where(np.isinf(measures[0, -1]), measures[0, -1], 0)
         measures = np.where(np.isinf(measures), 0, measures)
         if self.sweeps:

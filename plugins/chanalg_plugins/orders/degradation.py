@@ -138,7 +138,9 @@ def _suspicion(evaluator: Evaluator, low: Node, high: Node) -> str:
     """What the estimates suggest, where nothing is proved."""
     evaluator = evaluator.using(prior=None)
     left, right = evaluator.measures(low), evaluator.measures(high)
-    for measure in (measure for measure in evaluator.request(low).measures if measure.name in right):
+    for measure in (
+        measure for measure in evaluator.request(low).measures if measure.name in left.keys() & right
+    ):
         name = measure.name
         excess = measure.direction * (left[name].value - right[name].value)
         if excess > left[name].error + right[name].error:

@@ -1,5 +1,7 @@
 """The names that build recursions."""
 
+from typing import Any
+
 from chanalg.api import ArgumentError, Channel, Evaluator, Macro, Node, Query, Table, build
 
 
@@ -25,8 +27,8 @@ def trajectory(evaluator: Evaluator, q: int, f: Node, count: int, start: Node) -
     if len(build.as_map(f).variables) > 1:
         return _members_against_depth(evaluator, f, start, depths)
     found = evaluator.iterates(f, start, depths)
-    rows = tuple((depth, *measures.values()) for depth, measures in zip(depths, found, strict=True))
-    return Table("Measures against depth", ("depth", *found[0]), rows, f.q, evaluator.prior_notes)
+    rows = [{"depth": depth, **measures} for depth, measures in zip(depths, found, strict=True)]
+    return _against_depth(evaluator, f, rows)
 
 
 def _members_against_depth(evaluator: Evaluator, f: Node, start: Node, depths: list[int]) -> Table:
@@ -36,6 +38,10 @@ def _members_against_depth(evaluator: Evaluator, f: Node, start: Node, depths: l
             report = evaluator.evaluate(channel)
             assert isinstance(report, Channel)
             rows.append({"depth": depth, "member": member, **report.measures})
+    return _against_depth(evaluator, f, rows)
+
+
+def _against_depth(evaluator: Evaluator, f: Node, rows: list[dict[str, Any]]) -> Table:
     columns = tuple(dict.fromkeys(name for row in rows for name in row))
     return Table(
         "Measures against depth",
