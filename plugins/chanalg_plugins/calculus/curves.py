@@ -27,6 +27,7 @@ from chanalg.api.toolkit import Arithmetic, Question
 # Budgets: the share of the tolerance to which each value is asked for, by q. Digits cost more as q grows.
 _TIGHTENING, _TIGHTENING_AT_LARGE_Q = {0: 1e-3, 2: 1e-3, 3: 1e-2, 4: 1e-1}, 0.3
 _SAFETY, _MOST_SHARPENING = 0.1, 1e-7  # budgets for asking again
+_JUST_INSIDE = 2.0**-20  # a budget: the share of a range by which an end may pass the function's domain
 _EXACT_AIM = 1e-12  # a budget: the relative error aimed at where values are cheap and known to rounding
 
 
@@ -73,6 +74,19 @@ class Curve:
         if not math.isfinite((estimate := self(x)).value):
             raise InputError(f"the function is infinite at {self.name} = {float(x):.10g}")
         return estimate
+
+    def lacks_value_only_at(self, x: Real, other_end: Real) -> bool:
+        """Whether this end of a range is a point such as 0 for x·log(x), which can be approached."""
+        try:
+            self.finite(x)
+        except InputError as refusal:
+            try:
+                with suppress(ComputeError):
+                    self.finite(between(x, other_end, _JUST_INSIDE))
+            except InputError:
+                raise refusal from None
+            return True
+        return False
 
     def sharpen(self, share: float) -> None:
         """From here on, ask for values with at most this share of the errors so far."""

@@ -32,7 +32,10 @@ def _rising_ceilings(widths: Array, values: Array) -> Array:
     """For each gap, how high the rise on its left could carry the function."""
     rates = (np.diff(values) / widths).clip(0)
     rate, earlier = np.r_[0, rates[:-1]], np.r_[0, np.inf, rates[:-2]]
-    after_a_jump = (widths < _NARROW) & (rate > _SUDDEN * earlier)
+    # A steep rise that is followed at once by a steep fall is a narrow peak's.
+    slopes = abs(np.diff(values) / widths)
+    around = np.maximum.reduce([earlier, slopes, np.r_[slopes[1:], 0]])
+    after_a_jump = (widths < _NARROW) & (rate > _SUDDEN * around)
     return values[:-1] + _MARGIN * widths * np.where(after_a_jump, 0, rate)
 
 
@@ -44,13 +47,16 @@ def _ceilings(shares: Array, values: Array) -> Array:
 def maximum(curve: Curve, low: Real, high: Real) -> Number:
     if takes_whole_numbers_only(curve.family, low, high):
         return _over_whole_numbers(curve, int(low), int(high))
-    curve.finite(low)
+    open_ends = {0.0: curve.lacks_value_only_at(low, high), 1.0: curve.lacks_value_only_at(high, low)}
     parts = _EXACT_PARTS if curve.is_exact else _PARTS
-    samples = {k / parts: curve.finite(between(low, high, k / parts)) for k in range(parts + 1)}
+    firsts = [k / parts for k in range(parts + 1) if not open_ends.get(k / parts)]
+    samples = {share: curve.finite(between(low, high, share)) for share in firsts}
     unsettled: set[float] = set()  # where a limit is too near its transition
     while True:
-        shares = np.array(sorted(samples))
-        values, errors = np.array([samples[share] for share in shares]).T
+        # An end with no value borrows its neighbour's, so that only the rise towards it counts.
+        known = {0.0: samples[min(samples)], 1.0: samples[max(samples)]} | samples
+        shares = np.array(sorted(known))
+        values, errors = np.array([known[share] for share in shares]).T
         ceilings, best, widths = _ceilings(shares, values), values.argmax(), np.diff(shares)
         doubts = np.maximum(errors[:-1], errors[1:])
         size = abs(values[best]) or np.ptp(values)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import sys
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from chanalg_plugins.thresholds.flips import only_one
 _PARTS, _EXACT_PARTS = 8, 64  # of the range, whose ends are tried first
 _MOST_STEPS = 400
 _FINEST_SHARE = 1e-30  # of a range, so that a zero at 0 ends the search too
+_APPROACH = 100, 50, 35, 20, 10  # halvings of the range, towards an end that has no value
 _AIM_SHARE = 0.25
 _WIDENING = 3
 _WIDER, _FALL, _CLEAR = (
@@ -130,7 +132,19 @@ class _Search:
         )
 
 
+def _inner_end(curve: Curve, end: Real, other: Real) -> Real:
+    """The end; or, if the function has no value there, the nearest point tried at which its sign is sure."""
+    with suppress(NotConverged):
+        if curve.lacks_value_only_at(end, other):
+            for x in end, *(between(end, other, 2.0**-bits) for bits in _APPROACH):
+                with suppress(InputError, ComputeError):
+                    if curve(x).sign:
+                        return x
+    return end
+
+
 def zero(curve: Curve, low: Real, high: Real) -> Number:
+    low, high = _inner_end(curve, low, high), _inner_end(curve, high, low)
     search = _Search(curve, low, high)
     crossings = search.crossings()
     if not (crossings or curve.is_exact or all(search.signs.values())):  # the errors may hide a change
