@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 from fractions import Fraction
@@ -29,7 +30,7 @@ def average(measure: Measure, columns: Columns) -> Number:
         and (total := _short_sum(weights * measure.function(posteriors))) is not None
     ):
         return constant(total, q, measure.unit)
-    weights, posteriors = weights.astype(float), posteriors.astype(float)
+    given, weights, posteriors = posteriors, weights.astype(float), posteriors.astype(float)
     values, tail = measure.function(posteriors), columns.tail
     finite = np.isfinite(values)
     if not finite.all():
@@ -38,7 +39,7 @@ def average(measure: Measure, columns: Columns) -> Number:
         tail += weights[~finite].sum()
         if weights[~finite].sum() > tuning.UNSEEN:
             raise Unsupported(f"{measure.name} is not finite on these posteriors, in floats")
-        weights, values = weights[finite], values[finite]
+        given, weights, values = given[finite], weights[finite], values[finite]
     value = math.fsum((weights * values).tolist())
     rounding = columns.rounding + (2 * q + tuning.MEASURE_ROUNDINGS) * EPSILON
     probes = _probes(measure, q)
@@ -47,9 +48,32 @@ def average(measure: Measure, columns: Columns) -> Number:
         error = rounding * value + (lost if measure.rational else math.sqrt(lost))
     else:
         error = tuning.MEASURE_GAIN * rounding * (float(weights @ np.abs(values)) + 1)
+    if not measure.direction:
+        error += float(weights @ _sensitivity(measure, given, values, rounding))
     # Missing outputs continue a series whose most telling terms are listed, which sizes an unbounded measure.
     scale = np.abs(probes).max() if np.isfinite(probes).all() else tuning.TAIL_MARGIN * np.abs(values).max()
     return Number(value, error + tail * max(scale, np.abs(values).max()), "exact", q, measure.unit)
+
+
+def _sensitivity(measure: Measure, posteriors: Array, values: Array, rounding: float) -> Array:
+    """How far the posteriors' rounding can move each value: far more than itself, if a root meets a tie.
+
+    Entries move up or down by the bits of a label, so each pair moves apart in some trial. Fractions that are
+    equal round alike, so they share a label, and a certain input stays so.
+    """
+    q, floats = posteriors.shape[1], posteriors.astype(float)
+    labels, steps = np.tile(np.arange(q), (len(floats), 1)), rounding * floats
+    if posteriors.dtype == object:
+        order = np.argsort(posteriors)
+        rises = np.diff(np.take_along_axis(posteriors, order, axis=1), prepend=0) != 0
+        np.put_along_axis(labels, order, rises.cumsum(axis=1), axis=1)
+        steps[posteriors == 1] = 0
+    largest = np.zeros(len(floats))
+    for bit, side in itertools.product(range(q.bit_length() + 1), (-1, 1)):
+        with np.errstate(all="ignore"):
+            moved = measure.function(np.minimum(floats + np.where(labels >> bit & 1, side, -side) * steps, 1))
+        largest = np.maximum(largest, np.where(np.isfinite(moved), abs(moved - values), 0))
+    return largest
 
 
 def _short_sum(terms: Array) -> Fraction | None:

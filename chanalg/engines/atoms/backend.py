@@ -63,7 +63,8 @@ class AtomsBackend(Backend):
 
             number = by_law(measure, channel, listed) if measure.under_star else listed(channel)
             allowed = max(request.tolerance, tuning.GOOD_ENOUGH) * max(1, abs(number.value))
-            if number.error > allowed and settings.engine != "atoms":
+            # Rounding that a typed function magnifies would be no smaller on another engine.
+            if number.error > allowed and measure.direction and settings.engine != "atoms":
                 raise Unsupported(f"rounding would leave an error of {number.error:.0e} in {measure.name}")
             numbers.append(number)
         return numbers

@@ -21,16 +21,22 @@ _ROUNDINGS = 8  # derived: for each term of the two sums
 _SAFETY = 0.5  # a budget: the share of the tolerance at which a second try aims
 
 
+def _log_mean_exp(exponents: Array, chances: Array) -> Array:
+    """With all its digits, whether the mean is near 1 or, as under a tiny prior, near 0."""
+    excess = (chances * np.expm1(exponents)).sum(axis=1)
+    logs, is_small = np.log1p(np.maximum(excess, -0.5)), excess < -0.5
+    logs[is_small] = np.log((chances * np.exp(exponents))[is_small].sum(axis=1))
+    return logs
+
+
 def _log_norm(posteriors: Array, order: float, prior: Array | None) -> Array:
     prior = np.full(posteriors.shape[1], 1 / posteriors.shape[1]) if prior is None else prior
     ratios = posteriors / prior
-    if abs(order - 1) <= _NEAR_ONE:  # Σ p·r^α = 1 + Σ π·(r^(α − 1) − 1), which keeps the digits of α − 1
-        excess = posteriors * np.expm1((order - 1) * np.log(np.where(ratios > 0, ratios, 1)))
-        return np.log1p(excess.sum(axis=1)) / order
+    if abs(order - 1) <= _NEAR_ONE:  # Σ p·r^α = Σ π·r^(α − 1), which keeps the digits of α − 1
+        return _log_mean_exp((order - 1) * np.log(np.where(ratios > 0, ratios, 1)), posteriors) / order
     largest = ratios.max(axis=1)
     with np.errstate(divide="ignore"):
-        shortfall = np.expm1(order * np.log(ratios / largest[:, None])) @ prior
-    return np.log(largest) + np.log1p(shortfall) / order
+        return np.log(largest) + _log_mean_exp(order * np.log(ratios / largest[:, None]), prior) / order
 
 
 def _is_smooth(order: Real) -> bool:
