@@ -37,6 +37,10 @@ def _read_rows(path: str, counts: bool) -> dict[int, Any]:
     header, rows = _below_numbered_header(table, _data_rows(table), counts)
     if not any(words.is_number(cell) for row in rows for cell in row.cells):
         raise ArgumentError(f"{path} has no rows of {'counts' if counts else 'probabilities'}")
+    if counts and _is_spoilt_row(header) and header[1:] != [row.cells[0] for row in rows]:
+        line = next((row.line for row in text.rows() if header[0] in row.cells), rows[0].line)
+        hint = "correct it; if the line is a header, write `input` there"
+        raise text.error(line, f"its first cell holds {header[0][:40]!r}, which is not a number", hint)
 
     width = max(len(header), *(len(row.cells) for row in rows))
     header = header and header + [""] * (width - len(header))
@@ -118,6 +122,16 @@ def _below_numbered_header(table: Table, rows: list[Row], counts: bool) -> tuple
     else:
         hint = "delete the line if it is a header, or write it as 0.0 and 1.0"
     raise table.text.error(first.line, "it could be a header or a row", hint)
+
+
+def _is_spoilt_row(header: list[str]) -> bool:
+    """Counts after NaN, #DIV/0! or ~120. A name may hold a digit too, but then its labels are sorted."""
+    if len(header) < 2 or not header[0] or not all(map(words.is_number, header[1:])):
+        return False
+    corner, others = header[0].lower(), header[1:]
+    if words.is_missing(corner) or corner in _NO_NUMBERS or re.fullmatch(r"#.+[!?]", corner):
+        return True
+    return bool(re.search(r"\d", corner)) and others != sorted(set(others), key=_float)
 
 
 def _output_columns(

@@ -52,7 +52,7 @@ def _check_size(entries: int) -> None:
 
 
 def _rows_in(path: str) -> list[list[float]]:
-    from chanalg_plugins.channels.sheets import _is_commented_out
+    from chanalg_plugins.channels.sheets import _is_commented_out, _without_totals
     from chanalg_plugins.tables import words
     from chanalg_plugins.tables.layout import find_layout
     from chanalg_plugins.tables.text import Text, as_utf8, expand, read_bytes
@@ -80,7 +80,10 @@ def _rows_in(path: str) -> list[list[float]]:
             if math.isnan(words.as_float(cell := row.cell(place))):
                 cause = f"holds {cell[:40]!r}, which is not a number" if cell else "is empty"
                 raise text.error(row.line, f"column {place + 1} {cause}", "write 0 for no edge")
-    return [[words.as_float(row.cell(place)) for place in range(labels, width)] for row in rows]
+    header = table.header and table.header + [""] * (width - len(table.header))
+    values = np.array([[words.as_float(row.cell(place)) for place in range(width)] for row in rows])
+    rows, columns = _without_totals(text, header, rows, list(range(labels, width)), values, bool(header))
+    return values[: len(rows), columns].tolist()
 
 
 def columns_of(base: Base, punctured: Sequence[Real]) -> frozenset[int]:

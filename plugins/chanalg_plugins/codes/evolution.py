@@ -34,7 +34,7 @@ from chanalg_plugins.codes.transforms import DIGITS, Transforms
 # Budgets.
 SPACING = 0.125  # of a scan: the share by which a member may move. An optimised ensemble's dips span 1
 _NEAR = 0.3  # levels so close have nearly the same shape
-_SOLVER_STEPS, _MOST_STEPS = 500, 2000
+_WHOLE_STEPS, _SOLVER_STEPS, _MOST_STEPS = 200, 500, 2000
 _ERROR = 1e-3  # of a stage's accuracy: the rest of the error is seen by comparing stages
 _LEAST_SHARE, _MOST_SHARE = 1e-3, 0.1  # of a growth: an error that leaves enough digits of it
 # So far below 0, a held channel is mostly Id and erasures, on which rounding grows. Only the sign is sought.
@@ -137,7 +137,8 @@ class _Stage(Stage):
             is_hopeless = roughly and best.growth + best.error < FAR_BELOW and steps > _FAR_STEPS
             if error < max(self._least_error, share * abs(growth)) or is_hopeless:
                 raise _Settled
-            return following
+            # Punctured bits make the members take turns, and whole steps would then cycle for ever.
+            return (vector + following) / 2 if steps > _WHOLE_STEPS else following
 
         solver = registry().get(self._evolution.evaluator.settings.solver, Solver)
         vector = (start * importance).ravel()

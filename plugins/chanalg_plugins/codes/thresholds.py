@@ -58,9 +58,17 @@ class _Search:
     def _stability_limit(self) -> Estimate:
         radius = self.tunnel.radius
         x = exact_root(lambda x: radius(x).value - 1, self.good, self.bad)
-        step = _NUDGE * self._inwards(x)
-        slope = abs((radius(x + step).value - radius(x).value) / step)
-        return Estimate(x, 2 * radius(x).error / max(slope, math.ulp(1)) + 8 * math.ulp(x))
+        return Estimate(x, self._distance(x, radius(x).error) + 8 * math.ulp(x))
+
+    def _distance(self, x: float, change: float) -> float:
+        """More than x must move for the factor of stability, or the growth near Id, to change so much."""
+        radius, step = self.tunnel.radius, _NUDGE * self._inwards(x)
+        return 2 * change / max(abs((radius(x + step).value - radius(x).value) / step), math.ulp(1))
+
+    def doubt_at_limit(self) -> float:
+        """How far before the limit a dip of the growth, on its last stretch to Id, could stop the decoder."""
+        assert self.limit
+        return self.limit.error + self._distance(self.limit.value, self.tunnel.last_dip(self.limit.value))
 
     def _inwards(self, x: float) -> float:
         return max(self.tunnel.low - x, self.tunnel.high - x, key=abs)
@@ -94,6 +102,8 @@ class _Search:
         candidates = [candidate for candidate in (found, self.limit) if candidate]
         nearest = min(candidates, key=lambda candidate: self._side * candidate.value)
         error = max(candidate.error - abs(candidate.value - nearest.value) for candidate in candidates)
+        if nearest is self.limit:
+            error = max(error, self.doubt_at_limit())
         details = figures.at_threshold(self.tunnel, Estimate(nearest.value, error))
         if self.limit:
             details["stability limit"] = self.tunnel.number(self.limit)
@@ -151,13 +161,19 @@ def _entropy(f: Map) -> list[Term]:
     ]
 
 
+def _fixed_level(tunnel: Tunnel, x: float, first: float, last: float) -> float:
+    """To the last digit that the stage has, since near Id the whole growth may be tiny."""
+    rough = tunnel.engine.rough
+    return rough_root(functools.partial(tunnel.at, rough, x), first, last, rough.scatter, 0)
+
+
 def _best_fixed_point(tunnel: Tunnel, x: float) -> tuple[Estimate, float]:
     """The largest entropy of a stable fixed point other than Id, and its level."""
     points = [point for point in tunnel.with_dips(x) if point.growth.sign]
     levels = [point.level for point in points[:1] if point.growth.value < 0]
     for earlier, later in itertools.pairwise(points):
         if earlier.growth.value >= 0 > later.growth.value:
-            levels.append(tunnel.level_between(x, earlier.level, later.level))
+            levels.append(_fixed_level(tunnel, x, earlier.level, later.level))
     found = [(tunnel.engine.rough.hold(tunnel.map(x), level).averages()[0], level) for level in levels]
     return max((pair for pair in found if math.isfinite(pair[0].error)), default=(Estimate(-1, 0), math.nan))
 
@@ -168,12 +184,26 @@ def of_map_decoding(evaluator: Evaluator, family: Family, low: Real, high: Real)
     tunnel = Tunnel(evaluator, family, low, high, [_entropy])
     best = functools.cache(functools.partial(_best_fixed_point, tunnel))
     search = _Search(tunnel, lambda x: best(x)[0].sign > 0)
-    if search.limit and best(search.bad)[0].sign <= 0:
+    if search.limit and best(search.bad)[0].sign < 0:
         return search.answer(None)
+    is_faint = search.limit and not best(search.bad)[0].sign
     search.move_to_root(lambda x: best(x)[0], 0)
     if math.isnan(best(search.bad)[1]):
         raise NotConverged("the decoder's fixed point was lost before its entropy came to 0")
-    # The entropy is stationary at a fixed point, so the level need not follow x.
-    root = search.root(lambda stage, x: list(stage.hold(tunnel.map(x), best(search.bad)[1]).averages()))
-    (found,) = tunnel.engine.refine(root.at, tunnel.tolerance(root.slope))
-    return search.answer(found)
+
+    def entropy(level: float, stage: Stage, x: float) -> list[Estimate]:
+        return list(stage.hold(tunnel.map(x), level).averages())
+
+    # The entropy is stationary at a fixed point, so the level need follow x only roughly.
+    for _ in range(_MOST_ROUNDS):
+        root = search.root(functools.partial(entropy, best(search.bad)[1]))
+        (found,) = tunnel.engine.refine(root.at, tolerance := tunnel.tolerance(root.slope))
+        move = abs(found.value - search.bad)
+        if not tunnel.is_on_transforms:  # an engine's error is far above what the level adds
+            break
+        can_follow = tunnel.low < found.value < tunnel.high and move > max(found.error, _AIM * tolerance)
+        if not can_follow or math.isnan(best(found.value)[1]):
+            found = Estimate(found.value, found.error + move)
+            break
+        search.bad = found.value
+    return search.answer(None if is_faint and found.error > search.doubt_at_limit() else found)

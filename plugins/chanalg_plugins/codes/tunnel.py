@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -151,6 +152,26 @@ class Tunnel(Growth):
         points = list(self.points(x))
         doubtful = [trough for trough in _troughs(points) if 0 < trough.height < trough.doubt]
         return sorted({*points, *(self._narrowed(x, trough, 0).points[1] for trough in doubtful)})
+
+    def last_dip(self, x: float) -> float:
+        """At the stability limit: how far below 0 the growth may lie, from its last rise on to Id.
+
+        Past a scan it is a·u + b·u², for u = exp(−level), and two levels give a and b.
+        """
+        points = self.with_dips(x)
+        if not points:
+            return 0
+        last, before = points[-1].growth, self.at(self.engine.rough, x, points[-1].level - 1)
+        square = (before.value + before.error - math.e * (last.value - last.error)) / (math.e**2 - math.e)
+        linear = min(last.value - last.error - square, 0)
+        beyond = min(linear**2 / (4 * square), -linear) if square > 0 else -linear
+        rises = (
+            point.level
+            for earlier, point in itertools.pairwise(points)
+            if earlier.growth.sign <= 0 < point.growth.sign
+        )
+        since = max(rises, default=-math.inf)
+        return max(beyond, *(growth.error - growth.value for level, growth in points if level >= since))
 
     def is_blocked(self, x: float) -> bool:
         return self.sign(self.deepest(x, 0)[0].growth) < 0
