@@ -113,21 +113,22 @@ class Evaluator:
         (number,) = self.measures(channel, [name], tolerance).values()
         return number
 
-    def iterates(self, f: Node, start: Node, depths: Sequence[int]) -> list[dict[str, Number]]:
+    def iterates(
+        self, f: Node, start: Node, depths: Sequence[int], member: int = 0
+    ) -> list[dict[str, Number]]:
         """The measures of a report at each of these rising depths, in the units of a report.
 
         They are taken one by one while they may be exact, and after that in one pass if an engine can.
         """
-        channels = [build.iterate(f, start, depth) for depth in depths]
+        channels = [build.members(build.iterate(f, start, depth))[member] for depth in depths]
         rows: list[dict[str, Number]] = []
-        request = self.request(channels[-1], tolerance=self._report_tolerance(f.q))
-        names = [measure.name for measure in request.measures]
+        request = self.request(channels[-1], tolerance=self._report_tolerance(channels[-1].q))
         together = not (self.settings.bounds or self.settings.prior)
         for index, channel in enumerate(channels):
             if together and depths[index] > 2 and rows and not _are_exact(rows[-1]):
                 with suppress(Unsupported, Unresolved):
                     found = planner.measure_iterates(request, channels[index:])
-                    rows += [dict(zip(names, numbers, strict=True)) for numbers in found]
+                    rows += [{measure.name: number for measure, number in row.items()} for row in found]
                     break
                 together = False
             rows.append(self._resolved(request._replace(channel=channel)))

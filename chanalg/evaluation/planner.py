@@ -26,6 +26,7 @@ _ROUGH = 1e-3  # a budget: enough to tell whether a limit is Trivial or Id
 _TINY = 1e-8  # a budget: below the default tolerance, an absolute error says nothing
 _FEW_DIGITS = 0.01  # a budget: the relative error that sampling may well beat
 _SHALLOW = 32  # a budget: a longer recursion is as good as its limit
+_SHALLOWER = 0.8  # a budget: the share of its depths that a failed pass keeps
 _NO_AIM = 1e-300  # so that an engine spends its whole usual effort
 # It is strictly convex, so every loss of information lowers it.
 _PURITY = Measure("purity(A: channel)", lambda posteriors: (posteriors**2).sum(axis=1), direction=1)
@@ -168,20 +169,47 @@ def measure(request: Request) -> list[Number]:
     return [numbers[measure] for measure in request.measures]
 
 
-def measure_iterates(request: Request, channels: Sequence[Node]) -> list[list[Number]]:
-    """The measures of `iterate` nodes of rising depth, the last being the request's, in one pass."""
-    depths = [channel.count for channel in channels if isinstance(channel, Iterate)]
-    if len(depths) < len(channels):
+def measure_iterates(request: Request, channels: Sequence[Node]) -> list[dict[Measure, Number]]:
+    """The measures of `iterate` nodes of rising depth, the last being the request's, in one pass.
+
+    One that the first engine cannot resolve has its own pass on the next, and is left out where that fails.
+    """
+    iterates = [channel for channel in channels if isinstance(channel, Iterate)]
+    if len(iterates) < len(channels):
         raise Unsupported("these are not plain iterates")
-    rows = [_infinite(channel, request) for channel in channels]
-    finite = request._replace(
-        measures=tuple(m for m in request.measures if not all(m in row for row in rows))
-    )
-    found = delegate(lambda backend: backend.measure_iterates(finite, depths), "", request.settings.engine)
-    rows = [
-        dict(zip(finite.measures, numbers, strict=True)) | row
-        for numbers, row in zip(found, rows, strict=True)
-    ]
-    if any(math.isinf(number.error) for row in rows for number in row.values()):
-        raise Unsupported("a measure needs another engine")
-    return [[row[measure] for measure in request.measures] for row in rows]
+    rows = {channel: _infinite(channel, request) for channel in iterates}
+    finite = tuple(m for m in request.measures if not all(m in row for row in rows.values()))
+    engines = iter(_engines(request.settings.engine))
+    for channel, row in _one_pass(engines, request._replace(measures=finite), iterates).items():
+        rows[channel] = row | rows[channel]
+
+    others = list(engines)
+    for measure in finite:
+        lost = [channel for channel, row in rows.items() if math.isinf(row[measure].error)]
+        if lost and not measure.infinite_at_zeros:
+            raise Unsupported(f"{measure.name} needs another engine")
+        for channel in lost:
+            del rows[channel][measure]
+        for channel, row in _while_resolved(others, request._replace(measures=(measure,)), lost).items():
+            rows[channel] |= row
+    return [{m: row[m] for m in request.measures if m in row} for row in rows.values()]
+
+
+def _one_pass(
+    engines: Iterable[Engine], request: Request, iterates: Sequence[Iterate]
+) -> dict[Iterate, dict[Measure, Number]]:
+    request, depths = request._replace(channel=iterates[-1]), [channel.count for channel in iterates]
+    found = _first(engines, lambda backend: backend.measure_iterates(request, depths), "", None)
+    rows = (dict(zip(request.measures, numbers, strict=True)) for numbers in found)
+    return dict(zip(iterates, rows, strict=True))
+
+
+def _while_resolved(
+    engines: Sequence[Engine], request: Request, iterates: Sequence[Iterate]
+) -> dict[Iterate, dict[Measure, Number]]:
+    """Posteriors leave the range of floats as the depth grows, so a pass that fails is tried less deep."""
+    while iterates:
+        with suppress(Unresolved):
+            return _one_pass(engines, request, iterates)
+        iterates = iterates[: int(_SHALLOWER * len(iterates))]
+    return {}

@@ -35,3 +35,21 @@ def test_a_sweep_keeps_the_rest_of_the_row():
     table = chanalg.sweep("BSC(exp(-x))", {"x": [1, 1000]})
     assert table["SKL"][1] is None and table["C"][1].value == pytest.approx(math.log(2))
     assert list(table["status"]) == ["ok", "undecided"]
+
+
+def test_a_decoding_trajectory_has_skl_for_as_long_as_floats_hold_it():
+    table = chanalg.evaluate("trajectory(LDPC(3, 6, BSC(0.03)), 16, start=Trivial)")
+    known = [number.value for number in table["SKL"] if number is not None]
+    assert 5 <= len(known) < 17 and known == sorted(known)
+    assert table["C"][-1].value == pytest.approx(math.log(2))
+
+
+def test_each_member_of_a_system_follows_its_own_erasure_recursion():
+    system = "(A, B) ↦ (0.5·B^★Pois(2) + 0.5·EC(0.9), 0.7·A^★Pois(3) + 0.3·Trivial)"
+    table, first, second = chanalg.evaluate(f"trajectory({system}, 12)", q=2), 0, 0
+    for depth in range(13):
+        for member, erased in enumerate((first, second)):
+            number = table["Z"][2 * depth + member]
+            assert table["member"][2 * depth + member] == member
+            assert abs(number.value - erased) <= number.error + 1e-15
+        first, second = 0.5 * math.exp(2 * second - 2) + 0.45, 0.7 * math.exp(3 * first - 3) + 0.3

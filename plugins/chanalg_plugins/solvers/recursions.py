@@ -1,8 +1,6 @@
 """The names that build recursions."""
 
-from typing import Any
-
-from chanalg.api import ArgumentError, Channel, Evaluator, Macro, Node, Query, Table, build
+from chanalg.api import ArgumentError, Evaluator, Macro, Node, Query, Table, build
 
 
 @Macro.define("fix(f: map, start: channel = Id) -> channel")
@@ -24,29 +22,14 @@ def trajectory(evaluator: Evaluator, q: int, f: Node, count: int, start: Node) -
     """The measures of iterate(f, depth, start) at each depth up to n; past n = 100, at 101 even depths."""
     iterate.function(q, f, count, start)  # checks the arguments
     depths = sorted({count * share // 100 for share in range(101)})
-    if len(build.as_map(f).variables) > 1:
-        return _members_against_depth(evaluator, f, start, depths)
-    found = evaluator.iterates(f, start, depths)
-    rows = [{"depth": depth, **measures} for depth, measures in zip(depths, found, strict=True)]
-    return _against_depth(evaluator, f, rows)
-
-
-def _members_against_depth(evaluator: Evaluator, f: Node, start: Node, depths: list[int]) -> Table:
-    rows = []
-    for depth in depths:
-        for member, channel in enumerate(build.members(build.iterate(f, start, depth))):
-            report = evaluator.evaluate(channel)
-            assert isinstance(report, Channel)
-            rows.append({"depth": depth, "member": member, **report.measures})
-    return _against_depth(evaluator, f, rows)
-
-
-def _against_depth(evaluator: Evaluator, f: Node, rows: list[dict[str, Any]]) -> Table:
-    columns = tuple(dict.fromkeys(name for row in rows for name in row))
-    return Table(
-        "Measures against depth",
-        columns,
-        tuple(tuple(map(row.get, columns)) for row in rows),
-        f.q,
-        evaluator.prior_notes,
-    )
+    size = len(build.as_map(f).variables)
+    members = [evaluator.iterates(f, start, depths, member) for member in range(size)]
+    rows = [
+        {"depth": depth} | ({"member": member} if size > 1 else {}) | reports[index]
+        for index, depth in enumerate(depths)
+        for member, reports in enumerate(members)
+    ]
+    # A cell is empty where a measure is undecided, or means nothing for that member.
+    columns = tuple(dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row))
+    cells = tuple(tuple(map(row.get, columns)) for row in rows)
+    return Table("Measures against depth", columns, cells, f.q, evaluator.prior_notes)
