@@ -39,8 +39,11 @@ class _UnknownLength(UnevaluatedError):
     """Python asked for the items of a symbol."""
 
 
-def _operator(symbol: str, reflected: bool = False) -> Callable[[Expression, Any], Expression]:
-    def method(self: Expression, other: Any) -> Expression:
+def _operator(symbol: str, reflected: bool = False) -> Callable[[Expression, Any], Any]:
+    def method(self: Expression, other: Any) -> Any:
+        if symbol in ("+", "-", "*", "/", "**") and isinstance(other, np.ndarray) and other.ndim > 1:
+            entries = (method(self, entry) for entry in other.flat)  # as NumPy would with a number
+            return np.fromiter(entries, object, other.size).reshape(other.shape)
         if symbol == "∘" and isinstance(other, np.ndarray | list):
             other = named(str(registry().with_symbol("[]")))(other)
         if not isinstance(other, _OPERANDS):
@@ -70,7 +73,7 @@ class Expression:
     __matmul__, __rmatmul__ = _operator("∘"), _operator("∘", True)
     __pow__, __rpow__ = _operator("**"), _operator("**", True)
     __le__, __ge__, __lt__, __gt__ = _operator("≤"), _operator("≥"), _operator("<"), _operator(">")
-    __eq__ = _operator("≡")  # type: ignore[assignment]
+    __eq__ = _operator("≡")
     __hash__ = object.__hash__
 
     def __xor__(self, other: Any) -> NoReturn:

@@ -9,7 +9,7 @@ from scipy.optimize import brentq, minimize_scalar
 from scipy.special import xlogy
 from scipy.stats import norm
 
-from chanalg import evaluate
+from chanalg import SBM, evaluate, threshold
 from chanalg.api import ArgumentError
 
 CHAIN = "x ↦ ((A, B) ↦ (BP(XOR(3), Pois(2*x), EC(0.95))(A), (B ⊞ B)^★Pois(x) ★ (0.05*A + 0.95*Trivial)))"
@@ -98,3 +98,16 @@ def test_the_ratio_of_a_parity_with_a_channel_that_moves():
     """Pois(2) looks through EC(1/2) reveal the input with the chance 1 − 1/e."""
     found = evaluate("KS(((M ⊗ (M ★ EC(1/2))^★Pois(2)) ∘ XOR(3))^★5)", q=3)
     assert_near(found, 5 * (1 - 1 / math.e))
+
+
+@pytest.mark.parametrize("noise", ["BSC(0.1)", "Matrix([[0.9, 0.1], [0.3, 0.7]])"])
+def test_a_factor_may_hold_a_power_of_a_fixed_channel(noise):
+    first, second = (
+        evaluate(f"W = {noise}; bethe((M ⊞ M ⊞ {looks})^★2, BSC(0.2))", q=2) for looks in ("W^★2", "(W ★ W)")
+    )
+    assert_near(first, second.value, second.error)
+
+
+def test_a_parameter_scales_a_numpy_matrix():
+    affinities = np.array([[3, 1], [1, 3]])  # the mean degree is 2x, and λ = 1/2
+    assert_near(evaluate(threshold(lambda x: SBM(x * affinities / 2 * 2), 1, 5)), 2)

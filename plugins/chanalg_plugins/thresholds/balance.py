@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chanalg.api import ArgumentError, Array, Kernel, LimitError, Node, Operator, Real
-from chanalg.api.engines import Algebra, Map, unfolded
+from chanalg.api import ArgumentError, Array, Kernel, LimitError, Node, Operator, Real, walk
+from chanalg.api.engines import Algebra, Arrivals, Map, Power, Recursion, unfolded
 from chanalg.api.toolkit import Factor, stationary
 
 _MOST_BRANCHES = 4096  # a budget, for the mixtures inside one look
@@ -112,6 +112,18 @@ def _generic(f: Map, seed: int) -> list[Array]:
     return [(each + each[-np.arange(len(each))]) / 2 for each in vectors] if f.symmetric else vectors
 
 
+def _stand_ins(looks: Sequence[Node]) -> dict[Node, Branches]:
+    """A fixed power or limit has too many outcomes, and any channel with its symmetry will serve."""
+    generator, found = np.random.default_rng(0), {}
+    parts = (part for look in looks for node in walk(look) if node.free for part in node.children)
+    for part in dict.fromkeys(parts):
+        if not part.free and any(isinstance(node, Power | Arrivals | Recursion) for node in walk(part)):
+            rows = generator.dirichlet(np.ones(part.q), part.q)
+            kernel = Kernel(part.q, generator.random()) if part.symmetric else Kernel.from_matrix(rows)
+            found[part] = _Pinning().source(kernel)
+    return found
+
+
 def pinned(f: Map, looks: Sequence[Node]) -> dict[Node, Branches]:
     """The branches of these graphs on f's variables."""
     pins = [pin / pin.mean() for pin in _generic(f, 0)]
@@ -119,7 +131,7 @@ def pinned(f: Map, looks: Sequence[Node]) -> dict[Node, Branches]:
         variable: [Branch((member,), np.vstack([pin, np.eye(variable.q)]))]
         for member, (variable, pin) in enumerate(zip(f.variables, pins, strict=True))
     }
-    found = _Pinning().run_each(looks, values)
+    found = _Pinning().run_each(looks, values | _stand_ins(looks))
     for members, rows in (branch for look in looks for branch in found[look]):
         # Euler's identity fails under an operator that is not linear in each channel.
         if members and not np.allclose(
