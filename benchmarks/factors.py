@@ -34,8 +34,6 @@ MODELS: list[tuple[str, int, Model]] = [
     ("HyperPotts(3, 0.3), Pois(8)", 3, lambda x: f"BP(HyperPotts(3, {0.3 * x}), Pois(8))"),
     ("NAE(3), Pois(28)", 3, lambda x: f"BP(NAE(3), Pois({28 * x}))"),
     ("a random table of 3 variables", 3, lambda x: f"BP({table(3, 3, 35 * x)}, Pois(15))"),
-]
-SLOW_MODELS: list[tuple[str, int, Model]] = [
     ("a table of 6 variables, by count", 2, lambda x: f"BP({table(2, 6, 40 * x, True)}, Pois(50))"),
     ("a random table of 5 variables", 2, lambda x: f"BP({table(2, 5, 25 * x)}, Pois(90), BSC(0.4))"),
     ("a random table of 6 variables", 2, lambda x: f"BP({table(2, 6, 25 * x)}, Pois(250), BSC(0.4))"),
@@ -64,7 +62,6 @@ def fixed_point(name: str, q: int, model: Model, calls: int, prior: list[float] 
 def targets() -> Iterator[Target]:
     yield fixed_point("unequal degrees", 2, lambda x: f"SBM([[{12 * x}, 2], [2, 5]])", 11, [0.3, 0.7])
     yield from (fixed_point(name, q, model, 11 if q == 2 else 3) for name, q, model in MODELS)
-    yield from (fixed_point(*model, 1) for model in SLOW_MODELS)
 
 
 if __name__ == "__main__":

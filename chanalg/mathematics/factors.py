@@ -163,6 +163,10 @@ class Tabulated(Factor):
             tables = np.array(list(states), tables.dtype)
         return *steps, tables.reshape(len(tables), self.sizes[-1], self.q)
 
+    def marginal(self, position: int) -> Kernel:
+        table = np.moveaxis(self.matrix.reshape(self.q, *self.sizes), 1 + position, 1)
+        return Kernel.from_matrix(table.reshape(self.q, self.sizes[position], -1).sum(axis=2))
+
     def _undoes(self, order: Array) -> bool:
         """Whether relabelling the input with all the variables, or with one, leaves the table as it is."""
         table = self.matrix.reshape(self.q, *self.sizes)

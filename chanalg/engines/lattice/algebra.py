@@ -64,6 +64,9 @@ class _Moved(NamedTuple):
 class Operations(Algebra[Value]):
     """Everything but recursion. Additive and multiplicative measures in `carried` pass through ★ exactly."""
 
+    # Their length jumps as a channel moves, and their error is bounded only for the measures of a report.
+    takes_gauss_rules = False
+
     def __init__(self, resolution: Resolution, symmetric: bool, carried: tuple[Measure, ...] = ()) -> None:
         self.resolution, self.symmetric, self.carried = resolution, symmetric, carried
         self._grids: dict[int, Frequencies] = {}
@@ -242,8 +245,9 @@ class Operations(Algebra[Value]):
         for cloud in clouds:
             self.losses.note_passage(cloud.low_ratios)
         keys = tuple(cloud.points.key for cloud in clouds)
-        key = (keys, join.name) if all(keys) else None
-        image = self.keep(key, lambda: join.image([cloud.points for cloud in clouds], bool(key)))
+        unordered = join.commutes and clouds[0] is clouds[1]
+        key = (keys, join.name, unordered) if all(keys) else None
+        image = self.keep(key, lambda: join.image([cloud.points for cloud in clouds], bool(key), unordered))
         weights = functools.reduce(np.multiply.outer, [cloud.weights for cloud in clouds])
         return image.cloud(weights, of_erasures=all(cloud.is_erasure for cloud in clouds))
 

@@ -15,10 +15,13 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from chanalg.engines.lattice.agreement import Grid, Products, Shape
+from chanalg.engines.lattice.gauss import GaussRules
 from chanalg.engines.lattice.join_costs import Joining, Multiplying, Operand, Plan, cheapest
 from chanalg.engines.lattice.joins import Join
 from chanalg.engines.lattice.losses import Losses
+from chanalg.engines.lattice.panels import Panel, Tilts
 from chanalg.engines.lattice.resolution import Resolution
+from chanalg.engines.lattice.tuples import Rule, Table
 from chanalg.engines.lattice.values import Cloud, Spectrum, Value
 from chanalg.mathematics.distributions import Array, Kernel
 from chanalg.mathematics.factors import Agreement, Factor, Parity, Tabulated
@@ -36,6 +39,7 @@ class Lattice(Protocol):
     resolution: Resolution
     symmetric: bool
     losses: Losses
+    takes_gauss_rules: bool
 
     @property
     def of_states(self) -> Lattice: ...
@@ -57,13 +61,14 @@ class Lattice(Protocol):
 
 class Chain(NamedTuple):
     """A factor's links. `floor` is the least ratio that it tells from 0 in a variable, and `state_floors`
-    the same in the input of each link.
+    the same in the input of each link. `tilts` says which panels suit it.
     """
 
     joins: tuple[Join, ...]
     states: tuple[int, ...]
     floor: float
     state_floors: tuple[float, ...]
+    tilts: Tilts = Tilts()
 
 
 @functools.lru_cache(maxsize=32)
@@ -85,7 +90,7 @@ def chain_of(factor: Factor, symmetric: bool) -> Chain:
         table = link @ rest  # (state before, variable, the later variables and the input)
         floors.append(_least_ratio(table, 1))
         rest = table.reshape(len(table), -1)
-    return Chain(joins, states, min(*floors, _least_ratio(rest, 0)), tuple(state_floors))
+    return Chain(joins, states, min(*floors, _least_ratio(rest, 0)), tuple(state_floors), Tilts.of(factor))
 
 
 def floor_of(factor: Factor) -> float:
@@ -145,7 +150,7 @@ def _joining(
     relabellings = (len(join.relabellings()) for join in chain.joins)
     later = map(Operand, factor.sizes[1:], atoms[1:], relabellings, chain.states, chain.state_floors)
     alike = len(set(channels)) == 1 and factor.is_exchangeable
-    return Joining((Operand(factor.sizes[0], atoms[0]), *later), chain.floor, alike)
+    return Joining((Operand(factor.sizes[0], atoms[0]), *later), chain.floor, alike, chain.tilts)
 
 
 def contracted(algebra: Lattice, values: Sequence[Value], factor: Factor) -> Value:
@@ -174,17 +179,49 @@ def _negation(q: int) -> Kernel:
 def _linked(algebra: Lattice, values: Sequence[Value], factor: Factor) -> Cloud:
     chain, passes = chain_of(factor, algebra.symmetric), frozenset[int]()
     by_value = {value: algebra.compact(value, chain.floor) for value in values}
+    if isinstance(factor, Tabulated) and len(values) > 2:
+        operands = [by_value[value] for value in values]
+        joining = _joining(factor, values, [len(cloud.weights) for cloud in operands], algebra.symmetric)
+        cost, passes = cheapest(joining, algebra.resolution, algebra.symmetric)
+        if panel := Panel.of(chain.tilts.variable, algebra.resolution):
+            for cloud in by_value.values():
+                algebra.losses.note_passage(cloud.low_ratios)
+            if joining.cost_of_tuples(algebra.resolution) < cost:
+                return _over_tuples(algebra, operands, factor, panel, joining.alike)
+            for value, cloud in by_value.items():
+                if len(cloud.weights) > panel.size(algebra.symmetric):
+                    by_value[value] = panel.cloud(_on_panel(algebra, cloud, panel), algebra.symmetric)
     state, *clouds = (by_value[value] for value in values)
-    if isinstance(factor, Tabulated) and len(clouds) > 1:
-        atoms = [len(cloud.weights) for cloud in (state, *clouds)]
-        joining = _joining(factor, values, atoms, algebra.symmetric)
-        _, passes = cheapest(joining, algebra.resolution, algebra.symmetric)
     links = zip(chain.joins, clouds, chain.state_floors, strict=True)
     for index, (join, cloud, floor) in enumerate(links, 1):
         state = algebra.joined(join, [state, cloud])
         if index in passes:
             state = algebra.of_states.compact(state, floor)
     return state
+
+
+def _on_panel(algebra: Lattice, cloud: Cloud, panel: Panel) -> Array:
+    """A weight for each of its nodes."""
+    basis = algebra.keep(cloud.points.key and (cloud.points.key, panel), lambda: panel.basis(cloud.points))
+    weights = basis @ cloud.weights
+    return (weights + weights[::-1]) / 2 if algebra.symmetric else weights
+
+
+def _over_tuples(
+    algebra: Lattice, clouds: Sequence[Cloud], factor: Factor, panel: Panel, alike: bool
+) -> Cloud:
+    """Of the points of Gauss rules if they are good enough, and otherwise of the panel's."""
+    result = Panel.of(chain_of(factor, algebra.symmetric).tilts.result, algebra.resolution)
+    assert result is not None
+    place = factor, algebra.resolution, algebra.symmetric
+    table: Table = algebra.keep(place, lambda: Table(factor, result, algebra.symmetric))
+    if algebra.takes_gauss_rules:
+        rules: GaussRules = algebra.keep((place, panel), lambda: GaussRules(table, panel, algebra.resolution))
+        if found := rules.contracted(clouds, alike):
+            algebra.losses.note_rule(found[1])
+            return found[0]
+    nodes = panel.posteriors(panel.nodes())
+    return table.contracted([Rule(_on_panel(algebra, cloud, panel), nodes) for cloud in clouds], alike)
 
 
 def _listed_outputs(values: Sequence[Value], symmetric: bool) -> float:

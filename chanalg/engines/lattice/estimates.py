@@ -64,6 +64,7 @@ class Estimator(NamedTuple):
                 unmagnified = algebra.losses.of_low_ratios(law, value, 1)
                 low_ratios = min(low_ratios, tuning.SLOW_SETTLING * abs(value - values[-2]) + unmagnified)
         shared = self._rounding(law, scale) + self._slack(relative, scale) + low_ratios
+        shared += algebra.losses.of_rules / algebra.accuracy * algebra.gain * unit
         return value, shown + shared
 
     def _if_usual(self, by_period: Mapping[int, float], unit: float) -> float:

@@ -7,9 +7,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from chanalg.engines.lattice import costs, tuning
+from chanalg.engines.lattice import costs, tuning, tuples
 from chanalg.engines.lattice.agreement import Shape
 from chanalg.engines.lattice.nodes import axis
+from chanalg.engines.lattice.panels import Panel, Tilts
 from chanalg.engines.lattice.resolution import Resolution
 
 _MOST_PASSED_STATES = 3  # a budget: with more, a passage costs more than any tuples that can be listed
@@ -31,11 +32,15 @@ class Operand(NamedTuple):
 
 
 class Joining(NamedTuple):
-    """Operands on nodes with this floor. If they are `alike`, the order of a choice does not matter."""
+    """Operands on nodes with this floor, or on a panel with these tilts.
+
+    If they are `alike`, the order of a choice does not matter.
+    """
 
     operands: tuple[Operand, ...]
     floor: float = 0
     alike: bool = False
+    tilts: Tilts = Tilts()
 
     @classmethod
     def at_once(cls, q: int, atoms: Sequence[float], relabellings: int, result_q: int) -> Joining:
@@ -43,12 +48,19 @@ class Joining(NamedTuple):
         return cls((*(Operand(q, count) for count in earlier), Operand(q, last, relabellings, result_q)))
 
     def cost(self, resolution: Resolution, symmetric: bool) -> costs.Cost:
-        return cheapest(self, resolution, symmetric)[0]
+        return min(cheapest(self, resolution, symmetric)[0], self.cost_of_tuples(resolution))
+
+    def cost_of_tuples(self, resolution: Resolution) -> costs.Cost:
+        """If no links are made, and each step sums over all the tuples."""
+        panel, result = (Panel.of(tilt, resolution) for tilt in self.tilts)
+        if not (panel and result):
+            return costs.Cost(math.inf, math.inf)
+        return tuples.cost(panel, result, len(self.operands), self.alike)
 
 
 @functools.lru_cache(maxsize=256)
 def cheapest(joining: Joining, resolution: Resolution, symmetric: bool) -> tuple[costs.Cost, frozenset[int]]:
-    """The cost, and the operands after which the result so far should pass through the nodes."""
+    """The cost link by link, and the operands after which the result so far should pass through the nodes."""
     return min(_in_turn(joining, resolution, symmetric, may_pass) for may_pass in (False, True))
 
 
@@ -57,8 +69,9 @@ def _in_turn(
 ) -> tuple[costs.Cost, frozenset[int]]:
     along, last = axis(resolution, joining.floor), len(joining.operands) - 1
     parts, passes, points = [], set[int](), 1.0
+    panel = Panel.of(joining.tilts.variable, resolution)
     for index, (q, atoms, relabellings, states, floor) in enumerate(joining.operands):
-        own = int(min(atoms, along.node_count(q, symmetric)))
+        own = int(min(atoms, along.node_count(q, symmetric), panel.size(symmetric) if panel else math.inf))
         points *= own * relabellings
         if points > tuning.MOST_PAIRS:
             return costs.Cost(math.inf, math.inf), frozenset()

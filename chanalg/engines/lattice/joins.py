@@ -43,13 +43,16 @@ class Image(NamedTuple):
     @classmethod
     def of(cls, choices: Array, likelihoods: Array, symmetric: bool, recurs: bool) -> Image:
         """Where each choice gives an output with these likelihoods, whose mean is the factor."""
-        q, factors = likelihoods.shape[1], likelihoods.mean(axis=1)
-        choices, likelihoods, factors = (array[factors != 0] for array in (choices, likelihoods, factors))
-        posteriors = (np.sort(likelihoods) if symmetric else likelihoods) / (q * factors[:, None])
+        columns = np.ascontiguousarray(likelihoods.T)  # NumPy is slow along short rows
+        q, factors = len(columns), columns.mean(axis=0)
+        if not factors.all():
+            choices, columns, factors = (array[..., factors != 0] for array in (choices, columns, factors))
+        columns = (_sorted(columns) if symmetric else columns) / (q * factors)
         # Trivial must stay exactly so, or its rounding would drown a weak channel.
-        posteriors[np.ptp(posteriors, axis=1) < _ROUNDING] = 1 / q
-        order, starts = grouped(coarsened(posteriors))
-        points = Points(posteriors[order[starts]], object() if recurs else None)  # names would nest deeply
+        columns[:, np.ptp(columns, axis=0) < _ROUNDING] = 1 / q
+        order, starts = grouped(coarsened(columns).T)
+        posteriors = np.ascontiguousarray(columns.take(order[starts], axis=1).T)
+        points = Points(posteriors, object() if recurs else None)  # names would nest deeply
         targets = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
         return cls(choices[order], factors[order], targets, points, tell_all_or_nothing(points.posteriors))
 
@@ -58,17 +61,28 @@ class Image(NamedTuple):
         return Cloud(moved, self.points, of_erasures and self.is_erasure)
 
 
+def _sorted(columns: Array) -> Array:
+    """Along the first axis, by exchanging neighbours."""
+    rows = list(columns)
+    for end in range(len(rows) - 1, 0, -1):
+        for i in range(end):
+            rows[i : i + 2] = np.minimum(rows[i], rows[i + 1]), np.maximum(rows[i], rows[i + 1])
+    return np.array(rows)
+
+
 class Join(NamedTuple):
     """`function` takes a row of posteriors from each operand, and gives likelihoods (row, output, input).
 
     Each operand's points stand for their permutations, up to the order inside its `blocks`. The result is
-    held in that way too if it is `symmetric`. `name` tells it from every other join.
+    held in that way too if it is `symmetric`. `name` tells it from every other join. If it `commutes`, it
+    has two operands, whose order does not matter.
     """
 
     name: Hashable
     function: Callable[..., Array]
     blocks: tuple[tuple[int, ...], ...]
     symmetric: bool
+    commutes: bool = False
 
     @classmethod
     def of_operator(
@@ -93,18 +107,24 @@ class Join(NamedTuple):
             return ((first[:, :, None] * second[:, None]).reshape(len(first), -1) @ matrix)[:, None]
 
         blocks = tuple((1,) * size if fold else (size,) for size, fold in zip(sizes, folded, strict=True))
-        return cls((name, folded, symmetric), function, blocks, symmetric)
+        commutes = blocks[0] == blocks[1] and np.array_equal(link, link.swapaxes(0, 1))
+        return cls((name, folded, symmetric), function, blocks, symmetric, commutes)
 
-    def image(self, operands: Sequence[Points], recurs: bool) -> Image:
+    def image(self, operands: Sequence[Points], recurs: bool, unordered: bool = False) -> Image:
+        """If `unordered`, it commutes and will take one cloud twice, so each pair is listed in one order."""
         relabellings, counts = self.relabellings(), [len(points.posteriors) for points in operands]
         if len(relabellings) * math.prod(counts) > tuning.MOST_PAIRS:
             raise Unsupported("it would meet too many pairs of posteriors")
         picks, parts = np.indices(counts).reshape(len(counts), -1), []
+        if unordered:
+            picks = picks[:, picks[0] <= picks[1]]
+        repeats = np.where(picks[0] < picks[1], 2, 1)[:, None, None] if unordered else 1
         for share, chosen in relabellings:
             rows = zip(operands, chosen, picks, strict=True)
-            parts.append(share * self.function(*(p.posteriors[:, order][pick] for p, order, pick in rows)))
+            picked = (points.posteriors[:, order].take(pick, axis=0) for points, order, pick in rows)
+            parts.append(share * repeats * self.function(*picked))
         likelihoods = np.concatenate(parts, axis=1)
-        choices = np.repeat(np.arange(len(likelihoods)), likelihoods.shape[1])
+        choices = np.repeat(np.ravel_multi_index(tuple(picks), counts), likelihoods.shape[1])
         return Image.of(choices, likelihoods.reshape(len(choices), -1), self.symmetric, recurs)
 
     def relabellings(self) -> list[tuple[float, tuple[Array, ...]]]:

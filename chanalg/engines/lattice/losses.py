@@ -1,7 +1,8 @@
-"""Two errors that finer runs may share, so that their differences cannot show them. A run notes their size.
+"""Errors that finer runs may share, so that their differences cannot show them. A run notes their size.
 
 Φ is found as Φ − 1, which loses the relative digits of a channel near Id. And the nodes stop at a lowest
-ratio, below which every function is taken to be linear, as √u and log u are not.
+ratio, below which every function is taken to be linear, as √u and log u are not. And two runs may choose
+Gauss rules of one length.
 """
 
 from __future__ import annotations
@@ -64,11 +65,16 @@ class LowRatios(NamedTuple):
 
 class Losses:
     """`least_peak` is the least Φ that came from posteriors. `low_ratios` is the worst of the passages, and
-    `reading` the error that low ratios leave when a smooth measure is read from the nodes.
+    `reading` the error that low ratios leave when a smooth measure is read from the nodes. `of_rules` is the
+    most that Gauss rules have changed a channel, as a share of its strength.
     """
 
     def __init__(self) -> None:
         self.least_peak, self.low_ratios, self.reading = 1.0, LowRatios(), 0.0
+        self.of_rules = 0.0
+
+    def note_rule(self, error: float) -> None:
+        self.of_rules = max(self.of_rules, error)
 
     def note_peak(self, peak: float) -> None:
         self.least_peak = min(self.least_peak, max(peak, 0))

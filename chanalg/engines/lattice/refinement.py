@@ -11,6 +11,7 @@ from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.basins import leap_between, responds_linearly
 from chanalg.engines.lattice.estimates import Answer, Column, Estimator
 from chanalg.engines.lattice.recursion import LatticeAlgebra
+from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.values import Value
 from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Request
@@ -51,7 +52,7 @@ class Refinement:
         self.budget = tuning.PATIENT if request.settings.tol else tuning.QUICK
         if work.q > tuning.MAX_Q_OF_TENSORS:  # it was asked for, by a tolerance or by name
             self.budget = tuning.PATIENT_FOR_MANY
-        self.deep = False
+        self.deep, self.steep = False, any(m.smooth and not m.reported for m in request.measures)
         self.periods = self._first_periods()
         self.rows: dict[int, list[float]] = {}
         self.spreads: list[float] | None = None
@@ -74,8 +75,11 @@ class Refinement:
     def _third_period(self) -> int:
         return math.ceil(math.log(tuning.THIRD_ERROR / self.tolerance))
 
+    def _resolution(self, period: float) -> Resolution:
+        return self.work.resolution(period, self.deep)._replace(steep=self.steep)
+
     def _affordable(self, period: float, allowance: float = 0) -> bool:
-        return self.work.cost(self.work.resolution(period, self.deep)) <= max(self.budget, allowance)
+        return self.work.cost(self._resolution(period)) <= max(self.budget, allowance)
 
     def refine(self, measures: Sequence[Measure], with_sizes: bool) -> list[list[Answer]]:
         """For each channel, each measure and then, if asked, the two `sizes` of its spectrum."""
@@ -142,7 +146,7 @@ class Refinement:
         self.basin_known = not separation and run.algebra.heads.keys() >= run.algebra.limits.keys()
 
     def _run(self, period: int, bias: int) -> _Run:
-        resolution = self.work.resolution(period, self.deep)
+        resolution = self._resolution(period)
         algebra = LatticeAlgebra(
             resolution,
             self.work.symmetric,
@@ -152,6 +156,7 @@ class Refinement:
             self.finest.algebra.heads if self.basin_known else None,
             bias,
         )
+        algebra.takes_gauss_rules = not self.steep
         values, row = algebra.run_each(self.channels, {}), []
         for channel in self.channels:
             row += [algebra.average(measure, values[channel]) for measure in self.measures]
@@ -250,6 +255,6 @@ class Refinement:
         steps = 3 * run.algebra.steps_taken
         allowed = tuning.BASIN_EFFORT * (3 if self.request.settings.tol else 1)
         for candidate in range(min(period + tuning.FIRST_STRIDE - 1, tuning.FINEST), period + 1, -1):
-            if self.work.cost(self.work.resolution(candidate, self.deep), steps) <= allowed:
+            if self.work.cost(self._resolution(candidate), steps) <= allowed:
                 return candidate
         return None

@@ -25,6 +25,7 @@ class Resolution(NamedTuple):
     If `deep`, the period and the nodes reach ratios far nearer to zero than a smooth function needs.
     `spare_depth` is added behind a soft kernel, whose nodes are few.
     Beyond an `inner_band`, faces of three or more inputs have the short `outer_period`.
+    If `steep`, a measure may be far steeper than those of a report, and no two runs may share their nodes.
     """
 
     depth: float
@@ -37,6 +38,7 @@ class Resolution(NamedTuple):
     spare_depth: float = 0
     inner_band: float = 0
     outer_period: float = 0
+    steep: bool = False
 
     @classmethod
     def smooth(cls, period: float, q: int) -> Resolution:

@@ -18,6 +18,7 @@ import numpy as np
 
 from chanalg.common import progress
 from chanalg.engines.lattice import costs, tuning
+from chanalg.engines.lattice.cells import gathered
 from chanalg.engines.lattice.faces import Faces, Frame
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.interpolation import Factor, factor, lowest_log
@@ -98,7 +99,10 @@ class Transform:
 
     def __init__(self, grid: Frequencies, posteriors: Array, carried: Array, kept: bool) -> None:
         self.count, self.nbytes = grid.count + len(carried), tuning.FREQUENCY_BYTES // 2 * grid.count
-        self.matrices = [(slice(grid.count, None), carried)] if len(carried) else []
+        self.carried, self.cells = carried, gathered(posteriors, grid.resolution)
+        if self.cells:
+            posteriors, self.nbytes = self.cells.posteriors, self.nbytes + self.cells.nbytes
+        self.matrices: list[tuple[slice, Array]] = []
         self.parts: Iterable[_Part | _OrbitPart] = self._parts(grid, posteriors)
         if kept:
             self.parts = [part._replace(blocks=list(part.blocks)) for part in self.parts]
@@ -120,6 +124,10 @@ class Transform:
 
     def __call__(self, weights: Array) -> Array:
         shifted = np.zeros(self.count, complex)
+        if len(self.carried):
+            shifted[-len(self.carried) :] = self.carried.dot(weights)
+        if self.cells:
+            weights = self.cells.weights(weights)
         for run, matrix in self.matrices:
             shifted[run] = matrix.dot(weights)
         for part in self.parts:
