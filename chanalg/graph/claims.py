@@ -33,6 +33,7 @@ class Checked(NamedTuple):
 
     operator: Operator
     group: Group
+    keeps_identity: bool
 
 
 def checked(operator: Operator, arguments: Sequence[Any], arity: int, q: int, result_q: int) -> Checked:
@@ -46,7 +47,17 @@ def checked(operator: Operator, arguments: Sequence[Any], arity: int, q: int, re
             changes["commutes_with_star"] = False
         if operator.blocks and not _ignores_order_within(trial, operator.blocks(q, *arguments)):
             changes["blocks"] = None
-    return Checked(operator.variant(**changes) if changes else operator, group)
+        # An argument may round to 0 in the trial, and so hide a little noise.
+        keeps_identity = not arguments and _keeps_identity(trial)
+    return Checked(operator.variant(**changes) if changes else operator, group, keeps_identity)
+
+
+def _keeps_identity(trial: Trial) -> bool:
+    """Whether its result is Id when every operand is. False too if they have too many outputs to try."""
+    if trial.q**trial.arity * trial.entries_per_row > ENTRIES:
+        return False
+    images = _of_channels(trial, [np.eye(trial.q)[None]] * trial.arity)
+    return _is_channel(images) and bool((np.count_nonzero(images, axis=2) <= 1).all())
 
 
 def _symmetry(trial: Trial) -> tuple[Group, dict[str, Any]]:

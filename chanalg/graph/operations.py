@@ -31,7 +31,7 @@ from chanalg.graph.node import (
 from chanalg.graph.symmetry import recognise
 from chanalg.mathematics.balls import Ball
 from chanalg.mathematics.distributions import Atoms, Kernel, Real, Source
-from chanalg.mathematics.factors import Factor
+from chanalg.mathematics.factors import Factor, Parity
 from chanalg.mathematics.laws import Count, Law
 
 MAX_EXACT_BITS = 4000  # a parameter with a longer denominator becomes a float
@@ -206,6 +206,8 @@ def _alphabets(sizes: Sequence[int]) -> str:
 
 
 def contracted(node: Contract) -> Node:
+    if isinstance(node.factor, Parity) and set(node.channels) == {identity(node.q)}:
+        return identity(node.q)
     return trivial(node.q) if all(channel == trivial(channel.q) for channel in node.channels) else node
 
 
@@ -230,8 +232,10 @@ def power(channel: Node, law: Law) -> Node:
         raise LimitError(f"the mean offspring of {law} is over the limit of 1e9")
     if law.mean == 0 or channel == trivial(channel.q):
         return trivial(channel.q)
-    if isinstance(law, Count) and (law.count == 1 or channel == identity(channel.q)):
+    if isinstance(law, Count) and law.count == 1:
         return channel
+    if channel == identity(channel.q) and isinstance(none := law.probability(0), Fraction) and not none:
+        return channel  # a float's 0 may have underflowed
     return Power(channel, law)
 
 
@@ -269,12 +273,15 @@ def operate(operator: Operator, *args: Any) -> Node:
     result_q = operator.alphabet(q, *arguments) if operator.alphabet else q
     check_q(result_q)
 
-    def check() -> tuple[Operator, Group]:
+    def check() -> tuple[Operator, Group, bool]:
         from chanalg.graph.claims import checked
 
         return checked(cast(Operator, operator.original), arguments, len(channels), q, result_q)
 
-    operator, keeps = uses.recall((operator.original, len(channels), q, repr(identity_of(arguments))), check)
+    use = operator.original, len(channels), q, repr(identity_of(arguments))
+    operator, keeps, keeps_identity = uses.recall(use, check)
+    if keeps_identity and set(channels) == {identity(q)}:
+        return identity(result_q)
     if operator.symmetric_only and not all(channel.symmetric for channel in channels):
         raise asymmetry_error(operator)
     return Operate(operator, channels, arguments, result_q, keeps)

@@ -65,3 +65,27 @@ def test_a_spoilt_first_count_does_not_make_a_header(tmp_path, corner):
     (path := tmp_path / "counts.csv").write_text(f"{corner},30,0\n45,2980,12\n7,0,1310\n")
     with pytest.raises(InputError, match="line 1"):
         evaluate("C(Counts(file))", file=path)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "LDPC(Offspring([0, 0, 0, 0.5, 0.5]), Offspring([0, 0, 0, 0, 0, 0, 0.5, 0.5]), AWGN(σ))",
+        "BP(XOR(6), 2, AWGN(σ))",
+    ],
+)
+def test_the_lattice_finds_a_decoders_jump_under_continuous_noise(code):
+    """The two share no numerics: one follows the lattice's growth, the other the code's own transforms."""
+    jump, threshold = (
+        evaluate(f"{name}(σ ↦ {code}, 0.8, 1)", q=2) for name in ("threshold", "decoding_threshold")
+    )
+    assert abs(jump.value - threshold.value) <= jump.error + threshold.error < 1e-7
+
+
+@pytest.mark.parametrize("check", ["Id^⊞5", "Id^⊗5 ∘ XOR(6)", "(Id ⊞ Id)^★Offspring([0, 0.5, 0.5])"])
+def test_a_check_on_known_symbols_is_exact_beside_any_noise(check):
+    assert evaluate(f"Pe(({check}) ★ Gaussian(1))", q=3).exact == 0
+
+
+def test_known_symbols_may_still_be_missed_by_every_look():
+    assert evaluate("Pe(Id^★Pois(1000))", q=2).exact is None

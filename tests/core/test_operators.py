@@ -169,7 +169,7 @@ def test_true_claims_are_kept(q, size):
 def test_an_operator_for_symmetric_channels_refuses_an_asymmetric_recursion(define):
     define("op(A: channel)", sharpen)
     with pytest.raises(chanalg.InputError, match="op has no single meaning"):
-        chanalg.evaluate("fix(op(M) ★ Matrix([[0.9, 0.1], [0.3, 0.7]]))")
+        chanalg.evaluate("fix(op(M) ★ Matrix([[0.9, 0.1], [0.3, 0.7]]), start=Trivial)")
 
 
 @pytest.mark.parametrize(

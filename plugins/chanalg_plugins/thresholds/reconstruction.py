@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 
 from attrs import evolve
@@ -19,9 +19,11 @@ from chanalg_plugins.thresholds.onsets import Onsets
 from chanalg_plugins.thresholds.parts import blocks, keeps_identity, keeps_trivial
 from chanalg_plugins.thresholds.tracing import Trace
 
+Start = Callable[[int], Node]  # from q
+
 
 def threshold(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Number:
-    probes = [probe_of("chi2", evaluator.settings)]
+    probes, is_code = [probe_of("chi2", evaluator.settings)], False
     if keeps_trivial(family, low, high):
         growths = [Growth(evaluator, block, low, high, probes) for block in blocks(family, low, high)]
         found = list(_onsets(evaluator, growths, flips.takes_whole_numbers_only(family, low, high)))
@@ -36,12 +38,12 @@ def threshold(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Nu
 
         traced = traces(evaluator, family, low, high, growth_of, [FROM_BELOW if is_code else FROM_ID])
         found = [x for part, trace in traced for x in _jumps(evaluator, trace, part.start)]
-        absence = (
-            "with a survey or unequal degrees the limit from Id is never trivial, and here it does not jump"
-        )
+        absence = "with a survey or unequal degrees no limit is trivial, and here "
+        absence += f"the limit from {'Trivial' if is_code else 'Id'} does not jump"
         hint = "transitions also lists the jumps of other limits"
     if not found:
-        raise InputError(f"{absence}: {_findings(evaluator, family, low, high)}", hint=hint)
+        findings = _findings(evaluator, family, low, high, build.trivial if is_code else build.identity)
+        raise InputError(f"{absence}: {findings}", hint=hint)
     return flips.only_one(flips.distinct(found), getattr(family, "parameter", "x"), "transitions")
 
 
@@ -92,20 +94,20 @@ def _at_fixed_identity(evaluator: Evaluator, growth: Growth) -> list[Number]:
     return [evolve(growth.number(Estimate(x, math.ulp(x))), details=details) for x in alone if len(ends) == 1]
 
 
-def _limit(evaluator: Evaluator, f: Node) -> Number:
-    """C of the limit from Id, or of its strongest member."""
+def _limit(evaluator: Evaluator, f: Node, start: Start = build.identity) -> Number:
+    """C of the limit, or of its strongest member."""
     prior = evaluator.settings.prior
 
     def information(limit: Node) -> Number:
         return evaluator.using(tol=None, prior=fitting(prior, limit.q)).measure("C", limit)
 
-    return max(map(information, build.fix_each(f, [build.identity(f.q)])), key=float)
+    return max(map(information, build.fix_each(f, [start(f.q)])), key=float)
 
 
-def _findings(evaluator: Evaluator, family: Family, low: Real, high: Real) -> str:
+def _findings(evaluator: Evaluator, family: Family, low: Real, high: Real, start: Start) -> str:
     findings = []
     for end in (low, high):
-        limit = _limit(evaluator, family(end))
+        limit = _limit(evaluator, family(end), start)
         found = f"has C = {limit.value:.3g} nats" if limit.value > limit.error else "is trivial"
         findings.append(f"at {getattr(family, 'parameter', 'x')} = {build.spell(end)} it {found}")
     return ", and ".join(findings)
