@@ -44,6 +44,7 @@ SHARES = {
     priors.expressions_under_priors: 40,
     priors.limits_under_priors: 25,
     priors.means: 30,
+    priors.sharp_means: 15,
     systems.erasure_systems: 15,
     systems.erasure_waves: 1,
     systems.binary_systems: 12,

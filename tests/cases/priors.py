@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 from oracles import binary, matrices
 from oracles.estimates import Estimate, spell
+from oracles.laws import Count
 
 from cases import finite
 from cases.draws import FORCED, biased_kernel
@@ -27,6 +28,15 @@ KINKED = {
     "abs(π[0] - 0.3)": lambda p: abs(p[:, 0] - np.longdouble("0.3")),
     "sum(max(π, 0.6))": lambda p: np.maximum(p, np.longdouble("0.6")).sum(axis=1),
     "sqrt(sum((π - 0.5)^2))": lambda p: np.sqrt(((p - 0.5) ** 2).sum(axis=1)),
+}
+# These still bend where a posterior is far too small for any node.
+SINGULAR = {
+    "π[0]^0.1": lambda p: p[:, 0] ** np.longdouble("0.1"),
+    "sum(π^0.3)": lambda p: (p ** np.longdouble("0.3")).sum(axis=1),
+    "sqrt(π[-1])": lambda p: np.sqrt(p[:, -1]),
+    "1/(1 + 1e12·π[1])": lambda p: 1 / (1 + 10**12 * p[:, 1]),
+    "log(1e-15 + π[0])": lambda p: np.log(np.longdouble("1e-15") + p[:, 0]),
+    "exp(-1e7·π[0]·π[1])": lambda p: np.exp(-(10**7) * p[:, 0] * p[:, 1]),
 }
 
 
@@ -86,3 +96,28 @@ def means(draw):
     widest = max(question.widest, WIDEST_PE * (typed in KINKED)) * max(1, abs(value))
     truth = Estimate(value, matrices.ROUNDING * (1 + abs(value)))
     return Case(question, near(truth, widest), FORCED if options else None)
+
+
+def sharp_channel(draw, q):
+    """Many good looks, perhaps behind a kernel with zeros or beside a channel with no symmetry."""
+    strength = draw.choice([draw.between(0.3, 0.99, 2), 1 - draw.scale(1e-16, 1e-3, 1)])
+    channel = finite.power(finite.potts(q, strength), Count(draw.choice([2, 5, 12, 20][: 6 - q])))
+    if draw.chance(0.5):
+        kernel = finite.listed([draw.distribution(q) for _ in range(q)])
+        channel = finite.compose(channel, draw.choice([kernel, finite.potts(q, draw.strength(q))]))
+    return finite.star(channel, finite.leaf(draw, q, asymmetric=True)) if draw.chance(0.4) else channel
+
+
+def sharp_means(draw):
+    q = draw.weighted({2: 6, 3: 3, 4: 0.3})
+    channel = sharp_channel(draw, q)
+    prior = draw_prior(draw, q) if draw.chance(0.3) else [Fraction(1, q)] * q
+    terms = [draw.choice([*group.items()]) for group in draw.sample([SMOOTH, KINKED, SINGULAR, SINGULAR], 2)]
+    terms = terms[: draw.randint(1, 2)]
+    weights, posteriors = matrices.under(prior, channel.matrix)
+    value = float(sum(weights @ function(posteriors) for _, function in terms))
+    text = f"mean({channel.text}, π ↦ {' + '.join(typed for typed, _ in terms)}, prior={stating(prior)})"
+    options = {"engine": draw.weighted({"lattice": 2, "population": 1}), "seed": draw.randrange(100)}
+    return Case(
+        Question(text, q, options), near(Estimate(value, matrices.ROUNDING * (1 + abs(value)))), FORCED
+    )

@@ -63,3 +63,44 @@ def test_renyi_under_a_tiny_prior(order):
 def test_a_root_magnifies_the_rounding_of_a_posterior(text, truth, widest):
     found = evaluate(text, q=2)
     assert abs(found.value - truth) <= found.error < widest
+
+
+def binomial_mean(flip, looks, function, kernel=((1, 0), (0, 1))):
+    """Of a function of π, after so many looks through a BSC that follow a kernel."""
+    with mp.workdps(60):
+        flip, total = mp.mpf(flip), 0
+        for ones in range(looks + 1):
+            row = [mp.binomial(looks, ones) * p**ones * (1 - p) ** (looks - ones) for p in (flip, 1 - flip)]
+            first, second = (mp.fdot(map(mp.mpf, chances), row) for chances in kernel)
+            total += (first + second) / 2 * function(first / (first + second))
+        return float(total)
+
+
+@pytest.mark.parametrize(("flip", "looks"), [("1e-15", 2), ("3e-12", 2), ("0.05", 20), ("0.2", 5)])
+@pytest.mark.parametrize(
+    ("typed", "function"),
+    [
+        ("π[0]^0.1", lambda p: p ** mp.mpf("0.1")),
+        ("sqrt(π[0])", mp.sqrt),
+        ("1/(1 + 1e12·π[0])", lambda p: 1 / (1 + 10**12 * p)),
+        ("abs(π[0] - 0.3) + π[0]^0.1", lambda p: abs(p - mp.mpf("0.3")) + p ** mp.mpf("0.1")),
+    ],
+)
+def test_a_measure_that_bends_below_the_lowest_node(flip, looks, typed, function):
+    found = evaluate(f"mean(BSC({flip})^★{looks}, π ↦ {typed})", engine="lattice")
+    assert abs(found.value - binomial_mean(flip, looks, function)) <= found.error
+
+
+def test_such_a_measure_of_a_sharp_limit_keeps_its_digits():
+    """A limit is its own image, and π₀^s·π₁^(1 − s) multiplies under ★."""
+    chernoff, limit = "π ↦ 2·π[0]^0.1·π[1]^0.9", "fix(BP(0.9, 12))"
+    whole, look = (evaluate(f"mean({A}, {chernoff})", q=2) for A in (limit, f"{limit} ∘ Potts(0.9)"))
+    assert abs(whole.value - look.value**12) <= whole.error + 12 * look.error < 1e-4
+
+
+def test_a_kink_that_tells_the_inputs_apart():
+    found = evaluate(
+        "mean(BSC(0.05)^★20 ∘ Matrix([[1, 0], [0.4, 0.6]]), π ↦ abs(π[0] - 0.3))", engine="lattice"
+    )
+    truth = binomial_mean("0.05", 20, lambda p: abs(p - mp.mpf("0.3")), [["1", "0"], ["0.4", "0.6"]])
+    assert abs(found.value - truth) <= found.error < 1e-5

@@ -22,6 +22,7 @@ from chanalg.results.arithmetic import combine, constant
 
 
 def average(measure: Measure, columns: Columns) -> Number:
+    assert measure.symmetric or not columns.symmetric  # a sorted row would stand for all its orders
     q = columns.q
     weights, posteriors = columns.split()
     if (

@@ -38,7 +38,7 @@ class Outputs(Likelihoods):
         return Atoms(*self.split(), self.symmetric)
 
     def average(self, measure: Measure) -> float:
-        atoms = self.atoms()
+        atoms = (self if measure.symmetric else self.unfolded()).atoms()
         return float(np.sum(atoms.weights * measure.function(atoms.posteriors)))
 
     def information(self) -> float:

@@ -110,8 +110,11 @@ class Estimator(NamedTuple):
 
 
 def _if_slow(by_period: Mapping[int, float]) -> float:
-    """The error of a function that is steep or singular, from the last differences at the slowest fall."""
-    last, strides = max(by_period), itertools.pairwise(list(by_period.items())[-3:])
+    """The error of a function that is steep or singular, from the last differences at the slowest fall.
+
+    It swings slowly with the period, so two differences in a row may be small by chance.
+    """
+    last, strides = max(by_period), itertools.pairwise(list(by_period.items())[-4:])
     return tuning.SLOW_SAFETY * max(
         abs(finer - value) * math.exp(tuning.SLOWEST_FALL * (period - last))
         for (_, value), (period, finer) in strides

@@ -20,6 +20,7 @@ from chanalg.engines.lattice.last_steps import WideAlgebra
 from chanalg.engines.lattice.refinement import Refinement
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.rewrites import unrolled
+from chanalg.engines.lattice.singularities import steepness, unresolved_error
 from chanalg.engines.lattice.values import Spectrum, Value
 from chanalg.extension.definitions import Measure
 from chanalg.graph import build
@@ -59,11 +60,12 @@ def _of_erasure(measure: Measure, refinement: Refinement, erased: float, error: 
 
 
 class _Reading(NamedTuple):
-    """Arrays (channel, measure): the errors that a wider band would lower, and those that a period would."""
+    """Arrays (channel, measure): the errors that a wider band would lower, a longer period, and neither."""
 
     values: Array
     band_errors: Array
     period_errors: Array
+    unresolved: Array
 
 
 class _Widening:
@@ -95,20 +97,20 @@ class _Widening:
         self.heavy_parts = heavy_parts(self.channels, tuple(measures), aim * self.scales.min() / 100)
 
     def answers(self) -> dict[Node, list[Answer]]:
-        inherited = self._inherited(self.size_errors)
+        inherited = self._inherited(self.size_errors) * self._steepness(self.smooth.resolution)
         goals = np.maximum(self.request.tolerance * self.scales - inherited, inherited)
         chooser = BandChooser(self.request, self.work, self._cost)
         best: Array = np.zeros(1)
         least: Array = np.full(1, np.inf)
         band: Band | None = chooser.first()
         while band:
-            values, band_errors, period_errors = self._run(self._resolution(band))
+            values, band_errors, period_errors, unresolved = self._run(self._resolution(band))
             own_errors = band_errors + period_errors
-            errors = own_errors + inherited
+            errors = own_errors + inherited + unresolved
             # A narrower band's answer stands only as far as this one, which sees more, bears it out.
             least = np.maximum(least, tuning.CHANGE_SAFETY * np.abs(values - best))
             best, least = np.where(errors > least, best, values), np.minimum(errors, least)
-            if (own_errors <= goals).all():
+            if (own_errors <= np.maximum(goals, unresolved)).all():
                 break
             relative = band_errors / self.scales
             worst = np.where(self.is_tiny, relative, own_errors).max()
@@ -154,7 +156,12 @@ class _Widening:
         aliasing = np.maximum(aliasing, tuning.DRIFT_SAFETY * drift)
         rounding = [[algebra.losses.of_rounding(spectrum.peak, self.work.looks)] for spectrum in spectra]
         unsettled = tuning.SLACK_SAFETY * algebra.slack + algebra.losses.low_ratios.smooth
-        return _Reading(values, band_errors, aliasing + unsettled + rounding)
+        unresolved = [[unresolved_error(algebra, m, value) for m in self.measures] for value in spectra]
+        period_errors = (aliasing + unsettled + rounding) * self._steepness(resolution)
+        return _Reading(values, band_errors, period_errors, np.array(unresolved))
+
+    def _steepness(self, resolution: Resolution) -> Array:
+        return np.array([steepness(measure, self.channels[0].q, resolution) for measure in self.measures])
 
     def _values(self, algebra: WideAlgebra) -> list[Value]:
         period, refined = self.head_start

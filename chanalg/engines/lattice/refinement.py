@@ -12,6 +12,7 @@ from chanalg.engines.lattice.basins import leap_between, responds_linearly
 from chanalg.engines.lattice.estimates import Answer, Column, Estimator
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.resolution import Resolution
+from chanalg.engines.lattice.singularities import unresolved_error
 from chanalg.engines.lattice.values import Value
 from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Request
@@ -198,9 +199,14 @@ class Refinement:
             answers.append(
                 estimator.answer(by_period, column, self.spreads[index] if self.spreads else math.inf)
             )
-        return [
-            answers[first : first + len(self.columns)] for first in range(0, len(answers), len(self.columns))
-        ]
+        width = len(self.columns)
+        rows = [answers[first : first + width] for first in range(0, len(answers), width)]
+        algebra, values, _ = self.finest
+        for row, channel in zip(rows, self.channels, strict=True) if self.steep else ():
+            for place, measure in enumerate(self.measures):
+                value, error = row[place]
+                row[place] = value, error + unresolved_error(algebra, measure, values[channel])
+        return rows
 
     def _worst(self, answers: list[list[Answer]]) -> float:
         errors = [error for row in answers for _, error in row[: len(self.measures)] if not math.isnan(error)]
