@@ -84,11 +84,9 @@ def _move(factors: Array, vector: Array, step: float, least: float) -> bool:
 def _constraint(logs: Array, firsts: Array, place: int) -> tuple[int, float, float, float]:
     """(row, offset, slope, target): the mean of offset + slope·features[row] should be the target.
 
-    The constraints are the total, and then the real and the imaginary part of each moment in turn.
+    The constraints are the real and the imaginary part of each moment in turn.
     Each is scaled by Z or 1 − Z, whichever is less, so that its square cannot underflow.
     """
-    if place == _TOTAL:
-        return 0, 1.0, 0.0, 1.0
     k = place // 2
     log_z, log = logs[0].real, logs[k]
     if log_z > _HALF and _HIGH_HARMONICS[0] <= k <= _HIGH_HARMONICS[1]:
@@ -133,7 +131,9 @@ def calibrate(
         factors[a] = 1.0
     used, met = 0, True
     for k in range(_TOTAL, first_more + len(means) if log_z > resolved else 1):
-        if k < first_more:
+        if k == _TOTAL:  # it reads no feature, and there may be none
+            feature, offset, slope, target = weights, 1.0, 0.0, 1.0
+        elif k < first_more:
             row, offset, slope, target = _constraint(logs, firsts, k)
             feature = features[row]
         else:
