@@ -1,7 +1,8 @@
-"""The prior that a map's kernels keep: with it at the root of the tree, every vertex has it."""
+"""What a map's kernels keep along the tree: a prior, which every vertex then has, or certainty."""
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from chanalg.mathematics.priors import Prior
 
 _MOST_EDGES = 32  # a budget: the kinds of edge that are looked at below each node
 _KEPT = 1e-9  # a budget: a prior that moves by less was rounded
+
+_UNLIKELY = 1e-3  # fitted: the least ratio of likelihoods that the coarsest lattice tells from 0
 
 
 class _Edge(NamedTuple):
@@ -44,6 +47,24 @@ def kept_prior(f: Map) -> Array | None:
         found = stationary(np.mean([edge.matrix for edge in edges], axis=0)) / edges[0].rates
         found /= found.sum()
     return found if (found > 0).all() and all(edge.keeps(found) for edge in edges) else None
+
+
+def hands_down_certainty(f: Map) -> bool:
+    """Whether a look that all but rules some inputs out can do so for ever, through a kernel that loses it.
+
+    A Z-channel is such a kernel. Rare looks of that kind may multiply where weak ones die out, so the
+    Kesten–Stigum ratio does not tell the fate of a weak channel. Every set of inputs is tried.
+    """
+    if f.symmetric:
+        return False
+    matrices = [edge.matrix for edge in _edges(f)]
+    sets = set(itertools.product((False, True), repeat=f.q)) - {(False,) * f.q, (True,) * f.q}
+    while True:
+        moves = [(inputs, matrix @ inputs) for inputs in sets for matrix in matrices]
+        moves = [move for move in moves if tuple(move[1] > _UNLIKELY * move[1].max()) in sets]
+        if (lasting := {inputs for inputs, _ in moves}) == sets:
+            return any((np.minimum(chances, 1 - chances) > _UNLIKELY).any() for _, chances in moves)
+        sets = lasting
 
 
 def _edges(f: Map) -> list[_Edge]:

@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from scipy.optimize import brentq
 
 import chanalg
 from chanalg.api import NotConverged
@@ -127,3 +128,20 @@ def test_the_enclosure_holds_where_one_period_errs_far_more_than_its_neighbours(
 def test_slight_noise_does_not_let_a_jump_run_away():
     """dλ² is 0.999."""
     assert lattice("chi2(fix(BP(0.993, Pois(1.01318494))))", 2).value == 0
+
+
+Z_TREE = "(M ∘ Matrix([[0.6, 0.4], [0, 1]]))^★{}"
+
+
+@pytest.mark.parametrize("degree", [1.7167, 1.8, 2.5])
+def test_certain_looks_percolate_below_kesten_stigum(degree):
+    """A 1 has only 1s below it, so the root's 0 is known whenever its cluster is infinite."""
+    survival = brentq(lambda s: s + math.expm1(-0.6 * degree * s), 1e-6, 1)
+    found = chanalg.evaluate(f"chi2(fix({Z_TREE.format(f'Pois({degree})')}))")
+    assert found.value + found.error > survival / (2 - survival) and found.error < 1e-3
+
+
+def test_on_a_regular_tree_that_is_all_that_is_known():
+    survival = brentq(lambda s: 1 - (1 - 0.6 * s) ** 2 - s, 1e-6, 1)
+    found = chanalg.evaluate(f"chi2(fix({Z_TREE.format(2)}))")
+    assert abs(found.value - survival / (2 - survival)) <= found.error < 1e-3

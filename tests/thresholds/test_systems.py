@@ -111,3 +111,9 @@ def test_a_factor_may_hold_a_power_of_a_fixed_channel(noise):
 def test_a_parameter_scales_a_numpy_matrix():
     affinities = np.array([[3, 1], [1, 3]])  # the mean degree is 2x, and λ = 1/2
     assert_near(evaluate(threshold(lambda x: SBM(x * affinities / 2 * 2), 1, 5)), 2)
+
+
+def test_the_table_of_a_z_channel_has_its_percolation_point():
+    table = evaluate("transitions(t ↦ (M ∘ Matrix([[t, 1 - t], [0, 1]]))^★2, 0.4, 0.6)", tol=1e-2)
+    [(x, kind, *_)] = table.rows
+    assert kind == "percolation" and abs(x.value - 1 / 2) <= x.error < 0.02

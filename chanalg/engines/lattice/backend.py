@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from chanalg.common.errors import Unsupported
+from chanalg.common.errors import NotConverged, Unsupported
 from chanalg.common.memo import cached
 from chanalg.common.settings import Settings
 from chanalg.engines.continuation import Continuation, Probe
 from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.estimates import Answer
 from chanalg.engines.lattice.refinement import Refinement, check_many_inputs
 from chanalg.engines.lattice.rewrites import pushed_in, split_up
 from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Backend, Request
 from chanalg.extension.definitions import Measure
 from chanalg.graph import build
-from chanalg.graph.node import Compose, Iterate, Node, Recursion
+from chanalg.graph.node import Compose, Iterate, Node, Recursion, walk
+from chanalg.graph.priors import hands_down_certainty
 from chanalg.mathematics.distributions import Kernel
 from chanalg.results import Number
 
@@ -49,12 +52,28 @@ def _refinement(request: Request, channels: Sequence[Node]) -> Refinement:
     return Refinement(request, build.members(whole), work, tolerance)
 
 
+def _refined(refinement: Refinement, measures: Sequence[Measure], with_sizes: bool) -> list[list[Answer]]:
+    """Where certainty is handed down, so is what errs below the lowest node, and it may grow.
+
+    Then the runs either agree closely or say nothing, and an orbit that does not rest may be their own.
+    """
+    recursions = (node for node in walk(build.together(refinement.channels)) if isinstance(node, Recursion))
+    if refinement.work.symmetric or not any(map(hands_down_certainty, {node.map for node in recursions})):
+        return refinement.refine(measures, with_sizes)
+    refinement.tolerance = min(refinement.tolerance, tuning.CLOSE_AGREEMENT / 10)
+    with contextlib.suppress(NotConverged):
+        rows = refinement.refine(measures, with_sizes)
+        if all(any(not error > tuning.CLOSE_AGREEMENT for _, error in row) for row in rows):
+            return rows
+    raise Unsupported("its kernel hands down nearly certain looks, which did not settle on the nodes")
+
+
 def _measure_each(request: Request, channels: Sequence[Node]) -> list[list[Number]]:
     refinement = _refinement(request, channels)
     smooth = [measure for measure in request.measures if measure.smooth]
     kinked = [measure for measure in request.measures if not measure.smooth]
     with np.errstate(over="ignore", invalid="ignore"):
-        rows = refinement.refine(smooth, with_sizes=bool(kinked))
+        rows = _refined(refinement, smooth, with_sizes=bool(kinked))
         if kinked:
             from chanalg.engines.lattice.kinks import measure_kinked
 

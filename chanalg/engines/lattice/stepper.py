@@ -20,6 +20,7 @@ from chanalg.engines.protocol import Iteration, Solution
 from chanalg.engines.weak import kesten_stigum_excess
 from chanalg.graph import build
 from chanalg.graph.node import Recursion
+from chanalg.graph.priors import hands_down_certainty
 from chanalg.mathematics.distributions import Array, length
 
 Advance = Callable[[Array], Array]
@@ -60,9 +61,9 @@ class Stepper:
 
     @functools.cached_property
     def excess(self) -> float | None:
-        """The exact growth at Trivial, less 1. None if it is not known, or if there is a survey."""
+        """The exact growth at Trivial, less 1. None if it is unknown or misleading, or with a survey."""
         excess = kesten_stigum_excess(self.node.map)
-        if excess is None:
+        if excess is None or hands_down_certainty(self.node.map):
             return None
         return float(excess) * sum((1 + float(excess)) ** power for power in range(self.stride))
 

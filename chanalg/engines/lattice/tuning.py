@@ -111,6 +111,7 @@ DEEP_ROUNDING = 1e-11  # fitted: ten times the noise of a step on a deep lattice
 PAIR_REACH = 1.6  # fitted: the factor on the period for the nodes on which two inputs' measures are read
 STEEPEST = 5  # derived: in periods, a slope at their lowest that u·log u stays under, and √u does not
 WORTH_DEEPENING = {2: 0, 3: 5e-7}  # budgets: by default, a smaller error does not pay for a deep lattice
+CLOSE_AGREEMENT = 1e-5  # fitted: on Z-channels, a tenth of the least error that was found too small
 DEEP_PERIODS = {2: 3.0, 3: 2.0}  # fitted: the factor on the period that resolves them, where it is affordable
 
 # Nodes and interpolation

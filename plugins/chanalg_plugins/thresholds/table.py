@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -78,6 +79,8 @@ def _rows(evaluator: Evaluator, trace: Trace, has_values: bool) -> Iterator[Row]
 
 
 def _turn_row(turn: TurningPoint) -> Row:
+    if math.isinf(turn.level.error):
+        return turn.x, "percolation", _CONTINUOUS, "a fixed point of rare, certain looks grows out of Trivial"
     fixed_point = f"a {'strong' if turn.upper else 'weak'} fixed point with chi2 = {turn.chi2.value:.3g}"
     return (
         turn.x,

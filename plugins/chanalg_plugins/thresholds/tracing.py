@@ -14,6 +14,8 @@ from chanalg_plugins.thresholds.kesten_stigum import KestenStigum, Stretch
 from chanalg_plugins.thresholds.onsets import Onsets
 from chanalg_plugins.thresholds.parts import keeps_trivial
 
+_INSIDE = 0.05  # a budget: of a stretch's length
+
 
 class Trace:
     def __init__(self, growth: Growth) -> None:
@@ -49,9 +51,16 @@ class Trace:
 
     @functools.cached_property
     def turns(self) -> list[TurningPoint]:
-        """With any fold beside Kesten–Stigum that is too small for the contours."""
+        """With any fold beside Kesten–Stigum that is too small for the contours, and any percolation."""
         turns = [turn for curve in self.curves for turn in curve.turns.values()]
         for stretch, jumps in self.stretches():
-            if jumps and not any(stretch.first <= turn.x.value <= stretch.last for turn in turns):
+            is_sought = jumps or self._has_curve_within(stretch)
+            if is_sought and not any(stretch.first <= turn.x.value <= stretch.last for turn in turns):
                 turns += Onsets(self.growth, self.kesten_stigum).turns(stretch)
         return turns
+
+    def _has_curve_within(self, stretch: Stretch) -> bool:
+        """Further inside than the rough stage's bias could put one that begins at its end."""
+        margin = _INSIDE * (stretch.last - stretch.first)
+        xs = (point.x for curve in self.curves for point in curve.points)
+        return any(stretch.first + margin < x < stretch.last - margin for x in xs)
