@@ -55,6 +55,21 @@ def asymmetric(q: int) -> str:
 
 
 USUAL, SURVEYED = "BP(0.52?, Pois(5))", "BP(0.33?, Pois(5), EC(0.6))"
+CLAUSES = (5, 55), (10, 3600)  # the arity, and a mean degree that reconstructs
+# Each with the limits that it must find, which for calculus are its first samples.
+MEASURES = [
+    ("H", "H({})", 1),
+    ("renyi", "renyi({}, 2)", 1),
+    ("capacity", "capacity({})", 1),
+    ("mean", "mean({}, π ↦ π[0]^2·π[1])", 1),
+]
+INFORMATION = "C(fix(BP(0.52?, Pois(d))))"
+CALCULUS = [
+    ("derivative", INFORMATION, "5", 17),
+    ("solve", f"{INFORMATION} - 0.5", "3, 9", 17),
+    ("maximize", f"{INFORMATION} - d/10", "3, 9", 17),
+    ("integral", INFORMATION, "5, 9", 17),
+]
 CASES = [
     Case("a regular tree", "C(fix(BP(0.52?, 5)))"),
     Case("`Binom`", "C(fix(BP(0.52?, Binom(10, 0.5))))"),
@@ -100,6 +115,24 @@ CASES = [
     Case("`branch`", "branch(d ↦ BP(-0.3?, Pois(d)), 9, 12)", 4, baselines=1),
     Case("`condensation`", "condensation(d ↦ BP(-1/3, Pois(d)), 8, 10.0?)", 4, baselines=1),
     Case("`sbm_information`", "sbm_information(0.51?, 8)", baselines=1 / 5),
+    Case("a prior", "prior = [0.3, 0.7]; C(fix(SBM([[12.0?, 2], [2, 5]])))", 2, baselines=1 / 100),
+    Case("a prior's report", "prior = [0.3, 0.7]; SBM([[12.0?, 2], [2, 5]])", 2, baselines=4 / 100),
+    *(Case(f"`NAE({k})`", f"C(fix(BP(NAE({k}), Pois({d}.0?))))", 2, baselines=1 / 100) for k, d in CLAUSES),
+    Case("`HyperPotts`", "C(fix(BP(HyperPotts(3, 0.3?), Pois(8))))", baselines=1 / 5),
+    Case("a system of two", f"C(fix((A, B) ↦ ({USUAL}(B), {SURVEYED}(A)))[0])", 2, baselines=2 / 300),
+    Case("`transitions`", "transitions(d ↦ BP(NAE(5), Pois(d)), 40, 70.0?)", 2, baselines=1 / 2),
+    Case("`bethe`", f"f = {USUAL}; bethe(f, fix(f))", limits=2),
+    *(Case(f"`{name}`", text.format(f"fix({USUAL})"), limits=limits) for name, text, limits in MEASURES),
+    *(Case(f"`{name}`", f"{name}(d ↦ {text}, {where})", limits=n) for name, text, where, n in CALCULUS),
+    Case(
+        "`decoding_threshold`", "decoding_threshold(σ ↦ LDPC(3, 6, AWGN(σ)), 0.5, 1.2?)", 2, baselines=1 / 8
+    ),
+    Case("`MAP_threshold`", "MAP_threshold(p ↦ LDPC(3, 6, BSC(p)), 0, 0.4?)", 2, baselines=1 / 8),
+    Case("`EXIT`", "EXIT(LDPC(3, 6, AWGN(0.87?)))", 2, baselines=1 / 8),
+    *(
+        Case(f"`polar`, n = {n}", f"union_bound(polar(BSC(0.11?), {n}), 100)", 2, baselines=n / 25_600)
+        for n in (256, 4096)
+    ),
 ]
 
 

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
+from attrs import evolve
+
 from chanalg.common.errors import ComputeError, InputError, LimitError
 from chanalg.mathematics import balls
 from chanalg.mathematics.balls import Ball
@@ -118,8 +120,10 @@ def combine(symbol: str, numbers: Sequence[Number]) -> Number:
         symbol, *(number.value if number.exact is None else number.exact for number in numbers)
     )
     method = least_certain(number.method for number in numbers)
+    is_bounded = any(number.lower is not None for number in numbers)
     if isinstance(centre, Fraction | Ball):
-        return constant(centre, q, unit)
+        number = constant(centre, q, unit)
+        return _with_own_bounds(number) if is_bounded else number
     low, high = _image(symbol, [_interval(number) for number in numbers])
     if math.isinf(centre) and low == high:
         error = 0.0
@@ -129,10 +133,15 @@ def combine(symbol: str, numbers: Sequence[Number]) -> Number:
     else:
         raise ComputeError(f"the error of an argument of {symbol} reaches a singularity", hint="lower --tol")
     lower = upper = None
-    if any(number.lower is not None for number in numbers):
+    if is_bounded:
         lower, upper = _image(symbol, [proved_interval(number) for number in numbers])
         lower, upper = math.nextafter(lower, -math.inf), math.nextafter(upper, math.inf)
     return Number(centre, error, method, q, unit, lower=lower, upper=upper)
+
+
+def _with_own_bounds(number: Number) -> Number:
+    lower, upper = ends = proved_interval(number)
+    return evolve(number, lower=lower, upper=upper, enclosure=None if number.exact is None else ends)
 
 
 def _interval(number: Number) -> tuple[float, float]:

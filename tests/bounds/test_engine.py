@@ -213,3 +213,11 @@ def test_refusals_give_their_reason():
 def test_a_long_iterate_reaches_the_tolerance(text):
     ((low, high),) = bounds(node(text, 2), ["C"], 1e-5)
     assert low <= chanalg.evaluate(f"C({text})", q=2).value <= high <= low + 1e-5
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("1 - Pe(BSC(0.1))", 0.9), ("Pe(BSC(0.1), prior=[0.3, 0.7])", 0.1)]
+)
+def test_exact_arithmetic_keeps_its_bounds(text, value):
+    found = chanalg.evaluate(text, bounds=True)
+    assert found.lower < value < found.upper < found.lower + 1e-15 and found.proved

@@ -31,6 +31,7 @@ from chanalg.engines.protocol import Iteration
 from chanalg.graph import build
 from chanalg.graph.components import components
 from chanalg.graph.node import Node, walk
+from chanalg.graph.priors import hands_down_certainty
 from chanalg.mathematics.distributions import Array
 from chanalg.results.arithmetic import settled
 
@@ -177,6 +178,8 @@ class LatticeContinuation(Continuation):
         most = max(tuning.STAGE_PERIODS)
         if (q := max(node.q for node in walk(f))) > most:
             raise Unsupported(f"it follows fixed points up to q = {most}")
+        if hands_down_certainty(build.as_map(f)):
+            raise Unsupported("its kernel hands down nearly certain looks, which its nodes do not resolve")
         self._stages: list[_Period] = []
         for period in tuning.STAGE_PERIODS[q]:
             self._stages.append(_Period(period, probes, settings, self._stages[-1] if self._stages else None))
