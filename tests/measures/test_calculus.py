@@ -5,6 +5,7 @@ import pytest
 
 import chanalg
 from chanalg import ChanalgError, evaluate
+from chanalg.api import NotConverged
 
 LIMIT = "C(fix(BP(0.6, Pois(d))))"
 JUMP = "x ↦ (x - pi/4)/abs(x - pi/4) + x/2"
@@ -83,3 +84,18 @@ def test_bits_reach_the_function_and_the_answer():
 def test_what_has_no_answer_says_why(text, cause):
     with pytest.raises(ChanalgError, match=cause):
         evaluate(text)
+
+
+def test_an_integral_across_a_fold_that_cannot_be_approached():
+    def limit(x):
+        if abs(x - 0.4) < 1e-7:
+            raise NotConverged("too near the edge of a basin")
+        return 1 + math.sqrt(x - 0.4) if x > 0.4 else 0
+
+    found = evaluate(chanalg.integral(limit, 0, 1))
+    assert abs(found.value - 0.6 - 0.6**1.5 / 1.5) <= found.error < 1e-5
+
+
+def test_an_integral_sees_a_second_jump_beside_the_first():
+    found = evaluate(chanalg.integral(lambda x: 3 if x > 0.40001 else 2 if x > 0.4 else 0, 0, 1))
+    assert abs(found.value - 1.79999) <= found.error < 1e-9

@@ -25,9 +25,10 @@ Integrand = Callable[[float], Estimate]  # on [0, 1]
 
 # Budgets.
 _PANELS, _EXACT_PANELS = 2, 8  # at first
-_FIRST_DEGREE, _LAST_DEGREE = 8, 32
+_GAP_DEGREE, _FIRST_DEGREE, _LAST_DEGREE = 1, 8, 32
 _MOST_VALUES, _MOST_EXACT_VALUES = 600, 6000
 _NARROWEST = 2.0**-44  # of the range
+_FULL_WIDTH, _MOST_LOOSENING = 1 / 2, 1e4  # a narrower panel's values are asked for more loosely
 _TAIL = 3  # so many terms are taken together, since one may be small by chance
 _DOMINANT, _JUMP_SHARE = (
     3,
@@ -40,12 +41,19 @@ _DIVERGENT = 1e-5  # of the integral's size: an error this large in the narrowes
 _SAFETY = 1 / 3
 
 
+class _Span(NamedTuple):
+    """`fold` is an end that lies beside a jump. A limit leaves such a point as a square root."""
+
+    low: float
+    high: float
+    fold: float | None = None
+
+
 class _Panel(NamedTuple):
     truncation: float  # the error that more values would remove
     inherited: float  # the error that comes from theirs
     value: float
-    low: float
-    high: float
+    span: _Span
     degree: int
     is_smooth: bool
 
@@ -59,18 +67,26 @@ def _rule(degree: int) -> tuple[Array, Array, Array]:
     return nodes, series, np.array([0 if k % 2 else 1 / (1 - k * k) for k in range(degree + 1)]) @ series
 
 
-def _panel(integrand: Integrand, low: float, high: float, degree: int = _FIRST_DEGREE) -> _Panel:
-    (nodes, series, weights), width = _rule(degree), high - low
-    values, errors = np.array([integrand(share) for share in (low + width * nodes).tolist()]).T
-    sizes = abs(series @ values)
+def _places(span: _Span, degree: int) -> tuple[Array, Array]:
+    """The nodes, and the slope of the map that puts them there. Towards a fold it is a square."""
+    nodes, (low, high, fold) = _rule(degree)[0], span
+    if fold is None:
+        return low + (high - low) * nodes, np.ones(len(nodes))
+    return fold + (low + high - 2 * fold) * nodes**2, 2 * nodes
+
+
+def _panel(integrand: Integrand, span: _Span, degree: int = _FIRST_DEGREE) -> _Panel:
+    (_, series, weights), width = _rule(degree), span.high - span.low
+    shares, slopes = _places(span, degree)
+    values, errors = np.array([integrand(share) for share in shares.tolist()]).T
+    sizes, weights = slopes.max() * abs(series @ values), slopes * weights
     tail, before = sizes[-_TAIL:].max(), sizes[: degree // 2 + 1][-_TAIL:].max()
     inherited = weights @ (errors + degree * np.spacing(abs(values)))
     return _Panel(
         _SAFETY * degree * width * tail,
         width * inherited,
         width * weights @ values,
-        low,
-        high,
+        span,
         degree,
         _DECAY * tail < before,
     )
@@ -78,20 +94,29 @@ def _panel(integrand: Integrand, low: float, high: float, degree: int = _FIRST_D
 
 def _refined(integrand: Integrand, panel: _Panel, aim: float) -> list[_Panel]:
     """Raise its degree, or else cut a jump out of it, or else halve it."""
-    low, high = panel.low, panel.high
+    low, high, fold = panel.span
     if panel.is_smooth and panel.degree < _LAST_DEGREE:
-        return [_panel(integrand, low, high, 2 * panel.degree)]
-    shares = (low + (high - low) * _rule(panel.degree)[0]).tolist()
+        return [_panel(integrand, panel.span, 2 * panel.degree)]
+    shares = sorted(_places(panel.span, panel.degree)[0].tolist())
     rises = abs(np.diff([integrand(share).value for share in shares]))
     gap = int(rises.argmax())
     stands_out = (
         rises.max() > _DOMINANT * rises.mean() and rises.max() * (high - low) > _WORTH_CORNERING * aim
     )
-    jump = _cornered(integrand, shares[gap], shares[gap + 1], aim) if stands_out else None
-    cuts = sorted({low, *jump, high}) if jump else [low, (low + high) / 2, high]
-    return [
-        _panel(integrand, *ends, 2 if ends == jump else _FIRST_DEGREE) for ends in itertools.pairwise(cuts)
-    ]
+    if stands_out and (jump := _cornered(integrand, shares[gap], shares[gap + 1], aim)):
+        left, right = jump
+        sides = [span for span in (_Span(low, left, left), _Span(right, high, right)) if span.low < span.high]
+        return [_gap(integrand, left, right), *(_panel(integrand, span) for span in sides)]
+    halves = itertools.pairwise([low, (low + high) / 2, high])
+    return [_panel(integrand, _Span(*ends, fold if fold in ends else None)) for ends in halves]
+
+
+def _gap(integrand: Integrand, left: float, right: float) -> _Panel:
+    """Round a jump, from its ends alone: inside, a limit may be too near its transition to be found."""
+    before, after, width = integrand(left), integrand(right), right - left
+    rise, mean = abs(after.value - before.value), (before.value + after.value) / 2
+    inherited = width * max(before.error, after.error)
+    return _Panel(width * rise, inherited, width * mean, _Span(left, right), _GAP_DEGREE, False)
 
 
 def _cornered(integrand: Integrand, left: float, right: float, aim: float) -> tuple[float, float] | None:
@@ -130,7 +155,7 @@ def area(curve: Curve, low: Real, high: Real) -> Number:
         return curve.result(Fraction(0), 0)
     integrand, width = _integrand(curve, low, high), float(Fraction(high) - Fraction(low))
     count = _EXACT_PANELS if curve.is_exact else _PANELS
-    panels = [_panel(integrand, k / count, (k + 1) / count) for k in range(count)]
+    panels = [_panel(integrand, _Span(k / count, (k + 1) / count)) for k in range(count)]
     final: list[_Panel] = []
     while panels and len(curve.numbers) < (_MOST_EXACT_VALUES if curve.is_exact else _MOST_VALUES):
         size = sum(abs(panel.value) for panel in panels + final)
@@ -138,19 +163,22 @@ def area(curve: Curve, low: Real, high: Real) -> Number:
         aim = curve.aim(size * abs(width)) / abs(width)
         if sum(panel.truncation for panel in panels) <= max(aim - fixed, fixed):
             break
-        panels.remove(worst := max(panels))
-        if worst.high - worst.low <= _NARROWEST:
-            if worst.truncation > _DIVERGENT * size:
-                raise ComputeError(
-                    "the integral does not settle: the function seems to have a pole in this range"
-                )
+        panels.remove(worst := max(panels, key=lambda panel: panel.truncation))
+        share = worst.span.high - worst.span.low
+        if share <= _NARROWEST and worst.truncation > _DIVERGENT * size:
+            raise ComputeError(
+                "the integral does not settle: the function seems to have a pole in this range"
+            )
+        if share <= _NARROWEST or worst.degree == _GAP_DEGREE:
             final.append(worst)
             continue
+        # Values count by their panel's width, and those beside a transition are dear.
+        curve.loosening = min(max(_FULL_WIDTH / share, 1), _MOST_LOOSENING)
         try:
             panels += _refined(integrand, worst, _JUMP_SHARE * aim)
         except NotConverged:  # a limit is too near its transition
             final.append(worst)
-    panels += final
+    panels, curve.loosening = panels + final, 1
     error = abs(width) * sum(panel.truncation + panel.inherited for panel in panels)
     # An irrational end is known to one rounding.
     edges = sum(

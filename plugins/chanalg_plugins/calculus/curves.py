@@ -32,7 +32,10 @@ _EXACT_AIM = 1e-12  # a budget: the relative error aimed at where values are che
 
 
 class Curve:
-    """Each value is computed once. `is_exact` says that all so far are known to rounding."""
+    """Each value is computed once. `is_exact` says that all so far are known to rounding.
+
+    New values may have `loosening` times the usual error.
+    """
 
     def __init__(self, evaluator: Evaluator, family: Family, *points: Real) -> None:
         if evaluator.settings.bounds:
@@ -40,7 +43,7 @@ class Curve:
         self.evaluator, self.family, self._sharpening = evaluator, family, 1.0
         self.name: str = getattr(family, "parameter", "x")
         self.numbers: dict[Real, Number] = {}
-        self.is_exact, self.q = True, 0
+        self.is_exact, self.q, self.loosening = True, 0, 1.0
         kind = "number"
         for point in points:
             with suppress(InputError):  # an integral may be improper
@@ -58,7 +61,7 @@ class Curve:
             asks = any(isinstance(part, Question) for part in parts) and not self.evaluator.settings.tol
             tightening = _TIGHTENING.get(max(part.q for part in parts), _TIGHTENING_AT_LARGE_Q)
             self.numbers[x] = number = self.evaluator.number(
-                node, 1 if asks else tightening * self._sharpening
+                node, 1 if asks else tightening * self._sharpening * self.loosening
             )
             self.is_exact &= number.method == "exact"
             self.q = max(self.q, number.q)
