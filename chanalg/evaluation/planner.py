@@ -93,13 +93,10 @@ def _estimates(request: Request) -> dict[Measure, Number]:
     poor = [measure for measure, number in numbers.items() if number.error > aim]
     tiny = [measure for measure, number in numbers.items() if _lost_digits(measure, number, request.channel)]
     if poor or tiny:
-        # Long work is worth it only if it could meet the user's tolerance.
-        settings = (
-            request.settings if poor and aim == request.tolerance else evolve(request.settings, tol=None)
-        )
-        again = Request(
-            request.channel, tuple(dict.fromkeys(poor + tiny)), aim if poor else _NO_AIM, settings
-        )
+        # The next engine judges for itself whether long work could meet the user's tolerance.
+        aim = (request.tolerance if request.settings.tol else aim) if poor else _NO_AIM
+        settings = request.settings if poor else evolve(request.settings, tol=None)
+        again = Request(request.channel, tuple(dict.fromkeys(poor + tiny)), aim, settings)
         with suppress(ComputeError):
             found = _first(engines, lambda backend: backend.measure(again), "", only)
             for measure, number in zip(again.measures, found, strict=True):

@@ -24,6 +24,7 @@ JUMP = "x ↦ (x - pi/4)/abs(x - pi/4) + x/2"
         ("maximize(n ↦ Z(EC(1/2)^★n)·n^2, 1, 9)", 9 / 8, 1e-12),
         (f"integral({JUMP}, 0, 1)", 5 / 4 - math.pi / 2, 1e-10),
         ("integral(x ↦ log(x), 1, 0)", 1, 1e-10),
+        ("integral(x ↦ x^(-0.9), 0, 1)", 10, 1e-3),
         ("integral(x ↦ 1/sqrt(1 - x^2), -1, 1)", math.pi, 1e-10),
         ("integral(δ ↦ SKL(BSC(δ)), 0, 1)", 1 / 2, 1e-9),
     ],

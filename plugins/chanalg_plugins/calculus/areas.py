@@ -169,6 +169,8 @@ def area(curve: Curve, low: Real, high: Real) -> Number:
             raise ComputeError(
                 "the integral does not settle: the function seems to have a pole in this range"
             )
+        if share <= _NARROWEST:  # the function may be unbounded there, which no series shows in full
+            worst = worst._replace(truncation=worst.truncation + abs(worst.value))
         if share <= _NARROWEST or worst.degree == _GAP_DEGREE:
             final.append(worst)
             continue
