@@ -1,4 +1,4 @@
-"""The clustering and condensation thresholds of colouring, for q = 6 to 10. It takes a quarter of an hour."""
+"""The clustering and condensation thresholds of colouring, for q = 6 to 10. It takes three minutes."""
 
 from collections.abc import Iterator
 

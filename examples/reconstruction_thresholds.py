@@ -13,7 +13,7 @@ parser.add_argument("--quick", action="store_true", help="only q = 3 and 4, to f
 parser.add_argument("--strength", type=Fraction, help="λ; by default −1/(q − 1), for proper colourings")
 options = parser.parse_args()
 
-ROW = "{:>2}   {:>6}   {:<20} {:<20} {:>13}   {:<11} {}"
+ROW = "{:>2}   {:>6}   {:<26} {:<26} {:>13}   {:<11} {}"
 print(ROW.format("q", "λ", "clustering", "condensation", "Kesten–Stigum", "method", "transition"))
 for q in range(3, 5 if options.quick else 11):
     strength = options.strength or Fraction(-1, q - 1)

@@ -140,7 +140,7 @@ def _transition(draw):
 
 
 def _range(draw, critical):
-    return short(critical * draw.scale(1e-3, 0.1)), short(critical * draw.scale(1.02, 100))
+    return short(critical * draw.scale(1e-3, 0.1)), short(critical * draw.scale(1.02, 100, 3))
 
 
 def _threshold(f, low, high):

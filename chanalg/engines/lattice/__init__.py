@@ -15,6 +15,7 @@ docs/lattice.md derives the method.
     stepping.py, limits.py, iterates.py       its recursions
     refinement.py, basins.py                  resolutions, and which limit is reached
     estimates.py, losses.py                   the error of a smooth measure
+    singularities.py                          and of one that is steep at 0
     kinks.py, bands.py, last_steps.py         resolutions for a measure with a kink
     filters.py, harmonics.py, heavy_atoms.py  reading such a measure, with last_layer.py
     continuation.py                           fixed points of a given strength, for thresholds
