@@ -1,5 +1,6 @@
 """Narrow peaks, open ends, tiny priors and ill-conditioned functions, against closed forms."""
 
+import itertools
 import math
 from fractions import Fraction
 
@@ -104,3 +105,20 @@ def test_a_kink_that_tells_the_inputs_apart():
     )
     truth = binomial_mean("0.05", 20, lambda p: abs(p - mp.mpf("0.3")), [["1", "0"], ["0.4", "0.6"]])
     assert abs(found.value - truth) <= found.error < 1e-5
+
+
+@pytest.mark.parametrize(
+    "settings", [{"engine": "lattice"}, {"engine": "population"}, {"bounds": True, "tol": 0.1}]
+)
+def test_a_gaussian_look_beside_an_asymmetric_one_under_a_prior(settings):
+    """SKL is the mean divergence between two inputs, which adds over the looks."""
+    prior, rows = [0.75, 0.125, 0.125], [[0.8, 0.1, 0.1], [0.2, 0.7, 0.1], [0.1, 0.1, 0.8]]
+    truth = sum(
+        prior[x]
+        * prior[y]
+        * (1 / 1.25**2 + sum(a * math.log(a / b) for a, b in zip(rows[x], rows[y], strict=True)))
+        for x, y in itertools.permutations(range(3), 2)
+    )
+    found = evaluate(f"SKL(Gaussian(1.25) ★ Matrix({rows}))", prior=prior, **settings)
+    assert abs(found.value - truth) <= found.error < 1e-3
+    assert found.lower is None or found.lower <= truth <= found.upper
