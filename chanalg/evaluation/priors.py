@@ -93,6 +93,10 @@ def under_prior(measure: Measure, prior: Prior) -> Measure:
     chances = real_array(prior)
 
     def function(rows: Array) -> Array:
+        if rows.shape[1] != len(
+            prior
+        ):  # an engine may carry it through another alphabet, where it is not read
+            return np.full(len(rows), np.nan)
         factors, posteriors = reweighted(rows, prior)
         given = {"prior": chances.astype(rows.dtype)} if measure.uses_prior else {}
         return factors * measure.function(posteriors, **given)

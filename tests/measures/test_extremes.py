@@ -122,3 +122,14 @@ def test_a_gaussian_look_beside_an_asymmetric_one_under_a_prior(settings):
     found = evaluate(f"SKL(Gaussian(1.25) ★ Matrix({rows}))", prior=prior, **settings)
     assert abs(found.value - truth) <= found.error < 1e-3
     assert found.lower is None or found.lower <= truth <= found.upper
+
+
+@pytest.mark.parametrize("engine", ["lattice", "population"])
+@pytest.mark.parametrize("name", ["C", "SKL", "Pe", "capacity"])
+@pytest.mark.parametrize(
+    "channel",
+    ["restrict(FSC(0.6, 0.3, 0.1))^★3", "FSC(0.6, 0.3, 0.1)^★3 ∘ Matrix([[0.5, 0.3, 0.2], [0.1, 0.2, 0.7]])"],
+)
+def test_a_prior_on_a_channel_that_passes_through_another_alphabet(channel, name, engine):
+    found, listed = (evaluate(f"{name}({channel})", prior=[0.25, 0.75], engine=e) for e in (engine, "atoms"))
+    assert abs(found.value - listed.value) <= found.error + listed.error < 0.01

@@ -30,9 +30,10 @@ class Column(NamedTuple):
     extent: float = 1
 
     @classmethod
-    def of(cls, measure: Measure, q: int) -> Column:
+    def of(cls, measure: Measure, q: int, largest_q: int) -> Column:
+        """For a channel with q inputs, whose graph may pass through a larger alphabet."""
         at_trivial, at_id = measure.extremes(q)
-        extent = abs(at_id - at_trivial) / 2 if q >= tuning.LEAST_DEAR_Q else 1
+        extent = abs(at_id - at_trivial) / 2 if largest_q >= tuning.LEAST_DEAR_Q else 1
         return cls(measure.under_star, measure.reported, extent if 1 < extent < math.inf else 1)
 
 

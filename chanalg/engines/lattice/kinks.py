@@ -56,7 +56,8 @@ def _of_erasure(measure: Measure, refinement: Refinement, erased: float, error: 
     exactly_trivial = smooth.limits and erased == 1 and not (smooth.slack or refinement.separation)
     if not exactly_trivial:
         error /= math.sqrt(min(1 - erased + error, 1))
-    return erased * at_trivial + (1 - erased) * at_id, error * max(abs(at_trivial - at_id), 1)
+    rounding = tuning.ROUNDING * (erased * abs(at_trivial) + abs(at_id))
+    return erased * at_trivial + (1 - erased) * at_id, error * max(abs(at_trivial - at_id), 1) + rounding
 
 
 class _Reading(NamedTuple):

@@ -86,7 +86,7 @@ class Refinement:
         """For each channel, each measure and then, if asked, the two `sizes` of its spectrum."""
         self.measures, self.with_sizes = measures, with_sizes
         # The first size is the Bhattacharyya coefficient, which multiplies under ★.
-        self.columns = [Column.of(measure, self.work.q) for measure in measures]
+        self.columns = [Column.of(measure, self.request.channel.q, self.work.q) for measure in measures]
         self.columns += [Column("multiplicative"), Column()] * with_sizes
         fewest_runs = 1 if all(column.is_known for column in self.columns) else 3
         self._begin()
