@@ -22,6 +22,7 @@ from chanalg.results import Number
 T = TypeVar("T")
 _POOR_BOUNDS = 1e-4  # a budget: about the best that degradation gives at q = 3
 _POOR = 1e-4  # a budget: an error that sampling may well beat
+_SAMPLED = 1e-5  # a budget: the least that it is then asked for, since another digit would take minutes
 _ROUGH = 1e-3  # a budget: enough to tell whether a limit is Trivial or Id
 _TINY = 1e-8  # a budget: below the default tolerance, an absolute error says nothing
 _FEW_DIGITS = 0.01  # a budget: the relative error that sampling may well beat
@@ -93,8 +94,7 @@ def _estimates(request: Request) -> dict[Measure, Number]:
     poor = [measure for measure, number in numbers.items() if number.error > aim]
     tiny = [measure for measure, number in numbers.items() if _lost_digits(measure, number, request.channel)]
     if poor or tiny:
-        # The next engine judges for itself whether long work could meet the user's tolerance.
-        aim = (request.tolerance if request.settings.tol else aim) if poor else _NO_AIM
+        aim = (max(request.tolerance, _SAMPLED) if request.settings.tol else aim) if poor else _NO_AIM
         settings = request.settings if poor else evolve(request.settings, tol=None)
         again = Request(request.channel, tuple(dict.fromkeys(poor + tiny)), aim, settings)
         with suppress(ComputeError):

@@ -31,6 +31,7 @@ from chanalg.results import Number
 from chanalg.results.arithmetic import calculate, combine, constant
 
 _MOST_AVERAGED_Q = 5  # a budget: up to here, q! values of a measure cost less than an asymmetric channel
+_RARE = 1e-3  # a budget: under a smaller chance a measure bends where a coarse lattice has no nodes
 _SHORT_FRACTION = 10_000  # a budget: the largest denominator that is shown
 
 
@@ -105,6 +106,7 @@ def under_prior(measure: Measure, prior: Prior) -> Measure:
         function=function,
         symmetric=False,
         conical=False,
+        reported=measure.reported and min(prior) > _RARE,
         complement=None,
         rational=measure.rational and chances.dtype == object,
         under_star="additive" if measure.under_star == "additive" and measure.uses_prior else None,

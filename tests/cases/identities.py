@@ -196,6 +196,7 @@ def broken_inequalities(q, measures):
     """The inequalities between one symmetric channel's measures that fail by more than the errors."""
     low = {name: max(number.value - number.error, 0) for name, number in measures.items()}
     high = {name: number.value + number.error for name, number in measures.items()}
+    high.setdefault("SKL", math.inf)  # a report leaves it out where floats cannot hold it
     most_wrong = min(high["Pe"], 1 - 1 / q)
     entropy = -sum(p * math.log(p) for p in (most_wrong, 1 - most_wrong) if p > 0)
     each_wrong = most_wrong / (q - 1)
@@ -219,6 +220,8 @@ def reports(draw):
     name, bits = draw.choice(["C", "chi2", "Z", "SKL"]), draw.chance(0.3)
 
     def expect(question, report):
+        if name not in report.measures:
+            return Finding(Status.REFUSED, f"the report has no {name}")
         alone = Question(f"{name}({model.limit})", model.q, {"bits": True} if bits else {}).ask()
         unit = math.log(2) if bits and name in ("C", "SKL") else 1
         findings = [compare(report[name], Estimate(alone.value * unit, alone.error * unit))]

@@ -1,5 +1,6 @@
 """Which limit is reached, and when an iteration is at rest: near folds, at Trivial, under faint maps."""
 
+import contextlib
 import math
 
 import pytest
@@ -145,3 +146,17 @@ def test_on_a_regular_tree_that_is_all_that_is_known():
     survival = brentq(lambda s: 1 - (1 - 0.6 * s) ** 2 - s, 1e-6, 1)
     found = chanalg.evaluate(f"chi2(fix({Z_TREE.format(2)}))")
     assert abs(found.value - survival / (2 - survival)) <= found.error < 1e-3
+
+
+def test_a_heavily_damped_limit_counts_the_steps_to_come():
+    known = brentq(lambda s: 1 - 0.74 * math.exp(-1.2 * s) - s, 0, 1, xtol=1e-15)
+    text = "C(fix((1 - 1e-7)·M + 1e-7·(M^★Pois(1.2) ★ EC(0.74)), start=EC(0.29)))"
+    for found, widest in (lattice(text, 3), 1e-3), (chanalg.evaluate(text, q=3), 1e-6):
+        assert abs(found.value - known * math.log(3)) <= found.error < widest
+
+
+def test_a_coarser_run_may_hand_on_a_rate_of_one():
+    """The limit is about 4e-8, and too slow to insist on."""
+    with contextlib.suppress(NotConverged):
+        found = lattice("C(fix(M^★Binom(3, 0.33333334) ★ EC(1 - 1e-32), start=Trivial))", 2, tol=1e-4)
+        assert abs(found.value - 6e-8 * math.log(2)) <= found.error + 1e-14

@@ -133,3 +133,9 @@ def test_a_gaussian_look_beside_an_asymmetric_one_under_a_prior(settings):
 def test_a_prior_on_a_channel_that_passes_through_another_alphabet(channel, name, engine):
     found, listed = (evaluate(f"{name}({channel})", prior=[0.25, 0.75], engine=e) for e in (engine, "atoms"))
     assert abs(found.value - listed.value) <= found.error + listed.error < 0.01
+
+
+def test_information_under_a_prior_that_lies_below_the_nodes():
+    text = "C(0.15·EC(0.47)^★Offspring([0.71, 0, 0, 0, 0.29]) + 0.85·Potts(0.22), prior=[1e-7, 0.9999999])"
+    found = evaluate(text, engine="lattice")
+    assert abs(found.value - 7.91948616820518e-08) <= found.error < 1e-8  # by brute force on its matrix

@@ -119,7 +119,7 @@ class _Search:
         if distance > tuning.NEAR * size:
             self.slowest = 0
             return None
-        if self.rate >= 1 - tuning.UNIT_RATE:
+        if max(self.rate, self.slowest) >= 1 - tuning.UNIT_RATE:
             return None
         # Once the slowest mode has been removed the steps no longer show it, but it still sets the error.
         rate = self.slowest = max(self.slowest, self.rate)
@@ -131,6 +131,8 @@ class _Search:
         if rate >= tuning.CLEAR_RATE or run.stride > 1:  # a cycle may divide the stride
             error = max(error, length(run.step))
         if error <= stopping.allowed_error(self.iteration, size, rate):
+            if 1 - rate < tuning.FITTED_GAP:  # this run's fit cannot see so slow a mode, so it jumps short
+                error = max(error, length(run.step) / (1 - rate) - distance)
             return Solution(run.point + ahead.jump, error + self.rounding * size / (1 - rate), rate)
         return stopping.settled(self.iteration, run.point - run.step, run.point, rate, self.rounding)
 

@@ -16,6 +16,7 @@ PLAIN_PATIENCE = 30  # a budget: the steps of plain iteration for each one that 
 RUN = 6  # fitted: the differences in one run
 STRIDE_OFFSET = 3  # fitted: a difference spans −log(1 − rate) − 3 steps, so that fast modes have died
 LEAST_GAP = 1e-9  # derived: the least 1 − rate that rounding lets a run measure
+FITTED_GAP = 1e-6  # fitted: and the least that a run near the limit, with its short steps, can measure
 LEAST_SINGULAR = 1e-9  # derived: a direction with less of the motion has under 7 digits
 LEAST_MOTION = 0.01  # fitted: a mode with less of the motion is an artefact of the fit
 UNIT_RATE = 1e-12  # derived: a rate this near 1 is 1, within the rounding of the fit
