@@ -10,10 +10,12 @@ from chanalg_plugins.solvers import anderson
 import chanalg
 from chanalg.api import Kernel, Measure, build, registry
 from chanalg.common.settings import Settings
-from chanalg.engines.lattice import filters, tuning
+from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.basins import weakest_growth_error
 from chanalg.engines.lattice.frequencies import frequencies
 from chanalg.engines.lattice.inversion import Inversion
+from chanalg.engines.lattice.kinks import filters
+from chanalg.engines.lattice.kinks.tuning import CHANGE_SAFETY, NEAR_TIE_SAFETY, SHARPNESS
 from chanalg.engines.lattice.nodes import axis
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.resolution import Resolution
@@ -39,7 +41,7 @@ def growth_error(q: int, strength: Fraction, period: int) -> float:
 
 def near_tie_factor(radius: float = 32) -> float:
     """The most that one binary atom's error in Pe exceeds the change, in units of the evidence of a tie."""
-    grid = frequencies(2, True, Resolution(15, 18, 18, radius, tuning.SHARPNESS * radius))
+    grid = frequencies(2, True, Resolution(15, 18, 18, radius, SHARPNESS * radius))
     inverse = Inversion.of(grid, axis(grid.resolution, 0))
     error_probability = registry().get("Pe", Measure).function(inverse.nodes.posteriors)
     dual, windows = inverse.dual(error_probability[:, None])[0][:, 0], filters.windows(grid.radii / radius)
@@ -48,7 +50,7 @@ def near_tie_factor(radius: float = 32) -> float:
         readings = windows @ (dual * np.cos(grid.radii * log_ratio) / math.cosh(log_ratio / 2)).real
         change, near_tie = filters.evidence(readings)
         error = abs(readings[0] - 1 / (1 + math.exp(log_ratio)))
-        worst = max(worst, (error - tuning.CHANGE_SAFETY * change) / near_tie)
+        worst = max(worst, (error - CHANGE_SAFETY * change) / near_tie)
     return worst
 
 
@@ -72,5 +74,5 @@ if __name__ == "__main__":
             growth_error(q, strength, period) for period in periods for strength in (*strengths, *hard)
         )
         print(f"growth at Trivial, q = {q}: {worst:.2f} of the error that is assumed", flush=True)
-    print(f"an atom near a tie: {near_tie_factor():.1f}, against NEAR_TIE_SAFETY = {tuning.NEAR_TIE_SAFETY}")
+    print(f"an atom near a tie: {near_tie_factor():.1f}, against NEAR_TIE_SAFETY = {NEAR_TIE_SAFETY}")
     print(f"low ratios: {low_ratio_share():.2f} of the reported error")

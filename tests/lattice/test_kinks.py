@@ -6,7 +6,7 @@ from scipy.stats import binom, norm, poisson
 
 import chanalg
 from chanalg.common import memo
-from chanalg.engines.lattice.bands import Band, BandChooser
+from chanalg.engines.lattice.kinks.bands import Band, BandChooser
 
 
 def binary_pe(strength, degree, survey, depth, step=2e-4, reach=40):

@@ -16,8 +16,7 @@ docs/lattice.md derives the method.
     refinement.py, basins.py                  resolutions, and which limit is reached
     estimates.py, losses.py                   the error of a smooth measure
     singularities.py                          and of one that is steep at 0
-    kinks.py, bands.py, last_steps.py         resolutions for a measure with a kink
-    filters.py, harmonics.py, heavy_atoms.py  reading such a measure, with last_layer.py
+    kinks/                                    measures with a kink
     continuation.py                           fixed points of a given strength, for thresholds
     workload.py, costs.py                     the price, known beforehand
     tuning.py                                 every constant that was chosen

@@ -75,7 +75,7 @@ def _measure_each(request: Request, channels: Sequence[Node]) -> list[list[Numbe
     with np.errstate(over="ignore", invalid="ignore"):
         rows = _refined(refinement, smooth, with_sizes=bool(kinked))
         if kinked:
-            from chanalg.engines.lattice.kinks import measure_kinked
+            from chanalg.engines.lattice.kinks.widening import measure_kinked
 
             more = measure_kinked(refinement, kinked, [row[len(smooth) :] for row in rows])
             rows = [row[: len(smooth)] + answers for row, answers in zip(rows, more, strict=True)]

@@ -161,52 +161,11 @@ WIDE_SPAN, REPELLED_SPAN = (
     0.7,
 )  # the spread of log-ratios in a source, and behind λ < 0 but for the least
 
-# Measures with a kink
+# Measures with a kink; the rest are in kinks/tuning.py
 LAST_STEPS = 24  # fitted: the most steps of a limit that are repeated on the wide band
-FIRST_BAND = {2: 32.0, 3: 19.0, 4: 8.0, 5: 5.0}  # fitted: it usually meets the aim
-FIRST_KINK_PERIOD = {2: 18.0, 3: 13.5, 4: 12.0, 5: 10.5}  # fitted: its aliasing is well below the aim
-HEAD_START_LAG = 2  # fitted: a run starts from one whose period is at most this much shorter
-NARROWEST_BAND, WIDEST_BAND, LONGEST_KINK_PERIOD = 4, 300.0, 30  # budgets
 INNER_EDGE = 3, 1 / 10  # derived: where it is cut, and its width as a share of that band. It is flat at 0
-LEAST_INNER_BAND, INNER_SHARE, LEAST_SPLIT = 9, 0.2, 1.5  # fitted by timing: for a band on two lattices
-OUTER_SAFETY, SHORTEST_OUTER_PERIOD = 2, 6  # fitted: on the aliasing of the outer one
-KINK_DEPTH_LAG, SHARPNESS = 3, 0.4  # fitted: the nodes reach e^−(T − 3), and this share of the band
-KINK_AIM = {2: 1e-6, 3: 1e-6, 4: 1e-5, 5: 1e-3}  # budgets: the default error…
-AIM_EFFORT, REPORT_EFFORT = 1.2e7, 1.2e6  # …and what a run for it may cost: alone, and beside smooth measures
-SAMPLED_KINK = {2: 1e-4, 3: 1e-4, 4: 1e-4, 5: 1e-3}  # fitted: what sampling reaches in about a second
 SMOOTH_AIM_FOR_KINK = {2: 1e-10, 3: 1e-9, 4: 1e-8, 5: 1e-5}  # fitted: a band cannot use a better limit
-TINY_PEAK = 1e-4  # a budget: below this Bhattacharyya coefficient the aim is relative
-URGENT = {2: 1e7, 3: 1e7, 4: 1e7, 5: 3e6}  # budgets: to match sampling. Past them, that is quicker
-ASYMMETRIC_PATIENCE = 5  # a budget: sampling does worse without symmetry
-SPARE, KINK_PATIENT = 5e5, 2e8  # budgets: after the aim is met, and with a tolerance from the user
-AIM_MARGIN = 0.7  # fitted: a band is chosen for this share of the aim, since its error is only forecast
-LEAST_WIDENING, WORTHWHILE, WORTHWHILE_SPARE = 1.2, 1.3, 1.8  # fitted: factors on the band
-SMOOTH_ORDER, HEAVY_ORDER, ORDERS = 3, 1.6, (1.5, 4.5)  # fitted: the error falls as the band to such a power
-LONGEST_WIDENING = 3  # fitted: beyond it a run on the way pays for itself
-COLLAPSE, STILL_FALLING, SLOWEST_FORGETTING = (
-    100,
-    0.8,
-    0.99,
-)  # fitted: ratios of the changes in fine structure
-
-# The filter through which a kink is read
-NARROWINGS = 1, 1.25, 1.55, 2  # fitted: the whole band, and the narrower ones that give the error
-FURTHER_NARROWINGS = 1.12, 1.4, 1.75, 2.4  # a margin: with the others alone, readings can cancel by chance
-SHELLS = 1, 1.4, 1.96, 2.7  # fitted: narrowings between which the mass near a kink is read
-WINDOW_FALL = 7  # fitted: a window is exp(−7·r⁸), which is 1e-3 at the edge
-CHANGE_SAFETY = 2  # fitted: on the change from narrower bands
-BETWEEN_NODES_SAFETY = 2  # fitted: on the change from fewer nodes
-NEAR_TIE_SAFETY = 6  # derived: one atom at the worst distance from a tie needs 5.3
-ALIASING_SAFETY, DRIFT_SAFETY, HARMONIC_SAFETY = 4, 2, 3  # fitted
-SEEN_HARMONIC = 0.7  # fitted: the share of the band within which a harmonic is read like the rest
-NARROW_HARMONIC = (
-    20  # fitted: with more looks a harmonic is so narrow, and may be so rare, that a band misses it
-)
-UNSOUGHT_SHARE, LONGEST_SCAN = 0.3, 2**16  # budgets: of the error, for one past the scan; and its points
-SCAN_BINS = 2**21  # a budget: for the scan of a long cloud, whose phases then err by 0.2 at most
-HARMONIC_POINTS = 8  # derived: a harmonic spans about this many points of the scan
-MOST_GAPS, CROWD, WIDEST_GAP = 6, 100, 10  # budgets: the near-ties of more atoms are light
-HEAVY_EFFORT, HEAVY_MEMORY, HEAVY_STEPS, HEAVY_ATOMS = 1e6, 2**28, 100, 30  # budgets: for the exact part
+ALIASING_SAFETY = 4  # fitted: on e^−T, for a measure that no report shows or that has a kink
 
 # Systems
 STEPS_PER_MEMBER = 30  # a budget: a solver's further steps, since a wave may have to cross every member

@@ -7,11 +7,12 @@ import math
 import numpy as np
 
 from chanalg.common.memo import cached
-from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.frequencies import Frequencies
 from chanalg.engines.lattice.inversion import Inversion
+from chanalg.engines.lattice.kinks import tuning
 from chanalg.engines.lattice.nodes import Axis, axis
 from chanalg.engines.lattice.resolution import Resolution
+from chanalg.engines.lattice.tuning import ALIASING_SAFETY, FINEST, HIGHEST_FLOOR
 from chanalg.engines.lattice.values import Spectrum
 from chanalg.extension.definitions import Measure
 from chanalg.mathematics.distributions import Array
@@ -42,7 +43,7 @@ def windows(radii: Array) -> Array:
 def _axes(resolution: Resolution, measure: Measure) -> list[Axis]:
     """Nodes end on the ties, between which Pe is linear. Any other kink falls between them, as fewer show."""
     if measure.reported:
-        return [axis(resolution._replace(sharpness=0, depth=tuning.FINEST), tuning.HIGHEST_FLOOR)]
+        return [axis(resolution._replace(sharpness=0, depth=FINEST), HIGHEST_FLOOR)]
     return [axis(resolution._replace(sharpness=resolution.sharpness / n), 0) for n in tuning.NARROWINGS]
 
 
@@ -77,7 +78,7 @@ def aliasing(grid: Frequencies, difference: Array) -> float:
     """On each face it is O(e^−period), and at most a few times the largest |difference in Φ| there."""
     return sum(
         min(
-            tuning.ALIASING_SAFETY * math.exp(-faces.resolution.period_of(faces.size)),
+            ALIASING_SAFETY * math.exp(-faces.resolution.period_of(faces.size)),
             2**grid.q * np.abs(difference[run]).max(),
         )
         for faces, run in zip(grid.faces, grid.runs, strict=True)

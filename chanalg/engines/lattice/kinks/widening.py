@@ -12,15 +12,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.engines.lattice import filters, harmonics, tuning
-from chanalg.engines.lattice.bands import Band, BandChooser
 from chanalg.engines.lattice.estimates import Answer
-from chanalg.engines.lattice.heavy_atoms import heavy_parts
-from chanalg.engines.lattice.last_steps import WideAlgebra
+from chanalg.engines.lattice.kinks import filters, harmonics, tuning
+from chanalg.engines.lattice.kinks.bands import Band, BandChooser
+from chanalg.engines.lattice.kinks.heavy_atoms import heavy_parts
+from chanalg.engines.lattice.kinks.last_steps import WideAlgebra
 from chanalg.engines.lattice.refinement import Refinement
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.rewrites import unrolled
 from chanalg.engines.lattice.singularities import steepness, unresolved_error
+from chanalg.engines.lattice.tuning import (
+    HARD_FLOOR,
+    MAX_Q_OF_TENSORS,
+    ROUNDING,
+    SLACK_SAFETY,
+    TINIEST,
+    USUAL_STEPS,
+)
 from chanalg.engines.lattice.values import Spectrum, Value
 from chanalg.extension.definitions import Measure
 from chanalg.graph import build
@@ -28,7 +36,7 @@ from chanalg.graph.node import Node
 from chanalg.mathematics.distributions import Array
 
 _SIZES_OF_TRIVIAL = 1, 0
-_LEAST_SCALE = 1e10 * tuning.TINIEST  # so that a tolerance times it does not underflow
+_LEAST_SCALE = 1e10 * TINIEST  # so that a tolerance times it does not underflow
 
 
 def measure_kinked(
@@ -41,7 +49,7 @@ def measure_kinked(
         # With no symmetry, a peak of 1 only says that two inputs look alike.
         if known[channel].is_erasure or (row[0][0] >= 1 and refinement.work.symmetric):
             answers[channel] = [_of_erasure(measure, refinement, *row[0]) for measure in measures]
-        elif refinement.work.q > tuning.MAX_Q_OF_TENSORS:
+        elif refinement.work.q > MAX_Q_OF_TENSORS:
             answers[channel] = [(0, math.inf)] * len(measures)
         else:
             others[channel] = row
@@ -56,7 +64,7 @@ def _of_erasure(measure: Measure, refinement: Refinement, erased: float, error: 
     exactly_trivial = smooth.limits and erased == 1 and not (smooth.slack or refinement.separation)
     if not exactly_trivial:
         error /= math.sqrt(min(1 - erased + error, 1))
-    rounding = tuning.ROUNDING * (erased * abs(at_trivial) + abs(at_id))
+    rounding = ROUNDING * (erased * abs(at_trivial) + abs(at_id))
     return erased * at_trivial + (1 - erased) * at_id, error * max(abs(at_trivial - at_id), 1) + rounding
 
 
@@ -84,8 +92,8 @@ class _Widening:
         self.starts = {node: found[node] for node in starts}
         self.sizes, self.size_errors = np.array(list(sizes.values())).transpose(2, 0, 1)
         self.peaks = self.sizes[:, :1]
-        self.steps = tuning.USUAL_STEPS  # as many as the last run took
-        self.forgets_quickly = all(p.floor >= tuning.HARD_FLOOR for p in self.work.passages)
+        self.steps = USUAL_STEPS  # as many as the last run took
+        self.forgets_quickly = all(p.floor >= HARD_FLOOR for p in self.work.passages)
         self.spectra: list[Spectrum] = []  # from the last run
         self.head_start = 0.0, self.starts  # the last run's period, and its limits
         # A kernel on finitely many atoms makes gaps of its own. In a long recursion none of them returns.
@@ -115,27 +123,27 @@ class _Widening:
                 break
             relative = band_errors / self.scales
             worst = np.where(self.is_tiny, relative, own_errors).max()
-            band = chooser.following(band, np.fmin(relative, 1).max() + tuning.TINIEST, worst)
+            band = chooser.following(band, np.fmin(relative, 1).max() + TINIEST, worst)
         rows = zip(self.channels, best.tolist(), least.tolist(), strict=True)
         return {channel: list(zip(values, errors, strict=True)) for channel, values, errors in rows}
 
     def _resolution(self, band: Band) -> Resolution:
         """Aliasing is e^−period in absolute terms, so a tiny value needs a longer period."""
-        depth = math.ceil(-math.log(max(self.peaks.min(), tuning.TINIEST)))
+        depth = math.ceil(-math.log(max(self.peaks.min(), TINIEST)))
         whole = Resolution(
             depth=band.period - tuning.KINK_DEPTH_LAG,
             period=band.period,
             pair_period=band.period + depth,
             band=band.radius,
             sharpness=tuning.SHARPNESS * band.radius,
-            deep=self.work.q == 2 and self.work.least_floor < tuning.HARD_FLOOR,
+            deep=self.work.q == 2 and self.work.least_floor < HARD_FLOOR,
         )
         inner = max(tuning.LEAST_INNER_BAND, tuning.INNER_SHARE * band.radius)
         if self.work.q == 2 or not self.spectra or band.radius < tuning.LEAST_SPLIT * inner:
             return whole
         # Fine structure is a small part of the measure, so a shorter period serves for it.
-        share = max(filters.fine_share(s, inner) / max(s.peak, tuning.TINIEST) for s in self.spectra)
-        needed = math.floor(band.period + math.log(share + tuning.TINIEST))
+        share = max(filters.fine_share(s, inner) / max(s.peak, TINIEST) for s in self.spectra)
+        needed = math.floor(band.period + math.log(share + TINIEST))
         outer = max(needed, tuning.SHORTEST_OUTER_PERIOD)
         return whole._replace(inner_band=inner, outer_period=outer) if outer < band.period else whole
 
@@ -145,7 +153,7 @@ class _Widening:
     def _inherited(self, errors: Array) -> Array:
         """What errors in the sizes do to a kinked measure, which near Trivial moves as the root of either."""
         distances = np.abs(self.sizes - _SIZES_OF_TRIVIAL)
-        return (errors / np.sqrt(distances + errors + tuning.TINIEST)).min(axis=1, keepdims=True)
+        return (errors / np.sqrt(distances + errors + TINIEST)).min(axis=1, keepdims=True)
 
     def _run(self, resolution: Resolution) -> _Reading:
         algebra = WideAlgebra(resolution, self.smooth, self.forgets_quickly)
@@ -156,7 +164,7 @@ class _Widening:
         drift = self._inherited(np.abs(self.sizes - [spectrum.sizes for spectrum in spectra]))
         aliasing = np.maximum(aliasing, tuning.DRIFT_SAFETY * drift)
         rounding = [[algebra.losses.of_rounding(spectrum.peak, self.work.looks)] for spectrum in spectra]
-        unsettled = tuning.SLACK_SAFETY * algebra.slack + algebra.losses.low_ratios.smooth
+        unsettled = SLACK_SAFETY * algebra.slack + algebra.losses.low_ratios.smooth
         unresolved = [[unresolved_error(algebra, m, value) for m in self.measures] for value in spectra]
         period_errors = (aliasing + unsettled + rounding) * self._steepness(resolution)
         return _Reading(values, band_errors, period_errors, np.array(unresolved))
@@ -171,7 +179,7 @@ class _Widening:
         limits = {node: algebra.refined.get(start, start) for node, start in starts.items()}
         self.head_start = algebra.resolution.period, limits
         if algebra.steps_taken:
-            self.steps = min(algebra.steps_taken + 1, tuning.USUAL_STEPS)
+            self.steps = min(algebra.steps_taken + 1, USUAL_STEPS)
         return [found[graph] for graph in self.graphs]
 
     def _read(self, algebra: WideAlgebra, found: list[Value]) -> Array:

@@ -18,7 +18,8 @@ import numpy as np
 from chanalg.common.errors import Unsupported
 from chanalg.engines.atoms.algebra import AtomsAlgebra
 from chanalg.engines.atoms.averages import average
-from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.kinks import tuning
+from chanalg.engines.lattice.tuning import TINIEST
 from chanalg.engines.program import Algebra, StepEach
 from chanalg.extension.definitions import Measure, Operator
 from chanalg.graph import build
@@ -81,7 +82,7 @@ class _HeavyAlgebra(Algebra[_Heavy]):
         return _Heavy(build.star(*nodes), math.prod(erased), 1 - math.prod(1 - chance for chance in revealed))
 
     def power(self, value: _Heavy, law: Law) -> _Heavy:
-        logs = np.log([min(max(chance, tuning.TINIEST), 1) for chance in (value.erased, 1 - value.revealed)])
+        logs = np.log([min(max(chance, TINIEST), 1) for chance in (value.erased, 1 - value.revealed)])
         erased, hidden = np.exp(law.cumulant(logs)).tolist()
         return _Heavy(build.power(value.node, law), erased, 1 - hidden)
 

@@ -8,10 +8,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from chanalg.common import progress
-from chanalg.engines.lattice import tuning
-from chanalg.engines.lattice.last_layer import LastLayer, Recipe, arrived_logs, mixed_logs
+from chanalg.engines.lattice.kinks import tuning
+from chanalg.engines.lattice.kinks.last_layer import LastLayer, Recipe, arrived_logs, mixed_logs
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.resolution import Resolution
+from chanalg.engines.lattice.tuning import LAST_STEPS, SLACK_SAFETY
 from chanalg.engines.lattice.values import Spectrum, Value
 from chanalg.engines.program import StepEach
 from chanalg.graph.node import Iterate, Recursion
@@ -50,7 +51,7 @@ class WideAlgebra(LatticeAlgebra):
     def recursion_each(
         self, node: Recursion, step: StepEach[Value], starts: Sequence[Value]
     ) -> Sequence[Value]:
-        if isinstance(node, Iterate) and node.count <= tuning.LAST_STEPS:
+        if isinstance(node, Iterate) and node.count <= LAST_STEPS:
             return self._last_steps(step, starts, node.count)
         return super().recursion_each(node, step, starts)
 
@@ -70,9 +71,9 @@ class WideAlgebra(LatticeAlgebra):
             last_change, fine_change = fine_change, max(fine_changes)
             # Each step fills a wider band from the last, and once all is filled the changes collapse.
             collapsed = fine_change < last_change / tuning.COLLAPSE
-            unsettled = fine_change / tuning.SLACK_SAFETY if collapsed else fine_change
+            unsettled = fine_change / SLACK_SAFETY if collapsed else fine_change
             if self.forgets_quickly:  # then the last change bounds the effect of those to come
-                unsettled = min(unsettled, tuning.CHANGE_SAFETY * fine_change / tuning.SLACK_SAFETY)
+                unsettled = min(unsettled, tuning.CHANGE_SAFETY * fine_change / SLACK_SAFETY)
             # In a limit nothing else is left to do: coarse structure only drifts with this lattice's error.
             settled = at_rest and unsettled <= min(unseen.max() / 2, tuning.STILL_FALLING * last_change)
             if settled or (np.array([change.sum() for change in changes]) * remaining <= unseen).all():

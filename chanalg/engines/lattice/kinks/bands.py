@@ -6,11 +6,12 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.kinks import tuning
+from chanalg.engines.lattice.tuning import COARSEST, FINEST, LOWEST_NODE, SPAN_STEPS
 from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Request
 
-_MOST_NARROWINGS = 3 * tuning.SPAN_STEPS + 1  # three octaves
+_MOST_NARROWINGS = 3 * SPAN_STEPS + 1  # three octaves
 
 
 class Band(NamedTuple):
@@ -40,10 +41,10 @@ class BandChooser:
     def first(self) -> Band:
         band = Band(tuning.FIRST_BAND[self.work.q], tuning.FIRST_KINK_PERIOD[self.work.q])
         if self.work.q == 2:  # where it is cheap, the nodes go as low as the kernels can see
-            resolving = math.ceil(-math.log(self.work.least_floor) / tuning.LOWEST_NODE[0])
-            band = band._replace(period=min(max(band.period, resolving), tuning.FINEST))
+            resolving = math.ceil(-math.log(self.work.least_floor) / LOWEST_NODE[0])
+            band = band._replace(period=min(max(band.period, resolving), FINEST))
         while band.radius > tuning.NARROWEST_BAND and self.cost(band) > tuning.KINK_PATIENT / 4:
-            band = Band(band.radius / tuning.NARROWINGS[1], max(band.period - 1 / 2, tuning.COARSEST))
+            band = Band(band.radius / tuning.NARROWINGS[1], max(band.period - 1 / 2, COARSEST))
         return band
 
     def following(self, band: Band, band_error: float, whole_error: float) -> Band | None:
@@ -106,5 +107,5 @@ class BandChooser:
 
 def _rounded(radius: float, narrowings: int) -> float:
     """Up to a step of the octave, so that evaluations share tables, and then so many steps down."""
-    steps = math.ceil(tuning.SPAN_STEPS * math.log2(radius)) - narrowings
-    return min(2 ** (steps / tuning.SPAN_STEPS), tuning.WIDEST_BAND)
+    steps = math.ceil(SPAN_STEPS * math.log2(radius)) - narrowings
+    return min(2 ** (steps / SPAN_STEPS), tuning.WIDEST_BAND)

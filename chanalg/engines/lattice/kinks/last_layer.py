@@ -13,8 +13,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.arrivals import slope_and_offset
+from chanalg.engines.lattice.kinks import tuning
+from chanalg.engines.lattice.tuning import BLOCK, TINIEST
 from chanalg.engines.lattice.values import Cloud, Spectrum, Value, bounded, logs_from_shifted
 from chanalg.mathematics.distributions import Array, Real
 
@@ -68,7 +69,7 @@ class LastLayer(WeakKeyDictionary[Value, Recipe]):
 def _of_cloud(cloud: Cloud, line: Line) -> Array:
     """Φ − 1 = q·E[√(ab)·(a/b)^ik − (a + b)/2]."""
     pairs = np.transpose([line.pair]) if line.pair else np.array(np.triu_indices(cloud.q, 1))
-    first, second = cloud.points.posteriors.T[pairs].reshape(2, -1) + tuning.TINIEST
+    first, second = cloud.points.posteriors.T[pairs].reshape(2, -1) + TINIEST
     weights = np.tile(cloud.weights, pairs.shape[1]) * (cloud.q / pairs.shape[1])
     tilted, gaps = weights * np.sqrt(first) * np.sqrt(second), np.log(first / second)
     is_long = len(line.fine) > 1 and len(gaps) * len(line.fine) > tuning.SCAN_BINS
@@ -78,7 +79,7 @@ def _of_cloud(cloud: Cloud, line: Line) -> Array:
 
 def _sums(masses: Array, gaps: Array, line: Line) -> Array:
     """Σ mass·exp(ik·gap), in which the factors of the two parts of k multiply."""
-    blocks = len(gaps) * max(len(line.coarse), len(line.fine)) // tuning.BLOCK + 1
+    blocks = len(gaps) * max(len(line.coarse), len(line.fine)) // BLOCK + 1
     sums = np.zeros((len(line.coarse), len(line.fine)), complex)
     for part, some in zip(np.array_split(masses, blocks), np.array_split(gaps, blocks), strict=True):
         sums += part * np.exp(1j * np.outer(line.coarse, some)) @ np.exp(1j * np.outer(some, line.fine))

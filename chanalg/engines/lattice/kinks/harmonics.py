@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.engines.lattice import tuning
-from chanalg.engines.lattice.last_layer import LastLayer, Line
+from chanalg.engines.lattice.kinks import tuning
+from chanalg.engines.lattice.kinks.last_layer import LastLayer, Line
+from chanalg.engines.lattice.tuning import TINIEST
 from chanalg.engines.lattice.values import Spectrum, Value
 from chanalg.graph.node import Arrivals, Compose, Contract, Fix, Node, Primitive, postorder
 from chanalg.mathematics.distributions import Array, Atoms, Continuous, Kernel, Source
@@ -48,7 +49,7 @@ def possible(root: Node, probed: bool) -> list[Harmonic]:
 
 
 def _gaps(group: list[Array]) -> list[float]:
-    steps = (np.diff(np.log(np.sort(likelihoods) + tuning.TINIEST)) for likelihoods in group)
+    steps = (np.diff(np.log(np.sort(likelihoods) + TINIEST)) for likelihoods in group)
     smallest = {float(step[step > _TIE].min(initial=math.inf)) for step in steps}
     return sorted(gap for gap in smallest if gap < tuning.WIDEST_GAP)[: tuning.MOST_GAPS]
 
@@ -84,11 +85,11 @@ class Beyond(NamedTuple):
         is_narrow = looks > tuning.NARROW_HARMONIC
         error, scanned = 0.0, seen
         if is_narrow:
-            farthest = math.sqrt(safety * area / (tuning.UNSOUGHT_SHARE * otherwise + tuning.TINIEST))
+            farthest = math.sqrt(safety * area / (tuning.UNSOUGHT_SHARE * otherwise + TINIEST))
             error, scanned = self._resonances(seen, farthest)
         if unseen := [h for h in harmonics if h.frequency > (scanned if h.probed else seen)]:
             frequencies, probed = np.transpose(unseen)
-            heights = self._moduli(frequencies, np.zeros(1)) / max(self.spectrum.peak, tuning.TINIEST)
+            heights = self._moduli(frequencies, np.zeros(1)) / max(self.spectrum.peak, TINIEST)
             if is_narrow:  # other looks may be out of phase at the probe, and in phase beside it
                 heights = np.sqrt(heights)
             error += area * float(np.sum(np.where(probed, heights, 1) / np.square(frequencies)))
@@ -106,7 +107,7 @@ class Beyond(NamedTuple):
 
         Each has the width 1/σ, where Z ≈ exp(−σ²/8). Their phases are unrelated, so they add in squares.
         """
-        step = 1 / max(math.sqrt(-8 * math.log(max(self.spectrum.peak, tuning.TINIEST))), 1)
+        step = 1 / max(math.sqrt(-8 * math.log(max(self.spectrum.peak, TINIEST))), 1)
         side = math.ceil(math.sqrt(min(max(end - start, step) / step, tuning.LONGEST_SCAN)))
         fine = step * np.arange(side)
         frequencies = start + step * np.arange(side**2)
