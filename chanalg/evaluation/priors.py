@@ -106,7 +106,7 @@ def under_prior(measure: Measure, prior: Prior) -> Measure:
         function=function,
         symmetric=False,
         conical=False,
-        reported=measure.reported and min(prior) > _RARE,
+        tuned=measure.tuned and min(prior) > _RARE,
         complement=None,
         rational=measure.rational and chances.dtype == object,
         under_star="additive" if measure.under_star == "additive" and measure.uses_prior else None,

@@ -198,6 +198,7 @@ class Measure(Definition):
     infinite_at_zeros: bool = False  # it is +∞ as soon as a posterior of positive weight has a zero
     symmetric_only: bool = False  # it has no single meaning for an asymmetric channel with q > 2
     reported: bool = False  # it is shown in every report of a channel
+    tuned: bool = False  # the lattice's resolutions were balanced on it, so it needs no further checks
     finite: bool = True  # it has a real value, and no pole, wherever π has no zero
     uses_prior: bool = False
     symmetric: bool = True  # it does not depend on the order of the entries of π

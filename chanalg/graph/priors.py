@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chanalg.common.memo import cached
 from chanalg.graph import build
 from chanalg.graph.node import Arrivals, Compose, Contract, Map, Mix, Node, Power, Star
 from chanalg.mathematics.distributions import Array, Kernel
@@ -49,6 +50,7 @@ def kept_prior(f: Map) -> Array | None:
     return found if (found > 0).all() and all(edge.keeps(found) for edge in edges) else None
 
 
+@cached(64)
 def hands_down_certainty(f: Map) -> bool:
     """Whether a look that all but rules some inputs out can do so for ever, through a kernel that loses it.
 

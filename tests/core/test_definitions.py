@@ -194,3 +194,17 @@ def test_a_measure_takes_its_channel_anywhere_and_any_other_type():
 def test_a_signature_that_could_never_run_is_refused(category, signature, traits):
     with pytest.raises(PluginError):
         category(signature, max, **traits)
+
+
+def test_a_measure_that_joins_the_report_is_checked_as_any_other():
+    register(
+        Measure("off(A: channel)", lambda rows: abs(rows.max(axis=1) - 0.8), smooth=False, reported=True)
+    )
+    truth = sum(
+        math.exp(-3) * 3**n / math.factorial(n) * math.comb(n, k) * 3**k / 4**n * abs(likelier - 0.8)
+        for n in range(60)
+        for k in range(n + 1)
+        for likelier in [1 / (1 + 3.0 ** -abs(n - 2 * k))]
+    )
+    found = chanalg.evaluate("off(BSC(1/4)^★Pois(3))", engine="lattice")
+    assert abs(found.value - truth) <= found.error < 1e-2

@@ -34,7 +34,7 @@ class Column(NamedTuple):
         """For a channel with q inputs, whose graph may pass through a larger alphabet."""
         at_trivial, at_id = measure.extremes(q)
         extent = abs(at_id - at_trivial) / 2 if largest_q >= tuning.LEAST_DEAR_Q else 1
-        return cls(measure.under_star, measure.reported, extent if 1 < extent < math.inf else 1)
+        return cls(measure.under_star, measure.tuned, extent if 1 < extent < math.inf else 1)
 
 
 class Estimator(NamedTuple):

@@ -53,7 +53,7 @@ class Refinement:
         self.budget = tuning.PATIENT if request.settings.tol else tuning.QUICK
         if work.q > tuning.MAX_Q_OF_TENSORS:  # it was asked for, by a tolerance or by name
             self.budget = tuning.PATIENT_FOR_MANY
-        self.deep, self.steep = False, any(m.smooth and not m.reported for m in request.measures)
+        self.deep, self.steep = False, any(m.smooth and not m.tuned for m in request.measures)
         self.periods = self._first_periods()
         self.rows: dict[int, list[float]] = {}
         self.spreads: list[float] | None = None

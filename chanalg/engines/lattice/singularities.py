@@ -31,12 +31,12 @@ _RESOLVED_RATIOS = 100  # a budget: those at which the steepness is read
 
 def steepness(measure: Measure, q: int, resolution: Resolution) -> float:
     """How far it moves beside √u, which is what an error in Φ is multiplied by. A report's have 1."""
-    return 1 if measure.reported else _steepness(measure, q, _lowest_ratio(resolution))
+    return 1 if measure.tuned else _steepness(measure, q, _lowest_ratio(resolution))
 
 
 def unresolved_error(algebra: Operations, measure: Measure, value: Value) -> float:
     """It is 0 for a measure that the resolutions were balanced on, or that ★ carries."""
-    if measure.reported or measure in algebra.carried or value.is_erasure:
+    if measure.tuned or measure in algebra.carried or value.is_erasure:
         return 0
     if isinstance(value, Cloud):
         return _of_cloud(algebra, measure, value)

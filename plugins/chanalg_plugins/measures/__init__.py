@@ -8,8 +8,10 @@ import numpy as np
 from chanalg.api import Array, Measure
 from chanalg_plugins.measures.information import entropy, renyi, shannon_capacity
 
+_STANDARD = {"reported": True, "tuned": True}
 
-@Measure.define("Pe(A: channel)", direction=-1, smooth=False, conical=True, rational=True, reported=True)
+
+@Measure.define("Pe(A: channel)", direction=-1, smooth=False, conical=True, rational=True, **_STANDARD)
 def error_probability(posteriors: Array) -> Array:
     """The probability that the best guess of the input is wrong: the average of 1 − max π."""
     return np.sort(posteriors)[:, :-1].sum(axis=1)  # not 1 − max, which would lose a tiny value
@@ -26,13 +28,13 @@ def _divergence(function: Callable[[Array], Array], posteriors: Array, prior: Ar
     ) / q  # einsum is quicker
 
 
-@Measure.define("C(A: channel)", direction=1, unit="nats", reported=True, uses_prior=True)
+@Measure.define("C(A: channel)", direction=1, unit="nats", uses_prior=True, **_STANDARD)
 def capacity(posteriors: Array, prior: Array | None = None) -> Array:
     """The mutual information: the average of Σ π·log(π/p), for the prior p."""
     return _divergence(lambda r: r * np.log(np.maximum(r, 1e-300)) - (r - 1), posteriors, prior)
 
 
-@Measure.define("chi2(A: channel)", direction=1, rational=True, reported=True, uses_prior=True)
+@Measure.define("chi2(A: channel)", direction=1, rational=True, uses_prior=True, **_STANDARD)
 def chi_squared(posteriors: Array, prior: Array | None = None) -> Array:
     """The χ²-information: the average of Σ π²/p − 1, for the prior p. It runs from 0 to q − 1."""
     return _divergence(lambda r: (r - 1) ** 2, posteriors, prior)
@@ -44,7 +46,7 @@ def chi_squared(posteriors: Array, prior: Array | None = None) -> Array:
     under_star="additive",
     unit="nats",
     infinite_at_zeros=True,
-    reported=True,
+    **_STANDARD,
     uses_prior=True,
 )
 def symmetric_kl(posteriors: Array, prior: Array | None = None) -> Array:
@@ -64,7 +66,7 @@ def _hellinger(posteriors: Array) -> Array:
     under_star="multiplicative",
     complement=_hellinger,
     symmetric_only=True,
-    reported=True,
+    **_STANDARD,
 )
 def bhattacharyya(posteriors: Array) -> Array:
     """The Bhattacharyya coefficient: the average of ((Σ √π)² − 1)/(q − 1). It multiplies under ★."""

@@ -42,7 +42,7 @@ def windows(radii: Array) -> Array:
 
 def _axes(resolution: Resolution, measure: Measure) -> list[Axis]:
     """Nodes end on the ties, between which Pe is linear. Any other kink falls between them, as fewer show."""
-    if measure.reported:
+    if measure.tuned:
         return [axis(resolution._replace(sharpness=0, depth=FINEST), HIGHEST_FLOOR)]
     return [axis(resolution._replace(sharpness=resolution.sharpness / n), 0) for n in tuning.NARROWINGS]
 
