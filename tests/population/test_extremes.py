@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from oracles import looks
+from scipy.special import lambertw
 
 import chanalg
 from chanalg.common.errors import NotConverged, Unsupported
@@ -104,6 +105,14 @@ def test_heavy_damping_changes_no_limit():
 def test_a_cycle_has_no_limit():
     with pytest.raises(NotConverged, match="oscillates"):
         sampled(f"C(fix(M ∘ {ROTATION}, start={RAMP} ★ Gaussian(3)))", 7)
+
+
+def test_an_approach_that_has_died_down_is_no_cycle():
+    """Only the first input is ever revealed, with the chance r = 1 − exp(−1.75·0.6·r)."""
+    kernel = "Matrix([[0.6, 0.2, 0.2], [0, 0.7, 0.3], [0, 0.3, 0.7]])"
+    revealed = 1 + lambertw(-1.05 * math.exp(-1.05)).real / 1.05
+    number = sampled(f"Pe(fix((M ∘ {kernel})^★Pois(1.75)))", 3)
+    assert abs(number.value - (2 - revealed) / 3) <= number.error < 0.01
 
 
 def test_a_long_iterate_keeps_the_phase_of_its_cycle():

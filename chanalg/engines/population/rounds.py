@@ -87,20 +87,22 @@ class Round:
         """The relaxation time, from how long a replica stays apart from the others."""
         return memory(self.levels - self.levels.mean(axis=0), lag)
 
-    def is_moving(self) -> bool:
-        """Whether the replicas' mean drifts or oscillates by more than their independent noise explains."""
-        levels = self.levels[:, -self.kept :]
+    def _moving(self, sweeps: int) -> Array:
+        """The columns whose mean moved more over the last sweeps than independent noise explains."""
+        levels = self.levels[:, -sweeps:]
         common = levels.mean(axis=0)
         expected = (levels - common).var(axis=1).mean(axis=0) / (len(levels) - 1)
-        return bool(
-            (common.var(axis=0) > tuning.OSCILLATING * (expected + tuning.RELATIVE_ROUNDING**2)).any()
-        )
+        return common.var(axis=0) > tuning.OSCILLATING * (expected + tuning.RELATIVE_ROUNDING**2)
+
+    def is_moving(self) -> bool:
+        """Whether the replicas' mean drifts or oscillates."""
+        return bool(self._moving(self.kept).any())
 
     def is_cycling(self) -> bool:
-        """Whether that motion is a cycle, and in a long run has not even begun to die down."""
-        common = self.levels.mean(axis=0)
-        if self.sweeps < tuning.LONGEST_OSCILLATION or not self.is_moving():
+        """Whether it still moves at the end of a long run, in a cycle that has not even begun to die down."""
+        if self.sweeps < tuning.LONGEST_OSCILLATION or not (moving := self._moving(self.sweeps // 4)).any():
             return False
+        common = self.levels.mean(axis=0)[:, moving]
         common = common[:, [common[-self.kept :].var(axis=0).argmax()]]
         *_, earlier, later = (part.var() for part in np.array_split(common, 4))
         return is_stationary(common) and bool(later > tuning.UNDIMINISHED * earlier)
