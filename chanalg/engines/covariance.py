@@ -89,9 +89,8 @@ def _image(operands: Sequence[Blurred], images: Array, jacobians: Sequence[Array
     weights = factors * np.prod([operand.weights for operand in operands], axis=0)
     spreads: Any = 0
     for operand, jacobian in zip(operands, jacobians, strict=True):
-        normalised = (jacobian - posteriors[:, :, None] * jacobian.sum(axis=1)[:, None]) / divisors[
-            :, None, None
-        ]
+        centred = jacobian - posteriors[:, :, None] * jacobian.sum(axis=1)[:, None]
+        normalised = centred / divisors[:, None, None]
         congruent = normalised[:, None] @ operand.spreads @ normalised[:, None].swapaxes(2, 3)
         spreads = spreads + congruent * (weights / operand.weights)[:, None, None, None]
     return Blurred(weights, posteriors, spreads)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -89,14 +89,7 @@ def _estimates(request: Request) -> dict[Measure, Number]:
     engines = iter(_engines(only))
     found = _first(engines, lambda backend: backend.measure(request), "evaluate this", only)
     numbers = dict(zip(request.measures, found, strict=True))
-    usual = 0 if request.settings.tol else request.settings.tolerance(request.channel.q)
-    aim = max(request.tolerance, _POOR, usual)
-    poor = [measure for measure, number in numbers.items() if number.error > aim]
-    tiny = [measure for measure, number in numbers.items() if _lost_digits(measure, number, request.channel)]
-    if poor or tiny:
-        aim = (max(request.tolerance, _SAMPLED) if request.settings.tol else aim) if poor else _NO_AIM
-        settings = request.settings if poor else evolve(request.settings, tol=None)
-        again = Request(request.channel, tuple(dict.fromkeys(poor + tiny)), aim, settings)
+    if again := _second_request(request, numbers):
         with suppress(ComputeError):
             found = _first(engines, lambda backend: backend.measure(again), "", only)
             for measure, number in zip(again.measures, found, strict=True):
@@ -104,6 +97,20 @@ def _estimates(request: Request) -> dict[Measure, Number]:
     if lost := [measure.name for measure, number in numbers.items() if math.isinf(number.error)]:
         raise Unresolved(f"{lost[0]} depends on smaller posteriors than {only or 'any engine'} can resolve")
     return numbers
+
+
+def _second_request(request: Request, numbers: Mapping[Measure, Number]) -> Request | None:
+    """For the measures whose error is poor, or drowns a tiny value. None if there are none."""
+    channel, settings = request.channel, request.settings
+    acceptable = max(request.tolerance, _POOR, 0 if settings.tol else settings.tolerance(channel.q))
+    poor = [measure for measure, number in numbers.items() if number.error > acceptable]
+    tiny = [measure for measure, number in numbers.items() if _lost_digits(measure, number, channel)]
+    measures = tuple(dict.fromkeys(poor + tiny))
+    if poor:
+        return Request(
+            channel, measures, max(request.tolerance, _SAMPLED) if settings.tol else acceptable, settings
+        )
+    return Request(channel, measures, _NO_AIM, evolve(settings, tol=None)) if tiny else None
 
 
 def _on_atoms(request: Request, name: str) -> dict[Measure, Number]:

@@ -42,13 +42,11 @@ def measures(request: Request, compute: Callable[[Request], list[Number]]) -> li
         return compute(request)
     build.check_prior(prior, channel.q)
     request = request._replace(settings=evolve(request.settings, prior=None))
-    looked = tuple(m for m in request.measures if prior and _needs_a_look(m, channel.q))
     numbers: dict[Measure, Number] = {}
-    if prior and looked:
-        numbers.update(
-            zip(looked, _after_a_look(request._replace(measures=looked), prior, compute), strict=True)
-        )
-    if rest := [measure for measure in request.measures if measure not in looked]:
+    if prior and (looked := tuple(measure for measure in wanted if _needs_a_look(measure, channel.q))):
+        found = _after_a_look(request._replace(measures=looked), prior, compute)
+        numbers.update(zip(looked, found, strict=True))
+    if rest := [measure for measure in wanted if measure not in numbers]:
         variants = tuple(under_prior(measure, prior) for measure in rest)
         if channel.symmetric and channel.q <= _MOST_AVERAGED_Q:
             request = request._replace(measures=tuple(map(_symmetrised, variants)))
@@ -94,9 +92,8 @@ def under_prior(measure: Measure, prior: Prior) -> Measure:
     chances = real_array(prior)
 
     def function(rows: Array) -> Array:
-        if rows.shape[1] != len(
-            prior
-        ):  # an engine may carry it through another alphabet, where it is not read
+        # An engine may carry it through another alphabet, where it is not read.
+        if rows.shape[1] != len(prior):
             return np.full(len(rows), np.nan)
         factors, posteriors = reweighted(rows, prior)
         given = {"prior": chances.astype(rows.dtype)} if measure.uses_prior else {}

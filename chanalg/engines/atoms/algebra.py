@@ -11,8 +11,8 @@ from attrs import evolve
 
 from chanalg.common.errors import LimitError, Unsupported
 from chanalg.engines.atoms import cycles, powers, tuning
-from chanalg.engines.atoms.columns import Columns, merged
-from chanalg.engines.atoms.tables import TOO_MANY, WIDE_EPSILON, arrangements
+from chanalg.engines.atoms.columns import Columns, merged, shuffle_rounding, shuffled
+from chanalg.engines.atoms.tables import TOO_MANY
 from chanalg.engines.atoms.tuning import EPSILON
 from chanalg.engines.likelihoods import linked, operated
 from chanalg.engines.program import Algebra
@@ -100,7 +100,7 @@ class AtomsAlgebra(Algebra[Columns]):
         self.reserve(first.size * second.size * q)
         pairs = self._aligned(first, second) if symmetric else [(first.rows, second.rows)]
         products = np.concatenate([(left[:, None] * right).reshape(-1, q) for left, right in pairs])
-        rounding = first.rounding + second.rounding + EPSILON + _shuffle_rounding(q)
+        rounding = first.rounding + second.rounding + EPSILON + shuffle_rounding(q)
         return self.finish(products, symmetric, rounding, first.tail + second.tail)
 
     def power(self, value: Columns, law: Law) -> Columns:
@@ -183,14 +183,7 @@ class AtomsAlgebra(Algebra[Columns]):
         return cycles.at_rest(start, step(start))
 
     def unfold(self, value: Columns, blocks: tuple[int, ...] | None = None) -> Columns:
-        """The same channel with its permutations written out, up to the order inside each block of inputs."""
-        if not value.symmetric:
-            return value
-        parts, room = [], self.room
-        for runs, rows in value.by_runs():
-            parts.append(self._shuffled(rows, runs, blocks or (1,) * value.q, room))
-            room -= parts[-1].size
-        return Columns(np.concatenate(parts), False, value.rounding + _shuffle_rounding(value.q), value.tail)
+        return value.unfolded(self.room, blocks)
 
     def _aligned(self, first: Columns, second: Columns) -> list[tuple[Array, Array]]:
         """Groups of the first's rows, each with the arrangements of the second's that it tells apart."""
@@ -198,20 +191,10 @@ class AtomsAlgebra(Algebra[Columns]):
         few = first.q <= tuning.FEW_PERMUTATIONS_Q and not self.exact
         for blocks, left in [((1,) * first.q, first.rows)] if few else first.by_runs():
             for runs, right in groups:
-                pairs.append((left, self._shuffled(right, runs, blocks, room / len(left))))
+                pairs.append((left, shuffled(right, runs, blocks, room / len(left))))
                 room -= len(left) * pairs[-1][1].size
                 self.budget -= self.overhead / tuning.PAIRINGS_PER_OVERHEAD
         return pairs
-
-    def _shuffled(self, rows: Array, runs: tuple[int, ...], blocks: tuple[int, ...], room: float) -> Array:
-        positions, shares = arrangements(blocks, runs, self.exact, room / len(rows))
-        if len(rows) * positions.size > room:
-            raise Unsupported(TOO_MANY)
-        return (rows[:, positions] * shares[:, None]).reshape(-1, rows.shape[1])
-
-
-def _shuffle_rounding(q: int) -> float:
-    return 2 * EPSILON + tuning.SHUFFLE_ROUNDINGS * q * math.log(q) * WIDE_EPSILON
 
 
 def _kernel_rounding(kernel: Kernel) -> float:

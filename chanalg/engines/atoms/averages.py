@@ -21,8 +21,10 @@ from chanalg.results import Number
 from chanalg.results.arithmetic import combine, constant
 
 
-def average(measure: Measure, columns: Columns) -> Number:
-    assert measure.symmetric or not columns.symmetric  # a sorted row would stand for all its orders
+def average(measure: Measure, columns: Columns, room: float = tuning.BRIEF) -> Number:
+    """A measure that tells the inputs apart needs every order of a sorted row, in at most `room` entries."""
+    if columns.symmetric and not measure.symmetric:
+        columns = columns.floats().unfolded(room)
     q = columns.q
     weights, posteriors = columns.split()
     if (

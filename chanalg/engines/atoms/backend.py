@@ -53,13 +53,12 @@ class AtomsBackend(Backend):
         _screen(channel, settings)
         from chanalg.engines.atoms.averages import average, by_law
 
+        room = min(tuning.PATIENT, settings.memory_bytes / tuning.BYTES_PER_ENTRY)
         numbers = []
         for measure in request.measures:
 
             def listed(node: Node, measure: Measure = measure) -> Number:
-                return average(
-                    measure, _requested(request, node if measure.symmetric else build.unfolded(node))
-                )
+                return average(measure, _requested(request, node), room)
 
             number = by_law(measure, channel, listed) if measure.under_star else listed(channel)
             allowed = max(request.tolerance, tuning.GOOD_ENOUGH) * max(1, abs(number.value))

@@ -6,13 +6,15 @@ Every operation on columns adds and multiplies numbers of one sign, so a relativ
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
 from attrs import frozen
 
+from chanalg.common.errors import Unsupported
 from chanalg.engines.atoms import tuning
-from chanalg.engines.atoms.tables import WIDE, WIDE_EPSILON
+from chanalg.engines.atoms.tables import TOO_MANY, WIDE, WIDE_EPSILON, arrangements
 from chanalg.engines.atoms.tuning import EPSILON
 from chanalg.engines.likelihoods import Likelihoods, coarsened, grouped
 from chanalg.mathematics.distributions import Array, Atoms
@@ -50,6 +52,31 @@ class Columns(Likelihoods):
         for members in np.split(order, starts[1:]):
             ends = [0, *(np.flatnonzero(steps[members[0]]) + 1).tolist(), self.q]
             yield tuple(b - a for a, b in itertools.pairwise(ends)), self.rows[members]
+
+    def floats(self) -> Columns:
+        return Columns(self.rows.astype(float), self.symmetric, max(self.rounding, EPSILON), self.tail)
+
+    def unfolded(self, room: float, blocks: tuple[int, ...] | None = None) -> Columns:
+        """The same channel with its permutations written out, up to the order inside each block of inputs."""
+        if not self.symmetric:
+            return self
+        parts = []
+        for runs, rows in self.by_runs():
+            parts.append(shuffled(rows, runs, blocks or (1,) * self.q, room))
+            room -= parts[-1].size
+        return Columns(np.concatenate(parts), False, self.rounding + shuffle_rounding(self.q), self.tail)
+
+
+def shuffled(rows: Array, runs: tuple[int, ...], blocks: tuple[int, ...], room: float) -> Array:
+    """Each of the `arrangements` of these rows, with its share of them. At most `room` entries."""
+    positions, shares = arrangements(blocks, runs, rows.dtype == object, room / len(rows))
+    if len(rows) * positions.size > room:
+        raise Unsupported(TOO_MANY)
+    return (rows[:, positions] * shares[:, None]).reshape(-1, rows.shape[1])
+
+
+def shuffle_rounding(q: int) -> float:
+    return 2 * EPSILON + tuning.SHUFFLE_ROUNDINGS * q * math.log(q) * WIDE_EPSILON
 
 
 def merged(likelihoods: Array, symmetric: bool, rounding: float, tail: float) -> Columns:

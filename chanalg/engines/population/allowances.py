@@ -25,9 +25,8 @@ class Allowances:
         self.q = max((result.q for result in results), default=pilot.channel.q)
         self.kinked = np.array([not measure.smooth for measure in measures], bool)
         self.rising = np.array([measure.direction >= 0 for measure in measures], bool)
-        self.extremes = np.array([measure.extremes(result.q) for result, measure in columns], float).reshape(
-            -1, 2
-        )
+        extremes = [measure.extremes(result.q) for result, measure in columns]
+        self.extremes = np.array(extremes, float).reshape(-1, 2)
 
         with np.errstate(all="ignore"):  # a measure need not be finite at a zero
             at_tie = np.array([measure.function(_tie(result.q))[0] for result, measure in columns], float)

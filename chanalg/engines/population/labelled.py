@@ -40,9 +40,8 @@ def logs(rows: Array, weights: Array) -> Array:
     parts = []
     for alpha in _used(q).values():
         *first, middle, last = map(power, alpha)
-        weighted = (
-            first[0] * weights if first else [weights]
-        )  # a row for each first label, if there are three
+        # A row for each first label, if there are three.
+        weighted = first[0] * weights if first else [weights]
         sums = np.array([(row * middle) @ last.T for row in weighted])
         parts.append(sums[_distinct(q, len(alpha)).reshape(sums.shape)])
     found = np.log(np.concatenate(parts) + (TINY + 0j))

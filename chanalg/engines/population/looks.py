@@ -71,9 +71,8 @@ class ArrivingLooks(Looks):
         return of_counts + np.outer(roots, roots) * np.expm1(super().pair_logs())
 
     def labelled_logs(self) -> Array:
-        return np.exp(super().labelled_logs() + labelled.weighed(np.log(self.rates))) - labelled.weighed(
-            self.rates
-        )
+        arrived = np.exp(super().labelled_logs() + labelled.weighed(np.log(self.rates)))
+        return arrived - labelled.weighed(self.rates)
 
     def begin(
         self, sampler: Sampler, rows: Array, tilt: float, i: int | None = None, j: int | None = None

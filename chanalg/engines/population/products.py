@@ -45,9 +45,8 @@ def _by_digits(sampler: Sampler, base: Population) -> Callable[[Array], Parts]:
     closest = (
         base.log_z if base.symmetric else base.pair_logs.max(where=base.pair_logs < 0, initial=LEAST_LOG)
     )
-    enough = int(
-        min(1 + LEAST_LOG / min(float(closest), -TINY), _MOST_COUNT)
-    )  # more change nothing that is held
+    # More looks would change nothing that is held.
+    enough = int(min(1 + LEAST_LOG / min(float(closest), -TINY), _MOST_COUNT))
     powers = [base]
 
     def split(counts: Array) -> Parts:

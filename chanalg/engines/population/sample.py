@@ -67,10 +67,7 @@ def _matched_moments(size: int) -> int:
 
 def _matched(weights: Array, features: Array, logs: Array, more: Array, means: Array) -> Array:
     """The nearest weights that give the moments these `logs`, and `more` features these `means`."""
-    weights, scratch = (
-        weights.copy(),
-        np.empty((len(features) + len(means) + 3, len(weights))),
-    )
+    weights, scratch = weights.copy(), np.empty((len(features) + len(means) + 3, len(weights)))
     for _ in range(tuning.REGRESSION_PASSES):
         if reweighting.calibrate(
             weights, features, moments.FIRST_FEATURES, logs, more, means, scratch, _GUARDS

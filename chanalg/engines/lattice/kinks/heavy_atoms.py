@@ -122,8 +122,8 @@ def heavy_parts(channels: Sequence[Node], measures: tuple[Measure, ...], error: 
         with contextlib.suppress(Unsupported):
             columns = AtomsAlgebra(
                 False, tuning.HEAVY_EFFORT, tuning.HEAVY_MEMORY, error / 10, thorough=False
-            ).run(node if all(measure.symmetric for measure in measures) else build.unfolded(node))
-            numbers = [average(measure, columns) for measure in measures]
+            ).run(node)
+            numbers = [average(measure, columns, tuning.HEAVY_EFFORT) for measure in measures]
             if node == build.identity(node.q) or all(number.error <= error for number in numbers):
                 return HeavyPart(node, numbers)
         return measured(build.identity(node.q))
