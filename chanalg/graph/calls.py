@@ -8,25 +8,9 @@ from attrs import evolve
 
 from chanalg.common.errors import ArgumentError, Span
 from chanalg.extension.definitions import ChannelFamily, Definition, Macro, Measure, Operator, Query
-from chanalg.graph.maps import (
-    with_children,
-)
-from chanalg.graph.node import (
-    Arithmetic,
-    Compare,
-    Measured,
-    Node,
-    Question,
-    Under,
-    identity_of,
-)
-from chanalg.graph.operations import (
-    asymmetry_error,
-    operate,
-    source,
-    spell,
-    uses,
-)
+from chanalg.graph.maps import with_children
+from chanalg.graph.node import Arithmetic, Compare, Measured, Node, Question, Under, identity_of
+from chanalg.graph.operations import asymmetry_error, operate, source, spell, uses
 from chanalg.mathematics.priors import Prior
 
 
@@ -66,10 +50,10 @@ def call(definition: Definition, q: int | None, *args: Any) -> Node:
 
 def under(node: Node, prior: Prior) -> Node:
     """The node, to be evaluated with a prior in force."""
-    if prior is None:
-        return node
     if isinstance(node, Measured):
         check_prior(prior, node.q)
+    if prior is None or len(set(prior)) == 1:
+        return node
     if isinstance(node, Measured | Question):
         return evolve(node, prior=prior)
     if isinstance(node, Arithmetic | Compare):  # as a construction may give

@@ -13,7 +13,7 @@ from attrs import frozen
 from chanalg.common.errors import InputError
 from chanalg.graph import probes
 from chanalg.graph.node import Arithmetic, Constant, Node, walk
-from chanalg.mathematics.distributions import Array
+from chanalg.mathematics.distributions import Array, Real
 
 _LEAST_ENTRY = 1e-300  # stands for 0 where the form is indeterminate there, as π·log(π) is
 # Budgets for finding a pole: the samples; the shares of the uniform posterior that keep them off the edge of
@@ -38,6 +38,17 @@ class Posterior(Node):
         self._derive("number", self.q, ())
 
 
+@frozen(eq=False, repr=False)
+class Chances(Node):
+    """The prior in a formula, whose entries go with those of π."""
+
+    tag = "chances"
+    entries: tuple[Real, ...]
+
+    def __attrs_post_init__(self) -> None:
+        self._derive("number", len(self.entries), self.entries)
+
+
 class Formula:
     """A callable from rows of posteriors to numbers.
 
@@ -47,7 +58,7 @@ class Formula:
     def __init__(self, body: Node, q: int) -> None:
         self.body, self.q = body, q
         self._steps = [node for node in walk(body) if isinstance(node, Arithmetic)]
-        self.symmetric = all(step.symbol != "entry" for step in self._steps)
+        self.symmetric = not any(map(_tells_inputs_apart, walk(body)))
         self.rational = all(map(_is_rational, walk(body)))
         self.smooth = _is_analytic(body)
         if self._values(np.full((1, q), 1 / q)).shape[1] != 1:
@@ -102,6 +113,8 @@ class Formula:
                     found[node] = _applied(node.symbol, *(found[operand] for operand in node.operands))
                 elif isinstance(node, Constant):
                     found[node] = np.full((1, 1), node.value if exact else float(node.value))
+                elif isinstance(node, Chances):
+                    found[node] = np.array([node.entries], posteriors.dtype)
                 else:
                     found[node] = posteriors
         return found
@@ -115,6 +128,12 @@ def _applied(symbol: str, first: Array, *others: Array) -> Array:
     if symbol in _OVER_ENTRIES and not others:
         return _OVER_ENTRIES[symbol](first, axis=1, keepdims=True)
     return _BY_ENTRY[symbol](first, *others)
+
+
+def _tells_inputs_apart(node: Node) -> bool:
+    if isinstance(node, Chances):
+        return len(set(node.entries)) > 1
+    return isinstance(node, Arithmetic) and node.symbol == "entry"
 
 
 def _pole(node: Arithmetic) -> Node | None:
@@ -132,10 +151,13 @@ def _whole_exponent(node: Arithmetic) -> bool:
 
 def _is_rational(node: Node) -> bool:
     """Whether it takes Fractions to Fractions, at a zero too."""
+    if isinstance(node, Chances):
+        return all(isinstance(entry, Fraction) for entry in node.entries)
     if not isinstance(node, Arithmetic):
         return not isinstance(node, Constant) or isinstance(node.value, Fraction)
     if node.symbol == "/":
-        return isinstance(node.operands[1], Constant) and node.operands[1].value != 0
+        divisor = node.operands[1]
+        return isinstance(divisor, Chances) or (isinstance(divisor, Constant) and divisor.value != 0)
     return _whole_exponent(node) if node.symbol == "^" else node.symbol not in ("log", "exp", "sqrt", "tanh")
 
 
@@ -147,9 +169,8 @@ def _is_analytic(body: Node) -> bool:
             positive[node] = not isinstance(node, Constant) or node.value > 0
             continue
         first, last = node.operands[0], node.operands[-1]
-        delicate = {"log": first, "sqrt": first, "/": last}.get(node.symbol)
-        if node.symbol == "^" and not _whole_exponent(node):
-            delicate = first
+        is_root = node.symbol == "sqrt" or (node.symbol == "^" and not _whole_exponent(node))
+        delicate = first if is_root else {"log": first, "/": last}.get(node.symbol)
         if node.symbol in ("abs", "min", "max"):
             return False
         if delicate and not (positive[delicate] or isinstance(delicate, Constant)):

@@ -10,13 +10,12 @@ from fractions import Fraction
 from typing import Any, Protocol, Self
 
 from chanalg.common.errors import InputError, located
-from chanalg.common.settings import DEFAULT_Q
 from chanalg.extension.definitions import Operator
 from chanalg.graph import build
 from chanalg.graph.node import Node
 from chanalg.graph.variants import Variants
 from chanalg.language.printer import place
-from chanalg.language.terms import InForce, Term, is_system
+from chanalg.language.terms import InForce, Term, is_system, unpinned
 from chanalg.language.tree import Steps, drive
 from chanalg.language.values import arguments
 from chanalg.mathematics.distributions import Real
@@ -43,9 +42,7 @@ def _sized(call: Term) -> int | None:
     """The q of a construction whose first argument is a table with a row for each input."""
     if not getattr(call.data.definition, "rows_are_inputs", False):
         return None
-    table = call.args[0]
-    while table.op == "pinned":
-        (table,) = table.args
+    table = unpinned(call.args[0])
     rows = len(table.data) if table.op == "constant" and table.kind == "list" else len(table.args)
     return rows if rows > 1 and table.op in ("list", "constant") else None
 
@@ -73,8 +70,7 @@ class Alphabets(ABC):
         values: Mapping[Term, Any] | None = None,
     ) -> None:
         self.in_force, self.measure, self.values = in_force, measure, values or {}
-        self.stated = in_force.q
-        self.default = self.stated or len(in_force.prior or ()) or DEFAULT_Q
+        self.stated, self.default = in_force.q, in_force.default
 
     @abstractmethod
     def lower(self, term: Term, q: int) -> Any:

@@ -8,46 +8,27 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from chanalg.evaluation.evaluator import Evaluator
 from chanalg.extension.definitions import Query
 from chanalg.graph.node import Node, Question
-from chanalg.language.alphabets import PENDING
 from chanalg.language.checker import Checker
 from chanalg.language.lowering import Lowering
-from chanalg.language.objects import simplest_rational
-from chanalg.language.terms import InForce, Term, fail, walk
-from chanalg.language.tree import Tree
-from chanalg.mathematics.balls import Ball
+from chanalg.language.terms import InForce, Term, fail, runs_over_lists, walk
+from chanalg.language.values import SWEEP, in_step
 from chanalg.mathematics.distributions import Real
 from chanalg.results import Channel, Table
 
 Columns = dict[Term, tuple[Real, ...]]
-_SWEEP = "for a grid, or for whole reports, use chanalg sweep"
 
 
 def lists_in(term: Term, in_force: InForce) -> Columns:
     """Each list that stands for a number in a term, with its entries."""
-    columns: Columns = {}
-    for part in walk(term, lambda part: any(free.op == "each" for free in part.free)):
-        if part.op == "each":
-            columns[part] = entries_of(part.args[0], part.tree, in_force)
-            if len(columns[part]) != len(next(iter(columns.values()))):
-                raise fail(
-                    "lists that stand for numbers go in step, but their lengths differ", part.tree, _SWEEP
-                )
-    return columns
+    eaches = [part for part in walk(term, runs_over_lists) if part.op == "each" and part in term.free]
+    lists = [Lowering(in_force).node(each.args[0]) for each in eaches]
+    return dict(zip(eaches, in_step(eaches, lists), strict=True))
 
 
-def entries_of(listed: Term, tree: Tree, in_force: InForce) -> tuple[Real, ...]:
-    entries = Lowering(in_force).node(listed)
-    if entries is PENDING or not len(entries) or any(isinstance(e, tuple | np.ndarray) for e in entries):
-        raise fail("a number is needed here, or a plain list of fixed numbers", tree, "write [0.1, 0.2]")
-    return tuple(entry if isinstance(entry, Ball) else simplest_rational(entry) for entry in entries)
-
-
-def spread(term: Term, columns: Columns) -> Iterator[Term]:
+def rows(term: Term, columns: Columns) -> Iterator[Term]:
     """The term at each entry."""
     for row in zip(*columns.values(), strict=True):
         checker, filled = Checker(), term
@@ -62,7 +43,7 @@ def tabulated(term: Term, columns: Columns, nodes: Sequence[Node], in_force: InF
     """The question whose answer has a row for each of these nodes."""
     if term.kind not in ("number", "verdict", "channel"):
         raise fail(
-            "only a number, a verdict or a channel can be listed against a parameter", term.tree, _SWEEP
+            "only a number, a verdict or a channel can be listed against a parameter", term.tree, SWEEP
         )
     names: dict[tuple[Real, ...], str] = {}
     for each, entries in columns.items():

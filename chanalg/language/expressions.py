@@ -17,13 +17,14 @@ from chanalg.common.errors import InputError
 from chanalg.extension.registry import registry
 from chanalg.language.checker import Checker
 from chanalg.language.names import defined
-from chanalg.language.objects import Embedded, simplest_rational, table_of
+from chanalg.language.objects import Embedded, table_of
 from chanalg.language.parser import parse_expression
 from chanalg.language.printer import show
 from chanalg.language.scope import Scope
 from chanalg.language.terms import FREE_M
 from chanalg.language.tree import FUNCTIONS, Tree, drive
 from chanalg.results import Channel, Limits, Number, Verdict
+from chanalg.results.arithmetic import simplest_rational
 
 _MOST_UNPACKED = 12  # a budget: the most names that anyone writes on the left of =
 _open_parameters: ContextVar[tuple[str, ...]] = ContextVar(

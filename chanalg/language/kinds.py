@@ -5,7 +5,7 @@ from __future__ import annotations
 from chanalg.common.errors import InputError
 from chanalg.extension.definitions import Measure, Parameter
 from chanalg.language.printer import quote
-from chanalg.language.terms import Term, each, fail, together
+from chanalg.language.terms import Term, each, fail, runs_over_lists, spread, together, unpinned
 from chanalg.language.tree import Tree
 
 CHANNELS = ("channel", "weighted")
@@ -83,6 +83,11 @@ def as_real(term: Term, tree: Tree) -> Term:
     return Term("real", "number", tree, (as_number(term, tree),), None, (tree,))
 
 
+def gathered(term: Term, tree: Tree) -> Term:
+    """Where a list is needed, a number that runs over lists is the list of its values."""
+    return spread(as_real(term, tree), tree) if term.kind == "number" and runs_over_lists(term) else term
+
+
 def as_law(term: Term, tree: Tree) -> Term:
     if term.kind in ("number", "list"):
         return Term("count", "law", tree, (as_real(term, tree),), None, (tree,))
@@ -92,11 +97,9 @@ def as_law(term: Term, tree: Tree) -> Term:
 
 
 def has_rows(term: Term) -> bool:
-    while term.op == "pinned":
-        (term,) = term.args
-    return getattr(term.data, "ndim", 1) > 1 or (
-        term.op == "list" and any(t.kind == "list" for t in term.args)
-    )
+    term = unpinned(term)
+    is_nested = term.op == "list" and any(item.kind == "list" for item in term.args)
+    return is_nested or getattr(term.data, "ndim", 1) > 1
 
 
 def convert(parameter: Parameter, term: Term, tree: Tree) -> Term:
@@ -118,6 +121,8 @@ def convert(parameter: Parameter, term: Term, tree: Tree) -> Term:
         case "number" | "integer":
             whole = parameter.variadic and term.kind == "list"
             return term if whole else as_real(as_number(term, tree, parameter.name), tree)
+        case "numbers":
+            term = gathered(term, tree)
     wanted, kinds, example = _DATA[parameter.type]
     if term.kind not in kinds:
         raise mismatch(wanted, term, tree, f"write, for example, {example}")

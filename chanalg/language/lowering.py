@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
@@ -12,7 +13,7 @@ import numpy as np
 
 from chanalg.common.errors import ArgumentError, ChanalgError, LimitError, located
 from chanalg.graph import build
-from chanalg.graph.formulas import Formula, Posterior
+from chanalg.graph.formulas import Chances, Formula, Posterior
 from chanalg.graph.node import Node
 from chanalg.graph.variants import Variants
 from chanalg.language import values
@@ -53,7 +54,7 @@ class Lowering(Alphabets):
                 return term.data
             case "real" if term.args[0].op == "constant" and _is_short(term.args[0].data):
                 return term.args[0].data
-            case "variable" if term in self.values:
+            case "variable" | "each" if term in self.values:
                 return self.values[term]
             case "variable" | "each":
                 return PENDING if term.kind == "number" or q is PENDING else build.variable(q, term.data)
@@ -86,9 +87,10 @@ class Lowering(Alphabets):
                 if prior is PENDING:
                     return [PENDING]
                 with located(place(term.places[1])):
-                    stating = self.under(self.in_force._replace(prior=checked_prior(prior)))
-                stating.default = self.stated or len(prior)
-                return [(yield stating.lower(call, q))]
+                    prior = checked_prior(prior) or (Fraction(1, len(prior)),) * len(prior)
+                return [(yield self.under(self.in_force._replace(prior=prior)).lower(call, q))]
+            case "spread", (number, *eaches):
+                return (yield from self._spread(number, eaches, q))
             case "map", (variables, bodies) if is_system(term):
                 return (yield from self._system(variables, bodies, (yield self.of_members(term, q))))
             case "map", (variable, body):
@@ -141,6 +143,16 @@ class Lowering(Alphabets):
             parts.append((yield self.lower(term, (yield self.alphabet(term)) or q)))
         return parts
 
+    def _spread(self, number: Term, eaches: Sequence[Term], q: int) -> Steps[list[Any]]:
+        """The number at each entry of its lists."""
+        lists = yield from self._each([each.args[0] for each in eaches], itertools.repeat(q))
+        if any(entries is PENDING for entries in lists):
+            return [PENDING]
+        parts = []
+        for row in zip(*values.in_step(eaches, lists), strict=True):
+            parts += yield from self.given(dict(zip(eaches, row, strict=True)))._each([number], [q])
+        return parts
+
     def _system(self, variables: Term, bodies: Term, alphabets: Sequence[int]) -> Steps[list[Any]]:
         if PENDING in alphabets:
             return [PENDING]
@@ -182,7 +194,9 @@ class Lowering(Alphabets):
                 return build.bind(*parts)
             case "count":
                 return values.count(*parts)
-            case "list":
+            case "spread" if term.data:
+                return functools.reduce(lambda *pair: values.calculate(term, pair), parts)
+            case "list" | "spread":
                 return values.rounded(parts)
             case "family":
                 return Family(term, self, q)
@@ -194,6 +208,9 @@ class Lowering(Alphabets):
                 return Fraction(self.stated or q)
             case "prior":
                 return self.in_force.prior or (Fraction(1, q),) * q
+            case "chances":
+                build.check_prior(self.in_force.prior, q)
+                return Chances(self.in_force.prior or (Fraction(1, q),) * q)
             case "pinned" | "under":
                 return parts[0]
         return build.apply(term.data, *parts) if parts else term.data
@@ -224,7 +241,8 @@ class Lowering(Alphabets):
         index: dict[Term, int] = {}
         digest = blake2b(repr(self.in_force if self.in_force.prior else self.stated).encode(), digest_size=16)
         for term in walk(root):
-            data = self.values.get(term) if term.op == "variable" else term.memo.get((), term.data)
+            is_variable = term.op in ("variable", "each")
+            data = self.values.get(term) if is_variable else term.memo.get((), term.data)
             if isinstance(data, Fraction | Ball):
                 data = values.number_node(data)
             if isinstance(data, InForce):

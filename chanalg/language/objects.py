@@ -2,44 +2,18 @@
 
 from __future__ import annotations
 
-import math
 import numbers
-import sys
-from decimal import Decimal
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from chanalg.common.errors import InputError, LimitError
+from chanalg.common.errors import InputError
 from chanalg.language.terms import Term
 from chanalg.language.tree import Tree
 from chanalg.language.values import known
 from chanalg.results import Channel, Limits, Number, Verdict
-from chanalg.results.arithmetic import simplest_between
 
 _SHORT = 400  # a float array with more entries is not read as rationals
-
-
-def simplest_rational(value: Any) -> Fraction:
-    """An exact number as it is, and a float as the rational of least denominator that rounds to it."""
-    if not isinstance(value, numbers.Rational) and not math.isfinite(value):
-        raise InputError(f"a number must be finite, not {value}")
-    if isinstance(value, int | Fraction) and not -sys.float_info.max <= value <= sys.float_info.max:
-        raise LimitError("this number is too large: the limit is about 1e308")
-    if isinstance(value, numbers.Rational):
-        return Fraction(int(value.numerator), int(value.denominator))
-    if isinstance(value, Decimal):
-        return Fraction(value if value.adjusted() > -1000 else 0)
-    size = abs(value if isinstance(value, np.floating) else np.float64(value))
-    if size % 1 == 0:
-        return Fraction(int(value))
-    exact = Fraction(*size.as_integer_ratio())
-    low, high = (
-        exact + Fraction(*np.nextafter(size, end).as_integer_ratio()) for end in (0 * size, 2 * size)
-    )
-    simplest = simplest_between(low / 2, high / 2)
-    return simplest if value > 0 else -simplest
 
 
 def table_of(value: Any) -> Any:

@@ -18,7 +18,7 @@ from chanalg.language.kinds import (
     settled,
 )
 from chanalg.language.printer import quote
-from chanalg.language.terms import Term, fail
+from chanalg.language.terms import Term, fail, runs_over_lists, spread
 from chanalg.language.tree import FOLDS, PAIRINGS, POWERS, Tree
 from chanalg.language.tuples import items
 
@@ -40,8 +40,7 @@ def _split(term: Term, tree: Tree) -> tuple[Term | None, Term]:
     if len(term.args) == 2:
         return term.args[0].args[0], term.args[1]
     weights = [weight.args[0] for weight in term.args[: len(term.args) // 2]]
-    total = functools.reduce(lambda left, right: arithmetic("+", tree, left, right), weights)
-    return total, Term("mix", "channel", term.tree, term.args, True, term.places)
+    return _folded("sum", tree, weights), Term("mix", "channel", term.tree, term.args, True, term.places)
 
 
 def _weighted(weight: Term | None, where: Tree, channel: Term, tree: Tree) -> Term:
@@ -147,15 +146,19 @@ def check_pairing(tree: Tree) -> None:
 
 def function(name: str, tree: Tree, terms: Sequence[Term], places: Sequence[Tree]) -> Term:
     """log(x) or the like. min, max and sum take several numbers, a list, or the entries of a posterior."""
-    if name in FOLDS and len(terms) == 1 and (listed := items(terms[0])):
-        terms, places = listed, [*places] * len(listed)
-    elif name in FOLDS and len(terms) == 1 and is_of_posterior(terms[0]):
-        return arithmetic(name, tree, as_number(terms[0], places[0]))
     if not terms or (len(terms) > 1 and name not in FOLDS):
         raise fail(f"a function takes one argument, not {len(terms)}", tree, f"write {name}(x)")
-    numbers = list(map(as_number, terms, places))
-    if name not in FOLDS:
-        return arithmetic(name, tree, *numbers)
+    if name in FOLDS and len(terms) == 1 and (listed := items(terms[0])):
+        return _folded(name, tree, [as_number(item, places[0]) for item in listed])
+    first, *others = map(as_number, terms, places)
+    if name not in FOLDS or (is_of_posterior(first) and not others):
+        return arithmetic(name, tree, first)
+    if runs_over_lists(first) and not others:
+        return spread(first, tree, FOLDS[name])
+    return _folded(name, tree, [first, *others])
+
+
+def _folded(name: str, tree: Tree, numbers: Sequence[Term]) -> Term:
     return functools.reduce(lambda left, right: arithmetic(FOLDS[name], tree, left, right), numbers)
 
 

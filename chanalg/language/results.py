@@ -5,7 +5,6 @@ import numbers
 from decimal import Decimal
 from typing import Any
 
-from chanalg.language.objects import simplest_rational
 from chanalg.language.tree import COMPARISONS
 from chanalg.results import Number, arithmetic
 from chanalg.results.units import Units
@@ -28,4 +27,4 @@ def operate(symbol: str, *operands: Any) -> Any:
 def _read(operand: Any) -> Any:
     if isinstance(operand, Number) or (isinstance(operand, float) and math.isinf(operand)):
         return operand
-    return simplest_rational(operand)
+    return arithmetic.simplest_rational(operand)

@@ -93,8 +93,7 @@ class Session:
             if isinstance(q, str | bool) or not hasattr(q, "__mod__") or q % 1 != 0:
                 raise InputError(f"q must be a whole number, not {q!r}")
             build.check_q(int(q))
-        q = None if q is None else int(q)
-        self._in_force = InForce(q, self.prior if q == self.q else None)
+        self._in_force = self._in_force.at(q and int(q))
 
     @property
     def evaluator(self) -> Evaluator:

@@ -11,12 +11,13 @@ from chanalg.language import arrays, tuples
 from chanalg.language.alphabets import PENDING
 from chanalg.language.checker import Checker
 from chanalg.language.computed import deferred
-from chanalg.language.kinds import as_channel, as_number, as_real, mismatch, settled
+from chanalg.language.kinds import as_channel, as_number, gathered, mismatch, settled
 from chanalg.language.lowering import Lowering
 from chanalg.language.printer import place, quote
 from chanalg.language.scope import Scope, check_bindable
 from chanalg.language.terms import FREE_M, InForce, Term, binder, fail, is_system
 from chanalg.language.tree import Tree, bound_names, drive
+from chanalg.language.values import entries_of
 from chanalg.mathematics.priors import checked_prior
 from chanalg.results import arithmetic
 
@@ -32,8 +33,7 @@ def alphabet(tree: Tree, checker: Checker, terms: Mapping[str, Term], in_force: 
         raise fail("q must be a whole number", tree, "write, for example, q = 3")
     with located(place(tree)):
         build.check_q(int(arithmetic.constant(node.value).value))
-    q = int(node.value)
-    return InForce(q, in_force.prior if q == in_force.q else None)
+    return in_force.at(int(node.value))
 
 
 def prior(term: Term, tree: Tree, in_force: InForce) -> InForce:
@@ -43,8 +43,9 @@ def prior(term: Term, tree: Tree, in_force: InForce) -> InForce:
         hint = "give it to one measure: C(A, prior=…)"
         raise fail("a prior that holds from here on cannot wait for a measured number", tree, hint)
     with located(place(tree)):
+        stated = InForce(len(entries), checked_prior(entries))
         build.check_q(len(entries))
-        return InForce(len(entries), checked_prior(entries))
+    return stated
 
 
 def bindings(
@@ -55,9 +56,8 @@ def bindings(
     for name in names:
         check_bindable(name, statement)
     term = settled(drive(checker.term(tree, Scope(terms, {"M": FREE_M}))))
-    if names == ("prior",) and term.kind == "number" and (columns := arrays.lists_in(term, in_force)):
-        entries = (as_real(entry, tree) for entry in arrays.spread(term, columns))  # as in [1, 9]/10
-        term = Term("list", "list", tree, tuple(entries))
+    if names == ("prior",):
+        term = gathered(term, tree)
     values = (term,) if statement.op == "binding" else tuples.items(term)
     if values is None:
         raise mismatch("a tuple", term, tree, "bind one name to it")
@@ -98,11 +98,11 @@ def printed(tree: Tree, checker: Checker, terms: Mapping[str, Term], in_force: I
     """The node to evaluate, and the term that _ then stands for."""
     term = _printable(tree, checker, _scope(terms))
     if columns := arrays.lists_in(term, in_force):
-        rows = [_lowered(row, tree, Checker(), in_force)[0] for row in arrays.spread(term, columns)]
+        rows = [_lowered(row, tree, Checker(), in_force)[0] for row in arrays.rows(term, columns)]
         node = arrays.tabulated(term, columns, rows, in_force)
         return node, Term("node", "table", tree, (), node)
     if term.kind == "list":
-        entries = map(Constant, arrays.entries_of(term, tree, in_force))
+        entries = map(Constant, entries_of(Lowering(in_force).node(term), tree))
         return build.together(list(entries)), Term("pinned", "list", tree, (term,), in_force)
     return _lowered(term, tree, checker, in_force)
 

@@ -6,6 +6,8 @@ zero        number                                        the literal 0, which m
 q, prior    number, list                                  what is in force
 variable    channel, number                               its name
 each        number            (list,)                     its name: a variable that runs over the list
+spread      list, number      (number, *eaches)           None for its values, or the symbol that joins them
+chances     number                                        the prior, entry by entry beside a posterior
 node        any               (M,) for a map              a Node
 list        list              items
 tuple       tuple             items
@@ -35,6 +37,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from chanalg.common.errors import InputError
+from chanalg.common.settings import DEFAULT_Q
 from chanalg.extension.definitions import Definition
 from chanalg.graph.node import postorder
 from chanalg.language.printer import place
@@ -54,10 +57,22 @@ class Call(NamedTuple):
 
 
 class InForce(NamedTuple):
-    """What `q = …` and `prior = …` have stated. A prior of None is uniform."""
+    """What `q = …` and `prior = …` have stated. A prior of None is uniform.
+
+    The keyword prior of one call states no q. It only offers its length, so it is kept even if uniform.
+    """
 
     q: int | None = None
     prior: Prior = None
+
+    @property
+    def default(self) -> int:
+        """The q of a name whose surroundings do not fix it."""
+        return self.q or len(self.prior or ()) or DEFAULT_Q
+
+    def at(self, q: int | None) -> InForce:
+        """After q = …, when a prior of another size lapses."""
+        return InForce(q, self.prior if q == self.q else None)
 
 
 class Term:
@@ -90,6 +105,8 @@ class Term:
             free = free | {self}
         elif op in ("map", "family", "formula"):
             free = free - args[0].free
+        elif op == "spread":
+            free = free.difference(args[1:])
         self.free: frozenset[Term] = free
         self.waits: bool = waits or (op == "real" and measured)
         self.measured: bool = kind == "number" and op != "real" and (measured or op in ("call", "node"))
@@ -110,10 +127,28 @@ def each(entries: Term, tree: Tree, name: str) -> Term:
     return Term("each", "number", tree, (entries,), f"{name}%{next(_serial)}", (tree,))
 
 
+def spread(number: Term, tree: Tree, symbol: str | None = None) -> Term:
+    """The values of a number that runs over lists, as [1, 9]/10 does: listed, or joined by a symbol."""
+    lists = [variable for variable in number.free if variable.op == "each"]
+    outermost = [one for one in lists if not any(one in other.args[0].free for other in lists)]
+    outermost.sort(key=lambda one: int(one.data.partition("%")[2]))
+    return Term("spread", "number" if symbol else "list", tree, (number, *outermost), symbol, ())
+
+
+def runs_over_lists(term: Term) -> bool:
+    return any(variable.op == "each" for variable in term.free)
+
+
 def together(items: Iterable[Term], tree: Tree) -> Term:
     items = tuple(items)
     places = tree.args if tree.op in ("tuple", "list") else (tree,) * len(items)
     return Term("tuple", "tuple", tree, items, None, places)
+
+
+def unpinned(term: Term) -> Term:
+    while term.op == "pinned":
+        (term,) = term.args
+    return term
 
 
 def is_system(term: Term) -> bool:

@@ -21,12 +21,14 @@ from chanalg.language.kinds import mismatch
 from chanalg.language.printer import quote
 from chanalg.language.signatures import IMPLICIT_M
 from chanalg.language.terms import Term, fail
+from chanalg.language.tree import Tree
 from chanalg.mathematics.balls import Ball
 from chanalg.mathematics.distributions import Atoms, Kernel, Real
 from chanalg.mathematics.laws import Count, Law
 from chanalg.mathematics.priors import Prior
 from chanalg.results import Number, Verdict, arithmetic
 
+SWEEP = "for a grid, or for whole reports, use chanalg sweep"
 _KERNELS = (
     "the kernels are Potts, Coloring, BSC, Id, Trivial, Matrix, Counts, the factors, and their compositions"
 )
@@ -46,6 +48,23 @@ def rounded(values: Sequence[Any]) -> tuple[Any, ...]:
         if abs(math.fsum(floats) - 1) < 1e-15 and sum(values) != 1:
             return floats
     return tuple(values)
+
+
+def entries_of(listed: Any, tree: Tree) -> tuple[Real, ...]:
+    """Those of a list that is printed, or that stands for a number."""
+    is_list = isinstance(listed, tuple | np.ndarray) and len(listed)
+    if not is_list or any(isinstance(entry, tuple | np.ndarray) for entry in listed):
+        raise fail("a number is needed here, or a plain list of fixed numbers", tree, "write [0.1, 0.2]")
+    return tuple(x if isinstance(x, Ball) else arithmetic.simplest_rational(x) for x in listed)
+
+
+def in_step(eaches: Sequence[Term], lists: Sequence[Any]) -> list[tuple[Real, ...]]:
+    """The entries of lists that stand for numbers in one expression."""
+    columns = [entries_of(listed, each.tree) for each, listed in zip(eaches, lists, strict=True)]
+    for each, column in zip(eaches, columns, strict=True):
+        if len(column) != len(columns[0]):
+            raise fail("lists that stand for numbers go in step, but their lengths differ", each.tree, SWEEP)
+    return columns
 
 
 def _rows_merge_in_floats(rows: Any) -> bool:

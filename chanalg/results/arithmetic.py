@@ -5,10 +5,14 @@ from __future__ import annotations
 import itertools
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
 from fractions import Fraction
+from numbers import Rational
 from typing import Any
 
+import numpy as np
 from attrs import evolve
 
 from chanalg.common.errors import ComputeError, InputError, LimitError
@@ -96,6 +100,27 @@ def simplest_between(low: Fraction, high: Fraction) -> Fraction:
         p, previous_p, r, previous_r = whole * p + previous_p, p, whole * r + previous_r, r
         a, b, c, d = d, c - whole * d, b, a - whole * b
     return Fraction(ceiling * p + previous_p, ceiling * r + previous_r)
+
+
+def simplest_rational(value: Any) -> Fraction:
+    """An exact number as it is, and a float as the rational of least denominator that rounds to it."""
+    if not isinstance(value, Rational) and not math.isfinite(value):
+        raise InputError(f"a number must be finite, not {value}")
+    if isinstance(value, int | Fraction) and not -sys.float_info.max <= value <= sys.float_info.max:
+        raise LimitError("this number is too large: the limit is about 1e308")
+    if isinstance(value, Rational):
+        return Fraction(int(value.numerator), int(value.denominator))
+    if isinstance(value, Decimal):
+        return Fraction(value if value.adjusted() > -1000 else 0)
+    size = abs(value if isinstance(value, np.floating) else np.float64(value))
+    if size % 1 == 0:
+        return Fraction(int(value))
+    exact = Fraction(*size.as_integer_ratio())
+    low, high = (
+        exact + Fraction(*np.nextafter(size, end).as_integer_ratio()) for end in (0 * size, 2 * size)
+    )
+    simplest = simplest_between(low / 2, high / 2)
+    return simplest if value > 0 else -simplest
 
 
 def least_certain(methods: Iterable[str]) -> str:
@@ -192,7 +217,8 @@ def compare(symbol: str, left: Number, right: Number, tolerance: float) -> Verdi
     q = left.q or right.q
     if symbol in "≥>":
         symbol, left, right = "≤" if symbol == "≥" else "<", right, left
-    gap = constant(Fraction(0)) if left.value == right.value == math.inf else combine("-", [right, left])
+    same_infinity = math.isinf(left.value) and left.value == right.value
+    gap = constant(Fraction(0)) if same_infinity else combine("-", [right, left])
     margin: Any = gap.value if gap.exact is None else gap.exact
     error = gap.error
     if symbol == "≈":

@@ -208,3 +208,14 @@ def test_a_measure_that_joins_the_report_is_checked_as_any_other():
     )
     found = chanalg.evaluate("off(BSC(1/4)^★Pois(3))", engine="lattice")
     assert abs(found.value - truth) <= found.error < 1e-2
+
+
+def test_so_is_one_that_is_steep_at_the_zeros():
+    register(Measure("steep(A: channel)", lambda rows: (rows**0.1).sum(axis=1), reported=True))
+    truth = 0
+    for n in range(120):
+        for k in range(n + 1):
+            chance = math.exp(-30) * 30**n / math.factorial(n) * math.comb(n, k) * 0.99**k * 0.01 ** (n - k)
+            truth += chance * ((1 + 99.0 ** (n - 2 * k)) ** -0.1 + (1 + 99.0 ** (2 * k - n)) ** -0.1)
+    found = chanalg.evaluate("steep(BSC(0.01)^★Pois(30))", engine="lattice")
+    assert abs(found.value - truth) <= found.error

@@ -29,6 +29,44 @@ def test_each_way_of_stating_a_prior_gives_the_information():
     assert close(evaluate("A = Potts(0.8); prior = [0.1, 0.9]; A")["C"], truth)
 
 
+def test_a_uniform_prior_for_one_call_has_a_length_as_any_other():
+    assert close(evaluate("solve(λ ↦ chi2(Potts(λ)) - 1/4, 0, 1, prior=[1/2, 1/2])"), 1 / 2)
+    with pytest.raises(chanalg.InputError, match="the prior has 2 entries, but this has q = 3"):
+        evaluate("C(FSC(0.5, 0.3, 0.2), prior=[1/2, 1/2])")
+
+
+@pytest.mark.parametrize(
+    ("text", "truth"),
+    [
+        ("prior = [0.1, 0.9]; max(prior)", 0.9),
+        ("prior = [0.1, 0.9]; -sum(prior·log(prior))", entropy(0.1, 0.9)),
+        (f"min(stationary({ROWS}))", 0.3),
+        ("x = [0.1, 0.2]; y = C(BSC(x)); max(y)", math.log(2) - entropy(0.1, 0.9)),
+        ("w = [1, 2, 5]; C(Id, prior=w/sum(w))", entropy(1 / 8, 2 / 8, 5 / 8)),
+        ("chi2(BSC(1/4)^★Offspring([1, 3]/4))", 3 / 16),
+        ("solve(t ↦ sum(chi2(Potts(t·[1, 1/2]))) - 0.1, 0, 1)", 0.2),
+    ],
+)
+def test_a_number_that_runs_over_a_list_serves_as_a_list(text, truth):
+    assert close(evaluate(text), truth)
+
+
+def test_a_list_that_is_not_joined_still_gives_a_table():
+    def values(text):
+        return [number.exact for number in evaluate(text)["value"]]
+
+    assert values("y = [1, 3]·2; y - max(y)") == [-4, 0]
+    assert values("max([1, 3], 2)") == [2, 3]
+    assert values("mean(BSC(1/4), π ↦ sum(π^[1, 2]))") == [1, Fraction(5, 8)]
+
+
+def test_the_prior_goes_with_a_posterior_entry_by_entry():
+    information = "mean(BSC(0.1), π ↦ sum(π·log(π/prior)))"
+    assert close(evaluate(information, prior=[0.1, 0.9]), entropy(0.18, 0.82) - entropy(0.1, 0.9))
+    assert close(evaluate(information), math.log(2) - entropy(0.1, 0.9))
+    assert evaluate("mean(EC(1/2), π ↦ sum(π^2/prior) - sum(prior), prior=[0.2, 0.3, 0.5])").exact == 1
+
+
 def test_a_number_keeps_the_prior_of_its_line_and_another_q_ends_it():
     text = "prior = [0.1, 0.9]; x = Pe(Trivial); prior = [0.3, 0.7]; "
     assert evaluate(text + "Pe(Trivial) - x").exact == Fraction(1, 5)
