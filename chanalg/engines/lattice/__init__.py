@@ -8,7 +8,7 @@ docs/lattice.md derives the method.
     resolution.py, frequencies.py, faces.py   which Φ are kept, and the sums over them
     chamber.py, multisets.py                  the same on symmetric tensors
     transform.py, interpolation.py, cells.py  posteriors → Φ
-    inversion.py, nodes.py                    Φ → quadrature
+    inversion.py, nodes.py, mellin.py         Φ → quadrature
     sources.py, algebra.py, recursion.py      the operations, at one resolution
     contraction.py, joins.py, agreement.py    factors and operators
     panels.py, tuples.py, gauss.py            tables of bits

@@ -37,6 +37,8 @@ from chanalg.mathematics.distributions import Array, Kernel, Real, Source
 from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.laws import Law
 
+_FAR_FROM_ID = 0.1  # derived: a larger Φ loses at most one digit in Φ − 1, and needs no logarithm
+
 
 @functools.lru_cache(maxsize=32)
 def _described(kernel: Kernel) -> tuple[float, str]:
@@ -128,13 +130,17 @@ class Operations(Algebra[Value]):
         return self.spectrum(value).raised(law)
 
     def mix(self, weights: Sequence[Real], values: Sequence[Value]) -> Value:
-        logs, shares = np.array([self.spectrum(value).logs for value in values]), np.array(weights, float)
+        spectra, shares = [self.spectrum(value) for value in values], np.array(weights, float)
+        grid, shifted = spectra[0].grid, shares @ np.array([spectrum.shifted for spectrum in spectra])
+        if shifted.real[[*grid.peaks, *range(grid.count, len(shifted))]].min() > _FAR_FROM_ID - 1:
+            return Spectrum(grid, shifted=shifted).made_of(*values)
+        logs = np.array([spectrum.logs for spectrum in spectra])
         largest = logs.real.max(axis=0)
         shifted = shares @ np.expm1(logs - largest)
         with np.errstate(divide="ignore"):
             small = np.log(shares @ np.exp(logs - largest))
         mixed = largest + np.where(shifted.real < -0.5, small, logs_from_shifted(shifted))
-        return Spectrum(self.grid(values[0].q), bounded(mixed)).made_of(*values)
+        return Spectrum(grid, bounded(mixed)).made_of(*values)
 
     def cloud(self, value: Value, floor: float) -> Cloud:
         """The channel as posteriors, good for functions that are analytic down to ratios of −floor."""

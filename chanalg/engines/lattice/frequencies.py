@@ -106,7 +106,7 @@ def _weight(grid: Frequencies) -> int:
     return grid.count + int(grid.pair_count * grid.resolution.band) + 2**14
 
 
-_grids = Memo(2**19, _weight)
+_grids = Memo(2**20, _weight)
 
 
 def frequencies(q: int, symmetric: bool, resolution: Resolution) -> Frequencies:

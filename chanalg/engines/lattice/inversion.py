@@ -15,51 +15,17 @@ from collections.abc import Callable
 import numpy as np
 
 from chanalg.common.errors import Unsupported
-from chanalg.common.memo import Memo, cached
+from chanalg.common.memo import Memo
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.faces import Faces, Frame
 from chanalg.engines.lattice.frequencies import Frequencies
+from chanalg.engines.lattice.mellin import mellin
 from chanalg.engines.lattice.multisets import PrefixTree, multiset_count, multisets
 from chanalg.engines.lattice.nodes import Axis, axis, nodes
 from chanalg.mathematics.distributions import Array
 
-_PIECES_AT_ONCE = 8  # keeps the temporaries small
 _DUALS_KEPT = 8  # enough for a report
 _RANK_CUT = 1e-14  # a smaller singular value, relative to the largest, is rounding
-
-
-@cached(1)
-def _gauss() -> tuple[Array, Array]:
-    """Gauss–Legendre points and weights on [0, 1], by Golub and Welsch."""
-    k = np.arange(1, tuning.GAUSS_POINTS)
-    points, vectors = np.linalg.eigh(np.diag(k / np.sqrt(4.0 * k * k - 1), -1))
-    return (points + 1) / 2, vectors[0] ** 2
-
-
-def _mellin(along: Axis, exponents: Array, depth: float) -> Array:
-    """∫₀¹ b(u)·u^(−s−1) du for each s: for b = 1, continued, then for each cardinal function but u=0's."""
-    points, weights = _gauss()
-    band = np.abs(exponents.imag).max()
-    share, margin = tuning.LINEAR_TAIL
-    for_band, for_length, for_degree = tuning.PIECE_COSTS
-    edges = [share * depth + margin - math.log(along.floor)]  # in −log u
-    edges += [-math.log(along.floor * math.expm1(p * along.width)) for p in range(1, len(along.degrees) + 1)]
-    transforms, first = np.zeros((along.size, len(exponents)), complex), 0
-    for panel, degree in enumerate(along.degrees):
-        high, low = edges[panel : panel + 2]
-        density = for_band * band + for_length + for_degree * degree / along.width
-        pieces = math.ceil((high - low) * density / tuning.GAUSS_POINTS)
-        step = (high - low) / pieces
-        within = np.exp(np.outer(step * points, exponents)) * (step * weights[:, None])
-        for starts in np.array_split(low + step * np.arange(pieces), math.ceil(pieces / _PIECES_AT_ONCE)):
-            basis = along.basis(panel, np.exp(-(starts[:, None] + step * points).ravel()))
-            kernel = (np.exp(np.outer(starts, exponents))[:, None] * within).reshape(-1, len(exponents))
-            transforms[first : first + degree + 1] += (basis @ kernel.view(float)).view(complex)
-        first += degree
-    tail = np.exp(exponents * edges[0]) / (1 - exponents)
-    transforms[: along.degrees[0] + 1] += along.basis(0, np.exp([-edges[0]])) * tail
-    transforms[0] = -1 / exponents
-    return transforms.T
 
 
 class Inversion(ABC):
@@ -90,8 +56,7 @@ class Inversion(ABC):
         size, numerators, resolution = faces.size, faces.numerators, faces.resolution
         period = resolution.period_of(size)
         upward = resolution.exponent(size, np.arange(np.abs(numerators).max() + 1))
-        depth = min(self.grid.resolution.period_of(size), resolution.depth + tuning.DEPTH_LAG)
-        table = _mellin(self.along, upward, depth)[np.abs(numerators)]
+        table = mellin(self.along, upward)[np.abs(numerators)]
         np.conjugate(table, out=table, where=numerators[:, :, None] < 0)
         return table, len(faces.subsets) / faces.views / period ** (size - 1)
 
@@ -137,12 +102,18 @@ class Inversion(ABC):
         values[1:] -= values[0]
         if abs(values[1]) <= tuning.STEEPEST * level * likelihoods[1, -1] * np.abs(values).max():
             numerators = grid.faces[0].rows[:, 0]
-            transforms = _mellin(along, grid.resolution.exponent(2, numerators), level).real @ values
+            transforms = mellin(along, grid.resolution.exponent(2, numerators)).real @ values
             scale = (grid.q - 1) / 2 / grid.resolution.pair_period
             dual[: grid.pair_count] = scale * np.where(numerators, 2, 1) * transforms
 
     def _drop(self, shifted: Array) -> float:
-        """The largest Φ, less 1."""
+        """The weight of the atom that is set aside, less 1: the largest Φ.
+
+        A band's outer lattice aliases all fine structure, that atom's too, so there it is the true one's.
+        """
+        if inner := self.grid.resolution.inner_band:
+            pairs = slice(self.grid.pair_count)
+            return float(shifted[pairs].real[self.grid.radii[pairs] > inner].mean())
         return max([shifted.item(index).real for index in self.grid.peaks])
 
 

@@ -130,7 +130,6 @@ FACTOR_LAG, LEAST_FACTOR_DEPTH = (
 KINK_FACTOR_LEAD = 3  # fitted: for a kink it is interpolated to e^−(T + 3)
 GAUSS_POINTS = 24  # fitted: in each piece of a Mellin integral, which then reaches rounding…
 PIECE_COSTS = 0.6, 4, 0.5  # …given this many points for a unit of the band, of the length, and of the degree
-LINEAR_TAIL = 0.7, 4  # fitted: below e^−(0.7·depth + 4) of the floor a cardinal function is linear in u
 
 # Sizes at which another way of summing is quicker, fitted by timing
 BLOCK = 2**18  # numbers in one temporary

@@ -53,7 +53,7 @@ class BandChooser:
         order = self._order()
         aim, allowed, worthwhile, urgent = self._goal(whole_error)
         needed = band.radius * max((band_error / aim) ** (1 / order), tuning.LEAST_WIDENING)
-        widest = min(needed, tuning.WIDEST_BAND)
+        widest = widest_of_all = min(needed, tuning.WIDEST_BAND)
         price = self.cost(band._replace(radius=widest))
         if self.request.settings.tol and (needed >= 2 * tuning.WIDEST_BAND or price >= 3 * allowed):
             allowed /= 8  # the tolerance is out of reach
@@ -65,8 +65,9 @@ class BandChooser:
         if halfway:
             widest = min(widest / 2, tuning.LONGEST_WIDENING * band.radius)
         for narrowings in range(_MOST_NARROWINGS):
-            radius = max(_rounded(widest, narrowings), band.radius)
-            expected = max(band_error * (band.radius / radius / (2 if halfway else 1)) ** order, aim)
+            radius = max(rounded(widest, narrowings), band.radius)
+            last = max(2 * radius, widest_of_all) if halfway else radius
+            expected = max(band_error * (band.radius / last) ** order, aim)
             wider = Band(radius, self._period_for(expected, band))
             if self.cost(wider) <= allowed:
                 hopeless = urgent and narrowings and expected > 2 * aim
@@ -105,7 +106,7 @@ class BandChooser:
         )
 
 
-def _rounded(radius: float, narrowings: int) -> float:
+def rounded(radius: float, narrowings: int = 0) -> float:
     """Up to a step of the octave, so that evaluations share tables, and then so many steps down."""
     steps = math.ceil(SPAN_STEPS * math.log2(radius)) - narrowings
     return min(2 ** (steps / SPAN_STEPS), tuning.WIDEST_BAND)

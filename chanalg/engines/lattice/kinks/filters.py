@@ -87,9 +87,13 @@ def aliasing(grid: Frequencies, difference: Array) -> float:
 
 
 def fine_share(spectrum: Spectrum, inner_band: float) -> float:
-    """How much of a kinked measure may lie beyond a band. A lattice of period T there errs by e^−T of it."""
+    """How much of a kinked measure may lie beyond a band, as a share of the peak.
+
+    A lattice of period T there errs by e^−T of it. The atom at Trivial is set aside, and does not count.
+    """
     grid = spectrum.grid
-    radii = grid.radii[: grid.pair_count]
+    radii, logs = grid.radii[: grid.pair_count], spectrum.logs[: grid.pair_count]
     is_fine = radii > min(inner_band, grid.resolution.band) / 2
-    height = np.average(np.exp(spectrum.logs.real[: grid.pair_count][is_fine]), weights=radii[is_fine] ** -2)
+    fine = np.exp(logs[is_fine] - logs.real.max())
+    height = np.average(np.abs(fine - fine.real.mean()), weights=radii[is_fine] ** -2)
     return tuning.OUTER_SAFETY * (grid.q - 1) * float(height) / inner_band

@@ -70,7 +70,7 @@ class Beyond(NamedTuple):
 
     layer: LastLayer
     value: Value
-    heavy: Value | None
+    heavy: Value | float
     spectrum: Spectrum
 
     def error(self, difference: Array, harmonics: list[Harmonic], looks: float, otherwise: float) -> float:

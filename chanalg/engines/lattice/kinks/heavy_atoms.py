@@ -20,11 +20,12 @@ from chanalg.engines.atoms.algebra import AtomsAlgebra
 from chanalg.engines.atoms.averages import average
 from chanalg.engines.lattice.kinks import tuning
 from chanalg.engines.lattice.tuning import TINIEST
+from chanalg.engines.lattice.values import tell_all_or_nothing
 from chanalg.engines.program import Algebra, StepEach
 from chanalg.extension.definitions import Measure, Operator
 from chanalg.graph import build
 from chanalg.graph.node import Iterate, Node, Recursion
-from chanalg.mathematics.distributions import Continuous, Kernel, Real, Source
+from chanalg.mathematics.distributions import Array, Continuous, Kernel, Real, Source
 from chanalg.mathematics.laws import Law
 from chanalg.results import Number
 
@@ -110,8 +111,15 @@ class _HeavyAlgebra(Algebra[_Heavy]):
 
 
 class HeavyPart(NamedTuple):
+    """If it is an erasure channel, its Φ is the chance `erased` at every frequency."""
+
     node: Node
+    erased: float | None
     measures: list[Number]
+
+
+def _erased(weights: Array, posteriors: Array) -> float | None:
+    return float(weights @ posteriors.all(axis=1)) if tell_all_or_nothing(posteriors) else None
 
 
 def heavy_parts(channels: Sequence[Node], measures: tuple[Measure, ...], error: float) -> list[HeavyPart]:
@@ -125,7 +133,7 @@ def heavy_parts(channels: Sequence[Node], measures: tuple[Measure, ...], error: 
             ).run(node)
             numbers = [average(measure, columns, tuning.HEAVY_EFFORT) for measure in measures]
             if node == build.identity(node.q) or all(number.error <= error for number in numbers):
-                return HeavyPart(node, numbers)
+                return HeavyPart(node, _erased(*columns.split()), numbers)
         return measured(build.identity(node.q))
 
     parts = _HeavyAlgebra().run_each(channels, {})

@@ -54,8 +54,8 @@ def arrived_logs(rates: Sequence[Real], line: Line, logs: Array) -> Array:
 class LastLayer(WeakKeyDictionary[Value, Recipe]):
     """The recipe of each spectrum that is still in use."""
 
-    def moduli(self, value: Value, less: Value | None, line: Line) -> Array:
-        """|Φ − the Φ of `less`| along a line, as an array (coarse, fine)."""
+    def moduli(self, value: Value, less: Value | float, line: Line) -> Array:
+        """|Φ − the Φ of `less`, which may be a constant| along a line, as an array (coarse, fine)."""
 
         @functools.cache
         def logs(part: Value) -> Array:
@@ -63,7 +63,7 @@ class LastLayer(WeakKeyDictionary[Value, Recipe]):
                 return bounded(recipe.combine(*[line] * recipe.tilted, *map(logs, recipe.parts)))
             return _of_cloud(part, line) if isinstance(part, Cloud) else _carried_on(part, line)
 
-        return np.abs(np.exp(logs(value)) - (np.exp(logs(less)) if less else 0))
+        return np.abs(np.exp(logs(value)) - (less if isinstance(less, float) else np.exp(logs(less))))
 
 
 def _of_cloud(cloud: Cloud, line: Line) -> Array:

@@ -21,12 +21,18 @@ from chanalg.mathematics.laws import Law
 
 
 class WideAlgebra(LatticeAlgebra):
-    """`refined` has the outcome of each recursion that was at rest on a narrower band."""
+    """`refined` has the outcome of each recursion that was at rest on a narrower band.
 
-    def __init__(self, resolution: Resolution, smooth: LatticeAlgebra, forgets_quickly: bool) -> None:
+    If `is_fed`, those narrower bands hold all that one step on this one can see.
+    """
+
+    def __init__(
+        self, resolution: Resolution, smooth: LatticeAlgebra, forgets_quickly: bool, is_fed: bool
+    ) -> None:
         super().__init__(resolution, smooth.symmetric, (), smooth.solver, smooth.budget)
         self.fine = smooth.resolution.band / 2  # the radius at which fine structure starts
         self.forgets_quickly = forgets_quickly  # only soft kernels stand between the steps
+        self.is_fed = is_fed
         self.refined: dict[Value, Value] = {}
         self.layer = LastLayer()
 
@@ -52,8 +58,20 @@ class WideAlgebra(LatticeAlgebra):
         self, node: Recursion, step: StepEach[Value], starts: Sequence[Value]
     ) -> Sequence[Value]:
         if isinstance(node, Iterate) and node.count <= LAST_STEPS:
+            at_rest = all(isinstance(start, Spectrum) and start.at_rest for start in starts)
+            if self.is_fed and at_rest:
+                return self._one_step(step, starts)
             return self._last_steps(step, starts, node.count)
         return super().recursion_each(node, step, starts)
+
+    def _one_step(self, step: StepEach[Value], starts: Sequence[Value]) -> Sequence[Value]:
+        values = step(starts)
+        self._note_refined(starts, values)
+        return values
+
+    def _note_refined(self, starts: Sequence[Value], values: Sequence[Value]) -> None:
+        for start, spectrum in zip(starts, map(self.spectrum, values), strict=True):
+            self.refined[start], spectrum.at_rest = spectrum, True
 
     def _last_steps(self, step: StepEach[Value], starts: Sequence[Value], count: int) -> Sequence[Value]:
         """Stops once the remaining steps could not be seen through this band's own error."""
@@ -83,8 +101,8 @@ class WideAlgebra(LatticeAlgebra):
             # A map that passes fine structure on forgets it slowly, and the rest of that series is to come.
             rate = min(fine_change / last_change, tuning.SLOWEST_FORGETTING) if last_change else 0
             self.slack += unsettled * max(1, rate / (1 - rate))
-        for start, spectrum in zip(starts, spectra, strict=True) if at_rest else ():
-            self.refined[start], spectrum.at_rest = spectrum, True
+        if at_rest:
+            self._note_refined(starts, values)
         return values
 
     def _kink_terms(self, spectrum: Spectrum) -> tuple[Array, Array]:

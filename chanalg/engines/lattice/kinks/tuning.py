@@ -3,10 +3,15 @@
 # Bands
 FIRST_BAND = {2: 32.0, 3: 19.0, 4: 8.0, 5: 5.0}  # fitted: it usually meets the aim
 FIRST_KINK_PERIOD = {2: 18.0, 3: 13.5, 4: 12.0, 5: 10.5}  # fitted: its aliasing is well below the aim
+FEEDING_MARGIN = 1.5  # fitted: beyond τ times a band. One step then misses the settled one by 1% of its error
+LEAST_FED = {2: 100, 3: 30, 4: 12, 5: 7}  # fitted by timing: a narrower band is best left to settle
 HEAD_START_LAG = 2  # fitted: a run starts from one whose period is at most this much shorter
 NARROWEST_BAND, WIDEST_BAND, LONGEST_KINK_PERIOD = 4, 300.0, 30  # budgets
-LEAST_INNER_BAND, INNER_SHARE, LEAST_SPLIT = 9, 0.2, 1.5  # fitted by timing: for a band on two lattices
+LEAST_INNER_BAND, LEAST_SPLIT = 9, 1.5  # fitted by timing: for a band on two lattices…
+INNER_SHARES = 0.1, 0.18, 0.3  # …and the shares of it that are tried for the inner one
 OUTER_SAFETY, SHORTEST_OUTER_PERIOD = 2, 6  # fitted: on the aliasing of the outer one
+OUTER_ERROR = 6  # a budget: that aliasing, in units of the inner one's e^−T
+FAR_STRUCTURE = 10  # fitted: strong looks have fine structure a period away, up to this many times their peak
 KINK_DEPTH_LAG, SHARPNESS = 3, 0.4  # fitted: the nodes reach e^−(T − 3), and this share of the band
 KINK_AIM = {2: 1e-6, 3: 1e-6, 4: 1e-5, 5: 1e-3}  # budgets: the default error…
 AIM_EFFORT, REPORT_EFFORT = 1.2e7, 1.2e6  # …and what a run for it may cost: alone, and beside smooth measures

@@ -14,9 +14,10 @@ import numpy as np
 
 from chanalg.engines.lattice.estimates import Answer
 from chanalg.engines.lattice.kinks import filters, harmonics, tuning
-from chanalg.engines.lattice.kinks.bands import Band, BandChooser
+from chanalg.engines.lattice.kinks.bands import Band, BandChooser, rounded
 from chanalg.engines.lattice.kinks.heavy_atoms import heavy_parts
 from chanalg.engines.lattice.kinks.last_steps import WideAlgebra
+from chanalg.engines.lattice.kinks.slopes import steepest_slope
 from chanalg.engines.lattice.refinement import Refinement
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.rewrites import unrolled
@@ -77,6 +78,14 @@ class _Reading(NamedTuple):
     unresolved: Array
 
 
+class _HeadStart(NamedTuple):
+    """The limits as a run left them, and what it left unsettled."""
+
+    limits: Mapping[Node, Value]
+    band: Band
+    slack: float = 0
+
+
 class _Widening:
     """The runs on ever wider bands. Arrays have the axes (channel, measure)."""
 
@@ -95,7 +104,9 @@ class _Widening:
         self.steps = USUAL_STEPS  # as many as the last run took
         self.forgets_quickly = all(p.floor >= HARD_FLOOR for p in self.work.passages)
         self.spectra: list[Spectrum] = []  # from the last run
-        self.head_start = 0.0, self.starts  # the last run's period, and its limits
+        self.head_start = _HeadStart(self.starts, Band(0, 0))
+        at_rest = all(isinstance(start, Spectrum) and start.at_rest for start in self.starts.values())
+        self.slope = steepest_slope(self.starts) if at_rest else math.inf
         # A kernel on finitely many atoms makes gaps of its own. In a long recursion none of them returns.
         probed = bool(self.starts) or (self.work.symmetric and not self.work.passages)
         self.harmonics = harmonics.possible(whole, probed)
@@ -113,7 +124,7 @@ class _Widening:
         least: Array = np.full(1, np.inf)
         band: Band | None = chooser.first()
         while band:
-            values, band_errors, period_errors, unresolved = self._run(self._resolution(band))
+            values, band_errors, period_errors, unresolved = self._run(band)
             own_errors = band_errors + period_errors
             errors = own_errors + inherited + unresolved
             # A narrower band's answer stands only as far as this one, which sees more, bears it out.
@@ -138,27 +149,40 @@ class _Widening:
             sharpness=tuning.SHARPNESS * band.radius,
             deep=self.work.q == 2 and self.work.least_floor < HARD_FLOOR,
         )
-        inner = max(tuning.LEAST_INNER_BAND, tuning.INNER_SHARE * band.radius)
-        if self.work.q == 2 or not self.spectra or band.radius < tuning.LEAST_SPLIT * inner:
+        if self.work.q == 2 or not self.spectra:
             return whole
-        # Fine structure is a small part of the measure, so a shorter period serves for it.
-        share = max(filters.fine_share(s, inner) / max(s.peak, TINIEST) for s in self.spectra)
-        needed = math.floor(band.period + math.log(share + TINIEST))
-        outer = max(needed, tuning.SHORTEST_OUTER_PERIOD)
-        return whole._replace(inner_band=inner, outer_period=outer) if outer < band.period else whole
+        inners = {max(tuning.LEAST_INNER_BAND, share * band.radius) for share in tuning.INNER_SHARES}
+        splits = [
+            self._split(whole, inner) for inner in sorted(inners) if tuning.LEAST_SPLIT * inner <= band.radius
+        ]
+        return min([whole, *splits], key=lambda some: some.frequency_count(self.work.q, self.work.symmetric))
+
+    def _split(self, whole: Resolution, inner_band: float) -> Resolution:
+        """Fine structure is a small part of the measure, so a shorter period serves for it."""
+        share = max(filters.fine_share(spectrum, inner_band) for spectrum in self.spectra)
+        needed = math.ceil(whole.period + math.log(share / tuning.OUTER_ERROR + TINIEST))
+        return whole._replace(inner_band=inner_band, outer_period=max(needed, tuning.SHORTEST_OUTER_PERIOD))
 
     def _cost(self, band: Band) -> float:
-        return self.work.cost(self._resolution(band), self.steps)
+        feeding = self._feeding(band)
+        steps = 1 / (1 - (feeding.radius / band.radius) ** self.work.q) if feeding else self.steps
+        return self.work.cost(self._resolution(band), steps)
+
+    def _feeding(self, band: Band) -> Band | None:
+        """The band from which one step fills this one, unless it is too little narrower to pay."""
+        needed = self.slope * band.radius + tuning.FEEDING_MARGIN
+        if band.radius < tuning.LEAST_FED[self.work.q] or needed * tuning.LEAST_WIDENING > band.radius:
+            return None
+        return band._replace(radius=rounded(needed))
 
     def _inherited(self, errors: Array) -> Array:
         """What errors in the sizes do to a kinked measure, which near Trivial moves as the root of either."""
         distances = np.abs(self.sizes - _SIZES_OF_TRIVIAL)
         return (errors / np.sqrt(distances + errors + TINIEST)).min(axis=1, keepdims=True)
 
-    def _run(self, resolution: Resolution) -> _Reading:
-        algebra = WideAlgebra(resolution, self.smooth, self.forgets_quickly)
-        found = self._values(algebra)
-        self.spectra = spectra = [algebra.spectrum(value) for value in found]
+    def _run(self, band: Band) -> _Reading:
+        algebra, found = self._values(band)
+        spectra, resolution = self.spectra, algebra.resolution
         values, band_errors, aliasing = self._read(algebra, found)
         # Over many steps this lattice's own errors can pile up. The smooth runs' sizes show if they have.
         drift = self._inherited(np.abs(self.sizes - [spectrum.sizes for spectrum in spectra]))
@@ -172,33 +196,40 @@ class _Widening:
     def _steepness(self, resolution: Resolution) -> Array:
         return np.array([steepness(measure, self.channels[0].q, resolution) for measure in self.measures])
 
-    def _values(self, algebra: WideAlgebra) -> list[Value]:
-        period, refined = self.head_start
-        starts = refined if period + tuning.HEAD_START_LAG >= algebra.resolution.period else self.starts
-        found = algebra.run_each(self.graphs, starts)
-        limits = {node: algebra.refined.get(start, start) for node, start in starts.items()}
-        self.head_start = algebra.resolution.period, limits
+    def _values(self, band: Band) -> tuple[WideAlgebra, list[Value]]:
+        feeding, last = self._feeding(band), self.head_start.band
+        if feeding and (last.radius < feeding.radius or last.period < feeding.period):
+            self._values(feeding)
+        limits, last, slack = self.head_start
+        if last.period + tuning.HEAD_START_LAG < band.period:
+            limits = self.starts
+        algebra = WideAlgebra(self._resolution(band), self.smooth, self.forgets_quickly, bool(feeding))
+        found = algebra.run_each(self.graphs, limits)
+        values = [found[graph] for graph in self.graphs]
+        self.spectra = [algebra.spectrum(value) for value in values]
+        algebra.slack += slack if feeding else 0
+        refined = {node: algebra.refined.get(limit, limit) for node, limit in limits.items()}
+        self.head_start = _HeadStart(refined, band, algebra.slack)
         if algebra.steps_taken:
             self.steps = min(algebra.steps_taken + 1, USUAL_STEPS)
-        return [found[graph] for graph in self.graphs]
+        return algebra, values
 
     def _read(self, algebra: WideAlgebra, found: list[Value]) -> Array:
         """The heavy atoms' exact measures, plus the rest through the band: values, and two kinds of error."""
-        # Id's Φ is 0, and the rounding of its transform would drown a tiny one.
-        heavy = algebra.run_each([node for node, _ in self.heavy_parts if node != build.identity(node.q)], {})
+        heavy = algebra.run_each([part.node for part in self.heavy_parts if part.erased is None], {})
         readings = []
-        for value, (node, numbers) in zip(found, self.heavy_parts, strict=True):
+        for value, (node, erased, numbers) in zip(found, self.heavy_parts, strict=True):
             spectrum = algebra.spectrum(value)
-            difference = np.exp(spectrum.logs)
-            if node in heavy:
-                difference -= np.exp(algebra.spectrum(heavy[node]).logs)
+            known = np.exp(algebra.spectrum(heavy[node]).logs) if erased is None else erased
+            difference = np.exp(spectrum.logs) - known
             rests = [filters.filtered(spectrum.grid, difference, measure) for measure in self.measures]
-            beyond = harmonics.Beyond(algebra.layer, value, heavy.get(node), spectrum).error(
+            beyond = harmonics.Beyond(algebra.layer, value, heavy.get(node, erased), spectrum).error(
                 difference, self.harmonics, self.work.looks, min(error for _, error in rests)
             )
             aliasing = filters.aliasing(spectrum.grid, difference)
             if inner := algebra.resolution.inner_band:
-                aliasing += filters.fine_share(spectrum, inner) * math.exp(-algebra.resolution.outer_period)
+                share = filters.fine_share(spectrum, inner) * min(1, tuning.FAR_STRUCTURE * spectrum.peak)
+                aliasing += share * math.exp(-algebra.resolution.outer_period)
             parts = zip(numbers, rests, strict=True)
             readings.append(
                 [(n.value + rest, n.error + error + beyond, aliasing) for n, (rest, error) in parts]
