@@ -170,7 +170,8 @@ class _Widening:
 
     def _feeding(self, band: Band) -> Band | None:
         """The band from which one step fills this one, unless it is too little narrower to pay."""
-        needed = self.slope * band.radius + tuning.FEEDING_MARGIN
+        smooth = Resolution.smooth(band.period, self.work.q).band
+        needed = max(self.slope * band.radius, smooth) + tuning.FEEDING_MARGIN
         if band.radius < tuning.LEAST_FED[self.work.q] or needed * tuning.LEAST_WIDENING > band.radius:
             return None
         return band._replace(radius=rounded(needed))
