@@ -2,10 +2,12 @@ import math
 from fractions import Fraction
 
 import pytest
+from chanalg_plugins.calculus.quadrature import Span, integrate
 
 import chanalg
 from chanalg import ChanalgError, evaluate
 from chanalg.api import NotConverged
+from chanalg.api.engines import Estimate
 
 LIMIT = "C(fix(BP(0.6, Pois(d))))"
 JUMP = "x ↦ (x - pi/4)/abs(x - pi/4) + x/2"
@@ -100,3 +102,17 @@ def test_an_integral_across_a_fold_that_cannot_be_approached():
 def test_an_integral_sees_a_second_jump_beside_the_first():
     found = evaluate(chanalg.integral(lambda x: 3 if x > 0.40001 else 2 if x > 0.4 else 0, 0, 1))
     assert abs(found.value - 1.79999) <= found.error < 1e-9
+
+
+@pytest.mark.parametrize("tolerance", [1e-3, 1e-8])
+@pytest.mark.parametrize("edge", [0.003**2, 0.11**2, 0.25, 0.77**2])
+def test_the_quadrature_covers_jumps_and_branch_points(edge, tolerance):
+    integrands = [
+        (lambda x: (x > edge) + x, 1.5 - edge),
+        (lambda x: math.sqrt(edge + x), 2 / 3 * ((edge + 1) ** 1.5 - edge**1.5)),
+        (lambda x: math.sqrt(max(x - edge, 0)), 2 / 3 * (1 - edge) ** 1.5),
+    ]
+    for h, truth in integrands:
+        spans = [Span(0, 1, fold=0)]
+        value, error = integrate(lambda x, _, h=h: Estimate(h(x), 1e-12), spans, lambda _: tolerance, 600)
+        assert abs(value - truth) <= error <= tolerance

@@ -3,7 +3,6 @@
 import math
 
 import pytest
-from chanalg_plugins.theorems.quadrature import integrate
 from scipy.optimize import brentq
 
 from chanalg import evaluate
@@ -94,19 +93,6 @@ def test_where_the_starts_differ_the_bracket_holds_the_bethe_value():
     bethe = number.details["Bethe value (the physicists' prediction)"]
     assert ends[0].value - ends[0].error <= bethe.value <= 8.9 / 2 * math.log(4 / 3)
     assert abs(bethe.value - ends[1].value) <= bethe.error + ends[1].error
-
-
-@pytest.mark.parametrize("tolerance", [1e-3, 1e-8])
-@pytest.mark.parametrize("edge", [0.003, 0.11, 0.5, 0.77])
-def test_the_quadrature_covers_jumps_and_branch_points(edge, tolerance):
-    integrands = [
-        (lambda s: (s > edge) + s * s, 1.5 - edge**2),
-        (lambda s: math.sqrt(edge**2 + s * s), 2 / 3 * ((edge**2 + 1) ** 1.5 - edge**3)),
-        (lambda s: math.sqrt(max(s * s - edge**2, 0)), 2 / 3 * (1 - edge**2) ** 1.5),
-    ]
-    for h, truth in integrands:
-        value, error = integrate(lambda s, h=h: (h(s), 1e-12), tolerance, 600)
-        assert abs(value - truth) <= error <= tolerance
 
 
 def test_colouring_condenses_at_the_published_degree():

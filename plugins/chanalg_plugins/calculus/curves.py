@@ -14,6 +14,7 @@ from chanalg.api import (
     Evaluator,
     Family,
     InputError,
+    Node,
     Number,
     Real,
     Unsupported,
@@ -27,6 +28,7 @@ from chanalg.api.toolkit import Arithmetic, Question
 # Budgets: the share of the tolerance to which each value is asked for, by q. Digits cost more as q grows.
 _TIGHTENING, _TIGHTENING_AT_LARGE_Q = {0: 1e-3, 2: 1e-3, 3: 1e-2, 4: 1e-1}, 0.3
 _SAFETY, _MOST_SHARPENING = 0.1, 1e-7  # budgets for asking again
+_LOOSEST = 1e-3  # a budget: the tolerance of a value that hardly counts
 _JUST_INSIDE = 2.0**-20  # a budget: the share of a range by which an end may pass the function's domain
 _EXACT_AIM = 1e-12  # a budget: the relative error aimed at where values are cheap and known to rounding
 
@@ -34,7 +36,7 @@ _EXACT_AIM = 1e-12  # a budget: the relative error aimed at where values are che
 class Curve:
     """Each value is computed once. `is_exact` says that all so far are known to rounding.
 
-    New values may have `loosening` times the usual error.
+    A value that counts in the answer with a `weight` under 1 is asked for more loosely.
     """
 
     def __init__(self, evaluator: Evaluator, family: Family, *points: Real) -> None:
@@ -43,7 +45,7 @@ class Curve:
         self.evaluator, self.family, self._sharpening = evaluator, family, 1.0
         self.name: str = getattr(family, "parameter", "x")
         self.numbers: dict[Real, Number] = {}
-        self.is_exact, self.q, self.loosening = True, 0, 1.0
+        self.is_exact, self.q = True, 0
         kind = "number"
         for point in points:
             with suppress(InputError):  # an integral may be improper
@@ -52,29 +54,34 @@ class Curve:
             hint = "for a map or a verdict, use threshold" if kind in ("map", "verdict") else None
             raise ArgumentError(f"this function must give a number, not a {kind}", hint=hint)
 
-    def number(self, x: Real) -> Number:
+    def number(self, x: Real, weight: float = 1) -> Number:
         if x not in self.numbers:
             progress.report(f"at {self.name} = {float(x):.10g}")
             node = self.family(x)
-            parts = list(walk(node, lambda part: isinstance(part, Arithmetic)))
-            # A question, such as a threshold, would take a lower tolerance as an order to work for minutes.
-            asks = any(isinstance(part, Question) for part in parts) and not self.evaluator.settings.tol
-            tightening = _TIGHTENING.get(max(part.q for part in parts), _TIGHTENING_AT_LARGE_Q)
-            self.numbers[x] = number = self.evaluator.number(
-                node, 1 if asks else tightening * self._sharpening * self.loosening
-            )
+            self.numbers[x] = number = self.evaluator.number(node, self._tightening(node, weight))
             self.is_exact &= number.method == "exact"
             self.q = max(self.q, number.q)
         return self.numbers[x]
 
-    def __call__(self, x: Real) -> Estimate:
+    def _tightening(self, node: Node, weight: float) -> float:
+        """The share of its usual error that each measure in the node may have."""
+        settings, parts = self.evaluator.settings, list(walk(node, lambda part: isinstance(part, Arithmetic)))
+        if not settings.tol and any(isinstance(part, Question) for part in parts):
+            return 1  # a threshold would take a lower tolerance as an order to work for minutes
+        q = max(part.q for part in parts)
+        share = _TIGHTENING.get(q, _TIGHTENING_AT_LARGE_Q) * self._sharpening
+        if weight >= 1:
+            return share
+        return max(share, min(share * settings.tolerance(q) / weight, _LOOSEST) / settings.aim(q))
+
+    def __call__(self, x: Real, weight: float = 1) -> Estimate:
         """The value, with an error that covers its rounding to a float."""
-        number = self.number(x)
+        number = self.number(x, weight)
         is_float = number.exact == number.value or math.isinf(number.value)
         return Estimate(number.value, number.error + (0 if is_float else math.ulp(number.value)))
 
-    def finite(self, x: Real) -> Estimate:
-        if not math.isfinite((estimate := self(x)).value):
+    def finite(self, x: Real, weight: float = 1) -> Estimate:
+        if not math.isfinite((estimate := self(x, weight)).value):
             raise InputError(f"the function is infinite at {self.name} = {float(x):.10g}")
         return estimate
 

@@ -18,9 +18,11 @@ from chanalg.api import (
     least_certain,
     progress,
 )
+from chanalg.api.engines import Estimate
+from chanalg_plugins.calculus.quadrature import Span, integrate
 from chanalg_plugins.channels import potts
 from chanalg_plugins.offspring import poisson
-from chanalg_plugins.theorems import coexistence, coverage, quadrature
+from chanalg_plugins.theorems import coexistence, coverage
 from chanalg_plugins.theorems.model import Model
 from chanalg_plugins.theorems.surveys import ERASURE
 from chanalg_plugins.theorems.uniqueness import with_erasure_survey
@@ -28,7 +30,7 @@ from chanalg_plugins.thresholds import bethe
 
 _BUDGETS = {2: 200, 3: 150, 4: 45}  # fixed points for one integral, by q
 _BRACKET_TOLERANCE = 3e-4  # more digits would be lost in the width of the bracket
-_CRITICAL_STEP, _CRITICAL_SHARE = 1e-3, 0.01  # a budget: so far past a critical point, iteration settles
+_CRITICAL_STEP, _CRITICAL_SHARE = 1e-6, 0.02  # a budget: so far past a critical point, iteration settles
 _SMALL_BUDGET, _INSISTENT_BUDGET = 20, 400
 
 
@@ -42,36 +44,33 @@ def from_rates(q: int, inside: Real, across: Real) -> tuple[Real, Real]:
 
 
 class _Branch:
-    """h(ε) = C(f(M_ε)), where M_ε is the limit of f ★ EC(ε) from one start. The root has no survey."""
+    """h(s) = C(f(M_s)), where M_s is the limit of f ★ EC(1 − s) from one start. The root has no survey."""
 
     def __init__(self, evaluator: Evaluator, f: Node, start: Node, tolerance: float) -> None:
         self.evaluator, self.f, self.start, self.tolerance = evaluator, f, start, tolerance
         self.values: dict[float, Number] = {}
 
-    def __call__(self, s: float) -> tuple[float, float]:
-        if not s and self.start == build.trivial(self.f.q) and Model.of(self.f).snr <= 1:
-            return 0, 0  # up to Kesten–Stigum a weak start dies out
-        if s not in self.values:
-            progress.report(f"the integrand at ε = {1 - s * s:.6g}")
-            # h(1−) is the limit from a weak start: Trivial itself is stuck at ε = 1.
-            start = (
-                self.start
-                if s or self.start != build.trivial(self.f.q)
-                else self.evaluator.weak_start(self.f)
-            )
-            limit = build.fix(with_erasure_survey(self.f, 1 - Fraction(s * s)), start)
-            try:
-                self.values[s] = self.evaluator.measure("C", build.apply(self.f, limit), self.tolerance)
-            except NotConverged:  # at a critical point; h is monotone, so its neighbours enclose it
-                least = max((n.value - n.error for t, n in self.values.items() if t < s), default=0)
-                most = sum(self(min(s * (1 + _CRITICAL_SHARE) + _CRITICAL_STEP, 1)))
-                return (least + most) / 2, (most - least) / 2
-        return self.values[s].value, self.values[s].error
+    def __call__(self, revealed: float, weight: float = 1) -> Estimate:
+        start = self.start
+        if not revealed and start == build.trivial(self.f.q):  # Trivial is stuck, so h(0+) is a weak start's
+            if Model.of(self.f).snr <= 1:
+                return Estimate(0, 0)
+            start = self.evaluator.weak_start(self.f)
+        progress.report(f"the integrand at ε = {1 - revealed:.6g}")
+        root = build.apply(self.f, build.fix(with_erasure_survey(self.f, 1 - Fraction(revealed)), start))
+        try:
+            self.values[revealed] = number = self.evaluator.measure("C", root, self.tolerance)
+        except NotConverged:  # at a critical point; h is monotone, so its neighbours enclose it
+            least = max((n.value - n.error for s, n in self.values.items() if s < revealed), default=0)
+            most = sum(self(min(revealed * (1 + _CRITICAL_SHARE) + _CRITICAL_STEP, 1)))
+            return Estimate((least + most) / 2, (most - least) / 2)
+        return Estimate(number.value, number.error)
 
     def integral(self) -> Number:
+        """On the Kesten–Stigum line, h leaves s = 0 as a square root."""
         q, settings = self.f.q, self.evaluator.settings
         budget = _INSISTENT_BUDGET if settings.tol else _BUDGETS.get(q, _SMALL_BUDGET)
-        value, error = quadrature.integrate(self, 2 * self.tolerance, budget)
+        value, error = integrate(self, [Span(0, 1, fold=0)], lambda size: 2 * self.tolerance, budget)
         method = least_certain(number.method for number in self.values.values())
         return Number(value, error, method, q, "nats")
 
@@ -97,10 +96,8 @@ def sbm_information(evaluator: Evaluator, q: int, strength: Real, degree: Real) 
     if evaluator.settings.bounds:
         raise Unsupported("no engine can bound sbm_information")
     evaluator = evaluator.using(prior=None)  # its communities are equal
-    edge, model = (
-        build.call(potts, q, strength),
-        Model(q, strength, poisson.function(degree), build.trivial(q)),
-    )
+    edge = build.call(potts, q, strength)
+    model = Model(q, strength, poisson.function(degree), build.trivial(q))
     f = build.map_of(q, lambda channel: build.power(build.compose(channel, edge), model.offspring))
     covered, hypothesis = _hypothesis(evaluator, model)
     details: dict[str, object] = {"λ": strength, "d": degree, "Theorem 3's hypothesis": hypothesis}
