@@ -162,7 +162,7 @@ class Study:
         fall as the size grows. At most `affordable` more sweeps are taken.
         """
         latest, previous = self.latest, self.previous
-        is_doubtful = (bias > noise) & (bias > tuning.MEASURED_EXCESS * shared)
+        is_doubtful = (bias > noise / 2) & (bias > tuning.MEASURED_EXCESS * shared)
         if previous.samples < tuning.PREVIOUS_SHARE * latest.samples and is_doubtful.any():
             previous.extend(2 * previous.kept)  # the bias may be only the noise of its estimate
             return
@@ -177,9 +177,7 @@ class Study:
         reachable = np.maximum(wanted, noise * math.sqrt(latest.kept / affordable))
         if (excess := float((shared / reachable).max())) > tuning.BIAS_SHARE:
             needed = max(excess / tuning.AIMED_BIAS_SHARE, tuning.LEAST_GROWTH)
-            # A far size is reached through one that is matched on every moment, and is compared with it.
-            between = max(needed / SIZE_STEP**2, moments.MOMENTS * tuning.ROWS_PER_MOMENT / latest.size)
-            growth = max(between, SIZE_STEP) if needed > tuning.MOST_GROWTH else max(growth, needed)
+            growth = _on_the_way(latest.size, needed) or max(growth, needed)
         elif ((bias > tuning.BIAS_SHARE * wanted) & (bias > noise / 2) & (noise > 2 * (wanted - bias))).any():
             growth = max(growth, SIZE_STEP)
         growth = min(growth, affordable / fresh, self.plan.largest / latest.size)
@@ -187,6 +185,18 @@ class Study:
             self.previous, self.latest = latest, self._round(latest.replicas, int(growth * latest.size))
         else:
             latest.extend(math.ceil(max(sweeps - latest.kept, tuning.LEAST_EXTENSION * latest.kept)))
+
+
+def _on_the_way(size: int, growth: float) -> float | None:
+    """The growth to a round between this size and a far one. None if the far one is taken at once.
+
+    Matching every moment cuts the noise by more than a smaller sample can foretell, so the far size is chosen
+    from such a round. That costs little, since its noise takes fewer sweeps to forget.
+    """
+    to_matched = moments.MOMENTS * tuning.ROWS_PER_MOMENT / size
+    if growth > tuning.MOST_GROWTH or SIZE_STEP < to_matched < growth / tuning.LEAST_GROWTH:
+        return max(growth / SIZE_STEP**2, to_matched, SIZE_STEP)
+    return None
 
 
 def study_of(request: Request) -> Study:
