@@ -117,3 +117,13 @@ def test_the_table_of_a_z_channel_has_its_percolation_point():
     table = evaluate("transitions(t ↦ (M ∘ Matrix([[t, 1 - t], [0, 1]]))^★2, 0.4, 0.6)", tol=1e-2)
     [(x, kind, *_)] = table.rows
     assert kind == "percolation" and abs(x.value - 1 / 2) <= x.error < 0.02
+
+
+def test_a_ring_whose_weak_channels_die_in_every_other_step():
+    """A share p of B is known where 1 − p = exp(−(x/2)·(1 − exp(−2xp))³)."""
+
+    def root(p):
+        return brentq(lambda x: x / 2 * math.expm1(-2 * x * p) ** 3 - math.log1p(-p), 0.1, 100)
+
+    found = evaluate("threshold(x ↦ ((A, B) ↦ (B^★Pois(2·x), (A^⊞3)^★Pois(x/2))), 0.05, 30)", q=2)
+    assert_near(found, minimize_scalar(root, (0.2, 0.5, 0.9)).fun)

@@ -68,6 +68,9 @@ class _Hold:
         recent, depth = self.growths[-tuning.FAR_STEPS :], -self.growths[-1] - tuning.MOST_SCALING
         if len(recent) == tuning.FAR_STEPS and max(recent) - min(recent) < tuning.FAR_SHARE * depth:
             raise _FarBelow
+        # So weak an image has no shape, and the hold begins again. A second fall would repeat for ever.
+        if sum(growth < math.log(tuning.LEAST_SHAPED) for growth in self.growths) > 1:
+            raise _FarBelow
         return self.latest
 
     def _image(self, vector: Array) -> Array:
