@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -68,19 +68,19 @@ def plot(
         else:
             assert isinstance(result, Channel)
             figure = posteriors.draw({"": result})
-        for panel in figure.axes:
-            if panel.get_label() != "<colorbar>":
-                panel.set(
-                    **{
-                        name: text
-                        for name, text in (("xlabel", xlabel), ("ylabel", ylabel))
-                        if text is not None
-                    }
-                )
-        heading = figure.get_suptitle() if title is None else title
-        releases = result.notes if isinstance(result, Table) and hasattr(result, "parameters") else ()
-        figure.suptitle(heading := "\n".join(filter(None, [heading, *releases]))).set_visible(bool(heading))
+        releases = result.notes if isinstance(result, Table) and result.parameters else ()
+        _relabel(figure, {"xlabel": xlabel, "ylabel": ylabel}, title, releases)
         if path is not None:
             with replacing(path) as file:
                 figure.savefig(file, format=Path(path).suffix[1:].lower())
     return figure
+
+
+def _relabel(figure: Figure, axes: Mapping[str, str | None], title: str | None, notes: Iterable[str]) -> None:
+    """None keeps what the figure has. The notes go under the title."""
+    given = {name: text for name, text in axes.items() if text is not None}
+    for panel in figure.axes:
+        if panel.get_label() != "<colorbar>":
+            panel.set(**given)
+    heading = "\n".join(filter(None, [figure.get_suptitle() if title is None else title, *notes]))
+    figure.suptitle(heading).set_visible(bool(heading))

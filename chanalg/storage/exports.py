@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from chanalg.common.errors import InputError
-from chanalg.results import Channel, Limits, Number, Result, Table, arrays_of
+from chanalg.results import Channel, Limits, Number, Result, Table
 from chanalg.storage import saved
 from chanalg.storage.writing import replacing
 from chanalg.views import csv
@@ -82,9 +82,7 @@ def _scalars(cells: Mapping[str, Any]) -> dict[str, Any]:
 
 def _plain(result: Result) -> bytes:
     """A table's numbers alone, a row to a line, as `numpy.loadtxt` reads them. One column is a plain list."""
-    table = csv.as_table(result)
-    values = (arrays_of(table[name])["value"] for name in table.columns)
-    columns = [(array + 0).tolist() for array in values if array.dtype.kind in "bif"]
+    columns = [(array + 0).tolist() for array in csv.as_table(result).numeric_columns()]
     return "".join(" ".join(map(repr, row)) + "\n" for row in zip(*columns, strict=True)).encode()
 
 

@@ -80,7 +80,7 @@ def _label(table: Table, name: str) -> str:
     if isinstance(name, Labelled):
         pieces = re.split(r"(?<!\\)\$", name.label)
         return "".join(f"${p}$" if n % 2 else _escaped(p.replace(r"\$", "$")) for n, p in enumerate(pieces))
-    name = symbol(getattr(table, "quantity", name) if name == "value" else name)
+    name = symbol(table.heading(name))
     return f"${name}$" if re.fullmatch("[A-Za-z]", name) else _text(name)
 
 

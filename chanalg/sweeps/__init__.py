@@ -16,8 +16,9 @@ from attrs import fields_dict
 from chanalg.common.errors import InputError
 from chanalg.common.settings import Settings
 from chanalg.language.expressions import Expression, named
+from chanalg.results import Table
 from chanalg.sweeps.placement import Placement
-from chanalg.sweeps.plan import Plan, Sweep
+from chanalg.sweeps.plan import Plan
 from chanalg.sweeps.pools import RESUME
 from chanalg.sweeps.record import ELSEWHERE
 from chanalg.sweeps.schedule import complete
@@ -39,15 +40,15 @@ def sweep(
     executor: Executor | None = None,
     q: int | None = None,
     **options: Any,
-) -> Sweep:
+) -> Table:
     """A table of one or several expressions at every combination of the values in `over`.
 
     A source is text, an expression, or a function that builds one from the parameters, in their order.
     "NAME = …" names its column, and so does its key in a dictionary.
     Values are a list, or text such as "0:1:11". With `output`, a .csv or .jsonl file, rows are written as
     they finish, and the same call later finishes the rest. A .tex output is a table for a paper. The work
-    runs in `jobs` local processes (by
-    default one for each core), on a dask `scheduler`, or on any `executor`. Other keywords are `evaluate`'s.
+    runs in `jobs` local processes (by default one for each core), on a dask `scheduler`, or on any
+    `executor`. Other keywords are `evaluate`'s.
 
     >>> [float(value) for value in sweep("chi2(Potts(lam))", {"lam": "0:1:3"}, jobs=1)["value"]]
     [0.0, 0.5, 2.0]

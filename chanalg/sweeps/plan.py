@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from attrs import asdict, frozen
+from attrs import asdict
 
 from chanalg.common.errors import ChanalgError, InputError
 from chanalg.common.settings import Settings
@@ -32,17 +32,6 @@ _SPOT_CHECKS = 3  # a budget: the fewest rows that outvote one whose number a re
 _CORRECTION = 1e-6  # a budget: a smaller change is put down to the release, and not to the input
 _KEYS = "input channel"
 _OPTIONAL = ("prior", "name")  # fields that a record has only where they are set
-
-
-@frozen(repr=False, eq=False)
-class Sweep(Table):
-    """A table whose first columns are `parameters`. If there is one expression, `quantity` is its text.
-
-    If another release computed some rows, `notes` says so, and a last column says which.
-    """
-
-    parameters: tuple[str, ...] = ()
-    quantity: str = "value"
 
 
 class Plan:
@@ -145,7 +134,8 @@ class Plan:
                     return False
         return True
 
-    def table(self, store: Store) -> Sweep:
+    def table(self, store: Store) -> Table:
+        """If another release computed some rows, its notes say so, and a last column says which."""
         axes, notes = self.grid.axes, store.inherited()
         last = ["status", COMPUTED_BY] if notes else ["status"]
         rows = tuple(
@@ -156,9 +146,8 @@ class Plan:
             )
             for index, row in enumerate(store.rows())
         )
-        heading = "; ".join(self.titles)
         columns = (*axes, *(quantity.name for quantity in self.quantities), *last)
-        return Sweep(heading, columns, rows, self.q(store), notes, parameters=tuple(axes), quantity=heading)
+        return Table("; ".join(self.titles), columns, rows, self.q(store), notes, parameters=tuple(axes))
 
     def blank(self) -> Table:
         """The table's columns, with no rows."""

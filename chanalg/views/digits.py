@@ -1,5 +1,7 @@
 """Numbers as text. What is printed is itself true: value ± error still holds the truth after rounding."""
 
+from __future__ import annotations
+
 import math
 import re
 import sys
@@ -25,6 +27,38 @@ class _Rounded(NamedTuple):
     digits: int
     spread: int
     place: int
+
+
+class _Scaled(NamedTuple):
+    """The truth is (value ± error)/scale. Fractions would take most of a long table's time."""
+
+    value: int
+    error: int
+    scale: int
+
+    @classmethod
+    def of(cls, number: Number) -> _Scaled:
+        """A negative value whose sign is not known becomes 0."""
+        top, bottom = (number.exact or number.value).as_integer_ratio()
+        error, scale = Decimal(repr(number.error)).as_integer_ratio()
+        value, error, scale = top * scale, error * bottom, bottom * scale
+        return cls(0, error - value, scale) if -error <= value < 0 else cls(value, error, scale)
+
+    def to(self, place: int) -> _Rounded:
+        """The nearest multiple of 10^place, the even one in a tie, and its error rounded up."""
+        factor, unit = (1, self.scale * 10**place) if place > 0 else (10**-place, self.scale)
+        digits, rest = divmod(self.value * factor, unit)
+        digits += 2 * rest + digits % 2 > unit
+        return _Rounded(digits, -(-(self.error * factor + min(rest, unit - rest)) // unit), place)
+
+    def with_one_digit_of_error(self, place: int, trimmed: bool) -> _Rounded:
+        """If `trimmed`, a last digit that is uncertain by 5 or more goes, if the one before is good to 1."""
+        rounded = self.to(place)
+        while rounded.spread >= 10:
+            rounded = self.to(rounded.place + 1)
+        if trimmed and rounded.spread >= 5 and (shorter := self.to(rounded.place + 1)).spread == 1:
+            return shorter
+        return rounded
 
 
 def estimate(number: Number, tolerance: float = 0) -> str:
@@ -66,32 +100,19 @@ def _round(number: Number, tolerance: float = 0, most_digits: int | None = None)
         return str(number.exact)
     if not math.isfinite(number.value + number.error):
         return real(number.value) if math.isinf(number.value) else "unknown"
-    top, bottom = (number.exact or number.value).as_integer_ratio()
-    error, scale = Decimal(repr(number.error)).as_integer_ratio()
-    # Both are whole multiples of 1 / scale from here on: Fractions would take most of a long table's time.
-    value, error, scale = top * scale, error * bottom, bottom * scale
-    if -error <= value < 0:  # its sign is not known
-        value, error = 0, error - value
+    scaled = _Scaled.of(number)
+    value, error, scale = scaled
     if not value and not error:
         return "0"
-    place = _place(error, scale) if error else _place(value, scale) - _DIGITS + 1
-    approximate = error and abs(value) > error and number.method != "exact"
+    leading = _place(value, scale)
+    place = _place(error, scale) if error else leading - _DIGITS + 1
+    approximate = 0 < error < abs(value) and number.method != "exact"
     if tolerance and approximate:
-        place = max(place, Decimal(repr(tolerance)).adjusted() + min(_place(value, scale), -1))
+        place = max(place, Decimal(repr(tolerance)).adjusted() + min(leading, -1))
     if most_digits and value:
-        place = max(place, _place(value, scale) - most_digits + 1)
-
-    def rounded(place: int) -> tuple[int, int]:
-        """The nearest multiple of 10^place, the even one in a tie, and its error rounded up."""
-        factor, unit = (1, scale * 10**place) if place > 0 else (10**-place, scale)
-        digits, rest = divmod(value * factor, unit)
-        digits += 2 * rest + digits % 2 > unit
-        return digits, -(-(error * factor + min(rest, unit - rest)) // unit)
-
-    # A last digit that is uncertain by 5 or more says nothing, so it goes if the one before it is good to 1.
-    while (spread := rounded(place)[1]) >= 10 or (approximate and spread >= 5 and rounded(place + 1)[1] == 1):
-        place += 1
-    return _Rounded(*rounded(place), place) if spread else real(value / scale, _DIGITS)
+        place = max(place, leading - most_digits + 1)
+    rounded = scaled.with_one_digit_of_error(place, trimmed=approximate)
+    return rounded if rounded.spread else real(value / scale, _DIGITS)
 
 
 def interval(lower: float, upper: float) -> str:

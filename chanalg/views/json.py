@@ -22,33 +22,35 @@ def render(result: Result) -> dict[str, Any]:
 def _fields(result: Result) -> tuple[str, dict[str, Any]]:
     match result:
         case Number():
-            fields = {name: getattr(result, name) for name in ("value", "error", "method", "unit")}
             optional = {
-                **({"proved": result.proved} if result.lower is not None else {}),
+                "proved": None if result.lower is None else result.proved,
                 "lower": result.lower,
                 "upper": result.upper,
                 "exact": _fraction(result.exact),
                 "details": result.details or None,
             }
-            return "number", fields | {name: value for name, value in optional.items() if value is not None}
+            stated = {name: value for name, value in optional.items() if value is not None}
+            return "number", _pick(result, "value", "error", "method", "unit") | stated
         case Verdict():
-            fields = {name: getattr(result, name) for name in ("value", "margin", "reason", "witness")}
+            fields = _pick(result, "value", "margin", "reason", "witness")
             exact = {name: spelled for name, part in result.witness.items() if (spelled := _spelled(part))}
             return "verdict", fields | ({"exact": exact} if exact else {})
         case Channel():
             atoms = result.atoms and atoms_under(result.atoms, result.prior)
             return "channel", {"measures": result.measures, "atoms": atoms} | _prior(result)
         case Limits():
-            fields = {n: getattr(result, n) for n in ("from_id", "from_weak", "weak_start", "agree")}
-            return "map", fields | _prior(result)
+            return "map", _pick(result, "from_id", "from_weak", "weak_start", "agree") | _prior(result)
         case Table():
-            fields = {name: getattr(result, name) for name in ("title", "columns", "rows", "notes")}
-            return "table", fields | {"rows": list(result.rows)}
+            return "table", _pick(result, "title", "columns", "rows", "notes") | {"rows": list(result.rows)}
     raise TypeError(f"there is no view of {type(result).__name__}")
 
 
+def _pick(result: Result, *names: str) -> dict[str, Any]:
+    return {name: getattr(result, name) for name in names}
+
+
 def _prior(result: Channel | Limits) -> dict[str, Any]:
-    return {name: value for name, value in (("prior", result.prior), ("notes", result.notes)) if value}
+    return {name: value for name, value in _pick(result, "prior", "notes").items() if value}
 
 
 def _fraction(value: Fraction | None) -> str | None:

@@ -60,22 +60,15 @@ def cell(value: Any, unit: bool = True, tolerance: float = 0) -> str:
     """Any value on one line."""
     match value:
         case Number():
-            shown = digits.estimate(value, tolerance)
-            if "/" in shown:
-                decimal = digits.real(value.value, 10)
-                shown += f" {'=' if Fraction(decimal) == value.exact else '≈'} {decimal}"
-            if unit and value.unit:
-                shown += f" {value.unit}"
-            if value.lower is not None and value.upper is not None:
-                shown += f", {'proved' if value.proved else 'bounded'} in "
-                shown += digits.interval(value.lower, value.upper)
-            return shown
+            return _number(value, unit, tolerance)
         case Verdict():
             return "undecided" if value.value is None else cell(bool(value.value))
         case bool() | np.bool_():
             return "true" if value else "false"
-        case float() | Fraction() | np.floating():
-            return digits.real(value if isinstance(value, Fraction) else float(value))
+        case Fraction():
+            return digits.real(value)
+        case float() | np.floating():
+            return digits.real(float(value))
         case Channel():
             return ", ".join(f"{name} = {cell(number)}" for name, number in value.measures.items())
         case np.ndarray() if value.ndim == 0:
@@ -84,6 +77,19 @@ def cell(value: Any, unit: bool = True, tolerance: float = 0) -> str:
             rest = [f"… ({len(value)} in all)"] if len(value) > _COLUMNS else []
             return f"({', '.join([*map(cell, value[:_COLUMNS]), *rest])})"
     return "" if value is None else str(value)
+
+
+def _number(number: Number, with_unit: bool, tolerance: float) -> str:
+    shown = digits.estimate(number, tolerance)
+    if "/" in shown:
+        decimal = digits.real(number.value, 10)
+        shown += f" {'=' if Fraction(decimal) == number.exact else '≈'} {decimal}"
+    if with_unit and number.unit:
+        shown += f" {number.unit}"
+    if number.lower is not None and number.upper is not None:
+        shown += f", {'proved' if number.proved else 'bounded'} in "
+        shown += digits.interval(number.lower, number.upper)
+    return shown
 
 
 def numbers(values: Iterable[Any]) -> list[Number]:
@@ -201,7 +207,7 @@ def _table(table: Table) -> list[Block]:
     listed = [*table.rows[:_ROWS], *table.rows[-_ROWS:]] if is_long else table.rows
     rows = [[cell(value, not unit) for value, unit in zip(row, shared, strict=True)] for row in listed]
     for shown, row in zip(rows, listed, strict=True):  # close values of a parameter must be told apart
-        for column in range(len(getattr(table, "parameters", ()))):
+        for column in range(len(table.parameters)):
             shown[column] = digits.real(row[column], 10)
     notes = [*table.notes]
     if is_long:
