@@ -66,11 +66,12 @@ def __getattr__(name: str) -> Any:
     if name == "__all__":
         return __dir__()
     # `from chanalg import graph` asks here first, and must not load the plugins.
-    is_module = name.startswith("_") or import_module("importlib.util").find_spec(f"chanalg.{name}")
-    if name in (*_BUILT_IN, *_AS_IN_PYTHON) or (not is_module and name in _language()):
-        return import_module("chanalg.language.expressions").named(name, _language().get(name))
-    if not is_module and name in _offered():
-        return _offered()[name].load()
+    if not (name.startswith("_") or import_module("importlib.util").find_spec(f"chanalg.{name}")):
+        helps = dict.fromkeys((*_BUILT_IN, *_AS_IN_PYTHON)) | _language()
+        if name in helps:
+            return import_module("chanalg.language.expressions").named(name, helps[name])
+        if point := _offered().get(name):
+            return point.load()
     raise AttributeError(f"module 'chanalg' has no attribute {name!r}")
 
 

@@ -20,7 +20,7 @@ from chanalg.cli.options import (
 from chanalg.cli.terminal import complain
 from chanalg.common import progress
 from chanalg.common.errors import ComputeError, InputError
-from chanalg.graph.node import Node
+from chanalg.language.session import Statement, printing
 from chanalg.results import Channel, Result
 from chanalg.views.status import OK, SHORT, status
 
@@ -52,23 +52,19 @@ def evaluate(
         )
     session = open_session(**options)
     source = read_script(file) if file else expressions[0]
-    statements = [(statement, statement.node) for statement in session.compile(source) if statement.node]
-    if not statements:
-        raise InputError(
-            "there is nothing to print", hint="end with an expression that is not bound to a name"
-        )
+    statements = printing(session.compile(source))
     if explain:
         from chanalg.views.explain import explain as explained
 
-        for statement, _ in statements:
+        for statement in statements:
             found = explained(statement, session.evaluator)
             print(json.dumps({"kind": "explanation", **found._asdict()}) if form == "json" else found)
         return
-    _check_outputs(statements[-1][1], plot, save)
+    _check_outputs(statements[-1], plot, save)
     answered = True
-    for statement, node in statements:
+    for statement in statements:
         progress.report("evaluating")
-        result = session.evaluator.evaluate(node)
+        result = statement.result(session.evaluator)
         if len(statements) > 1 and not form:
             print(f"> {statement.text}")
         print(_render(result, form), flush=True)
@@ -99,8 +95,10 @@ def _render(result: Result, form: str | None) -> str:
     return json.dumps(result.to_json()) if form == "json" else repr(result)
 
 
-def _check_outputs(last: Node, plot: Path | None, save: Path | None) -> None:
+def _check_outputs(statement: Statement, plot: Path | None, save: Path | None) -> None:
     """Refuse what cannot be written before the work, not after."""
+    last = statement.node
+    assert last
     kind = last.kind
     if save and kind not in ("channel", "computed") and save.suffix.lower() not in _EXPORTS:
         hint = f"{'save a limit, such as fix(f), or ' * (kind == 'map')}end the name in {', '.join(_EXPORTS)}"

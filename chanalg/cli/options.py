@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,6 +11,7 @@ import click
 from chanalg.common.errors import InputError, LimitError
 from chanalg.common.settings import MAX_SOURCE_BYTES, Settings
 from chanalg.language.session import Session
+from chanalg.mathematics.priors import uniform
 
 _OPTION = re.compile(r"--[a-z][a-z-]*(=.*)?|-[a-z]\d*", re.DOTALL)
 _DEFAULTS = Settings()
@@ -27,7 +27,7 @@ class Prior(click.ParamType):
         session.bind("prior", value if "[" in value or "," not in value else f"[{value}]")
         if not session.q:
             self.fail("write a list of chances, such as 0.1,0.9", param, ctx)
-        return session.prior or (Fraction(1, session.q),) * session.q
+        return session.prior or uniform(session.q)
 
 
 _SESSION_OPTIONS = [

@@ -8,19 +8,15 @@ import click
 from chanalg.common.errors import InputError
 from chanalg.extension.definitions import Definition
 from chanalg.extension.registry import registry
+from chanalg.language.names import nearest
 
 
 def describe(name: str) -> str:
     """One definition's signature, origin and whole help."""
     definitions = registry().definitions
     if name not in definitions:
-        from difflib import get_close_matches
-
-        lowered = {known.lower(): known for known in definitions}
-        near = get_close_matches(name.lower(), lowered, 1)
-        raise InputError(
-            f"no plugin defines {name}", hint=f"did you mean {lowered[near[0]]}?" if near else None
-        )
+        near = nearest(name, definitions)
+        raise InputError(f"no plugin defines {name}", hint=near and f"did you mean {near}?")
     found = definitions[name]
     origin = ", which hides the one from ".join(entry.origin for entry in reversed(registry().entries(name)))
     return f"{found.usage}  ({found.category}, from {origin})\n{textwrap.indent(found.help, '  ')}"
@@ -34,7 +30,7 @@ def catalogue() -> str:
     page = click.HelpFormatter(width=min(shutil.get_terminal_size().columns, 120))
     for category, members in sorted(categories.items()):
         with page.section(f"{category}s"):
-            page.write_dl([(m.usage, " ".join(m.help.partition("\n\n")[0].split())) for m in members])
+            page.write_dl([(m.usage, m.summary) for m in members])
     if registry().failures:
         with page.section("not loaded"):
             page.write_dl(list(registry().failures.items()))

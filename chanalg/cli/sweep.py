@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import gc
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -82,44 +83,60 @@ def sweep(
     sources = [*([read_script(file)] if file else []), *expressions]
     if not sources:
         raise InputError("give an expression, or a script with -f FILE")
-    axes = dict(assignment(text, "--over", "NAME=LOW:HIGH:COUNT, such as --over lam=0:1:11") for text in over)
-    if len(axes) < len(over):
-        raise InputError("--over names one parameter twice")
-    labels = dict(assignment(text, "--label", "NAME=TEXT, such as --label 'd=$d_s$'") for text in label)
+    axes = _assignments(over, "--over", "NAME=LOW:HIGH:COUNT, such as --over lam=0:1:11")
+    labels = _assignments(label, "--label", "NAME=TEXT, such as --label 'd=$d_s$'")
     if plot:
         check_format(plot)
         check_labels([xlabel, ylabel, title, *labels.values()])
-    exported = [path for path in (save, output if output and is_typeset(output) else None) if path]
-    if save:
-        exports.check_format(save)
-        if output and save.resolve() == output.resolve():
-            raise InputError("--save would overwrite the rows in -o", hint="give it another name")
-    placement = Placement(jobs, scheduler)
+    exported, placement = _exports(output, save), Placement(jobs, scheduler)
     plan = Plan(sources, axes, bindings(let), Settings(**settings), q)
     plan.blank().labelled(labels)  # a slip is refused before the work
     # Start-up put collection off, but a long run must not pile up garbage.
     gc.set_threshold(_USUAL_COLLECTION)
+    with _resumable(output), run(plan, output, placement) as store:
+        is_shown = plot or exported or not output  # a large table is not read back for nothing
+        table = (plan.table(store) if is_shown else plan.blank()).labelled(labels)
+        statuses = Counter(row["status"].partition(":")[0] for row in store.rows())
+        for path in exported:
+            table.export(path, digits)
+        if output:
+            click.echo(f"{output}: {_summary(plan, store, statuses)}", err=True)
+    if not output:
+        print(table)
+    if plot:
+        progress.report("drawing")
+        table.plot(plot, xlabel=xlabel, ylabel=ylabel, title=title)
+    if set(statuses) != {OK}:
+        raise click.exceptions.Exit(ComputeError.exit_status)
+
+
+def _assignments(texts: Sequence[str], option: str, form: str) -> dict[str, str]:
+    found = dict(assignment(text, option, form) for text in texts)
+    if len(found) < len(texts):
+        raise InputError(f"{option} gives one name twice")
+    return found
+
+
+def _exports(output: Path | None, save: Path | None) -> list[Path]:
+    """The files that are written from the finished table."""
+    paths = [output] if output and is_typeset(output) else []
+    if not save:
+        return paths
+    exports.check_format(save)
+    if output and save.resolve() == output.resolve():
+        raise InputError("--save would overwrite the rows in -o", hint="give it another name")
+    return [save, *paths]
+
+
+@contextmanager
+def _resumable(output: Path | None) -> Iterator[None]:
     try:
-        with run(plan, output, placement) as store:
-            statuses = Counter(row["status"].partition(":")[0] for row in store.rows())
-            table = plan.table(store).labelled(labels) if plot or exported or not output else None
-            for path in exported:
-                assert table
-                table.export(path, digits)
-            if output:
-                click.echo(f"{output}: {_summary(plan, store, statuses)}", err=True)
+        yield
     except KeyboardInterrupt:
         if output:
             kept = f"{output}.jsonl" if is_typeset(output) else output
             click.echo(f"the finished rows are in {kept}; the same command finishes the rest", err=True)
         raise
-    if not output:
-        print(table)
-    if table and plot:
-        progress.report("drawing")
-        table.plot(str(plot), xlabel=xlabel, ylabel=ylabel, title=title)
-    if set(statuses) != {OK}:
-        raise click.exceptions.Exit(ComputeError.exit_status)
 
 
 def _summary(plan: Plan, store: Store, statuses: Counter[str]) -> str:

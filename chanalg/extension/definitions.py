@@ -120,6 +120,11 @@ class Definition:
         ]
         return f"{self.name}({', '.join(shown)})"
 
+    @property
+    def summary(self) -> str:
+        """The first paragraph of its help, on one line."""
+        return " ".join(self.help.partition("\n\n")[0].split())
+
     def __str__(self) -> str:
         return self.name
 

@@ -27,6 +27,7 @@ from chanalg.graph.operations import (
     MAX_EXACT_BITS,
     AlphabetError,
     arrivals,
+    check_mean,
     check_q,
     common_q,
     compose,

@@ -72,23 +72,31 @@ def _symmetry(trial: Trial) -> tuple[Group, dict[str, Any]]:
 
     samples = [operand[doubtful] if doubtful.any() else operand for operand in trial.operands()]
     images, levels = _of_symmetric_channels(trial, samples)
-    if _is_channel(images):
-        telling = levels >= min(trial.q, _TELLING_LEVELS)
-        relabelled = (images[..., order] for order in _generators(trial.result_q))
-        if not doubtful.any() or (telling and not any(_differ(images, other).any() for other in relabelled)):
-            group |= Group.PERMUTATIONS
-        return group, changes
-    # A result may be given up to relabelling, as a symmetric channel's atoms are: sorted, say.
-    whole = not (abs(images.sum(axis=1).mean(axis=1) - 1) > _DEFECT).any()
-    if whole and all(_only_relabels(trial, order, range(trial.arity)) for order in _generators(trial.q)):
-        if trial.result_q <= _MOST_WRITTEN_OUT:
-            changes["function"] = _with_permutations(trial.operator.function, trial.result_q)
-        return Group.PERMUTATIONS, changes | {"symmetric_only": True}
-    raise PluginError(
-        f"{trial.operator} does not give a channel at q = {trial.q}: "
-        + ("its posteriors do not average to the uniform prior" if whole else "its weights do not sum to 1"),
-        hint="each posterior must be taken under a uniform input, and each factor must scale its probability",
-    )
+    if not _is_channel(images):
+        return Group.PERMUTATIONS, _up_to_relabelling(trial, images)
+    if not doubtful.any() or (levels >= min(trial.q, _TELLING_LEVELS) and _are_symmetric(images)):
+        group |= Group.PERMUTATIONS
+    return group, changes
+
+
+def _are_symmetric(images: Array) -> bool:
+    return not any(_differ(images, images[..., order]).any() for order in _generators(images.shape[-1]))
+
+
+def _up_to_relabelling(trial: Trial, images: Array) -> dict[str, Any]:
+    """The traits of an operator whose images are no channel, but would be as symmetric atoms: sorted, say."""
+    if (abs(images.sum(axis=1).mean(axis=1) - 1) > _DEFECT).any():
+        raise _no_channel(trial, "its weights do not sum to 1")
+    if not all(_only_relabels(trial, order, range(trial.arity)) for order in _generators(trial.q)):
+        raise _no_channel(trial, "its posteriors do not average to the uniform prior")
+    if trial.result_q > _MOST_WRITTEN_OUT:
+        return {"symmetric_only": True}
+    return {"symmetric_only": True, "function": _with_permutations(trial.operator.function, trial.result_q)}
+
+
+def _no_channel(trial: Trial, reason: str) -> PluginError:
+    hint = "each posterior must be taken under a uniform input, and each factor must scale its probability"
+    return PluginError(f"{trial.operator} does not give a channel at q = {trial.q}: {reason}", hint=hint)
 
 
 def _generators(q: int) -> list[Array]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from chanalg.graph import build
 from chanalg.graph.node import Fix, Map, Node, Recursion, postorder
-from chanalg.graph.recursions import is_monotone
+from chanalg.graph.recursions import is_monotone, starts_at_an_end
 
 _ALL = -1  # a member that leads to every other, from which a walk begins
 
@@ -53,27 +53,30 @@ def _reached_from(root: int, sources: Sequence[Sequence[int]], among: set[int]) 
 
 def split(first: Recursion) -> Sequence[Node]:
     """The members of a recursion, with as few as can be in any one system."""
-    f, starts = first.map, first.starts
-    parts = components(f) if len(starts) > 1 else []
+    size, known = len(first.starts), {}
+    if size > 1 and len(parts := components(first.map)) > 1:
+        goes_one_way = isinstance(first, Fix) and starts_at_an_end(first) and is_monotone(first.map)
+        known = (_part_by_part if goes_one_way else _without_still_parts)(first, parts)
+    return [known.get(member) or first.sibling(member) for member in range(size)]
+
+
+def _part_by_part(first: Recursion, parts: Sequence[Component]) -> dict[int, Node]:
+    """The greatest and the least fixed point of a monotone map may be found so (Bekić)."""
     known: dict[int, Node] = {}
-    if len(parts) > 1 and _goes_one_way(first):
-        # The greatest and the least fixed point of a monotone map may be found part by part (Bekić).
-        for part in parts:
-            known |= _recursion_on(first, part.members, part.sources, known)
-    elif len(parts) > 1:
-        # A part that never moves may be unstable, so it is kept away from rounding.
-        images = build.apply_each(f, starts)
-        for members, sources, _ in parts:
-            if sources <= {*known, *members} and all(images[i] == starts[i] for i in members):
-                known |= {member: starts[member] for member in members}
-        if known and (moving := [member for member in range(len(starts)) if member not in known]):
-            known |= _recursion_on(first, moving, set(known), known)
-    return [known.get(member) or first.sibling(member) for member in range(len(starts))]
+    for part in parts:
+        known |= _recursion_on(first, part.members, part.sources, known)
+    return known
 
 
-def _goes_one_way(node: Recursion) -> bool:
-    ends = (all(start == end(start.q) for start in node.starts) for end in (build.identity, build.trivial))
-    return isinstance(node, Fix) and any(ends) and is_monotone(node.map)
+def _without_still_parts(first: Recursion, parts: Sequence[Component]) -> dict[int, Node]:
+    """A part that never moves may be unstable, so it is kept away from rounding."""
+    starts, images = first.starts, build.apply_each(first.map, first.starts)
+    still: dict[int, Node] = {}
+    for members, sources, _ in parts:
+        if sources <= {*still, *members} and all(images[i] == starts[i] for i in members):
+            still |= {member: starts[member] for member in members}
+    moving = sorted(set(range(len(starts))).difference(still))
+    return still | _recursion_on(first, moving, set(still), still) if still and moving else still
 
 
 def _recursion_on(

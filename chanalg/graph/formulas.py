@@ -19,6 +19,7 @@ _LEAST_ENTRY = 1e-300  # stands for 0 where the form is indeterminate there, as 
 # Budgets for finding a pole: the samples; the shares of the uniform posterior that keep them off the edge of
 # the simplex, and well inside it; and how small a divisor may get there, beside its largest value.
 _SAMPLES, _MIXED_IN, _NEAR_POLE = 4000, (1e-9, 0.1), 1e-5
+_MOST_EXACT_DEGREE = 1000  # a budget: the digits of a fraction grow with the degree
 _BY_ENTRY: dict[str, Callable[..., Array]] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.true_divide, "^": np.power, "neg": np.negative,
     "log": np.log, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs, "tanh": np.tanh,
@@ -59,7 +60,7 @@ class Formula:
         self.body, self.q = body, q
         self._steps = [node for node in walk(body) if isinstance(node, Arithmetic)]
         self.symmetric = not any(map(_tells_inputs_apart, walk(body)))
-        self.rational = all(map(_is_rational, walk(body)))
+        self.rational = all(map(_is_rational, walk(body))) and _degree(body) <= _MOST_EXACT_DEGREE
         self.smooth = _is_analytic(body)
         if self._values(np.full((1, q), 1 / q)).shape[1] != 1:
             hint = "join them with sum, max or min, or take one, as in π[0]"
@@ -92,10 +93,8 @@ class Formula:
                 return False
             if pole := _pole(step):
                 sizes = np.abs(inside[pole])
-                if (
-                    everywhere[pole].min() < 0 < everywhere[pole].max()
-                    or sizes.min() < _NEAR_POLE * sizes.max()
-                ):
+                changes_sign = everywhere[pole].min() < 0 < everywhere[pole].max()
+                if changes_sign or sizes.min() < _NEAR_POLE * sizes.max():
                     return False
         return True
 
@@ -159,6 +158,20 @@ def _is_rational(node: Node) -> bool:
         divisor = node.operands[1]
         return isinstance(divisor, Chances) or (isinstance(divisor, Constant) and divisor.value != 0)
     return _whole_exponent(node) if node.symbol == "^" else node.symbol not in ("log", "exp", "sqrt", "tanh")
+
+
+def _degree(body: Node) -> Real:
+    """That of a rational formula, with each constant counted as one factor."""
+    degrees: dict[Node, Real] = {}
+    for node in walk(body):
+        match node:
+            case Arithmetic(symbol="^", operands=(base, Constant(value=exponent))):
+                degrees[node] = degrees[base] * max(exponent, 1)
+            case Arithmetic(symbol="*" | "/", operands=(left, right)):
+                degrees[node] = degrees[left] + degrees[right]
+            case _:
+                degrees[node] = max(map(degrees.__getitem__, node.children), default=1)
+    return degrees[body]
 
 
 def _is_analytic(body: Node) -> bool:

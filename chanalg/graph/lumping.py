@@ -204,33 +204,46 @@ def _with_equal_rows(channel: Node, classes: Classes) -> Factored:
 
 def _factors(roots: Sequence[Node], known: Known) -> list[Factored]:
     """The channels with their equal rows merged."""
-
-    def may_have_equal_rows(node: Node) -> bool:
-        opaque = isinstance(node, Recursion | Operate | Contract) and node.symmetric and not node.free
-        return not (opaque or isinstance(node, Map))
-
     found = dict(known)
-    for node in walk(build.together(roots), may_have_equal_rows):
-        if node in found or node.kind != "channel":
-            continue
-        match node:
-            case Primitive():
-                found[node] = _primitive(node)
-            case Compose():
-                found[node] = _composed(found[node.channel], node)
-            case Star() | Power() | Mix():
-                classes = _classes(zip(*(found[child].classes for child in node.children), strict=True))
-                parts = [_on(classes, found[child]) for child in node.children] if any(classes) else []
-                found[node] = Factored(build.with_children(node, parts) if parts else None, classes)
-            case Arrivals():
-                found[node] = _arrived(node, found[node.channel])
-            case Operate() | Contract() if may_have_equal_rows(node):
-                found[node] = _operated(node, [found[channel] for channel in node.channels])
-            case Recursion() if may_have_equal_rows(node):
-                found[node] = _inner(node, [found[start] for start in node.starts], known)
-            case _:
-                found[node] = Factored(node, tuple(range(node.q)))
+    for node in walk(build.together(roots), _may_have_equal_rows):
+        if node not in found and node.kind == "channel":
+            found[node] = _factor(node, found, known) if _may_have_equal_rows(node) else _unmerged(node)
     return [found[root] for root in roots]
+
+
+def _may_have_equal_rows(node: Node) -> bool:
+    opaque = isinstance(node, Recursion | Operate | Contract) and node.symmetric and not node.free
+    return not (opaque or isinstance(node, Map))
+
+
+def _unmerged(node: Node) -> Factored:
+    return Factored(node, tuple(range(node.q)))
+
+
+def _factor(node: Node, found: Known, known: Known) -> Factored:
+    """One channel, from its children."""
+    match node:
+        case Primitive():
+            return _primitive(node)
+        case Compose():
+            return _composed(found[node.channel], node)
+        case Star() | Power() | Mix():
+            return _combined(node, [found[child] for child in node.children])
+        case Arrivals():
+            return _arrived(node, found[node.channel])
+        case Operate() | Contract():
+            return _operated(node, [found[channel] for channel in node.channels])
+        case Recursion():
+            return _inner(node, [found[start] for start in node.starts], known)
+    return _unmerged(node)
+
+
+def _combined(node: Node, looks: Sequence[Factored]) -> Factored:
+    """Two inputs are told apart if any look tells them apart."""
+    classes = _classes(zip(*(look.classes for look in looks), strict=True))
+    if not any(classes):
+        return Factored(None, classes)
+    return Factored(build.with_children(node, [_on(classes, look) for look in looks]), classes)
 
 
 def _primitive(node: Primitive) -> Factored:
@@ -244,7 +257,7 @@ def _primitive(node: Primitive) -> Factored:
         if isinstance(data, Kernel)
         else isinstance(data, Atoms) and (data.posteriors[:, 0] == data.posteriors[:, -1]).all()
     )
-    return Factored(None, (0,) * node.q) if useless else Factored(node, tuple(range(node.q)))
+    return Factored(None, (0,) * node.q) if useless else _unmerged(node)
 
 
 def _matrix(rows: Array, original: Primitive) -> Factored:

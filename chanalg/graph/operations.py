@@ -65,6 +65,11 @@ def check_q(q: int) -> None:
         raise InputError(f"q must be at least 2, not {q}")
 
 
+def check_mean(offspring: Real) -> None:
+    if offspring > MAX_MEAN_OFFSPRING:
+        raise LimitError("the mean offspring is over the limit of 1e9", hint="lower it, and keep d·λ² fixed")
+
+
 def source(data: Source, label: str = "channel") -> Primitive:
     check_q(data.q)
     if isinstance(data, Kernel) and not (data.symmetric or isinstance(data, Factor)):
@@ -228,8 +233,7 @@ def unfolded(channel: Node) -> Node:
 
 
 def power(channel: Node, law: Law) -> Node:
-    if law.mean > MAX_MEAN_OFFSPRING:
-        raise LimitError(f"the mean offspring of {law} is over the limit of 1e9")
+    check_mean(law.mean)
     if law.mean == 0 or channel == trivial(channel.q):
         return trivial(channel.q)
     if isinstance(law, Count) and law.count == 1:
@@ -243,8 +247,7 @@ def arrivals(channel: Node, rates: Sequence[Real]) -> Node:
     """Pois(rates[x]) looks when the input is x. If the rates are equal, use `power`."""
     if len(rates) != channel.q or min(rates) < 0:
         raise ArgumentError(f"each of the {channel.q} inputs needs a mean count of 0 or more", 1)
-    if max(rates) > MAX_MEAN_OFFSPRING:
-        raise LimitError("the mean offspring is over the limit of 1e9")
+    check_mean(max(rates))
     return Arrivals(channel, tuple(rates))
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +27,9 @@ class _Edge(NamedTuple):
 
     rates: Array
     matrix: Array
+
+    def after(self, kernel: Kernel) -> _Edge:
+        return _Edge(np.ones(kernel.q), kernel.matrix.astype(float) @ self.matrix)
 
     def keeps(self, prior: Array) -> bool:
         """An edge picks both of its ends in proportion to their rates."""
@@ -73,24 +78,22 @@ def _edges(f: Map) -> list[_Edge]:
     """The ways from a body down to a variable."""
     if any(variable.q != f.q for variable in f.variables):
         return []
-    below: dict[Node, list[_Edge]] = {v: [_Edge(np.ones(f.q), np.eye(f.q))] for v in f.variables}
-
-    def through(kernel: Kernel, child: Node) -> list[_Edge]:
-        return [
-            _Edge(np.ones(kernel.q), kernel.matrix.astype(float) @ e.matrix) for e in below.get(child, ())
-        ]
-
+    below: dict[Node, list[_Edge]] = defaultdict(list)
+    below.update({variable: [_Edge(np.ones(f.q), np.eye(f.q))] for variable in f.variables})
     for node in build.moving_parts(f):
-        match node:
-            case Compose():
-                edges = through(node.kernel, node.channel)
-            case Contract():
-                edges = [e for i, c in enumerate(node.channels) for e in through(node.factor.marginal(i), c)]
-            case Arrivals():
-                edges = [e._replace(rates=np.array(node.rates, float)) for e in below.get(node.channel, ())]
-            case Star() | Power() | Mix():
-                edges = [edge for child in node.children for edge in below.get(child, ())]
-            case _:
-                continue
-        below[node] = edges[:_MOST_EDGES]
-    return [edge for body in f.bodies for edge in below.get(body, ())]
+        below[node] += itertools.islice(_edges_from(node, below), _MOST_EDGES)
+    return [edge for body in f.bodies for edge in below[body]]
+
+
+def _edges_from(node: Node, below: Mapping[Node, list[_Edge]]) -> Iterator[_Edge]:
+    for position, child in enumerate(node.children):
+        for edge in below[child]:
+            match node:
+                case Compose():
+                    yield edge.after(node.kernel)
+                case Contract():
+                    yield edge.after(node.factor.marginal(position))
+                case Arrivals():
+                    yield edge._replace(rates=np.array(node.rates, float))
+                case Star() | Power() | Mix():
+                    yield edge

@@ -57,13 +57,8 @@ class Trial:
     def __init__(
         self, operator: Operator, arguments: Sequence[Any], arity: int, q: int, result_q: int
     ) -> None:
-        self.operator, self.arguments, self.arity, self.q, self.result_q = (
-            operator,
-            arguments,
-            arity,
-            q,
-            result_q,
-        )
+        self.operator, self.arguments, self.arity = operator, arguments, arity
+        self.q, self.result_q = q, result_q
         self.entries_per_row = self(*[np.ones((1, q))] * arity).size + arity * q
         self.count = min(max(ENTRIES // self.entries_per_row, _FEWEST_ROWS), _MOST_ROWS)
 

@@ -18,6 +18,11 @@ def is_monotone(f: Map) -> bool:
     return all(node.operator.monotone for node in moving if isinstance(node, Operate))
 
 
+def starts_at_an_end(node: Recursion) -> bool:
+    """Whether every member starts from Id, or every one from Trivial. A monotone map then goes one way."""
+    return any(all(start == end(start.q) for start in node.starts) for end in (build.identity, build.trivial))
+
+
 def undamped(f: Map) -> Map:
     """g, if f is w·M + (1 − w)·g(M), and otherwise f. The two have the same fixed points."""
     bodies = tuple(map(_without, f.variables, f.bodies))
@@ -34,12 +39,11 @@ def _without(variable: Node, body: Node) -> Node:
 
 def simplified(node: Recursion) -> tuple[Node, ...] | None:
     """Equal channels that are easier to compute, if there are any."""
-    simpler = None
-    if len(node.starts) == 1 and isinstance(node, Iterate):
-        simpler = simpler_iterate(node.map, node.start, node.count)
-    elif len(node.starts) == 1:
-        simpler = simpler_limit(node.map, node.start)
-    return (simpler,) if simpler else None if isinstance(node, Iterate) else _undamped_limit(node)
+    if len(node.starts) == 1:
+        f, start = node.map, node.start
+        if simpler := _iterate(f, start, node.count) if isinstance(node, Iterate) else _limit(f, start):
+            return (simpler,)
+    return None if isinstance(node, Iterate) else _undamped_limit(node)
 
 
 def _undamped_limit(node: Recursion) -> tuple[Node, ...] | None:
@@ -47,34 +51,32 @@ def _undamped_limit(node: Recursion) -> tuple[Node, ...] | None:
     if bare == node.map:
         return None
     # From an end of the order, a monotone map and its damped form both go to the nearest fixed point.
-    ends = (all(start == end(start.q) for start in node.starts) for end in (build.identity, build.trivial))
-    same = (any(ends) and is_monotone(bare)) or not build.moving_parts(bare)
+    same = (starts_at_an_end(node) and is_monotone(bare)) or not build.moving_parts(bare)
     return build.fix_each(bare, node.starts) if same else None
 
 
-def simpler_limit(f: Map, start: Node) -> Node | None:
+def _limit(f: Map, start: Node) -> Node | None:
     """fix(f, start) in a simpler form, if it has one."""
-    if _repeated_kernel(f) and isinstance(f.body, Compose):
-        endless = _kernel_limit(f.body.right, f.body.kernel)
-        return endless and build.compose(start, endless)
-    if isinstance(f.body, Star) and f.variable in f.body.channels and any(map(_separates, f.body.channels)):
-        return build.identity(f.q)  # every step adds a look that tells any two inputs apart
+    match f.body:
+        case Compose(channel=f.variable, right=right, kernel=kernel):
+            endless = _kernel_limit(right, kernel)
+            return endless and build.compose(start, endless)
+        case Star(channels=looks) if f.variable in looks and any(map(_separates, looks)):
+            return build.identity(f.q)  # every step adds a look that tells any two inputs apart
     return None
 
 
-def simpler_iterate(f: Map, start: Node, count: int) -> Node | None:
+def _iterate(f: Map, start: Node, count: int) -> Node | None:
     """iterate(f, count, start) in a simpler form, if it has one."""
-    body = f.body
-    if _repeated_kernel(f) and isinstance(body, Compose):
-        if body.kernel.symmetric or f.q <= _LARGEST_SQUARED_KERNEL:
+    match body := f.body:
+        case Compose(channel=f.variable) if body.kernel.symmetric or f.q <= _LARGEST_SQUARED_KERNEL:
             return build.compose(start, _kernel_power(body.right, count))
-    elif isinstance(body, Iterate) and body.starts == f.variables and f.variable not in body.map.free:
-        return build.iterate(body.map, start, count * body.count)
-    elif isinstance(body, Star) and count <= MAX_MEAN_OFFSPRING:
-        moving = [channel for channel in body.channels if f.variable in channel.free]
-        if moving == [f.variable]:
-            look = build.star(*(channel for channel in body.channels if channel != f.variable))
-            return build.star(start, build.power(look, Count(count)))
+        case Iterate(starts=f.variables) if f.variable not in body.map.free:
+            return build.iterate(body.map, start, count * body.count)
+        case Star(channels=looks) if count <= MAX_MEAN_OFFSPRING and looks.count(f.variable) == 1:
+            others = [look for look in looks if look != f.variable]
+            if not any(f.variable in look.free for look in others):
+                return build.star(start, build.power(build.star(*others), Count(count)))
     return None
 
 
@@ -87,10 +89,6 @@ def _separates(channel: Node) -> bool:
     if isinstance(channel.data, Atoms):
         return bool((channel.data.posteriors[:, 0] > channel.data.posteriors[:, -1]).any())
     return False
-
-
-def _repeated_kernel(f: Map) -> bool:
-    return isinstance(f.body, Compose) and f.body.channel == f.variable
 
 
 def _kernel_limit(node: Primitive, kernel: Kernel) -> Node | None:

@@ -10,13 +10,13 @@ from fractions import Fraction
 from typing import Any, Protocol, Self
 
 from chanalg.common.errors import InputError, located
-from chanalg.extension.definitions import Operator
+from chanalg.extension.definitions import Definition, Operator
 from chanalg.graph import build
 from chanalg.graph.node import Node
 from chanalg.graph.variants import Variants
 from chanalg.language.printer import place
 from chanalg.language.terms import InForce, Term, is_system, unpinned
-from chanalg.language.tree import Steps, drive
+from chanalg.language.tree import Steps, drive, gather
 from chanalg.language.values import arguments
 from chanalg.mathematics.distributions import Real
 
@@ -45,6 +45,12 @@ def _sized(call: Term) -> int | None:
     table = unpinned(call.args[0])
     rows = len(table.data) if table.op == "constant" and table.kind == "list" else len(table.args)
     return rows if rows > 1 and table.op in ("list", "constant") else None
+
+
+def _stands_alone(definition: Definition) -> bool:
+    """Whether it needs no channel, from which it would take its q."""
+    required = (p.type for p in definition.parameters or () if not p.default and p.name != "M")
+    return {"channel", "map", "function"}.isdisjoint(required)
 
 
 class Measuring(Protocol):
@@ -122,20 +128,25 @@ class Alphabets(ABC):
                 return self._family(term)
             case "compare" | "arithmetic":
                 return self._first(term.args)
-            case "call" if fixes_q(term):
-                return self._fixed(term)
-            case "call" if is_tensor(term):
-                return self._product(term)
-            case "call" if sized := _sized(term):
-                return sized
-            case "call" if not term.data.in_default:
-                definition = term.data.definition
-                if isinstance(definition, Operator) and definition.alphabet:
-                    return self._operator(term, definition.alphabet)
-                required = (p.type for p in definition.parameters or () if not p.default and p.name != "M")
-                if self.stated and {"channel", "map", "function"}.isdisjoint(required):
-                    return self._kernel_or_stated(term)
+            case "call":
+                return self._called(term)
         return self._carried(term)
+
+    def _called(self, call: Term) -> Steps[int | None] | int | None:
+        definition = call.data.definition
+        if fixes_q(call):
+            return self._fixed(call)
+        if is_tensor(call):
+            return self._product(call)
+        if sized := _sized(call):
+            return sized
+        if call.data.in_default:
+            return self._carried(call)
+        if isinstance(definition, Operator) and definition.alphabet:
+            return self._operator(call, definition.alphabet)
+        if self.stated and _stands_alone(definition):
+            return self._kernel_or_stated(call)
+        return self._carried(call)
 
     def _first(self, terms: Iterable[Term]) -> Steps[int | None]:
         for term in terms:
@@ -178,10 +189,10 @@ class Alphabets(ABC):
         return parts * copies
 
     def _product(self, term: Term) -> Steps[int]:
-        parts, sizes = (yield self.tensor_parts(term)), []
-        for part in [] if parts is PENDING else parts:
-            sizes.append((yield self.alphabet(part)) or self.default)
-        return PENDING if parts is PENDING or PENDING in sizes else math.prod(sizes)
+        if (parts := (yield self.tensor_parts(term))) is PENDING:
+            return PENDING
+        sizes = yield gather(map(self.alphabet, parts))
+        return PENDING if PENDING in sizes else math.prod(size or self.default for size in sizes)
 
     def of_members(self, system: Term, q: int) -> Steps[list[int]]:
         """The alphabet of each member: its body's, else that of the members in its body, else q."""
@@ -222,10 +233,8 @@ class Alphabets(ABC):
     def _operator(self, term: Term, alphabet: Callable[..., int]) -> Steps[int | None]:
         """An operator that keeps two different alphabets is taken to keep them all."""
         inner = yield self._carried(term)
-        rest = []
-        for arg in term.args:
-            if arg.kind != "channel":
-                rest.append((yield self.lower(arg, inner or self.default)))
+        others = (arg for arg in term.args if arg.kind != "channel")
+        rest = yield gather(self.lower(arg, inner or self.default) for arg in others)
         if inner is PENDING or any(value is PENDING for value in rest):
             return PENDING
         try:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from chanalg.common.errors import LimitError
 from chanalg.common.settings import MAX_NESTING
-from chanalg.extension.definitions import Definition, Measure, Order, Parameter, Query
+from chanalg.extension.definitions import Definition, Order, Parameter
 from chanalg.extension.registry import registry
 from chanalg.language import formulas, operators, signatures, tuples
 from chanalg.language.kinds import (
@@ -25,12 +26,23 @@ from chanalg.language.names import defined, subscripted
 from chanalg.language.parser import parse_expression
 from chanalg.language.printer import place, quote
 from chanalg.language.scope import Scope, check_bindable
-from chanalg.language.terms import FREE_M, Call, Term, binder, fail, is_system, together, variable, walk
-from chanalg.language.tree import COMPARISONS, FUNCTIONS, PAIRINGS, POWERS, PRODUCTS, SUMS, Steps, Tree
+from chanalg.language.terms import FREE_M, Call, Term, binder, fail, together, variable, walk
+from chanalg.language.tree import (
+    COMPARISONS,
+    FUNCTIONS,
+    PAIRINGS,
+    POWERS,
+    PRODUCTS,
+    SUMS,
+    Steps,
+    Tree,
+    gather,
+)
 from chanalg.mathematics import balls
 
 _EXPANSION = 30_000  # the steps that applying functions and maps may take, beyond ten for each character
 _PRIOR = Parameter("prior", "numbers", None, False)
+_KINDS = {"map": "channel", "system": "map", "numbers": "list"}  # of a call, where it is not the result type
 _MAP = "write an expression in M, such as (M ∘ Potts(0.5))^★3"
 
 
@@ -67,6 +79,9 @@ class Checker:
             replaced[term] = term.on(tuple(replaced.get(arg, arg) for arg in term.args))
         return replaced[root]
 
+    def _terms(self, trees: Sequence[Tree], scope: Scope) -> Steps[list[Term]]:
+        return gather(self.term(tree, scope) for tree in trees)
+
     def _spend(self, tree: Tree) -> None:
         self._allowance -= 1
         if self._allowance < 0:
@@ -80,42 +95,55 @@ class Checker:
         return scope.known[tree]
 
     def _compound(self, tree: Tree, scope: Scope) -> Steps[Term]:
-        op = tree.op
-        if op in SUMS or op in PRODUCTS:
-            links = []
-            for joint, operand in tree.chain(SUMS if op in SUMS else PRODUCTS):
-                links.append((joint, operand, (yield self.term(operand, scope))))
-            return (operators.add if op in SUMS else operators.multiply)(tree, links)
-        match op:
+        match tree.op:
+            case op if op in SUMS:
+                return self._run(tree, scope, SUMS, operators.add)
+            case op if op in PRODUCTS:
+                return self._run(tree, scope, PRODUCTS, operators.multiply)
             case "call":
-                return (yield from self._call(tree, scope))
+                return self._call(tree, scope)
             case "function":
-                return (yield from self._closure(tree, scope))
+                return self._closure(tree, scope)
             case "restrict":
-                return (yield from self._invoke(_with_symbol("^R", tree), tree, tree.args, scope))
+                return self._invoke(_with_symbol("^R", tree), tree, tree.args, scope)
             case "binding":
                 raise fail("a keyword cannot stand here", tree, f"remove {tree.value}=")
             case "∘":
                 operators.check_composition(tree)
             case "⊗" | "⊞":
                 operators.check_pairing(tree)
-        terms = []
-        for operand in tree.args:
-            terms.append((yield self.term(operand, scope)))
-            if op in POWERS and len(terms) == 1:
-                operators.check_tower(tree, terms[0])
-        if op == "∘":
-            return operators.compose(tree, *terms)
-        if op.lstrip("^") in PAIRINGS:
-            known = scope.knowing(dict(zip(tree.args, terms, strict=True)))
-            return (yield from self._invoke(_with_symbol(op, tree), tree, tree.args, known))
-        if op in POWERS:
-            return operators.power(tree, *terms)
-        if op in COMPARISONS:
-            return (yield from self._compare(tree, terms, scope))
-        if op == "negate":
-            return operators.arithmetic("neg", tree, as_number(terms[0], tree.args[0]))
-        return tuples.index(tree, *terms) if op == "index" else tuples.bracketed(tree, terms)
+        return self._operation(tree, scope)
+
+    def _run(
+        self, tree: Tree, scope: Scope, level: Sequence[str], join: Callable[[Tree, list[Any]], Term]
+    ) -> Steps[Term]:
+        """Operands that are joined by operators of one level, as in a + b − c."""
+        links = []
+        for joint, operand in tree.chain(level):
+            links.append((joint, operand, (yield self.term(operand, scope))))
+        return join(tree, links)
+
+    def _operation(self, tree: Tree, scope: Scope) -> Steps[Term]:
+        """Any other tree, whose operands are read first."""
+        terms = yield self._terms(tree.args[:1], scope)
+        if tree.op in POWERS:  # before the exponent, whose own mistake would hide this one
+            operators.check_tower(tree, terms[0])
+        terms += yield self._terms(tree.args[1:], scope)
+        match tree.op:
+            case "∘":
+                return operators.compose(tree, *terms)
+            case op if op.lstrip("^") in PAIRINGS:
+                known = scope.knowing(dict(zip(tree.args, terms, strict=True)))
+                return (yield self._invoke(_with_symbol(op, tree), tree, tree.args, known))
+            case op if op in POWERS:
+                return operators.power(tree, *terms)
+            case op if op in COMPARISONS:
+                return (yield self._compare(tree, terms, scope))
+            case "negate":
+                return operators.arithmetic("neg", tree, as_number(terms[0], tree.args[0]))
+            case "index":
+                return tuples.index(tree, *terms)
+        return tuples.bracketed(tree, terms)
 
     def _bound(self, name: str, tree: Tree, scope: Scope) -> Term | None:
         found = scope.local.get(name) or scope.known.get(name)
@@ -189,41 +217,34 @@ class Checker:
 
     def _call(self, tree: Tree, scope: Scope) -> Steps[Term]:
         callee, *arguments = tree.args
-        name = callee.bare.value if callee.bare.op == "name" else ""
-        bound = scope.local.get(name) or scope.bindings.get(name)
-        applicable = bound and (bound.kind == "function" or (bound.kind == "channel" and bound.free))
-        definition = (
-            None if applicable else defined(name, scope.default_of)
-        )  # C = EC(0.5) does not hide the measure in C(C)
-        if definition and (definition.parameters is not None or definition.returns != "map"):
-            return (yield from self._invoke(definition, tree, arguments, scope))
-        if name in FUNCTIONS and not applicable:
-            parameter, function = FREE_M, Term("definition", "function", callee, (), name)
-        elif bound and bound.kind == "function":
-            parameter, function = FREE_M, (yield self.term(callee, scope))
-        elif bound and name not in scope.local:
-            parameter, function = FREE_M, bound
-        else:
-            parameter, function = yield from self._open(callee, scope)
+        parameter, function = yield from self._callee(callee, scope)
         if isinstance(function.data, Definition):
             return (yield from self._invoke(function.data, tree, arguments, scope))
-        if function.kind != "function" and not (function.kind == "channel" and parameter in function.free):
-            hint = "to multiply, write · or *" if function.kind == "number" else "join channels with ★ or ∘"
-            raise fail(f"only a function or a map can be applied, not {describe(function)}", callee, hint)
-        if len(arguments) > 1 and (isinstance(function.data, str) or _arity(function) > 1):
-            terms = []
-            for argument in arguments:
-                terms.append((yield self.term(argument, scope)))
-            if isinstance(function.data, str):
-                return operators.function(function.data, tree, terms, arguments)
+        _check_applicable(function, parameter, tree)
+        terms = yield self._terms(arguments, scope)
+        if function.op == "definition":
+            return operators.function(function.data, tree, terms, arguments)
+        if len(terms) > 1:
             return (yield from self._apply(function, together(terms, tree), tree, tree, scope))
-        if len(arguments) != 1:
-            hint = f"write {quote(callee, True)}({'x' if function.kind == 'function' else 'A'})"
-            raise fail(f"{describe(function)} takes one argument, not {len(arguments)}", tree, hint)
-        argument = yield self.term(arguments[0], scope)
         if function.kind == "function":
-            return (yield from self._apply(function, argument, arguments[0], tree, scope))
-        return self.substitute(function, parameter, as_channel(argument, arguments[0]), tree)
+            return (yield from self._apply(function, terms[0], arguments[0], tree, scope))
+        return self.substitute(function, parameter, as_channel(terms[0], arguments[0]), tree)
+
+    def _callee(self, callee: Tree, scope: Scope) -> Steps[tuple[Term, Term]]:
+        """The variable that a map's argument replaces, and what is called.
+
+        A binding hides a definition only if it can be applied, so C = EC(0.5) leaves the measure in C(C).
+        """
+        name = callee.bare.value if callee.bare.op == "name" else ""
+        bound = scope.local.get(name) or scope.bindings.get(name)
+        if bound and bound.kind == "function":
+            return FREE_M, (yield self.term(callee, scope))
+        is_map = bound and bound.kind == "channel" and bound.free
+        if not is_map and (built_in := _called_by(name, scope.default_of)):
+            return FREE_M, Term("definition", "function", callee, (), built_in)
+        if bound and name not in scope.local:
+            return FREE_M, bound
+        return (yield from self._open(callee, scope))
 
     def _open(self, tree: Tree, scope: Scope) -> Steps[tuple[Term, Term]]:
         """A new variable, and the tree read with M standing for it. A function keeps the outer M."""
@@ -303,50 +324,48 @@ class Checker:
         return (yield self._invoke(order, tree, tree.args[:: -1 if swap else 1], scope.knowing(sides)))
 
     def _invoke(self, definition: Definition, tree: Tree, given: Sequence[Tree], scope: Scope) -> Steps[Term]:
-        if prior := _prior_among(given, definition):
-            call = yield self._invoke(
-                definition, tree, [other for other in given if other is not prior], scope
-            )
-            entries = yield from self._argument(_PRIOR, prior.args[0], scope)
-            return Term("under", call.kind, tree, (call, entries), None, (tree, prior))
-        matched = signatures.match(definition, tree, given)
-        scope, starts = yield from self._read_starts(matched, scope)
-        terms: list[Term] = []
-        types, places, size = [], [], 0
-        for parameter, argument in matched:
-            if parameter.name == "M":
-                terms.append(scope.m)
-            elif argument is not None and parameter.type == "map":
-                terms.append((yield self.as_map(argument, scope, starts)))
-                size = (
-                    len(terms[-1].args[0].args) if is_system(terms[-1]) else starts * (terms[-1].op != "map")
-                )
-            elif argument is not None:
-                given_size = size or (None if any(map(_is_unsized_system, terms)) else 0)
-                terms.append((yield from self._argument(parameter, argument, scope, given_size)))
-            elif parameter.default == "None":
-                terms.append(Term("constant", "nothing", tree))
-            else:
-                default = parse_expression(parameter.default or "")
-                terms.append(
-                    (yield from self._argument(parameter, default, Scope({}, {"M": scope.m}, definition)))
-                )
-            types.append("*" + parameter.type if parameter.variadic else parameter.type)
-            places.append(argument or tree)
-        kind = {"map": "channel", "system": "map", "numbers": "list"}.get(
-            definition.returns, definition.returns
-        )
-        data = Call(definition, tuple(types), bool(scope.default_of))
+        others, prior = signatures.without_prior(definition, given)
+        matched = signatures.match(definition, tree, others)
+        terms, size = yield from self._arguments(definition, tree, matched, scope)
+        kind = _KINDS.get(definition.returns, definition.returns)
         if kind == "channel" and any(map(_is_unsized_system, terms)):
             kind = "tuple"
-        call = Term("call", kind, tree, tuple(terms), data, tuple(places))
+        types = tuple("*" * parameter.variadic + parameter.type for parameter, _ in matched)
+        places = tuple(argument or tree for _, argument in matched)
+        call = Term("call", kind, tree, tuple(terms), Call(definition, types, bool(scope.default_of)), places)
+        if prior:
+            entries = yield from self._argument(_PRIOR, prior.args[0], scope)
+            return Term("under", kind, tree, (call, entries), None, (tree, prior))
         if size and kind in ("channel", "tuple"):
             return together((Term("member", "channel", tree, (call,), i, (tree,)) for i in range(size)), tree)
         return call
 
-    def _read_starts(
-        self, matched: Sequence[tuple[Parameter, Tree | None]], scope: Scope
-    ) -> Steps[tuple[Scope, int]]:
+    def _arguments(
+        self, definition: Definition, call: Tree, matched: signatures.Matched, scope: Scope
+    ) -> Steps[tuple[list[Term], int]]:
+        """A term for each parameter, and the size of the system among them, or 0."""
+        scope, starts = yield from self._read_starts(matched, scope)
+        terms: list[Term] = []
+        size = 0
+        for parameter, argument in matched:
+            if argument is None:
+                terms.append((yield self._default(definition, parameter, call, scope.m)))
+            elif parameter.type == "map":
+                terms.append(f := (yield self.as_map(argument, scope, starts)))
+                size = len(f.args[0].args) if f.op == "map" else starts
+            else:
+                known = size or (None if any(map(_is_unsized_system, terms)) else 0)
+                terms.append((yield from self._argument(parameter, argument, scope, known)))
+        return terms, size
+
+    def _default(self, owner: Definition, parameter: Parameter, call: Tree, m: Term) -> Steps[Term] | Term:
+        if parameter.name == "M":
+            return m
+        if parameter.default in (None, "None"):
+            return Term("constant", "nothing", call)
+        return self._argument(parameter, parse_expression(str(parameter.default)), Scope({}, {"M": m}, owner))
+
+    def _read_starts(self, matched: signatures.Matched, scope: Scope) -> Steps[tuple[Scope, int]]:
         """Beside a map, the channels are read first: a tuple of them gives the size of a system."""
         read: dict[Tree, Term] = {}
         if any(parameter.type == "map" for parameter, _ in matched):
@@ -371,6 +390,25 @@ class Checker:
         return convert(parameter, term, tree)
 
 
+def _called_by(name: str, asker: Definition | None) -> Definition | str | None:
+    """A definition, or a function such as log. A map that is written without brackets is applied instead."""
+    definition = defined(name, asker)
+    if definition and (definition.parameters is not None or definition.returns != "map"):
+        return definition
+    return name if name in FUNCTIONS else None
+
+
+def _check_applicable(function: Term, parameter: Term, call: Tree) -> None:
+    callee, count = call.args[0], len(call.args) - 1
+    if function.kind != "function" and not (function.kind == "channel" and parameter in function.free):
+        hint = "to multiply, write · or *" if function.kind == "number" else "join channels with ★ or ∘"
+        raise fail(f"only a function or a map can be applied, not {describe(function)}", callee, hint)
+    takes_several = function.op == "definition" or _arity(function) > 1
+    if not count or (count > 1 and not takes_several):
+        hint = f"write {quote(callee, True)}({'x' if function.kind == 'function' else 'A'})"
+        raise fail(f"{describe(function)} takes one argument, not {count}", call, hint)
+
+
 def _is_unsized_system(term: Term) -> bool:
     """One that a plugin builds."""
     return term.kind == "map" and term.op != "map"
@@ -380,15 +418,6 @@ def _with_symbol(symbol: str, tree: Tree) -> Definition:
     if not (definition := registry().with_symbol(symbol)):
         raise fail(f"no plugin defines {symbol}", tree, "`chanalg plugins` lists those that failed to load")
     return definition
-
-
-def _prior_among(arguments: Sequence[Tree], definition: Definition) -> Tree | None:
-    """Any measure or question takes the keyword prior, which holds for it alone."""
-    if not isinstance(definition, Measure | Query):
-        return None
-    if any(parameter.name == "prior" for parameter in definition.parameters or ()):
-        return None
-    return next((given for given in arguments if given.op == "binding" and given.value == "prior"), None)
 
 
 def _arity(function: Term) -> int:

@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping
 
 from attrs import evolve
 
@@ -23,8 +22,9 @@ from chanalg.language.printer import quote
 from chanalg.language.terms import InForce, Term
 from chanalg.mathematics.balls import Ball
 from chanalg.mathematics.distributions import Real
-from chanalg.results import Channel, Limits, Number, Result, Table, Verdict
+from chanalg.results import Channel, Number, Result
 from chanalg.results.arithmetic import calculate, constant, least_certain
+from chanalg.results.spread import Spread
 
 # Budgets for asking again: aim at this share of the tolerance, and at most this much more tightly.
 _SAFETY, _MOST_TIGHTENING = 0.3, 1e-4
@@ -165,65 +165,12 @@ def _widened(evaluator: Evaluator, question: _Question) -> Result:
         groups.append([evaluator.evaluate(end) for end in graphs.ends(key)])
     if groups:
         method = least_certain(graphs.uncertain.values())
-        result = _widen(result, groups, method)
+        result = Spread(result, groups, method).widened()
         if isinstance(result, Channel):
             # Binding the result measures its parameters afresh, to the tolerance that is then asked.
             origin = Term("pinned", "channel", question.term.tree, (question.term,), question.in_force)
             result = evolve(result, origin=origin)
     return result
-
-
-def _widen(centre: Any, groups: Sequence[Sequence[Any]], method: str) -> Any:
-    """The result with room for the other results: one group for each uncertain parameter."""
-
-    def part(pick: Any) -> Any:
-        return _widen(pick(centre), [[pick(end) for end in ends] for ends in groups], method)
-
-    def variants() -> Variants:
-        return Variants(centre.node, tuple(tuple(end.node for end in ends) for ends in groups), method)
-
-    match centre:
-        case Number():
-            shifts = (
-                [abs(e.value - centre.value) for e in ends if e.value != centre.value] for ends in groups
-            )
-            shift = sum(max(sizes, default=0) for sizes in shifts)
-            error = max(end.error for ends in (*groups, [centre]) for end in ends) + shift
-            lower = upper = None
-            if method == "exact" and centre.lower is not None and centre.upper is not None:
-                lower, upper = centre.lower - shift, centre.upper + shift
-            return evolve(
-                centre,
-                error=error,
-                exact=None,
-                method=least_certain([centre.method, method]),
-                lower=lower,
-                upper=upper,
-            )
-        case Verdict() if any(end.value != centre.value for ends in groups for end in ends):
-            return evolve(centre, value=None, reason="it changes within the error of a measured parameter")
-        case Channel():
-            shared = [n for n in centre.measures if all(n in end.measures for ends in groups for end in ends)]
-            measures = {name: part(lambda channel, name=name: channel[name]) for name in shared}
-            widened = evolve(centre, measures=measures, variants=variants())
-            if method == "exact":
-                return widened
-            return evolve(
-                widened, atoms=None, find_distribution=lambda: centre.distribution._replace(exact=False)
-            )
-        case Limits():
-            names = ("from_id", "from_weak", "agree")
-            parts = {n: part(lambda limits, n=n: getattr(limits, n)) for n in names}
-            return evolve(centre, variants=variants(), **parts)
-        case Table() if all(len(end.rows) == len(centre.rows) for ends in groups for end in ends):
-            rows = tuple(
-                tuple(part(lambda table, i=i, j=j: table.rows[i][j]) for j in range(len(row)))
-                for i, row in enumerate(centre.rows)
-            )
-            return evolve(centre, rows=rows)
-        case Table():
-            return evolve(centre, notes=(*centre.notes, "The errors leave out that of a measured parameter."))
-    return centre
 
 
 _COMPUTED = Query("computed(expression: text) -> table", _answer)

@@ -73,6 +73,7 @@ def as_number(term: Term, tree: Tree, name: str = "x") -> Term:
         return each(term, tree, name)
     hint = {
         "a map": f"take a measure of its limit, such as C(fix({quote(tree)}))",
+        "a tuple": f"take one member, such as {quote(tree, True)}[0]",
         "a channel": f"take a measure of it, such as C({quote(tree)})",
     }.get(describe(term), "write a number such as 0.5")
     raise mismatch("a number", term, tree, hint)

@@ -20,11 +20,11 @@ from chanalg.language import values
 from chanalg.language.alphabets import CARRIERS, PENDING, Alphabets, fixes_q, is_tensor
 from chanalg.language.printer import place, quote
 from chanalg.language.terms import InForce, Term, fail, is_system, walk
-from chanalg.language.tree import Steps, drive
+from chanalg.language.tree import Steps, drive, gather
 from chanalg.mathematics.balls import Ball
 from chanalg.mathematics.distributions import Real
 from chanalg.mathematics.factors import Factor
-from chanalg.mathematics.priors import checked_prior
+from chanalg.mathematics.priors import checked_prior, uniform
 from chanalg.results import arithmetic
 
 
@@ -70,7 +70,7 @@ class Lowering(Alphabets):
             q = yield from self.of_arguments(term, q)
         parts = [PENDING] if q is PENDING else (yield from self._parts(term, q))
         try:
-            made = PENDING if any(part is PENDING for part in parts) else self._build(term, q, parts)
+            made = PENDING if _waits(parts) else self._build(term, q, parts)
         except ChanalgError as error:
             self._place(error, term)
             raise
@@ -78,66 +78,75 @@ class Lowering(Alphabets):
         return made
 
     def _parts(self, term: Term, q: int) -> Steps[list[Any]]:
-        match term.op, term.args:
-            case "pinned", (inner,):
-                pinned = self.under(term.data)
-                return [(yield pinned.lower(inner, (yield self.alphabet(term)) or pinned.default))]
-            case "under", (call, entries):
-                prior = yield self.lower(entries, q)
-                if prior is PENDING:
-                    return [PENDING]
-                with located(place(term.places[1])):
-                    prior = checked_prior(prior) or (Fraction(1, len(prior)),) * len(prior)
-                return [(yield self.under(self.in_force._replace(prior=prior)).lower(call, q))]
-            case "spread", (number, *eaches):
-                return (yield from self._spread(number, eaches, q))
-            case "map", (variables, bodies) if is_system(term):
-                return (yield from self._system(variables, bodies, (yield self.of_members(term, q))))
-            case "map", (variable, body):
-                bound = build.variable(q, variable.data)
-                return [bound, (yield self.given({variable: bound}).lower(body, q))]
-            case "formula", (variable, body):
-                return [(yield self.given({variable: Posterior(q)}).lower(body, q))]
-            case "member", (call,):
-                return [(yield self.lower(call, q))]
-            case "tuple", items:
-                return (yield from self._each(items, [q] * len(items)))
-            case "call", _ if is_tensor(term):
-                return (yield from self._each((yield self.tensor_parts(term)), itertools.repeat(q)))
-            case "compose", (channel, kernel) if is_tensor(channel):
-                first = yield self.lower(kernel, q)
-                factor = build.kernel_of(first) if first is not PENDING and build.is_kernel(first) else None
-                sizes = itertools.chain(
-                    factor.sizes if isinstance(factor, Factor) else (), itertools.repeat(q)
-                )
-                parts = yield self.tensor_parts(channel)
-                return [PENDING] if first is PENDING else [*(yield from self._each(parts, sizes)), first]
-            case "compose", (channel, kernel):
-                first = yield self.lower(kernel, q)
-                if first is not PENDING and build.is_kernel(first):
-                    q = build.kernel_of(first).outputs
-                return [(yield self.lower(channel, first if first is PENDING else q)), first]
-            case "family", (_, body):
-                yield self.lower(body, (yield self.alphabet(body)) or q)  # checks what does not vary
-                parts = [self.values.get(variable, PENDING) for variable in term.free]
-                if not self.measure:
-                    for inner in walk(body):
-                        if inner.op == "real":
-                            parts.append(
-                                PENDING if inner.waits else inner.free or (yield self.lower(inner, q))
-                            )
-                        elif _may_vary(inner) and not inner.free:
-                            parts.append((yield self.lower(inner, q)))
-                return parts
-        parts = []
-        for arg in term.args:
-            parts.append((yield self.lower(arg, q)))
-        return parts
+        """The values that a term is built from. A binder, for one, reads its body in other surroundings."""
+        match term.op:
+            case "pinned":
+                return self._as_pinned(term)
+            case "under":
+                return self._under_prior(term, q)
+            case "spread":
+                return self._spread(term.args[0], term.args[1:], q)
+            case "map":
+                return self._system(term, q) if is_system(term) else self._map(term, q)
+            case "formula":
+                return gather([self.given({term.args[0]: Posterior(q)}).lower(term.args[1], q)])
+            case "family":
+                return self._closed_over(term, q)
+            case "tuple":
+                return self._each(term.args, itertools.repeat(q))
+            case "call" if is_tensor(term):
+                return self._side_by_side(term, itertools.repeat(q))
+            case "compose":
+                return self._sides(term.args[0], term.args[1], q)
+        return gather(self.lower(arg, q) for arg in term.args)
+
+    def _as_pinned(self, term: Term) -> Steps[list[Any]]:
+        pinned = self.under(term.data)
+        return [(yield pinned.lower(term.args[0], (yield self.alphabet(term)) or pinned.default))]
+
+    def _under_prior(self, term: Term, q: int) -> Steps[list[Any]]:
+        call, entries = term.args
+        if (prior := (yield self.lower(entries, q))) is PENDING:
+            return [PENDING]
+        with located(place(term.places[1])):
+            prior = checked_prior(prior) or uniform(len(prior))
+        return [(yield self.under(self.in_force._replace(prior=prior)).lower(call, q))]
+
+    def _map(self, term: Term, q: int) -> Steps[list[Any]]:
+        variable, body = term.args
+        bound = build.variable(q, variable.data)
+        return [bound, (yield self.given({variable: bound}).lower(body, q))]
+
+    def _sides(self, channel: Term, kernel: Term, q: int) -> Steps[list[Any]]:
+        """The channels on the left of ∘, which are offered the kernel's outputs, and then the kernel."""
+        right = yield self.lower(kernel, q)
+        first = build.kernel_of(right) if right is not PENDING and build.is_kernel(right) else None
+        if not is_tensor(channel):
+            offered = PENDING if right is PENDING else first.outputs if first else q
+            return [(yield self.lower(channel, offered)), right]
+        if right is PENDING:
+            return [PENDING]
+        sizes = itertools.chain(first.sizes if isinstance(first, Factor) else (), itertools.repeat(q))
+        return [*(yield self._side_by_side(channel, sizes)), right]
+
+    def _side_by_side(self, product: Term, alphabets: Iterable[int]) -> Steps[list[Any]]:
+        terms = yield self.tensor_parts(product)
+        return [PENDING] if terms is PENDING else (yield self._each(terms, alphabets))
+
+    def _closed_over(self, family: Term, q: int) -> Steps[list[Any]]:
+        """What a function of a number needs before it can be called. Its fixed parts are checked now."""
+        body = family.args[1]
+        yield self.lower(body, (yield self.alphabet(body)) or q)
+        parts = [self.values.get(variable, PENDING) for variable in family.free]
+        if self.measure:
+            return parts
+        if body.waits:
+            return [PENDING]
+        fixed = (term for term in walk(body) if not term.free and (term.op == "real" or _may_vary(term)))
+        return parts + (yield gather(self.lower(term, q) for term in fixed))
 
     def _each(self, terms: Sequence[Term], alphabets: Iterable[int]) -> Steps[list[Any]]:
         """Terms that need not share an alphabet. Each has its own, or else the one that is offered to it."""
-        if terms is PENDING:
-            return [PENDING]
         parts = []
         for term, q in zip(terms, alphabets, strict=False):
             parts.append((yield self.lower(term, (yield self.alphabet(term)) or q)))
@@ -146,21 +155,20 @@ class Lowering(Alphabets):
     def _spread(self, number: Term, eaches: Sequence[Term], q: int) -> Steps[list[Any]]:
         """The number at each entry of its lists."""
         lists = yield from self._each([each.args[0] for each in eaches], itertools.repeat(q))
-        if any(entries is PENDING for entries in lists):
+        if _waits(lists):
             return [PENDING]
         parts = []
         for row in zip(*values.in_step(eaches, lists), strict=True):
             parts += yield from self.given(dict(zip(eaches, row, strict=True)))._each([number], [q])
         return parts
 
-    def _system(self, variables: Term, bodies: Term, alphabets: Sequence[int]) -> Steps[list[Any]]:
+    def _system(self, term: Term, q: int) -> Steps[list[Any]]:
+        (variables, bodies), alphabets = term.args, (yield self.of_members(term, q))
         if PENDING in alphabets:
             return [PENDING]
-        bound = {v: build.variable(q, v.data) for v, q in zip(variables.args, alphabets, strict=True)}
-        inner, images = self.given(bound), []
-        for body, q in zip(bodies.args, alphabets, strict=True):
-            images.append((yield inner.lower(body, q)))
-        if any(image is PENDING for image in images):
+        bound = {v: build.variable(size, v.data) for v, size in zip(variables.args, alphabets, strict=True)}
+        images = yield gather(map(self.given(bound).lower, bodies.args, alphabets))
+        if _waits(images):
             return [PENDING]
         return [build.together(list(bound.values())), build.together(images)]
 
@@ -207,10 +215,10 @@ class Lowering(Alphabets):
             case "q":
                 return Fraction(self.stated or q)
             case "prior":
-                return self.in_force.prior or (Fraction(1, q),) * q
+                return self.in_force.prior or uniform(q)
             case "chances":
                 build.check_prior(self.in_force.prior, q)
-                return Chances(self.in_force.prior or (Fraction(1, q),) * q)
+                return Chances(self.in_force.prior or uniform(q))
             case "pinned" | "under":
                 return parts[0]
         return build.apply(term.data, *parts) if parts else term.data
@@ -219,7 +227,7 @@ class Lowering(Alphabets):
         value = value.value if isinstance(value, values.Logarithmic) else value
         if isinstance(value, Fraction):
             arithmetic.constant(value)  # refuses one that no float can hold
-            return value if value.denominator.bit_length() <= build.MAX_EXACT_BITS else Ball.of(value)
+            return value if _is_short(value) else Ball.of(value)
         if isinstance(value, Ball):
             if not value.sharp:
                 raise LimitError(
@@ -273,6 +281,10 @@ class Family:
         return f"<function {self._identity}>"
 
 
+def _waits(parts: Iterable[Any]) -> bool:
+    return any(part is PENDING for part in parts)  # `in` would compare an array entry by entry
+
+
 def _may_vary(term: Term) -> bool:
     """Variants come in a result that is bound again, or from a file."""
     return isinstance(term.data, Variants) or (fixes_q(term) and "text" in term.data.types)
@@ -285,9 +297,9 @@ def _is_short(value: Real) -> bool:
 
 def _check_closed(call: Term) -> None:
     """Only a channel can be made from a map's M."""
-    for arg, tree in (
-        zip(call.args, call.places, strict=True) if call.free and call.kind not in CARRIERS else ()
-    ):
+    if not call.free or call.kind in CARRIERS:
+        return
+    for arg, tree in zip(call.args, call.places, strict=True):
         if arg.kind in CARRIERS and any(variable.kind == "channel" for variable in arg.free):
             hint = f"take its limit with fix({quote(tree)}), or apply it to a channel: {quote(tree, True)}(A)"
             raise fail("a channel is needed here, but this is a map: M is free in it", tree, hint)

@@ -11,6 +11,14 @@ from chanalg.language.spelling import PASTED
 
 _ENDS = ("$END", "NEWLINE", "SEMICOLON", "COMMENT")
 _STARTS = ("NAME", "NUMBER", "TEXT", "FRACTION", "OPEN_LIST")
+_VALUE_ENDS = ("NAME", "NUMBER", "TEXT", "SUPERSCRIPT", "CLOSE", "CLOSE_LIST", "CLOSE_BRACE")
+_MISPLACED = {
+    "COMPARISON": ("comparisons cannot be chained", "write each as a statement: A ≤ B; B ≤ C"),
+    "EQUALS": ("only a name can be bound with =", "compare with ≡ or ==; define a function as f = x ↦ …"),
+    "ARROW": ("only names can stand before ↦", "write x ↦ …, or (x, y) ↦ … for two parameters"),
+    "_COMMA": ("a comma only separates arguments", "write a decimal as 0.5, and end a statement with ;"),
+    "SEMICOLON": ("a statement cannot end inside brackets", "close the bracket, or use a comma"),
+}
 _INSTEAD = {
     "\"'“”‘’": "put a file's name between a pair of quotes, on one line",
     "%": "write a probability as a number between 0 and 1, such as 0.3",
@@ -50,37 +58,37 @@ def unmatched(token: Any, expected: str | None) -> InputError:
 
 def unexpected(token: Any, previous: Any, opener: Any) -> InputError:
     """Why `token` cannot follow `previous`."""
-    complete = previous is not None and (
-        previous.type in ("NAME", "NUMBER", "TEXT", "SUPERSCRIPT") or previous in (")", "]", "}")
-    )
     if previous == "\\frac" or (previous == "}" and token.type in (*_ENDS, "NUMBER") and not opener):
         return InputError("a part of this is missing", previous.value, "write \\frac{1}{2} with both braces")
-    if not complete:
-        if token.type in _ENDS and previous is not None:
-            hint = "finish the expression; to go on in the next line, put it in brackets"
-            return InputError(f"something must follow {previous}", previous.value, hint)
-        is_power = token.type in ("STAR", "POWER", "CARET") and previous in ("^", "*", "**", "^★")
-        hint = "write a ★-power as A^★3 or A**3" if is_power else "put a channel or a number there"
-        return InputError(f"a value is missing before {token}", token.value, hint)
+    if previous is None or previous.type not in _VALUE_ENDS:
+        return _missing_value(token, previous)
     if token.type in _ENDS and not opener:
         hint = "write a tuple as (A, B), and bind its members with A, B = …"
         return InputError("a comma only separates arguments", previous.value, hint)
     if token.type in _STARTS:
-        left, right = previous[:30], token[:30]
-        if previous == "lambda":
-            hint = f"write a function as {right} ↦ … or {right} -> …"
-        elif previous.type == "NAME" and token.type in ("NUMBER", "TEXT"):
-            hint = f"write {left}({right}) to apply it, or put an operator between them"
-        elif previous.type == "NUMBER" and token.type == "NAME":
-            hint = f"write {left}·{right} or {left}*{right}"
-        else:
-            hint = "put an operator such as ★ or ∘ between them, or a comma between arguments"
-        return InputError(f"an operator is missing before {right}", token.value, hint)
-    message, hint = {
-        "COMPARISON": ("comparisons cannot be chained", "write each as a statement: A ≤ B; B ≤ C"),
-        "EQUALS": ("only a name can be bound with =", "compare with ≡ or ==; define a function as f = x ↦ …"),
-        "ARROW": ("only names can stand before ↦", "write x ↦ …, or (x, y) ↦ … for two parameters"),
-        "_COMMA": ("a comma only separates arguments", "write a decimal as 0.5, and end a statement with ;"),
-        "SEMICOLON": ("a statement cannot end inside brackets", "close the bracket, or use a comma"),
-    }.get(token.type, (f"{token} cannot stand here", "check the brackets around it"))
+        return _missing_operator(token, previous)
+    message, hint = _MISPLACED.get(token.type, (f"{token} cannot stand here", "check the brackets around it"))
     return InputError(message, token.value if token else previous.value, hint)
+
+
+def _missing_value(token: Any, previous: Any) -> InputError:
+    if token.type in _ENDS and previous is not None:
+        hint = "finish the expression; to go on in the next line, put it in brackets"
+        return InputError(f"something must follow {previous}", previous.value, hint)
+    is_power = token.type in ("STAR", "POWER", "CARET") and previous in ("^", "*", "**", "^★")
+    hint = "write a ★-power as A^★3 or A**3" if is_power else "put a channel or a number there"
+    return InputError(f"a value is missing before {token}", token.value, hint)
+
+
+def _missing_operator(token: Any, previous: Any) -> InputError:
+    left, right = previous[:30], token[:30]
+    match previous.type, token.type:
+        case _ if previous == "lambda":
+            hint = f"write a function as {right} ↦ … or {right} -> …"
+        case "NAME", "NUMBER" | "TEXT":
+            hint = f"write {left}({right}) to apply it, or put an operator between them"
+        case "NUMBER", "NAME":
+            hint = f"write {left}·{right} or {left}*{right}"
+        case _:
+            hint = "put an operator such as ★ or ∘ between them, or a comma between arguments"
+    return InputError(f"an operator is missing before {right}", token.value, hint)

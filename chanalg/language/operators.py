@@ -76,31 +76,43 @@ def multiply(tree: Tree, links: Sequence[Link]) -> Term:
     """A product of numbers and channels: the numbers make a weight, and the channels are convolved."""
     symbols = [joint.op if joint else "" for joint, _, _ in links]
     is_look = [_is_look(links, i, {*symbols[i : i + 2]} - {""}) for i in range(len(links))]
-    convolves, weight, where = sum(is_look) > 1, None, tree
-    looks: list[Term] = []
-    places: list[Tree] = []
+    convolves, product = sum(is_look) > 1, _Product(tree)
     for i, (joint, operand, term) in enumerate(links):
-        factor: Term | None
-        if is_look[i] and symbols[i] != "/":
-            if looks:
-                _check_convolution(symbols[i], joint, operand, is_look[i - 1])
-            factor, channel = _split(settled(term) if convolves and len(term.args) > 2 else term, operand)
-            looks.append(channel)
-            places.append(operand)
+        if not is_look[i] or symbols[i] == "/":
+            product.scale(as_number(term, operand), joint, operand)
+            continue
+        if product.looks:
+            _check_convolution(symbols[i], joint, operand, is_look[i - 1])
+        factor, channel = _split(settled(term) if convolves and len(term.args) > 2 else term, operand)
+        product.looks.append((channel, operand))
+        if factor:
+            product.scale(factor, joint, operand)
+    return product.term()
+
+
+class _Product:
+    """The looks of a product so far, with their trees, and its weight, which was written at `where`."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = self.where = tree
+        self.looks: list[tuple[Term, Tree]] = []
+        self.weight: Term | None = None
+
+    def scale(self, factor: Term, joint: Tree | None, operand: Tree) -> None:
+        if joint and (self.weight or joint.op == "/"):
+            symbol = "/" if joint.op == "/" else "*"
+            self.weight = arithmetic(symbol, joint, self.weight or _one(self.tree), factor)
+            self.where = operand if self.looks else joint
         else:
-            factor = as_number(term, operand)
-        if factor and (weight or symbols[i] == "/"):
-            weight = arithmetic(
-                "/" if symbols[i] == "/" else "*", joint or tree, weight or _one(tree), factor
-            )
-            where = operand if looks or not joint else joint
-        elif factor:
-            weight, where = factor, operand
-    if not looks:
-        assert weight
-        return weight
-    star = Term("star", "channel", tree, tuple(looks), None, tuple(places)) if convolves else looks[0]
-    return _weighted(weight, where, star, tree)
+            self.weight, self.where = factor, operand
+
+    def term(self) -> Term:
+        if not self.looks:
+            assert self.weight
+            return self.weight
+        looks, places = zip(*self.looks, strict=True)
+        star = Term("star", "channel", self.tree, looks, None, places) if len(looks) > 1 else looks[0]
+        return _weighted(self.weight, self.where, star, self.tree)
 
 
 def _is_look(links: Sequence[Link], index: int, beside: set[str]) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -23,10 +23,12 @@ from chanalg.language.tree import (
     Tree,
     bound_names,
     drive,
+    gather,
 )
 
 _NAMES = {plain: spelled for spelled, plain in PASTED.items() if re.fullmatch(r"\\\w+\^\d", spelled)}
 _COMMANDS = {symbol: name for name, symbol in reversed(LATEX_SYMBOLS.items())} | {"ε": r"\varepsilon"}
+_RUNS = {op: run for run in (SUMS, PRODUCTS, PAIRINGS, ("∘",)) for op in run}
 _ESCAPES = {c: rf"\{c}" for c in "_#$%&{}"} | dict.fromkeys("\\^~", "?")
 
 
@@ -85,77 +87,89 @@ class _Unicode:
             self.pieces[tree] = piece._replace(text="…") if len(piece.text) > 4 * MAX_SOURCE_BYTES else piece
         return self.pieces[tree]
 
-    def _piece(self, tree: Tree) -> Steps[_Piece]:
-        op = tree.op
-        if op == "function":
-            outer, self.kinds = self.kinds, self.kinds | dict.fromkeys(tree.value)
-            body = yield self.write(tree.args[0])
-            self.kinds = outer
-            names = ", ".join(map(self.name, tree.value))
-            head = names if len(tree.value) == 1 else self.bracket(names)
-            return _Piece(head + self.symbol("↦") + body.text, None, True)
-        run = next((run for run in (SUMS, PRODUCTS, PAIRINGS, ("∘",)) if op in run), ())
-        links = tree.chain(run) if run else None
-        parts = []
-        for operand in [operand for _, operand in links] if links else tree.args:
-            parts.append((yield self.write(operand)))
-        if links:
-            symbols = [joint.op if joint else "" for joint, _ in links]
-            return self._product(symbols, parts) if op in PRODUCTS else self._join(symbols, parts)
-        if op in COMPARISONS:
-            return self._join(["", op], parts)._replace(kind="verdict")
-        if op in POWERS:
-            base, exponent = parts
-            if op == "**" and (base.kind or exponent.kind == "law"):
-                op = "^" if base.kind == "number" and exponent.kind != "law" else "^★"
-            kind = base.kind if op in ("^", "**") else "channel"
-            return _Piece(self.power(self.operand(base), op, exponent), kind, True)
-        match op:
+    def _piece(self, tree: Tree) -> Steps[_Piece] | _Piece:
+        match tree.op:
+            case "function":
+                return self._function(tree)
+            case "name":
+                return self._named(tree)
             case "number":
                 text = _decimal(tree)
                 return _Piece(text, "number", "/" in text or tree.value < 0)
             case "text":
                 return _Piece(self.quote(tree.value), "text")
-            case "name" if tree.value in self.kinds:
-                return _Piece(self.name(tree.value), self.kinds[tree.value])
-            case "name":
-                if (call := subscripted(tree)) and call.args[1].value in self.kinds:
-                    return (yield self.write(call))
-                return _Piece(
-                    self.name(getattr(defined(tree.value), "name", tree.value)), _returns(tree.value)
-                )
             case "object":
                 return _Piece(self.name(f"⟨{tree.value.label}⟩"), tree.value.kind)
+        return self._run(tree) if tree.op in _RUNS else self._compound(tree)
+
+    def _function(self, tree: Tree) -> Steps[_Piece]:
+        outer, self.kinds = self.kinds, self.kinds | dict.fromkeys(tree.value)
+        body = yield self.write(tree.args[0])
+        self.kinds = outer
+        names = ", ".join(map(self.name, tree.value))
+        head = names if len(tree.value) == 1 else self.bracket(names)
+        return _Piece(head + self.symbol("↦") + body.text, None, True)
+
+    def _named(self, tree: Tree) -> Steps[_Piece] | _Piece:
+        name = tree.value
+        if name in self.kinds:
+            return _Piece(self.name(name), self.kinds[name])
+        if (call := subscripted(tree)) and call.args[1].value in self.kinds:
+            return self.write(call)
+        return _Piece(self.name(getattr(defined(name), "name", name)), _returns(name))
+
+    def _run(self, tree: Tree) -> Steps[_Piece]:
+        """Operands that are joined by operators of one level, as in a + b − c."""
+        joints, operands = zip(*tree.chain(_RUNS[tree.op]), strict=True)
+        symbols = ["", *(joint.op for joint in joints[1:])]
+        parts = yield gather(map(self.write, operands))
+        return self._product(symbols, parts) if tree.op in PRODUCTS else self._join(symbols, parts)
+
+    def _compound(self, tree: Tree) -> Steps[_Piece]:
+        parts = yield gather(map(self.write, tree.args))
+        match tree.op:
+            case op if op in COMPARISONS:
+                return self._join(["", op], parts)._replace(kind="verdict")
+            case op if op in POWERS:
+                return self._raised(op, *parts)
             case "negate":
                 return _Piece("-" + self.operand(parts[0]), "number", True)
             case "restrict":
                 return _Piece(self.power(self.operand(parts[0]), "^", _Piece("R", None)), "channel", True)
             case "list":
-                return _Piece(self.bracket(", ".join(part.text for part in parts), "[]"), "list")
+                return _Piece(self._listed(parts, "[]"), "list")
             case "tuple":
-                return _Piece(self.bracket(", ".join(part.text for part in parts)), None)
+                return _Piece(self._listed(parts), None)
             case "index":
-                return _Piece(self.operand(parts[0]) + self.bracket(parts[1].text, "[]"), None)
+                return _Piece(self.operand(parts[0]) + self._listed(parts[1:], "[]"), None)
             case "binding":
                 return _Piece(f"{self.name(tree.value)}={parts[0].text}", None)
-        arguments = self.bracket(", ".join(part.text for part in parts[1:]))
-        callee = tree.args[0].bare
-        shadowed = callee.op == "name" and parts[0].kind and defined(callee.value)
-        kind = _returns(callee.value) if shadowed else parts[0].kind
-        return _Piece(self.operand(parts[0]) + arguments, kind)
+        return self._call(tree.args[0].bare, *parts)
+
+    def _listed(self, parts: Sequence[_Piece], pair: str = "()") -> str:
+        return self.bracket(", ".join(part.text for part in parts), pair)
+
+    def _raised(self, op: str, base: _Piece, exponent: _Piece) -> _Piece:
+        """** is written as what it means, where the kinds tell."""
+        if op == "**" and (base.kind or exponent.kind == "law"):
+            op = "^" if base.kind == "number" and exponent.kind != "law" else "^★"
+        kind = base.kind if op in ("^", "**") else "channel"
+        return _Piece(self.power(self.operand(base), op, exponent), kind, True)
+
+    def _call(self, callee: Tree, function: _Piece, *arguments: _Piece) -> _Piece:
+        """A bound value does not hide the definition that its name calls."""
+        is_defined = callee.op == "name" and function.kind and defined(callee.value)
+        kind = _returns(callee.value) if is_defined else function.kind
+        return _Piece(self.operand(function) + self._listed(arguments), kind)
 
     def _join(self, symbols: list[str], parts: list[_Piece]) -> _Piece:
         if len(parts) == 1:
             return parts[0]
         rest = (self.symbol(s) + self.operand(p) for s, p in zip(symbols[1:], parts[1:], strict=True))
         kinds = {part.kind for part in parts}
-        kind = (
-            "channel"
-            if "channel" in kinds or {"★", "∘", *PAIRINGS}.intersection(symbols)
-            else None
-            if None in kinds
-            else "number"
-        )
+        kind = None if None in kinds else "number"
+        if "channel" in kinds or {"★", "∘", *PAIRINGS}.intersection(symbols):
+            kind = "channel"
         if symbols[1:] == ["/"]:
             return _Piece(self.fraction(*parts), kind, True)
         return _Piece(self.operand(parts[0]) + "".join(rest), kind, True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import warnings
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -52,8 +52,21 @@ class Statement:
     def latex(self) -> str:
         return show(self._tree, self._kinds, latex=True)
 
+    def result(self, evaluator: Evaluator) -> Result:
+        """The value that it prints. An error with no place of its own points to the whole statement."""
+        assert self.node
+        with located(self._tree.span):
+            return evaluator.evaluate(self.node)
+
     def __repr__(self) -> str:
         return self.echo
+
+
+def printing(statements: Iterable[Statement]) -> list[Statement]:
+    """Those that print. There must be one."""
+    if not (found := [statement for statement in statements if statement.node]):
+        raise InputError("there is nothing to evaluate", hint="end with an expression that is not bound")
+    return found
 
 
 class Session:
@@ -140,8 +153,7 @@ class Session:
         def results() -> Iterator[tuple[Statement, Result]]:
             for statement in statements:
                 if statement.node:
-                    with located(statement._tree.span):
-                        result = evaluator.evaluate(statement.node)
+                    result = statement.result(evaluator)
                     self._terms["_"] = statement._term
                     yield statement, result
 
@@ -229,13 +241,10 @@ def evaluate(
     for name, value in bindings.items():
         if name != "prior" or value is not None:  # None is uniform, as in Settings
             session.bind(name, value)
-    nodes = [(statement, statement.node) for statement in session.compile(source) if statement.node]
-    if not nodes:
-        raise InputError("there is nothing to evaluate", hint="end with an expression that is not bound")
+    last = printing(session.compile(source))[-1]
     if unused := bindings and {*map(plain_name, bindings)} - {"M", "prior"} - session.uses(source):
         for name in unused.difference(*(_reads(bound.tree) for bound in session.bindings.values())):
             warnings.warn(
                 f"{name} is not an option of evaluate, and the expression does not use it", stacklevel=2
             )
-    with located(nodes[-1][0]._tree.span):
-        return session.evaluator.evaluate(nodes[-1][1])
+    return last.result(session.evaluator)

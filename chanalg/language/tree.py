@@ -20,7 +20,7 @@ restrict  (operand,)
 
 from __future__ import annotations
 
-from collections.abc import Container, Generator
+from collections.abc import Container, Generator, Iterable
 from types import GeneratorType
 from typing import Any, TypeAlias, TypeVar
 
@@ -105,3 +105,11 @@ def drive(steps: Any) -> Any:
         except StopIteration as finished:
             stack.pop()
             value = finished.value
+
+
+def gather(calls: Iterable[Any]) -> Steps[list[Any]]:
+    """The results of several calls, in order. Python allows no `yield` in a comprehension."""
+    results = []
+    for call in calls:
+        results.append((yield call))
+    return results

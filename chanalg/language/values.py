@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chanalg.common.errors import ArgumentError, InputError, LimitError
-from chanalg.common.settings import MAX_MEAN_OFFSPRING
+from chanalg.common.errors import ArgumentError, InputError
 from chanalg.extension.definitions import ChannelFamily, OffspringFamily
 from chanalg.graph import build
 from chanalg.graph.node import Arithmetic, Compare, Constant, Known, Node, Primitive, Variable
@@ -166,8 +165,7 @@ def _holds_ball(value: Any) -> bool:
 
 
 def _limited(law: Law) -> Law:
-    if law.mean > MAX_MEAN_OFFSPRING:
-        raise LimitError("the mean offspring is over the limit of 1e9", hint="lower it, and keep d·λ² fixed")
+    build.check_mean(law.mean)
     return law
 
 

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import math
+from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from chanalg.common.errors import InputError
+from chanalg.common.errors import InputError, LimitError
 from chanalg.mathematics.distributions import Array, Atoms, Real, real_array
 from chanalg.mathematics.permutations import unfolded
 
 Prior: TypeAlias = tuple[Real, ...] | None  # None is uniform
 _ROUNDING = 1e-12  # a budget: what floats that were meant to sum to 1 may miss it by
+_LEAST_ENTRY = Fraction(1, 10**300)  # derived: measures divide by an entry, in floats
 _EXAMPLE = "write a chance for each input, such as [0.1, 0.9]"
+
+
+def uniform(q: int) -> tuple[Real, ...]:
+    """The entries of the prior None."""
+    return (Fraction(1, q),) * q
 
 
 def checked_prior(entries: Any) -> Prior:
@@ -23,6 +30,8 @@ def checked_prior(entries: Any) -> Prior:
     if min(entries) <= 0:
         hint = "leave out an input that never occurs" if min(entries) == 0 else _EXAMPLE
         raise InputError(f"each entry of a prior must be above 0, not {float(min(entries)):.12g}", hint=hint)
+    if min(entries) < _LEAST_ENTRY:
+        raise LimitError("an entry of this prior is under the limit of 1e-300")
     total = sum(entries)
     if not math.isclose(total, 1, rel_tol=_ROUNDING):
         hint = "divide each by their sum; fractions such as 1/3 are exact"

@@ -23,6 +23,7 @@ from chanalg.results import Number, Verdict
 
 _MAX_BITS = 20_000  # a budget: a longer rational becomes a Ball
 ALIKE = ("+", "-", "min", "max")  # their two operands have one unit
+_TOO_LARGE = "this number is too large: the limit is about 1e308"
 _METHODS = ("exact", "lattice", "population")
 _OPERATIONS: dict[str, Callable[..., Real]] = {
     "+": operator.add,
@@ -51,20 +52,13 @@ def calculate(symbol: str, *values: Real) -> Real:
     A plain float among the operands makes the result one too.
     """
     try:
-        fractions = [value for value in values if isinstance(value, Fraction)]
-        result: Real | None = _rational(symbol, *fractions) if len(fractions) == len(values) else None
-        if result is None and not all(isinstance(value, Fraction | Ball) for value in values):
-            result = _OPERATIONS[symbol](*map(float, values))
-        elif result is None:
-            result = balls.calculate(symbol, *map(Ball.of, values))
-        elif isinstance(result, Fraction) and _bits(result) > _MAX_BITS:
-            result = Ball.of(result)
+        result = _most_exact(symbol, values)
         if result in (math.inf, -math.inf) and all(map(math.isfinite, values)):
             raise OverflowError
     except ZeroDivisionError:
         raise InputError("division by zero") from None
     except OverflowError:
-        raise LimitError("this number is too large: the limit is about 1e308") from None
+        raise LimitError(_TOO_LARGE) from None
     except ValueError:
         result = math.nan
     if result != result:
@@ -72,6 +66,15 @@ def calculate(symbol: str, *values: Real) -> Real:
         written = f" {symbol} ".join(shown) if len(shown) == 2 else f"{symbol}({shown[0]})"
         raise InputError(f"{written} has no real value")
     return result
+
+
+def _most_exact(symbol: str, values: Sequence[Any]) -> Real:
+    if not all(isinstance(value, Fraction | Ball) for value in values):
+        return _OPERATIONS[symbol](*map(float, values))
+    rational = None if any(isinstance(value, Ball) for value in values) else _rational(symbol, *values)
+    if rational is None:
+        return balls.calculate(symbol, *map(Ball.of, values))
+    return rational if _bits(rational) <= _MAX_BITS else Ball.of(rational)
 
 
 def _rational(symbol: str, *values: Fraction) -> Fraction | None:  # type: ignore[return]
@@ -107,7 +110,7 @@ def simplest_rational(value: Any) -> Fraction:
     if not isinstance(value, Rational) and not math.isfinite(value):
         raise InputError(f"a number must be finite, not {value}")
     if isinstance(value, int | Fraction) and not -sys.float_info.max <= value <= sys.float_info.max:
-        raise LimitError("this number is too large: the limit is about 1e308")
+        raise LimitError(_TOO_LARGE)
     if isinstance(value, Rational):
         return Fraction(int(value.numerator), int(value.denominator))
     if isinstance(value, Decimal):
@@ -149,19 +152,25 @@ def combine(symbol: str, numbers: Sequence[Number]) -> Number:
     if isinstance(centre, Fraction | Ball):
         number = constant(centre, q, unit)
         return _with_own_bounds(number) if is_bounded else number
-    low, high = _image(symbol, [_interval(number) for number in numbers])
+    number = Number(centre, _error(symbol, numbers, centre), method, q, unit)
+    if not is_bounded:
+        return number
+    lower, upper = _outwards(*_image(symbol, list(map(proved_interval, numbers))))
+    return evolve(number, lower=lower, upper=upper)
+
+
+def _error(symbol: str, numbers: Sequence[Number], centre: float) -> float:
+    low, high = _image(symbol, list(map(_interval, numbers)))
     if math.isinf(centre) and low == high:
-        error = 0.0
-    elif math.isfinite(high - low):
-        rounding = sum(math.ulp(n.value) for n in numbers if symbol in "+-") + 2 * math.ulp(centre)
-        error = max(high - centre, centre - low) + rounding
-    else:
+        return 0
+    if not math.isfinite(high - low):
         raise ComputeError(f"the error of an argument of {symbol} reaches a singularity", hint="lower --tol")
-    lower = upper = None
-    if is_bounded:
-        lower, upper = _image(symbol, [proved_interval(number) for number in numbers])
-        lower, upper = math.nextafter(lower, -math.inf), math.nextafter(upper, math.inf)
-    return Number(centre, error, method, q, unit, lower=lower, upper=upper)
+    rounding = sum(math.ulp(number.value) for number in numbers if symbol in "+-") + 2 * math.ulp(centre)
+    return max(high - centre, centre - low) + rounding
+
+
+def _outwards(low: float, high: float) -> tuple[float, float]:
+    return math.nextafter(low, -math.inf), math.nextafter(high, math.inf)
 
 
 def _with_own_bounds(number: Number) -> Number:
@@ -174,7 +183,7 @@ def _interval(number: Number) -> tuple[float, float]:
     error = number.error if number.exact in (None, number.value) else math.ulp(number.value)
     low, high = number.value - error, number.value + error
     # An error under one rounding would be lost in these sums.
-    return (math.nextafter(low, -math.inf), math.nextafter(high, math.inf)) if error else (low, high)
+    return _outwards(low, high) if error else (low, high)
 
 
 def proved_interval(number: Number) -> tuple[float, float]:

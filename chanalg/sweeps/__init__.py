@@ -87,7 +87,7 @@ def run(plan: Plan, output: str | os.PathLike[str] | None, placement: Placement)
             path = path.with_name(f"{path.name}.jsonl")
         try:
             with Store(path, plan.grid, plan.columns, plan.identity) as store:
-                if not plan.has_same_inputs(store):
+                if not plan.identity.has_same_inputs(store.record.fields, store.rows()):
                     message = f"{path} holds a different sweep, with another input channel"
                     raise InputError(message, hint=ELSEWHERE)
                 for note in store.inherited():

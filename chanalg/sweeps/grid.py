@@ -1,7 +1,7 @@
 """The points of a sweep: every combination of its parameters' values, the last varying fastest."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from itertools import islice
 from numbers import Real
@@ -36,11 +36,11 @@ class Grid:
             values.append(axis[position])
         return tuple(reversed(values))
 
-    def index(self, point: Sequence[float]) -> int:
-        """Raises KeyError for a point that is not on the grid."""
+    def index(self, row: Mapping[str, Any]) -> int:
+        """That of a row's point. Raises KeyError for one that is not on the grid."""
         index = 0
-        for value, positions in zip(point, self._positions, strict=True):
-            index = index * len(positions) + positions[value]
+        for name, positions in zip(self.axes, self._positions, strict=True):
+            index = index * len(positions) + positions[float(row[name])]
         return index
 
 

@@ -1,37 +1,35 @@
-"""A sweep, checked before any work: its columns, its identity, and its rows read back as results."""
+"""A sweep, checked before any work: its columns, and its rows read back as results."""
 
 from __future__ import annotations
 
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
-from typing import Any
-
-from attrs import asdict
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from chanalg.common.errors import ChanalgError, InputError
 from chanalg.common.settings import Settings
-from chanalg.graph.node import postorder
-from chanalg.language import tokenize
-from chanalg.language.expressions import Expression, tree_of
+from chanalg.language.expressions import Expression
 from chanalg.language.parser import parse
-from chanalg.language.session import Session, Statement, plain_name
-from chanalg.results import Number, Result, Table, Verdict
+from chanalg.language.session import Session, Statement, plain_name, printing
+from chanalg.language.tree import Tree
+from chanalg.results import Number, Table, Verdict
 from chanalg.sweeps.grid import Grid, Point
-from chanalg.sweeps.record import Identity
+from chanalg.sweeps.identity import Identity
 from chanalg.sweeps.store import COMPUTED_BY, Store
 from chanalg.sweeps.task import Quantity, Task, quantities, title
-from chanalg.views.json import encode
-from chanalg.views.status import OK
 
 _PROBES = 1000  # a budget: a source that is refused at so many points of the grid is taken to be wrong
 _Q_PROBES = 5  # a budget: q is taken to be unused if it changes the graph at none of so many points
 
-_SPOT_CHECKS = 3  # a budget: the fewest rows that outvote one whose number a release has corrected
-_CORRECTION = 1e-6  # a budget: a smaller change is put down to the release, and not to the input
-_KEYS = "input channel"
-_OPTIONAL = ("prior", "name")  # fields that a record has only where they are set
+
+class _Sample(NamedTuple):
+    """A source, compiled at one point."""
+
+    point: Point
+    session: Session
+    printed: list[Statement]
 
 
 class Plan:
@@ -50,108 +48,57 @@ class Plan:
         self._check_parameters(q)
         if not given:
             self._name_columns()
-        found = [next(self._compiled(position)) for position in range(len(sources))]
-        statements = [statement for _, _, printed in found for statement in printed]
-        if not statements:
-            raise InputError("there is nothing to evaluate", hint="end with an expression that is not bound")
+        samples = self._samples()
+        statements = printing(chain(*(sample.printed for sample in samples)))
         self._check_q_matters()
-        if given and any(len(printed) != 1 for _, _, printed in found):
+        if given and any(len(sample.printed) != 1 for sample in samples):
             raise InputError("each source that is given a name must print one value")
-        self.titles = given or [title(statement) for statement in statements]
+        self.titles = given or list(map(title, statements))
         is_named = given or any(self.task.names) or len(statements) > 1
         names = iter(self.titles if is_named else [None])
         self.task.quantities = [
-            [quantities(s, session, next(names)) for s in printed] for _, session, printed in found
+            [quantities(statement, session, next(names)) for statement in printed]
+            for _, session, printed in samples
         ]
-        self.quantities = [one for source in self.task.quantities for group in source for one in group]
         self.columns = self._columns(settings.bounds)
-        fields = {
-            "grid": self.grid.axes,
-            "expression": [str(source) for source in sources],
-            "binding": [[name, str(value)] for name, value in bindings],
-            "q": q,
-            **{name: value for name, value in asdict(settings).items() if name not in ("memory", "prior")},
-            **({"prior": settings.prior} if settings.prior else {}),
-            **({"name": given} if given else {}),
-            _KEYS: _keys(statements),  # these change with the contents of a file that is read
-        }
-        self.identity = Identity(self.task.release, encode(fields), self._difference)
+        self.identity = Identity(self.task, self.grid, q, given, _keys(statements))
+
+    def _samples(self) -> list[_Sample]:
+        return [next(self._compiled(position)) for position in range(len(self.task.sources))]
 
     def _name_columns(self) -> None:
         """`NAME = EXPR`, as a whole source, is a column unless it only serves a later one.
 
         Where no source prints anything, each named number is a column, and so is what a script leaves unread.
         """
-        sources, uses = self.task.sources, Session().uses
-        compiled = [next(self._compiled(position)) for position in range(len(sources))]
-        is_silent = not any(printed for _, _, printed in compiled)
-        for position, (source, (_, session, _)) in enumerate(zip(sources, compiled, strict=True)):
-            trees = parse(source) if isinstance(source, str) else []
-            later = set().union(*map(uses, sources[position + 1 :]))
-            for place, tree in enumerate(trees if is_silent or len(trees) == 1 else [], 1):
-                if tree.op != "binding" or tree.value in ("q", "prior", "M"):
-                    continue
-                is_read = tree.value in later or any(tree.value in rest.names() for rest in trees[place:])
-                with suppress(ChanalgError):  # a function or a list is no value
-                    node = session.copy().compile(tree.value)[0].node
-                    if not is_read or (is_silent and len(trees) == 1 and node and node.kind == "number"):
-                        self.task.names[position].append(tree.value)
-
-    def _difference(self, recorded: Mapping[str, Any], same_release: bool) -> str | None:
-        """The first field of the identity in which a recorded sweep differs from this one."""
-        ours = dict(self.identity.fields)
-        if not same_release:
-            # Releases differ in their settings, in how they print a result, and in the keys of graphs.
-            ours = {
-                name: value
-                for name, value in ours.items()
-                if name in (*recorded, *_OPTIONAL) and name != _KEYS
-            }
-            printed = {name for name, value in self.task.bindings if isinstance(value, Result)}
-            theirs = dict(recorded["binding"])
-            ours["binding"] = [[n, theirs.get(n) if n in printed else text] for n, text in ours["binding"]]
-        return next((name for name in (*ours, *_OPTIONAL) if recorded.get(name) != ours.get(name)), None)
-
-    def has_same_inputs(self, store: Store) -> bool:
-        """Whether the stored rows come from the files and objects that this sweep reads.
-
-        Equal keys show it. Another release's may differ all the same, so a few rows are then computed again.
-        """
-        parts = [*self.task.sources, *(value for _, value in self.task.bindings)]
-        if store.record.fields.get(_KEYS) == self.identity.fields[_KEYS] or not any(map(_is_opaque, parts)):
-            return True
-        rows = [row for row in store.rows() if row["status"] == OK]
-        sample = random.Random(0).sample(rows, min(len(rows), _SPOT_CHECKS))
-        return sum(not self._reproduces(row) for row in sample) <= len(sample) // 2
-
-    def _reproduces(self, row: Mapping[str, Any]) -> bool:
-        point = self.grid.point(self.grid.index([float(row[name]) for name in self.grid.axes]))
-        [again], _ = self.task.rows([point])
-        for quantity in self.quantities:
-            if quantity.kind == "number" and quantity.name in again:
-                error = sum(float(one[quantity.column("error")]) for one in (row, again))
-                if abs(float(row[quantity.name]) - again[quantity.name]) > error + _CORRECTION:
-                    return False
-        return True
+        sources, samples = self.task.sources, self._samples()
+        is_silent = not any(sample.printed for sample in samples)
+        for position, (source, sample) in enumerate(zip(sources, samples, strict=True)):
+            trees = parse(source) if isinstance(source, str) else ()
+            is_whole = len(trees) == 1
+            for name, is_read in _bindings(trees, sources[position + 1 :]) if is_silent or is_whole else ():
+                kind = _kind(sample.session, name)
+                if kind and (not is_read or (is_silent and is_whole and kind == "number")):
+                    self.task.names[position].append(name)
 
     def table(self, store: Store) -> Table:
         """If another release computed some rows, its notes say so, and a last column says which."""
-        axes, notes = self.grid.axes, store.inherited()
+        axes, shown, notes = self.grid.axes, self.task.row_quantities, store.inherited()
         last = ["status", COMPUTED_BY] if notes else ["status"]
         rows = tuple(
             (
                 *self.grid.point(index),
-                *(self._result(one, row, store) for one in self.quantities),
+                *(self._result(one, row, store) for one in shown),
                 *(row[name] for name in last),
             )
             for index, row in enumerate(store.rows())
         )
-        columns = (*axes, *(quantity.name for quantity in self.quantities), *last)
+        columns = (*axes, *(quantity.name for quantity in shown), *last)
         return Table("; ".join(self.titles), columns, rows, self.q(store), notes, parameters=tuple(axes))
 
     def blank(self) -> Table:
         """The table's columns, with no rows."""
-        return Table("", (*self.grid.axes, *(quantity.name for quantity in self.quantities)), ())
+        return Table("", (*self.grid.axes, *(quantity.name for quantity in self.task.row_quantities)), ())
 
     def q(self, store: Store) -> int:
         """The q of every value, or 0 if they have none in common."""
@@ -173,7 +120,7 @@ class Plan:
     def _columns(self, bounds: bool) -> list[str]:
         columns = list(self.grid.axes)
         extra: list[str] = []
-        for quantity in self.quantities:
+        for quantity in self.task.row_quantities:
             columns.append(quantity.name)
             if quantity.kind == "number" or quantity.name == "value":
                 columns.append(quantity.column("error"))
@@ -206,36 +153,48 @@ class Plan:
             for point, _, printed in islice(self._compiled(position), _Q_PROBES):
                 other = (*point[:where], alphabets[point[where] == alphabets[0]], *point[where + 1 :])
                 try:
-                    if _keys(printed) != _keys(self._compile(other, position)[1]):
+                    if _keys(printed) != _keys(self._compile(other, position).printed):
                         return
                 except ChanalgError:
                     return
         raise InputError("the parameter q is never used: the expression fixes its own q")
 
-    def _compile(self, point: Point, position: int) -> tuple[Session, list[Statement]]:
+    def _compile(self, point: Point, position: int) -> _Sample:
         session = self.task.session(point)
         for source in self.task.sources[:position]:
             with suppress(ChanalgError):
                 session.compile(source)
-        return session, self.task.printed(session, position)
+        return _Sample(point, session, self.task.printed(session, position))
 
-    def _compiled(self, position: int) -> Iterator[tuple[Point, Session, list[Statement]]]:
+    def _compiled(self, position: int) -> Iterator[_Sample]:
         """One source at points of the grid where it is in range. If there are none, its error is raised."""
         errors, probes = [], random.Random(0).sample(range(self.grid.size), min(self.grid.size, _PROBES))
         for point in map(self.grid.point, probes):
             try:
-                yield point, *self._compile(point, position)
+                yield self._compile(point, position)
             except ChanalgError as error:
                 errors.append(error)
         if len(errors) == len(probes):
             raise errors[0]
 
 
-def _is_opaque(part: Any) -> bool:
-    """Whether a source or a bound value names a file, or holds a result or an array."""
-    if isinstance(part, str):
-        return any(token.kind == "text" for token in tokenize(part))
-    return any(tree.op in ("text", "object") for tree in postorder(tree_of(part), lambda tree: tree.args))
+def _bindings(trees: Sequence[Tree], later: Sequence[str | Expression]) -> list[tuple[str, bool]]:
+    """The names that a script binds, each with whether it is read afterwards, there or in a later source."""
+    read, found = set().union(*map(Session().uses, later)), []
+    for tree in reversed(trees):
+        if tree.op == "binding" and tree.value not in ("q", "prior", "M"):
+            found.append((tree.value, tree.value in read))
+        read.update(tree.names())
+    return found[::-1]
+
+
+def _kind(session: Session, name: str) -> str | None:
+    """That of a name's value. A function has none."""
+    try:
+        node = session.copy().compile(name)[0].node
+    except ChanalgError:
+        return None
+    return node.kind if node else None
 
 
 def _keys(statements: Sequence[Statement]) -> list[str]:

@@ -7,24 +7,17 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, TextIO
 
 from chanalg.common.errors import InputError
+from chanalg.sweeps.identity import Identity
 
 FORMAT = 2  # in format 1, which does not state its number, an output never holds rows of two releases
 _FORMAT, _RELEASE = "format", "version of chanalg"
 ELSEWHERE = "choose another name, or delete it to start afresh"
-
-
-class Identity(NamedTuple):
-    """A sweep as this release states it. `difference` names the first field in which another's differs."""
-
-    release: str
-    fields: Mapping[str, Any]
-    difference: Callable[[Mapping[str, Any], bool], str | None]
 
 
 class Record(ExitStack):
@@ -65,7 +58,7 @@ class Record(ExitStack):
             whole = self._file.read().rpartition("\n")[0]  # a full disk may have cut the last line short
             recorded, *facts = (dict(json.loads(line)) for line in whole.splitlines())
             self.release, newer = str(recorded[_RELEASE]), recorded.get(_FORMAT, 1) > FORMAT
-            changed = None if newer else identity.difference(recorded, self.release == identity.release)
+            changed = None if newer else identity.difference(recorded, self.release)
         except (ValueError, TypeError, KeyError):
             message = f"{self._output} cannot be resumed: {self.path.name} is damaged"
             raise InputError(message, hint=ELSEWHERE) from None

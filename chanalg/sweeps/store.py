@@ -19,7 +19,8 @@ from chanalg.common.errors import InputError
 from chanalg.storage.writing import replacing
 from chanalg.sweeps.failures import is_transient
 from chanalg.sweeps.grid import Grid
-from chanalg.sweeps.record import Identity, Record
+from chanalg.sweeps.identity import Identity
+from chanalg.sweeps.record import Record
 from chanalg.views import csv as csv_view
 from chanalg.views.json import encode
 
@@ -149,7 +150,7 @@ class Store(ExitStack):
     def _note(self, line: bytes, offset: int, retry: bool) -> None:
         if line.strip():
             row = self._parse(line)
-            index = self._grid.index([float(row[name]) for name in self._grid.axes])
+            index = self._grid.index(row)
             again = retry and is_transient(row["status"])
             self._has_stale_rows |= again or self._offsets[index] != _ABSENT
             self._offsets[index] = _ABSENT if again else offset

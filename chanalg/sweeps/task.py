@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextvars import Context
 from functools import cache, cached_property
 from importlib.metadata import version
+from itertools import chain
 from typing import Any, NamedTuple
 
 from attrs import evolve
@@ -77,6 +78,10 @@ class Task:
         from chanalg.sweeps.shipping import pack
 
         return pack(vars(self))
+
+    @property
+    def row_quantities(self) -> list[Quantity]:
+        return list(chain(*chain(*self.quantities)))
 
     def session(self, point: Point) -> Session:
         """The parameters are bound first, so that the other bindings may use them."""

@@ -71,5 +71,4 @@ def _plan(root: Node, names: dict[Node, str], evaluator: Evaluator) -> Iterator[
         elif isinstance(node, Measured):
             yield step(names[node.channel], node.channel, [node.measure])
         elif isinstance(node, Question):
-            summary = " ".join(node.query.help.partition("\n\n")[0].split())
-            yield f"{names[node]}, by {node.query.usage}: {summary}"
+            yield f"{names[node]}, by {node.query.usage}: {node.query.summary}"

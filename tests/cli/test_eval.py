@@ -65,7 +65,7 @@ def test_an_expression_may_start_with_a_minus(text):
     [
         (["Potts(2)"], "^"),
         ([], "give one expression"),
-        (["a = 1"], "nothing to print"),
+        (["a = 1"], "nothing to evaluate"),
         (["1", "--let", "a"], "NAME=EXPR"),
         (["1", "--tol", "0"], "tol must be"),
         (["1", "--tol"], "requires an argument"),

@@ -178,3 +178,9 @@ def test_a_function_with_a_pole_or_no_value_is_averaged_only_over_atoms(function
     with pytest.raises(chanalg.Unsupported, match="unbounded or not real"):
         evaluate(f"mean(fix(BP(0.6, Pois(5))), π ↦ {function})", q=2)
     assert close(evaluate("mean(BSC(0.1), π ↦ sqrt(max(π) - 0.65) + 1/(π[0] - 0.6))"), 0.5 + 2 / 3, 1e-14)
+
+
+def test_a_formula_of_a_huge_degree_is_not_taken_in_fractions():
+    truth = math.exp(1e9 * math.log1p(-1e-9))
+    assert close(evaluate("mean(BSC(1e-9), π ↦ sum(π^1e9))"), truth)
+    assert close(evaluate("mean(BSC(1e-9), π ↦ sum(((π^1000)^1000)^1000))"), truth)

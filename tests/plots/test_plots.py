@@ -90,3 +90,8 @@ def test_a_returned_figure_needs_no_tex_and_embeds_no_type_3_font(suffix, tmp_pa
             fonts = set(re.findall(rb"/(?:Subtype /Type|FontType )(\d+)", path.read_bytes()))
             assert fonts and b"3" not in fonts
         assert matplotlib.rcParams["text.usetex"] and matplotlib.rcParams["pdf.fonttype"] == 3
+
+
+def test_a_sweep_draws_a_column_that_is_named_stable():
+    figure = chanalg.sweep({"size": "x^2", "stable": "x < 1"}, {"x": [0, 2]}, jobs=1).plot()
+    assert [list(panel.lines[0].get_ydata()) for panel in figure.axes] == [[0, 4], [1, 0]]

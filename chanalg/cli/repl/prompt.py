@@ -28,6 +28,7 @@ from chanalg.language import LATEX_SYMBOLS, tokenize
 from chanalg.language.session import Session, evaluate
 
 _COLOURS = {"number": "ansicyan", "operator": "ansimagenta", "text": "ansigreen", "comment": "italic"}
+_WORD = re.compile(r"^:\w*$|\b[^\W\d]\w*$")
 _LATEX_WORD = re.compile(r"\\[A-Za-z]*$")
 
 
@@ -39,21 +40,23 @@ class Names(Completer):
         line = document.current_line_before_cursor.lstrip()
         if path := re.fullmatch(r":(?:load|save!?)\s+(.*)", line):
             return PathCompleter(expanduser=True).get_completions(Document(path[1]), complete_event)
-        if word := re.fullmatch(r":\w*", line):
-            choices = {f":{name}": (f":{name} {usage}", text) for name, (usage, text) in COMMANDS.items()}
-        elif word := _LATEX_WORD.search(line):
+        if word := _LATEX_WORD.search(line):
             symbols = sorted(name for name in LATEX_SYMBOLS if name.startswith(word[0]))
             return [Completion(LATEX_SYMBOLS[name], -len(word[0]), display_meta=name) for name in symbols]
-        elif "#" in line or not (word := re.search(r"\b[^\W\d]\w*$", line)):
+        if "#" in line or not (word := _WORD.search(line)):
             return []
-        elif re.fullmatch(r":set\s+\w*", line):
-            choices = {name: (name, "") for name in SETTINGS}
-        else:
-            definitions = registry().definitions.values()
-            choices = {d.name: (d.usage, d.help.partition("\n")[0]) for d in definitions if d.in_language}
-            choices |= {name: (name, "bound here") for name in self._session.bindings}
+        choices = self._choices(line)
         matches = sorted(name for name in choices if name.startswith(word[0]))
         return [Completion(name, -len(word[0]), *choices[name]) for name in matches]
+
+    def _choices(self, line: str) -> dict[str, tuple[str, str]]:
+        """The words that may end this line, each as the menu shows it and with its help."""
+        if re.fullmatch(r":\w*", line):
+            return {f":{name}": (f":{name} {usage}", text) for name, (usage, text) in COMMANDS.items()}
+        if re.fullmatch(r":set\s+\w*", line):
+            return {name: (name, "") for name in SETTINGS}
+        defined = {d.name: (d.usage, d.summary) for d in registry().definitions.values() if d.in_language}
+        return defined | {name: (name, "bound here") for name in self._session.bindings}
 
 
 class Colours(Lexer):

@@ -22,7 +22,7 @@ from chanalg.common.settings import Settings
 from chanalg.evaluation.evaluator import Evaluator
 from chanalg.graph.build import spell
 from chanalg.language import is_incomplete, tokenize
-from chanalg.language.session import Session, Statement, plain_name
+from chanalg.language.session import Session, Statement, plain_name, printing
 from chanalg.plots import FORMATS, check_kind
 from chanalg.storage.writing import replacing
 from chanalg.views.explain import explain
@@ -161,10 +161,7 @@ class Shell:
     def _peek(self, source: str) -> tuple[Session, Statement]:
         """The last statement that a text prints, or else the last value. No name changes."""
         session = self.session.copy()
-        printed = [statement for statement in session.compile(source or "_") if statement.node]
-        if not printed:
-            raise InputError("there is no value here", hint="end with an expression that is not bound")
-        return session, printed[-1]
+        return session, printing(session.compile(source or "_"))[-1]
 
     def _plot(self, argument: str) -> None:
         if named := _PLOT_FILE.search(argument):
@@ -175,7 +172,7 @@ class Shell:
         assert statement.node
         check_kind(statement.node.kind)
         progress.report("drawing")
-        session.evaluator.evaluate(statement.node).plot(str(path))
+        statement.result(session.evaluator).plot(str(path))
         print(f"wrote {path}")
 
     def _save(self, path: Path, overwrite: bool) -> None:
