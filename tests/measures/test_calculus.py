@@ -3,6 +3,8 @@ from fractions import Fraction
 
 import pytest
 from chanalg_plugins.calculus.quadrature import Span, integrate
+from scipy.integrate import quad
+from scipy.optimize import brentq
 
 import chanalg
 from chanalg import ChanalgError, evaluate
@@ -116,3 +118,16 @@ def test_the_quadrature_covers_jumps_and_branch_points(edge, tolerance):
         spans = [Span(0, 1, fold=0)]
         value, error = integrate(lambda x, _, h=h: Estimate(h(x), 1e-12), spans, lambda _: tolerance, 600)
         assert abs(value - truth) <= error <= tolerance
+
+
+def test_an_integral_through_a_limit_that_jumps():
+    """On the branch of this erasure recursion d = −log(1 − k)/k², so by parts it is an integral over k."""
+
+    def degree(known):
+        return -math.log1p(-known) / known**2
+
+    least = brentq(lambda k: k / (1 - k) + 2 * math.log1p(-k), 0.5, 0.9, xtol=1e-15)
+    most = brentq(lambda k: degree(k) - 3, least, 0.99, xtol=1e-15)
+    truth = 3 * most - degree(least) * least - quad(degree, least, most)[0]
+    found = evaluate("integral(d ↦ chi2(fix((M^⊞2)^★Pois(d))), 3, 2)", q=2)
+    assert abs(found.value + truth) <= found.error < 1e-7

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 
-from chanalg.api import InputError, Number, Real
-from chanalg.api.engines import Estimate
+from chanalg.api import ChanalgError, InputError, Node, Number, Real, walk
+from chanalg.api.engines import Estimate, Fix
 from chanalg_plugins.calculus.curves import Curve, between
-from chanalg_plugins.calculus.quadrature import Integrand, Span, integrate
+from chanalg_plugins.calculus.quadrature import Integrand, Span, integrate, looks_smooth
+from chanalg_plugins.thresholds import threshold
 
 # Budgets.
 _PANELS, _EXACT_PANELS = 2, 8  # at first
 _MOST_VALUES, _MOST_EXACT_VALUES = 600, 6000
+_RISE_MARGIN = 1.2
 
 
-def _integrand(curve: Curve, low: Real, high: Real) -> Integrand:
-    """Where an end has no finite value, the share t⁴·(35 − 84t + 70t² − 20t³) slows the approach to both."""
-
-    def plain(share: Fraction | float, weight: float) -> Estimate:
-        return curve.finite(between(low, high, share), _PANELS * weight)
+def _slowed(plain: Integrand) -> Integrand:
+    """The share t⁴·(35 − 84t + 70t² − 20t³) slows the approach to ends that have no finite value."""
 
     def slowed(share: float, weight: float) -> Estimate:
         if not 0 < (t := Fraction(share)) < 1:
@@ -28,22 +30,69 @@ def _integrand(curve: Curve, low: Real, high: Real) -> Integrand:
         speed = float(140 * (t * (1 - t)) ** 3)
         return Estimate(speed * value, speed * error)
 
+    return slowed
+
+
+def _is_improper(curve: Curve, low: Real, high: Real) -> bool:
     try:
-        curve.finite(low), curve.finite(high)
+        curve.finite(low, 1), curve.finite(high, 1)
     except InputError:
-        curve.finite(between(low, high, 0.5))
-        return slowed
-    return plain
+        curve.finite(between(low, high, 0.5), 1)
+        return True
+    return False
+
+
+def _transitions(curve: Curve, low: Real, high: Real) -> Iterator[Number]:
+    """Of the limits in the function. Continuation finds one far sooner than bisection, with its slow limits.
+
+    They only guide the panels, so one that is not found here, or that the function ignores, does no harm.
+    """
+
+    def maps(x: Real) -> list[Node]:
+        return list(dict.fromkeys(n.map for n in walk(curve.family(x)) if isinstance(n, Fix) and not n.free))
+
+    ends = maps(low), maps(high)
+    for index, (first, last) in enumerate(zip(*ends, strict=False)):
+        if first != last:
+            with suppress(ChanalgError, IndexError):  # at some x, a limit may have a closed form instead
+                yield threshold.function(curve.evaluator, first.q, lambda x, k=index: maps(x)[k], low, high)
+
+
+def _spans_between(cuts: list[float]) -> list[Span]:
+    """Two for each stretch of [0, 1], which approach these cuts from both sides."""
+    spans = []
+    for low, high in itertools.pairwise(sorted({0, *cuts, 1})):
+        for end, half in (low, (low, (low + high) / 2)), (high, ((low + high) / 2, high)):
+            spans.append(Span(*half, end, is_open=True) if end in cuts else Span(*half))
+    return spans
+
+
+def _misplacement(curve: Curve, transition: Number) -> float:
+    """What the error in its place may cost: the rise between the nearest samples, and a margin."""
+    before = max((x for x in curve.numbers if x < transition.value), default=min(curve.numbers))
+    after = min((x for x in curve.numbers if x > transition.value), default=max(curve.numbers))
+    return _RISE_MARGIN * transition.error * abs(curve(after).value - curve(before).value)
 
 
 def area(curve: Curve, low: Real, high: Real) -> Number:
     if low == high:
         return curve.result(Fraction(0), 0)
-    integrand, width = _integrand(curve, low, high), float(Fraction(high) - Fraction(low))
+    sign, (low, high) = (1 if low < high else -1), sorted((low, high))
+    width, is_improper = float(Fraction(high) - Fraction(low)), _is_improper(curve, low, high)
     count, most_values = (_EXACT_PANELS, _MOST_EXACT_VALUES) if curve.is_exact else (_PANELS, _MOST_VALUES)
-    spans = [Span(k / count, (k + 1) / count) for k in range(count)]
-    mean = integrate(integrand, spans, lambda size: curve.aim(size * abs(width)) / abs(width), most_values)
+
+    def plain(share: Real, weight: float) -> Estimate:
+        return curve.finite(between(low, high, share), count * weight)
+
+    spans, transitions = [Span(k / count, (k + 1) / count) for k in range(count)], []
+    if not (is_improper or looks_smooth(plain, spans)):
+        transitions = list(_transitions(curve, low, high))
+    if transitions:
+        spans = _spans_between([(found.value - float(low)) / width for found in transitions])
+    integrand = _slowed(plain) if is_improper else plain
+    mean = integrate(integrand, spans, lambda size: curve.aim(size * width) / width, most_values)
+    error = width * mean.error + sum(_misplacement(curve, found) for found in transitions)
     # An irrational end is known to one rounding.
     rounded_ends = [x for x in (low, high) if isinstance(x, float) and x in curve.numbers]
-    edges = sum(abs(curve(x).value) * math.ulp(x) for x in rounded_ends)
-    return curve.result(width * mean.value, abs(width) * mean.error + edges)
+    error += sum(abs(curve(x).value) * math.ulp(x) for x in rounded_ends)
+    return curve.result(sign * width * mean.value, error)

@@ -28,6 +28,7 @@ from chanalg.api.toolkit import Arithmetic, Question
 # Budgets: the share of the tolerance to which each value is asked for, by q. Digits cost more as q grows.
 _TIGHTENING, _TIGHTENING_AT_LARGE_Q = {0: 1e-3, 2: 1e-3, 3: 1e-2, 4: 1e-1}, 0.3
 _SAFETY, _MOST_SHARPENING = 0.1, 1e-7  # budgets for asking again
+_NOISE_SHARE = 0.03  # a budget: of the tolerance, for the error of a value times its weight
 _LOOSEST = 1e-3  # a budget: the tolerance of a value that hardly counts
 _JUST_INSIDE = 2.0**-20  # a budget: the share of a range by which an end may pass the function's domain
 _EXACT_AIM = 1e-12  # a budget: the relative error aimed at where values are cheap and known to rounding
@@ -36,7 +37,7 @@ _EXACT_AIM = 1e-12  # a budget: the relative error aimed at where values are che
 class Curve:
     """Each value is computed once. `is_exact` says that all so far are known to rounding.
 
-    A value that counts in the answer with a `weight` under 1 is asked for more loosely.
+    A value is asked for tightly enough to be differenced, unless it only counts in the answer by a `weight`.
     """
 
     def __init__(self, evaluator: Evaluator, family: Family, *points: Real) -> None:
@@ -54,7 +55,7 @@ class Curve:
             hint = "for a map or a verdict, use threshold" if kind in ("map", "verdict") else None
             raise ArgumentError(f"this function must give a number, not a {kind}", hint=hint)
 
-    def number(self, x: Real, weight: float = 1) -> Number:
+    def number(self, x: Real, weight: float | None = None) -> Number:
         if x not in self.numbers:
             progress.report(f"at {self.name} = {float(x):.10g}")
             node = self.family(x)
@@ -63,24 +64,25 @@ class Curve:
             self.q = max(self.q, number.q)
         return self.numbers[x]
 
-    def _tightening(self, node: Node, weight: float) -> float:
+    def _tightening(self, node: Node, weight: float | None) -> float:
         """The share of its usual error that each measure in the node may have."""
         settings, parts = self.evaluator.settings, list(walk(node, lambda part: isinstance(part, Arithmetic)))
         if not settings.tol and any(isinstance(part, Question) for part in parts):
             return 1  # a threshold would take a lower tolerance as an order to work for minutes
         q = max(part.q for part in parts)
         share = _TIGHTENING.get(q, _TIGHTENING_AT_LARGE_Q) * self._sharpening
-        if weight >= 1:
+        if weight is None:
             return share
-        return max(share, min(share * settings.tolerance(q) / weight, _LOOSEST) / settings.aim(q))
+        allowed = _NOISE_SHARE * self._sharpening * settings.tolerance(q) / weight
+        return max(share, min(allowed, _LOOSEST) / settings.aim(q))
 
-    def __call__(self, x: Real, weight: float = 1) -> Estimate:
+    def __call__(self, x: Real, weight: float | None = None) -> Estimate:
         """The value, with an error that covers its rounding to a float."""
         number = self.number(x, weight)
         is_float = number.exact == number.value or math.isinf(number.value)
         return Estimate(number.value, number.error + (0 if is_float else math.ulp(number.value)))
 
-    def finite(self, x: Real, weight: float = 1) -> Estimate:
+    def finite(self, x: Real, weight: float | None = None) -> Estimate:
         if not math.isfinite((estimate := self(x, weight)).value):
             raise InputError(f"the function is infinite at {self.name} = {float(x):.10g}")
         return estimate

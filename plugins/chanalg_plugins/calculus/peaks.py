@@ -48,9 +48,8 @@ def _smooth_ceilings(shares: Array, values: Array) -> Array:
     widths, rises = widths[2:-2], abs(np.diff(values))[2:-2]
     sag = widths**2 * np.maximum(-first, -last).clip(0)
     # The parabola t·rise + t·(1 − t)·sag passes its higher end by (sag − rise)²/(4·sag), if at all.
-    tops = np.maximum(values[2:-3], values[3:-2]) + (sag - rises).clip(0) ** 2 / (
-        4 * sag + np.finfo(float).tiny
-    )
+    overshoots = (sag - rises).clip(0) ** 2 / (4 * sag + np.finfo(float).tiny)
+    tops = np.maximum(values[2:-3], values[3:-2]) + overshoots
     return np.pad(tops + _MARGIN * widths * np.maximum(*reaches), 2, constant_values=np.inf)
 
 
@@ -108,7 +107,7 @@ def _explored(curve: Curve, low: Real, high: Real) -> _Profile:
     open_ends = {0.0: curve.lacks_value_only_at(low, high), 1.0: curve.lacks_value_only_at(high, low)}
     parts = _EXACT_PARTS if curve.is_exact else _PARTS
     firsts = [k / parts for k in range(parts + 1) if not open_ends.get(k / parts)]
-    samples = {share: curve.finite(between(low, high, share)) for share in firsts}
+    samples = {share: curve.finite(between(low, high, share), 1) for share in firsts}
     unsettled: set[float] = set()  # where a limit is too near its transition
     while True:
         profile = _Profile(samples)
@@ -117,7 +116,7 @@ def _explored(curve: Curve, low: Real, high: Real) -> _Profile:
             return profile
         for share in middles:
             try:
-                samples[share] = curve.finite(between(low, high, share))
+                samples[share] = curve.finite(between(low, high, share), 1)
             except NotConverged:
                 unsettled.add(share)
 

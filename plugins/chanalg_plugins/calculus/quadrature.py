@@ -16,11 +16,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from chanalg.api import Array, ComputeError, NotConverged
+from chanalg.api import Array, ComputeError, NotConverged, Real
 from chanalg.api.engines import Estimate
 
 # From a place, and the weight with which its value counts. A light one may be found more roughly.
-Integrand = Callable[[float, float], Estimate]
+Integrand = Callable[[Real, float], Estimate]
 
 # Budgets.
 _GAP_DEGREE, _FIRST_DEGREE, _LAST_DEGREE = 1, 8, 32
@@ -37,11 +37,15 @@ _SAFETY = 1 / 3
 
 
 class Span(NamedTuple):
-    """`fold` is an end that the function may leave as a square root, as a limit does beside its jump."""
+    """`fold` is an end that the function may leave as a square root, as a limit does beside its jump.
+
+    If `is_open`, that end is the transition itself, where no value can be had.
+    """
 
     low: float
     high: float
     fold: float | None = None
+    is_open: bool = False
 
     @property
     def width(self) -> float:
@@ -69,7 +73,7 @@ def _rule(degree: int) -> tuple[Array, Array, Array]:
 
 def _places(span: Span, degree: int) -> tuple[Array, Array]:
     """The nodes, and the slope of the map that puts them there. Towards a fold it is a square."""
-    nodes, (low, high, fold) = _rule(degree)[0], span
+    nodes, (low, high, fold, _) = _rule(degree)[0], span
     if fold is None:
         return low + span.width * nodes, np.ones(len(nodes))
     return fold + (low + high - 2 * fold) * nodes**2, 2 * nodes
@@ -94,8 +98,9 @@ class _Refiner:
         _, series, weights = _rule(degree)
         places, slopes = _places(span, degree)
         # The value at a fold has no weight in the rule, but it stands for all that lies before the next node.
-        stakes = span.width * (slopes if span.fold is None else slopes + slopes[1])
-        values, errors = np.array(list(map(self.at, places.tolist(), stakes.tolist()))).T
+        stakes = span.width * (slopes if span.fold is None or span.is_open else slopes + slopes[1])
+        pairs = zip(places.tolist(), stakes.tolist(), strict=True)
+        values, errors = np.array([self.at(place, stake) if stake else (0, 0) for place, stake in pairs]).T
         terms, weights = abs(series @ (stakes * values)), span.width * slopes * weights
         tail, before = terms[-_TAIL:].max(), terms[: degree // 2 + 1][-_TAIL:].max()
         inherited = weights @ (errors + degree * np.spacing(abs(values)))
@@ -104,18 +109,19 @@ class _Refiner:
 
     def refined(self, panel: _Panel, aim: float) -> list[_Panel]:
         """Raise its degree, or else cut a jump out of it, or else halve it."""
-        low, high, fold = panel.span
+        low, high, fold, is_open = panel.span
         if panel.is_smooth and panel.degree < _LAST_DEGREE:
             return [self.panel(panel.span, 2 * panel.degree)]
         if jump := self._jump(panel, _JUMP_SHARE * aim):
             sides = Span(low, jump.low, fold=jump.low), Span(jump.high, high, fold=jump.high)
             return [self._gap(jump), *(self.panel(side) for side in sides if side.width)]
         halves = itertools.pairwise([low, (low + high) / 2, high])
-        return [self.panel(Span(*ends, fold if fold in ends else None)) for ends in halves]
+        return [self.panel(Span(*ends, fold, is_open) if fold in ends else Span(*ends)) for ends in halves]
 
     def _jump(self, panel: _Panel, aim: float) -> Span | None:
         """A gap round the steepest rise that is too narrow to matter; None if the rise is no jump."""
-        gaps = list(itertools.pairwise(sorted(_places(panel.span, panel.degree)[0].tolist())))
+        places = _places(panel.span, panel.degree)[0][int(panel.span.is_open) :]
+        gaps = list(itertools.pairwise(sorted(places.tolist())))
         rises = np.array([self.rise(*gap) for gap in gaps])
         (left, right), height = gaps[rises.argmax()], rises.max()
         if height <= _DOMINANT * rises.mean() or height * panel.span.width <= _WORTH_CORNERING * aim:
@@ -135,6 +141,12 @@ class _Refiner:
         inherited = span.width * max(before.error, after.error)
         value = span.width * (before.value + after.value) / 2
         return _Panel(truncation, inherited, value, span, _GAP_DEGREE, False)
+
+
+def looks_smooth(integrand: Integrand, spans: Sequence[Span]) -> bool:
+    """Whether each first panel's series falls quickly, or is lost in the errors of the values."""
+    panels = map(_Refiner(integrand).panel, spans)
+    return all(panel.is_smooth or panel.truncation <= panel.inherited for panel in panels)
 
 
 def integrate(

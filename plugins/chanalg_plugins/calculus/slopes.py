@@ -23,11 +23,8 @@ _EDGE = Fraction(1, 2**20)  # a point this near the end of its range, for its si
 _MOST_ORDERS = 5
 _PROBE = Fraction(1, 1024)  # of the last step: one more difference looks for what the others stepped over
 _SAFETY = 4  # derived: on the next change, it sums a series that falls only as step^0.42
-_CLEAR, _SPAN, _FALL = (
-    30,
-    5,
-    2,
-)  # an error this far above the noise, which so many halvings do not halve, stays
+_CLEAR = 30  # an error this far above the noise is the function's own,
+_SPAN, _FALL = 5, 2  # and it stays if so many halvings do not halve it
 
 
 class _Slope(NamedTuple):

@@ -22,11 +22,9 @@ _FINEST_SHARE = 1e-30  # of a range, so that a zero at 0 ends the search too
 _APPROACH = 100, 50, 35, 20, 10  # halvings of the range, towards an end that has no value
 _AIM_SHARE = 0.25
 _WIDENING = 3
-_WIDER, _FALL, _CLEAR = (
-    64,
-    2,
-    100,
-)  # a rise that is not halved in so much narrower a gap, far above the noise, jumps
+_BLIND_SHARE, _MOST_SHARPENINGS = 0.1, 4  # of the errors, while they hide every change of sign
+_WIDER, _FALL = 64, 2  # a rise that is not halved in so much narrower a gap is a jump,
+_CLEAR = 100  # if it is this far above the noise
 
 
 class _Crossing(NamedTuple):
@@ -124,11 +122,10 @@ class _Search:
         outer = max(left - reach, self.low), min(right + reach, self.high)
         if outer[1] - outer[0] < reach:
             return False
-        heights = [abs(self.height(x)) for x in (left, right, *outer)]
         noise = self.curve(left).error + self.curve(right).error
-        return all(
-            _FALL * near > far and near > _CLEAR * noise
-            for near, far in zip(heights[:2], heights[2:], strict=True)
+        heights = [abs(self.height(x)) for x in (left, right)]
+        return min(heights) > _CLEAR * noise and all(
+            _FALL * near > abs(self.height(x)) for near, x in zip(heights, outer, strict=True)
         )
 
 
@@ -147,8 +144,10 @@ def zero(curve: Curve, low: Real, high: Real) -> Number:
     low, high = _inner_end(curve, low, high), _inner_end(curve, high, low)
     search = _Search(curve, low, high)
     crossings = search.crossings()
-    if not (crossings or curve.is_exact or all(search.signs.values())):  # the errors may hide a change
-        search.sharpen(0)
+    for _ in range(_MOST_SHARPENINGS):  # the errors may hide a change of sign
+        if crossings or curve.is_exact or all(search.signs.values()):
+            break
+        search.sharpen(_BLIND_SHARE)
         crossings = search.crossings()
     if zeros := [crossing.place for crossing in crossings if not crossing.jump]:
         return only_one(zeros, curve.name, "solutions")
