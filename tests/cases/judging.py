@@ -103,6 +103,12 @@ def compare(number, truth, widest=math.inf):
     return Finding(Status.RIGHT, detail, miss)
 
 
+def against(number, other, widest=math.inf):
+    """The finding on a number, where another result stands for the truth."""
+    finding = compare(number, Estimate(other.value, other.error), widest)
+    return finding._replace(detail=f"{finding.detail} ({other.method})")
+
+
 def near(truth, widest=None):
     """Expect a number whose error reaches the truth, and is no wider than `widest` or the usual width."""
 

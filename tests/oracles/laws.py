@@ -10,7 +10,10 @@ from oracles.estimates import mp, precise, spell
 
 
 class Law:
-    """`generating(z)` is E z^count, for a precise number or for an array of floats."""
+    """`generating(z)` is E z^count, for a precise number or for an array of floats.
+
+    `sample(random, size)` draws counts with a generator of NumPy's.
+    """
 
     def generating(self, z):
         if isinstance(z, np.ndarray):
@@ -28,6 +31,9 @@ class Count(Law):
     def _generating(self, z, real, exp):
         return z**self.mean
 
+    def sample(self, random, size):
+        return np.full(size, self.mean)
+
 
 @dataclass(frozen=True)
 class Poisson(Law):
@@ -38,6 +44,9 @@ class Poisson(Law):
 
     def _generating(self, z, real, exp):
         return exp(real(self.mean) * (z - 1))
+
+    def sample(self, random, size):
+        return random.poisson(float(self.mean), size)
 
 
 @dataclass(frozen=True)
@@ -60,6 +69,9 @@ class Binomial(Law):
     def _generating(self, z, real, exp):
         return (real(1 - self.chance) + real(self.chance) * z) ** self.trials
 
+    def sample(self, random, size):
+        return random.binomial(self.trials, float(self.chance), size)
+
 
 @dataclass(frozen=True)
 class Geometric(Law):
@@ -77,6 +89,9 @@ class Geometric(Law):
     def _generating(self, z, real, exp):
         return 1 / (1 + real(self.mean) * (1 - z))
 
+    def sample(self, random, size):
+        return random.geometric(float(self.chance), size) - 1
+
 
 @dataclass(frozen=True)
 class Listed(Law):
@@ -91,3 +106,6 @@ class Listed(Law):
 
     def _generating(self, z, real, exp):
         return sum(real(chance) * z**count for count, chance in enumerate(self.chances))
+
+    def sample(self, random, size):
+        return random.choice(len(self.chances), size, p=np.array(self.chances, float))
