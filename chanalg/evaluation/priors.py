@@ -14,6 +14,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 from attrs import evolve
@@ -25,7 +26,7 @@ from chanalg.graph import build
 from chanalg.graph.node import Map, Node, Recursion, walk
 from chanalg.graph.priors import keeps_prior, kept_prior
 from chanalg.mathematics.distributions import Array, Kernel, Real, real_array
-from chanalg.mathematics.permutations import permuted
+from chanalg.mathematics.permutations import mean_over_orders
 from chanalg.mathematics.priors import Prior, reweighted
 from chanalg.results import Number
 from chanalg.results.arithmetic import calculate, combine, constant
@@ -115,12 +116,7 @@ def _symmetrised(measure: Measure) -> Measure:
     """Its mean over the orders of π, which has the same average on a symmetric channel."""
     if measure.symmetric:
         return measure
-
-    def function(rows: Array) -> Array:
-        orders = math.factorial(rows.shape[1])
-        return measure.function(permuted(rows)).reshape(len(rows), orders).sum(axis=1) / orders
-
-    return measure.variant(function=function, symmetric=True)
+    return measure.variant(function=partial(mean_over_orders, measure.function), symmetric=True)
 
 
 def notes(node: Node, prior: Prior) -> tuple[str, ...]:

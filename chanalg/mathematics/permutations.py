@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -30,10 +31,10 @@ def orders(blocks: tuple[int, ...]) -> Array:
     return np.argsort(shuffles(blocks), kind="stable")
 
 
-def permuted(rows: Array) -> Array:
-    """All q! permutations of each row in turn, repeats included."""
-    q = rows.shape[1]
-    return rows[:, permutations(q)].reshape(-1, q)
+def mean_over_orders(function: Callable[[Array], Array], rows: Array) -> Array:
+    """The mean of a function of rows, over the q! orders of their entries."""
+    first, *others = permutations(rows.shape[1])
+    return sum((function(rows[:, order]) for order in others), function(rows[:, first])) / (1 + len(others))
 
 
 def unfolded(atoms: Atoms) -> Atoms:

@@ -27,7 +27,7 @@ from chanalg.extension.definitions import Measure
 from chanalg.mathematics.distributions import Array, Atoms, Continuous, Kernel, Source
 from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.laws import LOG_ZERO, log1p
-from chanalg.mathematics.permutations import permutations, unfolded
+from chanalg.mathematics.permutations import mean_over_orders, unfolded
 
 _QUADRATURE_MARGIN = 5  # a quadrature is this many e-folds more accurate than the lattice
 _small_sources = Memo(32)
@@ -88,11 +88,9 @@ def _closed_form(data: Continuous, grid: Frequencies, carried: tuple[Measure, ..
             atoms = data.atoms(math.exp(-grid.resolution.level - _QUADRATURE_MARGIN))
             # A sorted atom stands for all its orders, which a measure under a prior tells apart.
             is_folded = atoms.symmetric and not all(measure.symmetric for measure in carried)
-            orders = permutations(data.q) if is_folded else [np.arange(data.q)]
-            means = [
-                carried_less_one(carried, atoms.posteriors[:, order]) @ atoms.weights for order in orders
-            ]
-            carried_logs = log1p(np.mean(means, axis=0))
+            terms = functools.partial(carried_less_one, carried)
+            values = mean_over_orders(terms, atoms.posteriors) if is_folded else terms(atoms.posteriors)
+            carried_logs = log1p(values @ atoms.weights)
             # A quadrature leaves out the rare outputs that make up a tiny product.
             carried_logs[carried_logs < math.log(tuning.NEAR_ID)] = np.nan
     return Spectrum(grid, bounded(np.append(logs, carried_logs)))
