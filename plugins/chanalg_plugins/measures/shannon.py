@@ -17,6 +17,7 @@ from chanalg_plugins.measures.derivatives import Averages, Information
 # Budgets.
 _MOST_STEPS = 100
 _CENTRING = 0.1  # the share of the gap that a step aims to leave, at most
+_GOOD_STEP = 0.25  # the share of the gap that a step with an old curvature may leave
 _TO_BOUNDARY = 0.99  # the share of the way to a zero that a step may go
 _SLOPE_SHARE = 0.4  # of the tolerance, for each slope
 _ROUGH, _LEAST_SHARE = (
@@ -65,8 +66,10 @@ def _best_prior(information: Information, tolerance: float) -> tuple[Array, Aver
         if (gap := _gap(prior, slopes)) <= slopes.errors.max():
             break
         slack = np.full(q, gap) if slack is None else slack
-        gentle = prior if information.atoms else np.maximum(prior, _LEAST_SHARE / q)
-        curvature = information.curvature(gentle / gentle.sum(), _ROUGH).values
+        # An engine's curvature costs more than its slopes, so it is kept for as long as it serves.
+        if information.atoms or len(tried) == 1 or gap > _GOOD_STEP * _gap(*tried[-2]):
+            gentle = prior if information.atoms else np.maximum(prior, _LEAST_SHARE / q)
+            curvature = information.curvature(gentle / gentle.sum(), _ROUGH).values
         barrier = max(_CENTRING * min(prior @ slack, gap), _CENTRING * slopes.errors.min()) / q
         # In units of √p the system is well scaled, however small a chance is.
         roots = np.sqrt(prior)
