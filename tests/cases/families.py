@@ -95,6 +95,7 @@ SHARES = {
     mixed.mixed_expressions: 12,
     mixed.mixed_recursions: 16,
     mixed.mixed_alphabets: 3,
+    mixed.small_models: 30,
     mixed.mixed_bounds: 3,
     mixed.mixed_orders: 3,
     mixed.saved_channels: 2,

@@ -16,13 +16,14 @@ from scipy.special import entr, rel_entr
 
 import chanalg
 from cases import models
-from cases.draws import short
+from cases.draws import FORCED, short
 from cases.judging import WIDEST_AT_LARGE_Q, Case, Finding, Question, Status, against, compare, worst
-from cases.models import Models, spell_prior
+from cases.models import Models, SmallModels, spell_prior
 from cases.priors import KINKED, SINGULAR, SMOOTH
 
 SAMPLED = 4e-3  # a budget: the tolerance of the second opinion
 ROUGH = 1e-3  # a budget: that of a question which only has to tell two cases apart
+LISTED_GIB = 0.05  # a budget: the memory for a list of atoms
 ORDERS = "0.2", "0.45", "0.6", "1.5", "3", "6", "30"
 
 # Each measure's function of the posteriors and the prior.
@@ -100,6 +101,19 @@ def mixed_recursions(draw):
 def mixed_alphabets(draw):
     drawn = Models(draw, {2: 3, 3: 1}, priors=0.7)
     return _second_opinion(drawn, drawn.through_another_alphabet())
+
+
+def small_models(draw):
+    """The other engines against a list of all the atoms, which tells their last digit too."""
+    drawn = SmallModels(draw, {2: 10, 3: 4, 4: 0.3}, blocks=False)
+    channel = drawn.channel()
+    text, _ = _measured(drawn, channel)
+    try:
+        listed = Question(text, channel.q, {"engine": "atoms", "memory": LISTED_GIB}).ask()
+    except chanalg.ComputeError:
+        raise Unsettled("it has too many atoms") from None
+    options = {"engine": "lattice"} if draw.chance(0.85) else {"engine": "population", "tol": 2 * SAMPLED}
+    return Case(Question(text, channel.q, options), lambda _, number: against(number, listed), FORCED)
 
 
 def mixed_bounds(draw):

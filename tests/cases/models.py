@@ -101,7 +101,7 @@ class Models:
 
     def __init__(self, draw, alphabets, priors=0.5, blocks=True):
         self.draw, self.q, self.has_blocks = draw, draw.weighted(alphabets), blocks
-        self.is_extreme = draw.chance(0.35)
+        self.is_extreme = draw.chance(0.4)
         self.counts, self.off_diagonal = EXTREME if self.is_extreme else ORDINARY
         self.has_prior = draw.chance(priors)
         self.prior = self.chances(self.q, zeros=False) if self.has_prior else [Fraction(1, self.q)] * self.q
@@ -124,9 +124,14 @@ class Models:
             rows = [self.chances(outputs) for _ in range(q)]
         return Table(spell_matrix(rows), rows)
 
+    def chance(self):
+        return self.draw.probability() if self.is_extreme else self.draw.between(0.1, 0.95, 2)
+
     def kernel(self, q):
         if self.draw.chance(0.55):
             return self.matrix(q, q)
+        if self.is_extreme:
+            return potts(q, self.draw.strength(q))
         colouring = Fraction(-1, q - 1)
         strengths = self.draw.between(0.2, 0.95, 2), colouring * self.draw.between(0.2, 0.95, 2), colouring
         return potts(q, self.draw.choice(strengths))
@@ -138,9 +143,11 @@ class Models:
         if kind == 1:
             return Table(f"XOR({arity})", factors.xor(q, arity))
         if kind == 2:
-            strength = self.draw.between(0.1, 0.9, 2)
+            strength = self.chance()
             return Table(f"HyperPotts({arity}, {spell(strength)})", factors.hyper_potts(q, arity, strength))
-        entries = np.reshape(self.draw.choices([0, *range(1, 10), *range(1, 10)], k=q**arity), (q, -1))
+        arity = min(arity, 4)  # a budget: larger tables, and such as these with zeros, take seconds
+        counts = self.counts if arity == 3 else range(1, 10)
+        entries = np.reshape(self.draw.choices(counts, k=q**arity), (q, -1))
         entries[:, 0] += 1
         entries = entries.reshape([q] * arity)
         return Table(f"Factor({entries.tolist()})", entries)
@@ -150,7 +157,7 @@ class Models:
         return draw.weighted(
             {
                 Poisson(draw.between(0.5, 7)): 2,
-                Poisson(draw.between(7, 25)): self.is_extreme,
+                Poisson(draw.scale(1e-3, 200)): 2 * self.is_extreme,
                 Count(draw.randint(2, 5)): 1,
                 Binomial(draw.randint(3, 8), draw.between(0.2, 0.9, 2)): 1,
                 Geometric(draw.between(0.2, 0.6, 2)): 1,
@@ -158,7 +165,7 @@ class Models:
         )
 
     def survey(self, q):
-        erased, sigma = self.draw.between(0.3, 0.97, 2), self.draw.between(0.4, 2.5, 2)
+        erased, sigma = self.chance(), self.draw.scale(*(0.1, 100) if self.is_extreme else (0.4, 2.5))
         return self.draw.choice(
             [
                 Table(f"EC({spell(erased)})", brute_force.erasure(q, erased)).channel,
@@ -177,7 +184,7 @@ class Models:
             {"kernel": 4.5, "factor": 3 * (q < 4), "sum": 1.2 * (q < 4), "mixture": 1.3}
         )
         if kind == "mixture":
-            one, other, weight = self.edge(q), self.edge(q), self.draw.between(0.1, 0.9, 1)
+            one, other, weight = self.edge(q), self.edge(q), self.chance()
             return lambda child: mix(weight, one(child), other(child))
         if kind == "sum":
             other = self.draw.choice([None, self.survey(q)])
@@ -217,7 +224,7 @@ class Models:
         q = channel.q
         operations = {
             lambda: star(channel, self.survey(q)): 3,
-            lambda: mix(self.draw.between(0.1, 0.9, 1), channel, self.survey(q)): 1.5,
+            lambda: mix(self.chance(), channel, self.survey(q)): 1.5,
             lambda: power(channel, self.law()): 1.5,
             lambda: self.edge(q)(channel): 3,
             lambda: self.block_model()(channel): self.has_blocks,
@@ -262,3 +269,18 @@ class Models:
 
     def channel(self):
         return self.draw.weighted({self.expression: 3, self.recursive: 6, self.through_another_alphabet: 1})()
+
+
+class SmallModels(Models):
+    """Those with few enough atoms to list."""
+
+    def law(self):
+        return self.draw.choice([Count(2), Count(2), Count(3), Binomial(2, self.chance())])
+
+    def survey(self, q):
+        while (drawn := super().survey(q)).text.startswith("Gaussian"):
+            pass
+        return drawn
+
+    def steps(self):
+        return self.draw.randint(1, 2)
