@@ -179,6 +179,17 @@ def test_distances_of_a_fixed_point_enclose_closed_forms():
     assert abs(distance.value - truth) <= distance.error + 3e-4 < 1e-2
 
 
+def test_w2_from_samples_where_there_are_no_bounds():
+    """Every coupling with one atom is the same."""
+    limit = "fix(BP(0.6, Pois(4)))"
+    found = evaluate(f"W2({limit}, Id)", q=6)
+    truth = evaluate(f"sqrt((chi2({limit}) + 1)/6 - 1 + 2·Pe({limit}))", q=6)
+    assert abs(found.value - truth.value) <= found.error + truth.error < 0.02
+    # So little noise is Id, to far more digits than a sample has.
+    found = evaluate("W2(Gaussian(0.05), EC(0.3))", q=6)
+    assert abs(found.value - math.sqrt(0.3 * 5 / 6)) <= found.error < 0.02
+
+
 def test_w2_between_atoms():
     assert evaluate("W2(Potts(0.5), Potts(0.2))").value == pytest.approx(0.3 * math.sqrt(2 / 3), abs=1e-12)
     assert evaluate("W2(EC(0.5), EC(0.2))").value == pytest.approx(math.sqrt(0.3 * 2 / 3), abs=1e-12)

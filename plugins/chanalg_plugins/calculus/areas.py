@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 
@@ -20,7 +20,7 @@ _MOST_VALUES, _MOST_EXACT_VALUES = 600, 6000
 _RISE_MARGIN = 1.2
 
 
-def _slowed(plain: Integrand) -> Integrand:
+def _slowed(plain: Callable[[Real, float], Estimate]) -> Integrand:
     """The share t⁴·(35 − 84t + 70t² − 20t³) slows the approach to ends that have no finite value."""
 
     def slowed(share: float, weight: float) -> Estimate:

@@ -16,11 +16,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from chanalg.api import Array, ComputeError, NotConverged, Real
+from chanalg.api import Array, ComputeError, NotConverged
 from chanalg.api.engines import Estimate
 
 # From a place, and the weight with which its value counts. A light one may be found more roughly.
-Integrand = Callable[[Real, float], Estimate]
+Integrand = Callable[[float, float], Estimate]
 
 # Budgets.
 _GAP_DEGREE, _FIRST_DEGREE, _LAST_DEGREE = 1, 8, 32

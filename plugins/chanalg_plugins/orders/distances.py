@@ -24,6 +24,7 @@ from chanalg.api import (
 from chanalg_plugins.orders import binary, checker, forms, simplex
 from chanalg_plugins.orders.degradation import brackets, by_structure
 from chanalg_plugins.orders.forms import rounded
+from chanalg_plugins.orders.pooling import pooled
 from chanalg_plugins.orders.program import DIAMETER_SQUARED, Plan, Simulation, squared_distances
 
 Interval = tuple[Real, Real]
@@ -35,7 +36,10 @@ _EXACT_OPERATIONS = 5e4  # a budget for the simplex method in rationals: about a
 _FEW_PAIRS = 100_000  # a budget: ≈ solves no larger program
 _SOME_PAIRS = 10_000  # a budget: up to here W₂ takes every atom at once
 _LIGHT_WEIGHTS = (1e-7, 1e-10, 1e-13)  # budgets: what longer lists leave out, in turn
+_POOLS, _FINE_POOLS = 300, 1000  # budgets: the atoms that stand for a sample, by default and under --tol
+_SEEDS, _SCATTER = 4, 2  # derived: twice the range of four runs is about 8 standard errors of their mean
 _ROUGH = 1e-3  # a budget: the error aimed at where a channel is known only through bounds
+_FAR_TOO_ROUGH = 0.02  # a budget: samples can do better than this
 
 
 def enclosed(evaluator: Evaluator, q: int, low: Real, high: Real, listed: bool = False) -> Number:
@@ -178,22 +182,69 @@ def wasserstein(evaluator: Evaluator, first: Node, second: Node) -> Number:
     wanted = evaluator.settings.tol or _ROUGH
     if number.error <= wanted:
         return number
-    # W₂² = E‖π‖² + E‖ρ‖² − 2·max E⟨π, ρ⟩, and that maximum grows when either channel is upgraded.
-    ranges = _range(left), _range(right)
     with contextlib.suppress(ComputeError):  # the enclosure so far still holds
-        for pair in brackets(evaluator, first, second):
-            worse, better = (forms.aligned(*side) for side in zip(*pair, strict=True))
-            if worse[0].symmetric != better[0].symmetric:
+        for low, high in _through_bounds(evaluator, (first, second), (left, right), wanted):
+            if (number := _within(evaluator, number, low, high, number.method)).error <= wanted:
                 break
-            least, most = (sum(ends) / q for ends in zip(*ranges, strict=True))
-            low = _squared_distance(*better, wanted)[0] + least - sum(map(_spread, better))
-            high = _squared_distance(*worse, wanted)[1] + most - sum(map(_spread, worse))
-            low = max(math.sqrt(max(low - _ROUNDING, 0)), number.value - number.error)
-            high = min(math.sqrt(max(high, 0) + _ROUNDING), number.value + number.error)
-            number = evolve(enclosed(evaluator, q, low, high), method=number.method)
-            if number.error <= wanted:
-                break
+    if number.error > _FAR_TOO_ROUGH and not evaluator.settings.bounds:
+        with contextlib.suppress(ComputeError):
+            number = _within(evaluator, number, *_through_samples(evaluator, (first, second), (left, right)))
     return number
+
+
+def _within(evaluator: Evaluator, distance: Number, low: float, high: float, method: str) -> Number:
+    """The distance, once its square is also known to lie between low and high."""
+    low = max(math.sqrt(max(low - _ROUNDING, 0)), distance.value - distance.error)
+    high = min(math.sqrt(max(high, 0) + _ROUNDING), distance.value + distance.error)
+    return evolve(enclosed(evaluator, distance.q, low, high), method=method)
+
+
+def _through_bounds(
+    evaluator: Evaluator, channels: tuple[Node, Node], spreads: tuple[Number, Number], aim: float
+) -> Iterator[tuple[float, float]]:
+    """W₂² = E‖π‖² + E‖ρ‖² − 2·max E⟨π, ρ⟩, and that maximum grows when either channel is upgraded."""
+    least, most = (sum(ends) / channels[0].q for ends in zip(*map(_range, spreads), strict=True))
+    for pair in brackets(evaluator, *channels):
+        worse, better = (forms.aligned(*side) for side in zip(*pair, strict=True))
+        if worse[0].symmetric != better[0].symmetric:
+            return
+        yield (
+            _squared_distance(*better, aim)[0] + least - sum(map(_spread, better)),
+            _squared_distance(*worse, aim)[1] + most - sum(map(_spread, worse)),
+        )
+
+
+def _through_samples(
+    evaluator: Evaluator, channels: tuple[Node, Node], spreads: tuple[Number, Number]
+) -> tuple[float, float, str]:
+    """Bounds on W₂² from samples with several seeds. Their scatter counts, and so does their miss in χ²."""
+    settings, q, runs = evaluator.settings, channels[0].q, []
+    for seed in range(_SEEDS * settings.seed, _SEEDS * (settings.seed + 1)):
+        samples = [evaluator.using(seed=seed, tol=None).distribution(channel) for channel in channels]
+        first, second = (sample.atoms for sample in samples)
+        bounds = _through_pools(first, second, _FINE_POOLS if settings.tol else _POOLS)
+        runs.append([*bounds, _spread(first), _spread(second)])
+    low, high, *sampled = np.mean(runs, axis=0)
+    misses = (abs(own - chi2.value / q) + chi2.error / q for own, chi2 in zip(sampled, spreads, strict=True))
+    doubt = _SCATTER * np.ptp(runs, axis=0)[:2].max() + sum(misses)
+    return low - doubt, high + doubt, least_certain(found.method for found in (*samples, *spreads))
+
+
+def _through_pools(first: Atoms, second: Atoms, count: int) -> tuple[float, float]:
+    """Bounds on W₂² for long lists. What pooling takes from one law has a variance v, and no mean in a pool.
+
+    So it adds v if the coupling ignores it, and by Cauchy–Schwarz saves at most 2·√(v·the other's variance).
+    """
+    (left, left_loss), (right, right_loss) = pooled(first, count), pooled(second, count)
+    left, right = forms.aligned(left, right)
+    low, high = _squared_distance(left, right, _ROUGH)
+    losses = left_loss + right_loss
+    saved = math.sqrt(left_loss * (_variance(right) + right_loss)) + math.sqrt(right_loss * _variance(left))
+    return low + losses - 2 * saved, high + losses
+
+
+def _variance(atoms: Atoms) -> float:
+    return float(atoms.weights @ ((atoms.posteriors - atoms.weights @ atoms.posteriors) ** 2).sum(axis=1))
 
 
 def _spread(atoms: Atoms) -> float:
