@@ -24,10 +24,14 @@ class Prior(click.ParamType):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         session = Session()
-        session.bind("prior", value if "[" in value or "," not in value else f"[{value}]")
+        session.bind("prior", bracketed(value))
         if not session.q:
             self.fail("write a list of chances, such as 0.1,0.9", param, ctx)
         return session.prior or uniform(session.q)
+
+
+def bracketed(text: str) -> str:
+    return text if "[" in text or "," not in text else f"[{text}]"
 
 
 _SESSION_OPTIONS = [

@@ -126,9 +126,10 @@ def compose(channel: Node, kernel: Node) -> Node:
     """channel ∘ kernel: the kernel acts first."""
     kernel, first = _labelled(kernel)
     if first.outputs != channel.q:
-        raise AlphabetError(
-            f"this kernel has {first.outputs} outputs, but the left side has q = {channel.q}", 1
-        )
+        if isinstance(first, Factor):
+            raise _misfit(first, (channel.q,))
+        message = f"this kernel has {first.outputs} outputs, but the left side has q = {channel.q}"
+        raise AlphabetError(message, 1)
     if first.strength == 1:
         return channel
     if first.strength == 0 or channel == trivial(channel.q):
@@ -196,8 +197,7 @@ def contract(channels: Sequence[Node], kernel: Node) -> Node:
     kernel, first = _labelled(kernel)
     sizes = tuple(channel.q for channel in channels)
     if isinstance(first, Factor) and first.sizes != sizes:
-        message = f"this factor gives {_alphabets(first.sizes)}, but the left side takes {_alphabets(sizes)}"
-        raise ArgumentError(message, 1, f"write M^⊗{len(first.sizes)} for one channel on each of them")
+        raise _misfit(first, sizes)
     if first.outputs != math.prod(sizes):
         raise AlphabetError(
             f"this kernel has {first.outputs} outputs, but the left side takes {_alphabets(sizes)}", 1
@@ -206,8 +206,16 @@ def contract(channels: Sequence[Node], kernel: Node) -> Node:
     return contracted(Contract(tuple(channels), factor, kernel.label))
 
 
+def _misfit(factor: Factor, sizes: Sequence[int]) -> ArgumentError:
+    message = f"this factor gives {_alphabets(factor.sizes)}, but the left side takes {_alphabets(sizes)}"
+    if len(sizes) == len(factor.sizes):
+        return AlphabetError(message, 1)
+    return ArgumentError(message, 1, f"write M^⊗{len(factor.sizes)} for one channel on each of them")
+
+
 def _alphabets(sizes: Sequence[int]) -> str:
-    return f"{len(sizes)} variables with q = {sizes[0] if len(set(sizes)) == 1 else spell(sizes)}"
+    variables = "1 variable" if len(sizes) == 1 else f"{len(sizes)} variables"
+    return f"{variables} with q = {sizes[0] if len(set(sizes)) == 1 else spell(sizes)}"
 
 
 def contracted(node: Contract) -> Node:

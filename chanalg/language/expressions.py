@@ -22,7 +22,7 @@ from chanalg.language.parser import parse_expression
 from chanalg.language.printer import show
 from chanalg.language.scope import Scope
 from chanalg.language.terms import FREE_M
-from chanalg.language.tree import FUNCTIONS, Tree, drive
+from chanalg.language.tree import FUNCTIONS, Tree, drive, too_deep
 from chanalg.results import Channel, Limits, Number, Verdict
 from chanalg.results.arithmetic import simplest_rational
 
@@ -177,7 +177,10 @@ def tree_of(value: Any) -> Tree:
         table = table_of(value)
         if isinstance(table, np.ndarray):
             return Tree("object", (), Embedded(table))
-        return Tree("list", tuple(map(tree_of, table)))
+        try:
+            return Tree("list", tuple(map(tree_of, table)))
+        except RecursionError:
+            raise too_deep() from None
     if callable(value):
         return _function(value)
     hint = "give a number, a text, an expression, a result, an array or a function"

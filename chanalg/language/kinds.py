@@ -122,6 +122,9 @@ def convert(parameter: Parameter, term: Term, tree: Tree) -> Term:
         case "number" | "integer":
             whole = parameter.variadic and term.kind == "list"
             return term if whole else as_real(as_number(term, tree, parameter.name), tree)
+        case "numbers" if term.op == "list":  # in [p, 1 − p], a list p stands for a number
+            items = zip(term.args, term.places, strict=True)
+            return term.on(tuple(as_real(item, at) if item.kind == "list" else item for item, at in items))
         case "numbers":
             term = gathered(term, tree)
     wanted, kinds, example = _DATA[parameter.type]

@@ -20,7 +20,7 @@ from chanalg.common.errors import InputError, LimitError, Span
 from chanalg.common.settings import MAX_NESTING, MAX_SOURCE_BYTES
 from chanalg.language import mistakes
 from chanalg.language.spelling import ASCII, WORDS, respell
-from chanalg.language.tree import POWERS, Tree
+from chanalg.language.tree import POWERS, Tree, too_deep
 
 _OPENERS = {"OPEN": ")", "OPEN_LIST": "]", "OPEN_BRACE": "}", "SUBSCRIPT": "}"}
 _MAX_DIGITS = 1000
@@ -37,17 +37,13 @@ def _over(first: Span, last: Span) -> Span:
     return Span(first.source, first.start, last.end)
 
 
-def _too_deep(span: Span | None) -> LimitError:
-    return LimitError(f"nesting is over the limit of {MAX_NESTING}", span, "bind the inner parts to names")
-
-
 def _nest(tree: Tree) -> Tree:
     """Signs, arrows and powers nest without brackets."""
     inner, depth = tree, 0
     while inner.op in ("negate", "function", *POWERS):
         inner, depth = inner.args[-1], depth + 1
     if depth > MAX_NESTING:
-        raise _too_deep(tree.span)
+        raise too_deep(tree.span)
     return tree
 
 
@@ -242,7 +238,7 @@ def _parse(source: str) -> tuple[Tree, ...]:
             if kind in _OPENERS:
                 opened.append(token)
                 if len(opened) > MAX_NESTING:
-                    raise _too_deep(token.value)
+                    raise too_deep(token.value)
             elif kind in ("CLOSE", "CLOSE_LIST", "CLOSE_BRACE"):
                 closer = _OPENERS[opened.pop().type] if opened else None
                 if closer != token[0]:
@@ -251,7 +247,7 @@ def _parse(source: str) -> tuple[Tree, ...]:
                 continue
             feed(token)
             if len(waiting) > 20 * MAX_NESTING:
-                raise _too_deep(token.value)
+                raise too_deep(token.value)
             previous = token
         if opened:
             closer = _OPENERS[opened[-1].type]

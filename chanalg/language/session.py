@@ -24,7 +24,7 @@ from chanalg.language.parser import parse, parse_expression, tokenize
 from chanalg.language.printer import place, show
 from chanalg.language.statements import alphabet, bindings, printed, prior
 from chanalg.language.terms import FREE_M, InForce, Term
-from chanalg.language.tree import Tree, bound_names
+from chanalg.language.tree import Tree, bound_names, too_deep
 from chanalg.mathematics.priors import Prior
 from chanalg.results import Result
 
@@ -138,6 +138,12 @@ class Session:
             bound.update(bound_names(tree))
         return used
 
+    def unread(self, source: str | Expression | Result) -> set[str]:
+        """The bound names that neither a text nor another binding reads. M and a prior act unread."""
+        idle = {name for name, term in self._terms.items() if name != "M" and term.op != "prior"}
+        reads = (_reads(bound.tree) for bound in self.bindings.values())
+        return idle and idle.difference(self.uses(source), *reads)
+
     def compile(self, source: str | Expression | Result) -> list[Statement]:
         """Check a whole text and make its bindings, computing nothing. An error changes nothing."""
         return self._compile(_trees(source))
@@ -160,28 +166,39 @@ class Session:
         return results()
 
     def _compile(self, trees: Sequence[Tree]) -> list[Statement]:
-        terms: ChainMap[str, Term] = ChainMap({}, self._terms)
-        checker = Checker(trees[-1].span.end if trees and trees[-1].span else 0)
-        statements, in_force, written = [], self._in_force, {}
-        for tree in trees:
-            statements.append(statement := Statement(tree, terms))
-            if statement.name == "q":
-                in_force = alphabet(tree.args[0], checker, terms, in_force)
-            elif statement.name:
-                for position, (name, term) in enumerate(bindings(tree, checker, terms, in_force).items()):
-                    if name == "prior" and term.kind == "list":
-                        in_force, term = prior(term, tree.args[0], in_force), Term("prior", "list", tree)
-                    terms[name], written[name] = (
-                        term,
-                        Expression(_bound_tree(tree, position), statement._kinds),
-                    )
-            else:
-                statement.node, statement._term = printed(tree, checker, terms, in_force)
-                terms["_"] = statement._term
-        self._terms.update(terms.maps[0])
-        self.bindings.update(written)
-        self._in_force = in_force
+        draft = _Draft(self._terms, self._in_force, trees[-1].span.end if trees and trees[-1].span else 0)
+        try:
+            statements = list(map(draft.add, trees))
+        except RecursionError:  # lists can be nested through names, which the parser does not see
+            raise too_deep() from None
+        self._terms.update(draft.terms.maps[0])
+        self.bindings.update(draft.written)
+        self._in_force = draft.in_force
         return statements
+
+
+class _Draft:
+    """What the statements of a text of this length change in a session, until they have all been checked."""
+
+    def __init__(self, terms: dict[str, Term], in_force: InForce, length: int) -> None:
+        self.terms, self.in_force, self._checker = ChainMap({}, terms), in_force, Checker(length)
+        self.written: dict[str, Expression] = {}
+
+    def add(self, tree: Tree) -> Statement:
+        statement, context = Statement(tree, self.terms), (self._checker, self.terms, self.in_force)
+        if statement.name == "q":
+            self.in_force = alphabet(tree.args[0], *context)
+        elif statement.name:
+            for position, (name, term) in enumerate(bindings(tree, *context).items()):
+                if name == "prior" and term.kind == "list":
+                    self.in_force = prior(term, tree.args[0], self.in_force)
+                    term = Term("prior", "list", tree)
+                self.terms[name] = term
+                self.written[name] = Expression(_bound_tree(tree, position), statement._kinds)
+        else:
+            statement.node, statement._term = printed(tree, *context)
+            self.terms["_"] = statement._term
+        return statement
 
 
 def _bound_tree(statement: Tree, position: int) -> Tree:
@@ -241,10 +258,9 @@ def evaluate(
     for name, value in bindings.items():
         if name != "prior" or value is not None:  # None is uniform, as in Settings
             session.bind(name, value)
+    unread = session.unread(source)
     last = printing(session.compile(source))[-1]
-    if unused := bindings and {*map(plain_name, bindings)} - {"M", "prior"} - session.uses(source):
-        for name in unused.difference(*(_reads(bound.tree) for bound in session.bindings.values())):
-            warnings.warn(
-                f"{name} is not an option of evaluate, and the expression does not use it", stacklevel=2
-            )
+    for name in unread:
+        fault = "a list" if name == "prior" else "an option of evaluate"
+        warnings.warn(f"{name} is not {fault}, and the expression does not use it", stacklevel=2)
     return last.result(session.evaluator)

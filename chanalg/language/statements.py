@@ -89,7 +89,7 @@ def _bound(
             Lowering(InForce()).node(applied, 2)
         except InputError:
             raise error from None
-    if term.kind in ("channel", "map", "tuple") or term.op in ("zero", "constant"):
+    if term.kind in ("channel", "map", "tuple") or term.op in ("zero", "constant", "pinned"):
         return term
     return Term("pinned", term.kind, tree, (applied,), in_force)
 

@@ -24,7 +24,8 @@ from collections.abc import Container, Generator, Iterable
 from types import GeneratorType
 from typing import Any, TypeAlias, TypeVar
 
-from chanalg.common.errors import Span
+from chanalg.common.errors import LimitError, Span
+from chanalg.common.settings import MAX_NESTING
 
 T = TypeVar("T")
 Steps: TypeAlias = Generator[Any, Any, T]
@@ -88,6 +89,11 @@ class Tree:
 def bound_names(statement: Tree) -> tuple[str, ...]:
     """The names on the left of a statement's =."""
     return {"binding": (statement.value,), "unpacking": statement.value}.get(statement.op, ())
+
+
+def too_deep(span: Span | None = None) -> LimitError:
+    hint = "bind the inner parts to names" if span else None
+    return LimitError(f"nesting is over the limit of {MAX_NESTING}", span, hint)
 
 
 def drive(steps: Any) -> Any:

@@ -50,12 +50,6 @@ class Factor(Kernel):
         factor.origin, factor.rounding = kernel.origin, kernel.rounding
         return factor
 
-    @staticmethod
-    def from_description(description: Sequence[Any]) -> Factor:
-        name, *arguments = description
-        kinds: dict[str, Any] = {"table": Tabulated, "agreement": Agreement, "parity": Parity}
-        return kinds[name](*arguments)
-
     def description(self) -> tuple[Any, ...]:
         """A name, and then numbers and nested lists of them, from which it can be made again."""
         raise NotImplementedError

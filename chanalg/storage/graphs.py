@@ -18,6 +18,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from chanalg.common.errors import InputError, PluginError
+from chanalg.common.settings import MAX_ARITY, MAX_Q
 from chanalg.extension.definitions import ChannelFamily, Definition, OffspringFamily, Operator
 from chanalg.extension.registry import Level, registry
 from chanalg.graph import build
@@ -38,7 +39,7 @@ from chanalg.graph.node import (
 )
 from chanalg.mathematics.balls import Ball
 from chanalg.mathematics.distributions import Array, Atoms, Continuous, Kernel, real_array
-from chanalg.mathematics.factors import Factor
+from chanalg.mathematics.factors import Agreement, Factor, Parity, Tabulated
 from chanalg.mathematics.laws import Count, Law
 
 D = TypeVar("D", bound=Definition)
@@ -195,20 +196,38 @@ def decode(entries: Sequence[Entry]) -> Node:
 
 def _node(entry: Entry, nodes: dict[int, Node]) -> Node:
     op, children = entry["op"], [nodes[position] for position in entry.get("of", ())]
-    if [place for place, child in enumerate(children) if child.kind == "map"] != [0] * (
-        op in ("fix", "iterate")
-    ):
-        raise ValueError(f"the arguments of a {op} node are of the wrong kind")
     if "q" in entry:
         build.check_q(_whole(entry["q"]))
-    match op, children:
-        case "variable", []:
+    if op in ("fix", "iterate"):
+        return _members(entry, *children)[_whole(entry.get("member", 0))]
+    if any(child.kind != "channel" for child in children):
+        raise ValueError(f"the arguments of a {op} node are of the wrong kind")
+    return _combination(entry, children, nodes) if children else _leaf(entry)
+
+
+def _members(entry: Entry, f: Node, *starts: Node) -> tuple[Node, ...]:
+    if not isinstance(f, Map) or [start.kind for start in starts] != ["channel"] * len(f.variables):
+        raise ValueError(f"the arguments of a {entry['op']} node are of the wrong kind")
+    if entry["op"] == "fix":
+        return build.fix_each(f, starts)
+    return build.iterate_each(f, starts, _whole(entry["count"]))
+
+
+def _leaf(entry: Entry) -> Node:
+    match entry["op"]:
+        case "variable":
             return build.variable(entry["q"], str(entry["name"]))
-        case "channel", []:
+        case "channel":
             family = _defined(entry, ChannelFamily)
             return build.call(family, entry["q"], *_arguments(entry, family))
-        case "potts" | "matrix" | "atoms" | "factor", []:
+        case "potts" | "matrix" | "atoms" | "factor":
             return _primitive(entry)
+    raise ValueError(f"it has a node {entry['op']!r} with 0 arguments")
+
+
+def _combination(entry: Entry, children: list[Node], nodes: dict[int, Node]) -> Node:
+    op, half = entry["op"], len(children) // 2
+    match op, children:
         case "contract", [_, _, *_]:
             return build.contract(children, _primitive(entry))
         case "arrivals", [channel]:
@@ -224,15 +243,8 @@ def _node(entry: Entry, nodes: dict[int, Node]) -> Node:
         case "operate", [_, *_]:
             operator = _defined(entry, Operator)
             return build.operate(operator, *children, *_value(entry["arguments"]))
-        case "map", [_, _, *_] if all(
-            isinstance(child, Variable) for child in children[: len(children) // 2]
-        ):
-            size = len(children) // 2
-            return build.bind(build.together(children[:size]), build.together(children[size:]))
-        case "fix", [Map() as f, *starts] if len(starts) == len(f.variables):
-            return build.fix_each(f, starts)[_whole(entry.get("member", 0))]
-        case "iterate", [Map() as f, *starts] if len(starts) == len(f.variables):
-            return build.iterate_each(f, starts, _whole(entry["count"]))[_whole(entry.get("member", 0))]
+        case "map", [_, _, *_] if all(isinstance(child, Variable) for child in children[:half]):
+            return build.bind(build.together(children[:half]), build.together(children[half:]))
     raise ValueError(f"it has a node {op!r} with {len(children)} arguments")
 
 
@@ -244,11 +256,7 @@ def _primitive(entry: Entry) -> Node:
 
 def _data(entry: Entry) -> Kernel | Atoms:
     if "factor" in entry:
-        factor = Factor.from_description(_value(entry["factor"]))
-        _stochastic(factor.marginal(0).matrix.astype(float).tolist())
-        if factor.contrast < 0:
-            raise ValueError("a factor has a negative entry")
-        return factor
+        return _read_factor(entry["factor"])
     q = entry["q"]
     if entry["op"] == "potts":
         strength = _value(entry["strength"])
@@ -263,6 +271,20 @@ def _data(entry: Entry) -> Kernel | Atoms:
     if not atoms.symmetric and np.abs(q * atoms.weights @ atoms.posteriors - 1).max() > _SLACK:
         raise ValueError("its posteriors do not average to the uniform prior")
     return atoms
+
+
+def _read_factor(description: list[Any]) -> Factor:
+    match _value(description):
+        case "table", _, sizes:
+            return Tabulated(_stochastic(description[1]), sizes)
+        case _, q, count, *_ if not (2 <= q <= MAX_Q and 1 <= count <= MAX_ARITY):
+            raise ValueError("the size of a factor is out of range")
+        case "parity", int(q), int(count), 1 | -1 as sign:
+            return Parity(q, count, sign)
+        case "agreement", int(q), int(count), on, off:
+            _stochastic([[float(on), float(off * (q**count - 1))]])
+            return Agreement(q, count, on, off)
+    raise ValueError("a factor is of no known kind")
 
 
 def _stochastic(rows: Any) -> Array:
@@ -307,7 +329,9 @@ def _arguments(call: Entry, definition: Definition) -> list[Any]:
     types = {place: parameter.type for place, parameter in enumerate(definition.parameters or ())}
     arguments = list(_value(call["arguments"]))
     for place, value in enumerate(arguments):
-        if isinstance(value, Fraction) and types.get(place) in ("integer", "law"):
+        if isinstance(value, Fraction | float) and types.get(place) in ("integer", "law"):
+            if value % 1:
+                raise ValueError(f"{value} is not a whole number")
             arguments[place] = int(value) if types[place] == "integer" else Count(int(value))
     return arguments
 

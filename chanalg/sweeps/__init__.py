@@ -15,7 +15,7 @@ from attrs import fields_dict
 
 from chanalg.common.errors import InputError
 from chanalg.common.settings import Settings
-from chanalg.language.expressions import Expression, named
+from chanalg.language.expressions import Expression, named, tree_of
 from chanalg.results import Table
 from chanalg.sweeps.placement import Placement
 from chanalg.sweeps.plan import Plan
@@ -55,12 +55,17 @@ def sweep(
     """
 
     def read(one: Source) -> str | Expression:
-        return one if isinstance(one, str | Expression) else one(*map(named, over))
+        if isinstance(one, str | Expression):
+            return one
+        return one(*map(named, over)) if callable(one) else Expression(tree_of(one))
 
-    sources: Any = [source] if isinstance(source, str) or callable(source) else source
-    sources = (
-        {k: read(v) for k, v in sources.items()} if isinstance(sources, Mapping) else [*map(read, sources)]
-    )
+    sources: Any
+    if isinstance(source, Mapping):
+        sources = {name: read(one) for name, one in source.items()}
+    elif isinstance(source, Iterable) and not isinstance(source, str | Expression):
+        sources = list(map(read, source))
+    else:
+        sources = [read(source)]
     chosen = [name for name in fields_dict(Settings) if name in options and name != "prior"]  # that is bound
     settings = Settings(**{name: options.pop(name) for name in chosen})
     plan = Plan(sources, over, list(options.items()), settings, q)

@@ -1,6 +1,7 @@
 """The points of a sweep: every combination of its parameters' values, the last varying fastest."""
 
 import math
+import sys
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from itertools import islice
@@ -13,6 +14,7 @@ from chanalg.language.session import Session
 from chanalg.results import Number
 
 MAX_POINTS = 10**7  # a budget: the store keeps 8 bytes for each point
+_TOO_LARGE: Any = sys.float_info.max  # `math.isfinite` would overflow on a huge integer
 _FORM = "write LOW:HIGH:COUNT, such as 0:1:11, or a list, such as 3,4,5"
 
 Point = tuple[float, ...]
@@ -20,8 +22,8 @@ Point = tuple[float, ...]
 
 class Grid:
     def __init__(self, over: Mapping[str, str | Iterable[Any]]) -> None:
-        if not over:
-            raise InputError("a sweep needs a parameter to vary")
+        if not (isinstance(over, Mapping) and over and all(isinstance(name, str) for name in over)):
+            raise InputError("a sweep needs a parameter to vary", hint='name it, as in {"d": [3, 4]}')
         given = {name: _given(name, values) for name, values in over.items()}
         self.size = math.prod(count for count, _ in given.values())
         if self.size > MAX_POINTS:
@@ -59,7 +61,7 @@ def _given(name: str, values: str | Iterable[Any]) -> tuple[int, Iterable[Any]]:
 def _axis(name: str, given: Iterable[Any]) -> list[float]:
     values: list[float] = []
     for value in given:
-        if not (isinstance(value, float | Real) and math.isfinite(value)):
+        if not (isinstance(value, float | Real) and abs(value) < _TOO_LARGE):
             raise InputError(f"the values of {name} must be finite numbers, not {value!r}")
         number = float(value)
         values.append(int(number) if number.is_integer() and abs(number) < 2**53 else number)

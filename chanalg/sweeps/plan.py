@@ -132,16 +132,16 @@ class Plan:
         return columns
 
     def _check_parameters(self, q: int | None) -> None:
-        uses, parameters = Session().uses, self.task.parameters
-        needed = {"M", "prior"}.union(*map(uses, self.task.sources))
-        fixed = {plain_name(name) for name, _ in self.task.bindings} | ({"q"} if q else set())
-        for name, value in reversed(self.task.bindings):
-            if plain_name(name) in needed and isinstance(value, str | Expression):
+        uses, bindings = Session().uses, [(plain_name(name), value) for name, value in self.task.bindings]
+        needed = {"q"}.union(*map(uses, self.task.sources))
+        for name, value in reversed(bindings):
+            if name in (*needed, "M", "prior") and isinstance(value, str | Expression):
                 needed |= uses(value)
-        for name in parameters:
+        fixed = {name for name, _ in bindings} | ({"q"} if q or self.task.settings.prior else set())
+        for name in self.task.parameters:
             if plain_name(name) in fixed:
                 raise InputError(f"{name} is both swept and given one value", hint="remove one of the two")
-            if name != "q" and plain_name(name) not in needed:
+            if plain_name(name) not in needed:
                 hint = "use it in the expression, and do not bind it there"
                 raise InputError(f"the parameter {name} is never used", hint=hint)
 

@@ -11,8 +11,9 @@ from oracles import factors, matrices
 from oracles.laws import Poisson
 
 import chanalg
-from chanalg.api import InputError, Kernel
-from chanalg.api.toolkit import Agreement, Factor, Parity
+from chanalg.api import InputError, Kernel, build
+from chanalg.api.toolkit import Agreement, Parity
+from chanalg.storage import graphs
 
 ONE_IN_FIVE = (np.indices([2] * 5).sum(axis=0) == 1) * 1
 MIXED = np.random.default_rng(0).integers(0, 4, (2, 3, 2, 3))
@@ -42,7 +43,7 @@ def test_every_view_of_a_factor_is_its_table(factor, table):
     assert np.allclose(np.bincount(drawn, minlength=factor.outputs) / len(drawn), matrix[1], atol=0.01)
     assert np.allclose(factor.marginal(len(rows) - 1).matrix.astype(float), last)
     assert factor.overlap == pytest.approx(Kernel.from_matrix(matrix).overlap)
-    assert Factor.from_description(factor.description()).fingerprint() == factor.fingerprint()
+    assert graphs.decode(graphs.encode(build.source(factor))) == build.source(factor)
 
 
 def test_a_table_is_recognised_and_its_symmetry_found():

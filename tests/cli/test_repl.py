@@ -30,6 +30,11 @@ def test_no_result_is_stale():
     assert (round(float(nats), 6), round(float(bits), 6)) == (0.693147, 1)
 
 
+def test_a_prior_is_set_as_on_the_command_line_and_undone():
+    result = pipe(":set prior 0.1,0.9", "Pe(Trivial)", ":set prior 0.5", ":set prior default", "Pe(Trivial)")
+    assert answers(result) == ["1/10", "1/2"] and result.stderr.count("error: ") == 1
+
+
 def test_errors_lose_nothing():
     bad = [
         "a = Potts(9)",

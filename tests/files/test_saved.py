@@ -154,3 +154,13 @@ def test_a_built_in_never_stands_in_for_the_definition_that_hid_it(tmp_path):
         chanalg.unregister("restrict")
     with pytest.raises(InputError, match="needs the operator restrict"):
         chanalg.evaluate(f'load("{path}")')
+
+
+@pytest.mark.parametrize(("place", "value"), [(1, 10**9), (2, 10**9), (2, 0), (2, 3), (4, "1/4")])
+def test_a_damaged_factor_is_refused(tmp_path, place, value):
+    chanalg.evaluate("NAE(3)", q=2).save(path := tmp_path / "factor.json")
+    record = json.loads(path.read_text("utf-8"))
+    record["graph"][0]["factor"][place] = value
+    path.write_text(json.dumps(record), "utf-8")
+    with pytest.raises(chanalg.InputError, match="damaged"):
+        chanalg.evaluate(chanalg.load(path))

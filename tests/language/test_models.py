@@ -57,6 +57,7 @@ def test_a_list_that_is_not_joined_still_gives_a_table():
 
     assert values("y = [1, 3]·2; y - max(y)") == [-4, 0]
     assert values("max([1, 3], 2)") == [2, 3]
+    assert values("p = [1/8, 3/4]; Pe(Trivial, prior=[p, 1 - p])") == [Fraction(1, 8), Fraction(1, 4)]
     assert values("mean(BSC(1/4), π ↦ sum(π^[1, 2]))") == [1, Fraction(5, 8)]
 
 

@@ -1,4 +1,5 @@
 import ast
+import functools
 import math
 import random
 import subprocess
@@ -111,12 +112,33 @@ def test_any_python_function_can_be_followed(question):
         (lambda: evaluate("x = 1"), "nothing to evaluate"),
         (lambda: evaluate("Id", q=2.5), "whole number"),
         (lambda: evaluate("1", R=1), "reserved"),
+        (lambda: evaluate("x = [1]" + "; x = [x]" * 1500 + "; Matrix(x)"), "nesting"),
+        (lambda: evaluate("x", x=functools.reduce(lambda inner, _: [inner], range(5000), 1)), "nesting"),
+        (lambda: chanalg.Settings(prior=0.3), "a prior is a list"),
+        (lambda: chanalg.sweep("x", [1, 2]), "needs a parameter"),
+        (lambda: chanalg.sweep("x", {"x": [10**400]}), "finite"),
+        (lambda: chanalg.sweep(3, {"x": [1]}), "never used"),
         (lambda: chanalg.Session().bind("a b", 1), "not a name"),
     ],
 )
 def test_mistakes(mistake, said):
     with pytest.raises(chanalg.InputError, match=said):
         mistake()
+
+
+def test_settings_take_any_kind_of_number():
+    assert evaluate("1", tol=np.float32(0.001), seed=np.int64(1), memory=Fraction(1, 2)) == 1
+    tight, usual = (evaluate("chi2(BSC(0.1)^★Pois(30))", tol=tol, engine="lattice") for tol in (1e-320, None))
+    assert abs(tight.value - usual.value) <= tight.error + usual.error
+
+
+def test_one_number_is_not_silently_taken_for_a_prior():
+    with pytest.warns(UserWarning, match="prior is not a list"):
+        evaluate("C(Id)", prior=0.3)
+
+
+def test_a_list_may_be_bound_again_and_again():
+    assert evaluate("x = [1, 2]" + "; x = x" * 1500 + "; sum(x)") == 3
 
 
 def test_long_and_shared_expressions(graph):

@@ -89,6 +89,8 @@ def test_the_order_of_work_changes_nothing():
         (["x", "--over", "x=1,2", "--let", "x=3"], "both swept"),
         (["x", "--over", "x=1,2", "--over", "x=3"], "twice"),
         (["x", "--over", "x=1,1"], "twice"),
+        (["C(Id)", "--over", "prior=0.1,0.2"], "never used"),
+        (["C(Id)", "--over", "q=2,3", "--prior", "0.1,0.9"], "both swept"),
         (["x", "--over", "x=0:1"], "LOW:HIGH:COUNT"),
         (["x", "--over", "x=0:1:0.1"], "whole number"),
         (["x", "--over", "x=0:1:1e12"], "limit"),

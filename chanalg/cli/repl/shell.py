@@ -13,7 +13,7 @@ import click
 from attrs import asdict, evolve
 
 from chanalg.cli.evaluate import check
-from chanalg.cli.options import read_script
+from chanalg.cli.options import bracketed, read_script
 from chanalg.cli.plugins import catalogue, describe
 from chanalg.cli.terminal import complain
 from chanalg.common import progress
@@ -23,6 +23,7 @@ from chanalg.evaluation.evaluator import Evaluator
 from chanalg.graph.build import spell
 from chanalg.language import is_incomplete, tokenize
 from chanalg.language.session import Session, Statement, plain_name, printing
+from chanalg.mathematics.priors import uniform
 from chanalg.plots import FORMATS, check_kind
 from chanalg.storage.writing import replacing
 from chanalg.views.explain import explain
@@ -54,6 +55,7 @@ _GUIDE = r"""Type an expression, such as (M ∘ Potts(0.3))^★Pois(4) ★ EC(0.
 _ is the last value. Tab completes names, and turns \star, \circ or \lambda into a symbol; * and @ serve too.
 An open bracket continues on the next line. Ctrl-C stops a computation and keeps every binding."""
 _BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
+_NUMERAL = re.compile(r"[\d./]+")
 _SHORT = 1000  # a budget: characters of an open entry that are read again for mistakes after each line
 _PLOT_FILE = re.compile(rf"""(?:^|\s)("[^"]*"|'[^']*'|\S+(?:{"|".join(map(re.escape, FORMATS))}))$""", re.I)
 
@@ -141,22 +143,35 @@ class Shell:
         return describe(name)
 
     def _set(self, argument: str) -> None:
-        if argument:
-            name, _, text = re.sub(r"\s*=\s*|\s+", " ", argument).partition(" ")
-            if name not in SETTINGS or not text:
-                hint = f"write :set NAME VALUE, where NAME is one of {', '.join(SETTINGS)}"
-                raise InputError(f"cannot read :set {argument}", hint=hint)
-            if name in ("q", "prior"):
-                self._run(f"{name} = {text}")
-                return
-            try:
-                value = getattr(Settings(), name) if text == "default" else SETTINGS[name](text)
-            except click.BadParameter as error:
-                raise InputError(f"cannot set {name}: {error.message}") from None
-            self.session.settings = Evaluator(evolve(self.session.settings, **{name: value})).settings
+        name, _, text = re.sub(r"\s*=\s*|\s+", " ", argument).partition(" ")
+        if argument and not (name in SETTINGS and text):
+            hint = f"write :set NAME VALUE, where NAME is one of {', '.join(SETTINGS)}"
+            raise InputError(f"cannot read :set {argument}", hint=hint)
+        if name in ("q", "prior"):
+            return self._state(name, text)
+        if name:
+            self._change(name, text)
         prior = self.session.prior and spell(self.session.prior)
         values = {"q": self.session.q, **asdict(self.session.settings), "prior": prior}
-        print("\n".join(f"  {key} = {_spell(values[key])}" for key in ([name] if argument else values)))
+        print("\n".join(f"  {key} = {_spell(values[key])}" for key in ([name] if name else values)))
+
+    def _state(self, name: str, text: str) -> None:
+        """q and the prior are set by statements, so that a saved script sets them too."""
+        if name == "prior" and _NUMERAL.fullmatch(text):  # as a statement, it would only bind a name
+            raise InputError("a prior is a list of two or more numbers", hint="write :set prior 0.1,0.9")
+        if text != "default":
+            self._run(f"{name} = {bracketed(text)}")
+        elif name == "q":
+            raise InputError("a stated q cannot be taken back", hint="state another, as in q = 3")
+        elif self.session.prior:
+            self._run(f"prior = {spell(uniform(len(self.session.prior)))}")
+
+    def _change(self, name: str, text: str) -> None:
+        try:
+            value = getattr(Settings(), name) if text == "default" else SETTINGS[name](text)
+        except click.BadParameter as error:
+            raise InputError(f"cannot set {name}: {error.message}") from None
+        self.session.settings = Evaluator(evolve(self.session.settings, **{name: value})).settings
 
     def _peek(self, source: str) -> tuple[Session, Statement]:
         """The last statement that a text prints, or else the last value. No name changes."""
