@@ -85,7 +85,13 @@ def as_real(term: Term, tree: Tree) -> Term:
 
 
 def gathered(term: Term, tree: Tree) -> Term:
-    """Where a list is needed, a number that runs over lists is the list of its values."""
+    """Where a plain list is needed, a number that runs over lists is the list of its values.
+
+    A list among numbers, as p may be in [p, 1 − p], stands for a number.
+    """
+    if term.op == "list" and any(item.kind == "number" for item in term.args):
+        items = zip(term.args, term.places, strict=True)
+        return term.on(tuple(as_real(item, at) if item.kind == "list" else item for item, at in items))
     return spread(as_real(term, tree), tree) if term.kind == "number" and runs_over_lists(term) else term
 
 
@@ -122,9 +128,6 @@ def convert(parameter: Parameter, term: Term, tree: Tree) -> Term:
         case "number" | "integer":
             whole = parameter.variadic and term.kind == "list"
             return term if whole else as_real(as_number(term, tree, parameter.name), tree)
-        case "numbers" if term.op == "list":  # in [p, 1 − p], a list p stands for a number
-            items = zip(term.args, term.places, strict=True)
-            return term.on(tuple(as_real(item, at) if item.kind == "list" else item for item, at in items))
         case "numbers":
             term = gathered(term, tree)
     wanted, kinds, example = _DATA[parameter.type]

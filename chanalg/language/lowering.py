@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from hashlib import blake2b
 from typing import Any
@@ -26,6 +25,28 @@ from chanalg.mathematics.distributions import Real
 from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.priors import checked_prior, uniform
 from chanalg.results import arithmetic
+
+# How a term is built from the values of its parts: from those alone, or from the term and the list of them.
+_FROM_PARTS: dict[str, Callable[..., Any]] = {
+    "star": build.star,
+    "power": build.power,
+    "map": build.bind,
+    "count": values.count,
+    "entry": values.entry,
+    "list": lambda *entries: values.rounded(entries),
+    "pinned": lambda value: value,
+    "under": lambda value: value,
+}
+_FROM_TERM: dict[str, Callable[[Term, list[Any]], Any]] = {
+    "arithmetic": values.calculate,
+    "compare": values.calculate,
+    "compose": values.compose,
+    "mix": values.mix,
+    "spread": values.spread,
+    "tuple": values.together,
+    "member": lambda term, parts: values.entry(build.members(*parts), term.data, 0),
+    "node": lambda term, parts: build.apply(term.data, *parts) if parts else term.data,
+}
 
 
 class Lowering(Alphabets):
@@ -173,39 +194,19 @@ class Lowering(Alphabets):
         return [build.together(list(bound.values())), build.together(images)]
 
     def _build(self, term: Term, q: int, parts: list[Any]) -> Any:
-        match term.op:
-            case "call" if is_tensor(term):
-                return build.tensor(*parts)
+        if term.op in _FROM_PARTS:
+            return _FROM_PARTS[term.op](*parts)
+        if term.op in _FROM_TERM:
+            return _FROM_TERM[term.op](term, parts)
+        match term.op:  # these also need q, or what is in force
             case "call":
+                if is_tensor(term):
+                    return build.tensor(*parts)
                 return values.call(term, q, parts, self.in_force.prior)
-            case "member":
-                return values.entry(build.members(*parts), term.data, 0)
-            case "tuple":
-                return values.together(term, parts)
-            case "entry":
-                return values.entry(parts[0], parts[1], 1)
             case "formula":
                 return Formula(values.number_node(*parts), q)
-            case "arithmetic" | "compare":
-                return values.calculate(term, parts)
             case "real":
                 return self._real(term, *parts)
-            case "compose":
-                return values.compose(term, parts[:-1], parts[-1])
-            case "star":
-                return build.star(*parts)
-            case "power":
-                return build.power(*parts)
-            case "mix":
-                return values.mix(term, parts[: len(parts) // 2], parts[len(parts) // 2 :])
-            case "map":
-                return build.bind(*parts)
-            case "count":
-                return values.count(*parts)
-            case "spread" if term.data:
-                return functools.reduce(lambda *pair: values.calculate(term, pair), parts)
-            case "list" | "spread":
-                return values.rounded(parts)
             case "family":
                 return Family(term, self, q)
             case "native":
@@ -215,13 +216,13 @@ class Lowering(Alphabets):
             case "q":
                 return Fraction(self.stated or q)
             case "prior":
-                return self.in_force.prior or uniform(q)
-            case "chances":
-                build.check_prior(self.in_force.prior, q)
-                return Chances(self.in_force.prior or uniform(q))
-            case "pinned" | "under":
-                return parts[0]
-        return build.apply(term.data, *parts) if parts else term.data
+                return self._prior(q)
+        assert term.op == "chances"
+        build.check_prior(self.in_force.prior, q)
+        return Chances(self._prior(q))
+
+    def _prior(self, q: int) -> tuple[Real, ...]:
+        return self.in_force.prior or uniform(q)
 
     def _real(self, term: Term, value: Real | values.Logarithmic | Node) -> Real:
         value = value.value if isinstance(value, values.Logarithmic) else value

@@ -5,6 +5,7 @@ A number is a Fraction, a Ball if it is irrational, a Logarithmic, or a Node if 
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from fractions import Fraction
@@ -131,7 +132,7 @@ def together(term: Term, values: Sequence[Any]) -> Node:
     return build.together([number_node(value) for value in values])
 
 
-def entry(whole: Any, position: Real, place: int) -> Any:
+def entry(whole: Any, position: Real, place: int = 1) -> Any:
     """whole[position], for what is computed, or a posterior. The position is the argument in this place."""
     size = whole.q if isinstance(whole, Node) else len(whole)
     if position % 1 or not -size <= position < size:
@@ -178,8 +179,9 @@ def count(value: Real) -> Law:
     return _limited(Count(int(value)))
 
 
-def compose(term: Term, channels: Sequence[Node], kernel: Node) -> Node:
-    """Several channels are a ⊗-product."""
+def compose(term: Term, sides: Sequence[Node]) -> Node:
+    """The kernel comes last. Several channels before it are a ⊗-product."""
+    *channels, kernel = sides
     (first, second), channel = term.places, channels[0]
     if build.is_kernel(kernel) and term.args[1].op not in ("star", "power", "mix"):
         return build.contract(channels, kernel)
@@ -193,7 +195,8 @@ def compose(term: Term, channels: Sequence[Node], kernel: Node) -> Node:
     raise fail(message, second, swapped + _KERNELS)
 
 
-def mix(term: Term, weights: Sequence[Real], channels: Sequence[Node]) -> Node:
+def mix(term: Term, parts: Sequence[Any]) -> Node:
+    weights, channels = parts[: len(parts) // 2], parts[len(parts) // 2 :]
     if term.data and min(weights) >= 0:
         total = sum(weights)
         weights = [weight / total if total else Fraction(1, len(weights)) for weight in weights]
@@ -250,3 +253,8 @@ def calculate(term: Term, values: Sequence[Any]) -> Real | Logarithmic | Node:
     result = arithmetic.calculate(term.data, *constants)
     logarithmic = term.data == "log" or any(isinstance(value, Logarithmic) for value in values)
     return Logarithmic(result, formula()) if logarithmic else result
+
+
+def spread(term: Term, values: Sequence[Any]) -> Any:
+    """The values of a number over its lists, joined by the term's symbol if it has one."""
+    return functools.reduce(lambda *pair: calculate(term, pair), values) if term.data else rounded(values)
