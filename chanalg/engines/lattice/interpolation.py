@@ -93,12 +93,14 @@ def rounded_span(reach: float) -> float:
     return 2 ** (math.ceil(tuning.SPAN_STEPS * math.log2(max(reach, _LEAST_SPAN))) / tuning.SPAN_STEPS)
 
 
-def _needed_depths(resolution: Resolution) -> dict[float, float]:
+def _needed_depths(resolution: Resolution, size: int) -> dict[float, float]:
     """The −log of the error allowed at each radius. Smooth measures hardly see the high frequencies."""
     if resolution.deep:  # its lowest nodes have huge weights, which must cancel
         return {resolution.band: tuning.ROUNDING_DEPTH}
     if resolution.sharpness:
-        return {resolution.band: min(resolution.pair_period + tuning.KINK_FACTOR_LEAD, tuning.ROUNDING_DEPTH)}
+        depth = min(resolution.pair_period + tuning.KINK_FACTOR_LEAD, tuning.ROUNDING_DEPTH)
+        seen = 1 if size == 2 else tuning.KINK_SEEN_SHARE
+        return {resolution.band: tuning.LEAST_FACTOR_DEPTH, seen * resolution.band: depth}
     radii = [resolution.band * share / _RADII for share in range(1, _RADII + 1)]
     at_zero = resolution.level - tuning.FACTOR_LAG
     return {
@@ -116,7 +118,7 @@ def _bessel_depth(order: int, argument: float) -> float:
 @functools.lru_cache(maxsize=1024)
 def interpolation_degree(resolution: Resolution, size: int, span: float) -> int:
     """The Chebyshev coefficients of exp(s·t) over the span are Bessel functions of |s|·span/2."""
-    depths = _needed_depths(resolution)
+    depths = _needed_depths(resolution, size)
     weakness = -2 * math.log(min(span, 1))  # a weak posterior's Φ − 1 is only about span²
 
     def suffices(degree: int) -> bool:

@@ -127,7 +127,8 @@ FACTOR_LAG, LEAST_FACTOR_DEPTH = (
     2,
     5,
 )  # fitted: exp(s·t) is interpolated to e^−(T − 2), and never worse than e^−5
-KINK_FACTOR_LEAD = 3  # fitted: for a kink it is interpolated to e^−(T + 3)
+KINK_FACTOR_LEAD = 3  # fitted: for a kink it is interpolated to e^−(T + 3)…
+KINK_SEEN_SHARE = 0.75  # …on this share of the band. Beyond it an error shows between the windows
 GAUSS_POINTS = 24  # fitted: in each piece of a Mellin integral, which then reaches rounding…
 PIECE_COSTS = 0.6, 4, 0.5  # …given this many points for a unit of the band, of the length, and of the degree
 

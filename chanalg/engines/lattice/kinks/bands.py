@@ -43,7 +43,7 @@ class BandChooser:
         if self.work.q == 2:  # where it is cheap, the nodes go as low as the kernels can see
             resolving = math.ceil(-math.log(self.work.least_floor) / LOWEST_NODE[0])
             band = band._replace(period=min(max(band.period, resolving), FINEST))
-        while band.radius > tuning.NARROWEST_BAND and self.cost(band) > tuning.KINK_PATIENT / 4:
+        while band.radius > tuning.NARROWEST_BAND and self.cost(band) > tuning.FIRST_EFFORT:
             band = Band(band.radius / tuning.NARROWINGS[1], max(band.period - 1 / 2, COARSEST))
         return band
 
@@ -55,8 +55,8 @@ class BandChooser:
         needed = band.radius * max((band_error / aim) ** (1 / order), tuning.LEAST_WIDENING)
         widest = widest_of_all = min(needed, tuning.WIDEST_BAND)
         price = self.cost(band._replace(radius=widest))
-        if self.request.settings.tol and (needed >= 2 * tuning.WIDEST_BAND or price >= 3 * allowed):
-            allowed /= 8  # the tolerance is out of reach
+        if self.request.settings.tol and (needed >= 2 * tuning.WIDEST_BAND or price >= 1.5 * allowed):
+            allowed = tuning.AIM_EFFORT  # the tolerance is out of reach
         if urgent and order < 2 and price > 4 * allowed:
             return None  # sampling, whose error falls as the root of its cost, will do better
         # A run at half the width costs little, tells better how far to go, and gives the next a head start.

@@ -19,6 +19,7 @@ from chanalg.mathematics.distributions import Array
 
 _NARROWINGS, _SHELLS = np.array(tuning.NARROWINGS + tuning.FURTHER_NARROWINGS), np.array(tuning.SHELLS)
 _MIDPOINTS = 2000  # for the integrals that fix the window
+_KNOTS = 2**14  # derived: between them a window is linear to 1e-7 of its own fall
 
 
 @cached(1)
@@ -40,6 +41,20 @@ def windows(radii: Array) -> Array:
     return np.concatenate([falls[:count] * (1 + _boost() * eighths[:count]), shells])
 
 
+@cached(1)
+def _windows_at_knots() -> Array:
+    return windows(np.arange(_KNOTS + 2) / _KNOTS)
+
+
+def _through_windows(grid: Frequencies, terms: Array) -> Array:
+    """The sum of the terms in each window, which is taken to be linear between its knots."""
+    places = grid.radii * (_KNOTS / grid.resolution.band)
+    below, terms = places.astype(np.intp), grid.shares * terms
+    upper = terms * (places - below)
+    at_knots = np.bincount(below, terms - upper, _KNOTS + 2) + np.bincount(below + 1, upper, _KNOTS + 2)
+    return _windows_at_knots() @ at_knots
+
+
 def _axes(resolution: Resolution, measure: Measure) -> list[Axis]:
     """Nodes end on the ties, between which Pe is linear. Any other kink falls between them, as fewer show."""
     if measure.tuned:
@@ -54,13 +69,12 @@ def filtered(grid: Frequencies, difference: Array, measure: Measure) -> tuple[fl
         inverses = (Inversion.of(grid, along) for along in _axes(grid.resolution, measure))
         return np.array([i.dual(i.nodes.values(measure.function)[:, None])[0][:, 0] for i in inverses])
 
-    weights = grid.derived.recall("windows", lambda: grid.shares * windows(grid.radii / grid.resolution.band))
-    readings = (grid.derived.recall(measure, duals) * difference[: grid.count]).real @ weights.T
+    terms = (grid.derived.recall(measure, duals) * difference[: grid.count]).real
+    readings = np.array([_through_windows(grid, row) for row in terms])
     change, near_tie = evidence(readings[0])
     between_nodes = tuning.BETWEEN_NODES_SAFETY * np.ptp(readings[:, 0])
-    return float(
-        readings[0, 0]
-    ), tuning.CHANGE_SAFETY * change + tuning.NEAR_TIE_SAFETY * near_tie + between_nodes
+    error = tuning.CHANGE_SAFETY * change + tuning.NEAR_TIE_SAFETY * near_tie + between_nodes
+    return float(readings[0, 0]), error
 
 
 def evidence(readings: Array) -> tuple[float, float]:

@@ -29,9 +29,7 @@ from chanalg.mathematics.distributions import Array, Continuous, Kernel, Real, S
 from chanalg.mathematics.laws import Law
 from chanalg.results import Number
 
-_CHANCE_STEPS = (
-    2**24
-)  # chances are rounded down to multiples of its inverse, so that a recursion comes to rest
+_CHANCE_STEPS = 2**24  # chances are rounded down to such steps, so that a recursion comes to rest
 _SAME_CHANCES = 1e-6
 
 

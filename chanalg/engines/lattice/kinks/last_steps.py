@@ -13,7 +13,7 @@ from chanalg.engines.lattice.kinks.last_layer import LastLayer, Recipe, arrived_
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.tuning import LAST_STEPS, SLACK_SAFETY
-from chanalg.engines.lattice.values import Spectrum, Value
+from chanalg.engines.lattice.values import Cloud, Points, Spectrum, Value
 from chanalg.engines.program import StepEach
 from chanalg.graph.node import Iterate, Recursion
 from chanalg.mathematics.distributions import Array, Real
@@ -35,6 +35,13 @@ class WideAlgebra(LatticeAlgebra):
         self.is_fed = is_fed
         self.refined: dict[Value, Value] = {}
         self.layer = LastLayer()
+
+    def cloud(self, value: Value, floor: float) -> Cloud:
+        """A single step meets each set of nodes once, so no work on them is kept."""
+        cloud = super().cloud(value, floor)
+        if self.is_fed and cloud is not value and not cloud.is_erasure:
+            return Cloud(cloud.weights, Points(cloud.points.posteriors))
+        return cloud
 
     def star(self, values: Sequence[Value]) -> Value:
         return self._noted(super().star(values), values, lambda *logs: np.sum(logs, axis=0))

@@ -164,9 +164,10 @@ class _Widening:
         return whole._replace(inner_band=inner_band, outer_period=max(needed, tuning.SHORTEST_OUTER_PERIOD))
 
     def _cost(self, band: Band) -> float:
-        feeding = self._feeding(band)
-        steps = 1 / (1 - (feeding.radius / band.radius) ** self.work.q) if feeding else self.steps
-        return self.work.cost(self._resolution(band), steps)
+        if feeding := self._feeding(band):
+            steps = 1 / (1 - (feeding.radius / band.radius) ** self.work.q)  # the ladder is a geometric sum
+            return tuning.FED_SHARE * self.work.cost(self._resolution(band), steps)
+        return self.work.cost(self._resolution(band), self.steps)
 
     def _feeding(self, band: Band) -> Band | None:
         """The band from which one step fills this one, unless it is too little narrower to pay."""
