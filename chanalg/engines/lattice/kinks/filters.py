@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -100,14 +101,15 @@ def aliasing(grid: Frequencies, difference: Array) -> float:
     )
 
 
-def fine_share(spectrum: Spectrum, inner_band: float) -> float:
-    """How much of a kinked measure may lie beyond a band, as a share of the peak.
+def fine_share(spectra: Sequence[Spectrum], inner_band: float) -> float:
+    """The most of a kinked measure that may lie beyond a band, as a share of the peak.
 
     A lattice of period T there errs by e^−T of it. The atom at Trivial is set aside, and does not count.
     """
-    grid = spectrum.grid
-    radii, logs = grid.radii[: grid.pair_count], spectrum.logs[: grid.pair_count]
+    grid = spectra[0].grid
+    radii = grid.radii[: grid.pair_count]
+    logs = np.array([spectrum.logs[: len(radii)] for spectrum in spectra])
     is_fine = radii > min(inner_band, grid.resolution.band) / 2
-    fine = np.exp(logs[is_fine] - logs.real.max())
-    height = np.average(np.abs(fine - fine.real.mean()), weights=radii[is_fine] ** -2)
-    return tuning.OUTER_SAFETY * (grid.q - 1) * float(height) / inner_band
+    fine, weights = np.exp(logs[:, is_fine] - logs.real.max(axis=1, keepdims=True)), radii[is_fine] ** -2
+    heights = np.abs(fine - fine.real.mean(axis=1, keepdims=True)) @ weights / weights.sum()
+    return tuning.OUTER_SAFETY * (grid.q - 1) * float(heights.max()) / inner_band

@@ -159,7 +159,7 @@ class _Widening:
 
     def _split(self, whole: Resolution, inner_band: float) -> Resolution:
         """Fine structure is a small part of the measure, so a shorter period serves for it."""
-        share = max(filters.fine_share(spectrum, inner_band) for spectrum in self.spectra)
+        share = filters.fine_share(self.spectra, inner_band)
         needed = math.ceil(whole.period + math.log(share / tuning.OUTER_ERROR + TINIEST))
         return whole._replace(inner_band=inner_band, outer_period=max(needed, tuning.SHORTEST_OUTER_PERIOD))
 
@@ -230,7 +230,7 @@ class _Widening:
             )
             aliasing = filters.aliasing(spectrum.grid, difference)
             if inner := algebra.resolution.inner_band:
-                share = filters.fine_share(spectrum, inner) * min(1, tuning.FAR_STRUCTURE * spectrum.peak)
+                share = filters.fine_share([spectrum], inner) * min(1, tuning.FAR_STRUCTURE * spectrum.peak)
                 aliasing += share * math.exp(-algebra.resolution.outer_period)
             parts = zip(numbers, rests, strict=True)
             readings.append(
