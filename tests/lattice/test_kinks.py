@@ -115,3 +115,18 @@ def test_an_atom_near_a_tie_is_covered_at_any_band(radius, monkeypatch):
     exact, found = (chanalg.evaluate(text, q=2, engine=engine) for engine in ("atoms", "lattice"))
     memo.forget_all()
     assert abs(found.value - exact.value) <= found.error
+
+
+def chain_pe(q, strength, survey, depth):
+    """A path with a Potts look at each vertex, by listing every sequence of looks."""
+    kernel, look = ((1 - lam) / q + lam * np.eye(q) for lam in (strength, survey))
+    likelihoods = look[:1] * q  # by symmetry the first look shows 0
+    for _ in range(depth):
+        likelihoods = ((likelihoods @ kernel)[:, None] * look).reshape(-1, q)
+    return 1 - likelihoods.max(axis=1).sum() / q
+
+
+@pytest.mark.parametrize(("q", "strength", "survey", "tol"), [(3, 0.25, 0.2, 1e-5), (3, -0.2, 0.5, 1e-6)])
+def test_a_band_that_is_fed_by_narrower_ones_meets_brute_force(q, strength, survey, tol):
+    found = chanalg.evaluate(f"Pe(fix(BP({strength}, 1, Potts({survey}))))", q=q, tol=tol, engine="lattice")
+    assert abs(found.value - chain_pe(q, strength, survey, 12)) <= found.error <= tol

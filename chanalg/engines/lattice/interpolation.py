@@ -82,9 +82,9 @@ def factor(resolution: Resolution, size: int, logs: Array) -> Factor:
     span = rounded_span(reach)
     degree = interpolation_degree(resolution, size, span)
     if len(set(logs.flat[: 2 * degree + 4].tolist())) <= degree + 2:
-        distinct = np.unique(logs[logs < 0])
+        distinct = sorted(set(logs[logs < 0].tolist()))  # np.unique would import numpy.ma
         if len(distinct) <= degree + 1:
-            return Factor(0, 0, tuple(distinct.tolist()))
+            return Factor(0, 0, tuple(distinct))
     return Factor(min(span, -_INSIDE * lowest), degree, () if least > lowest else (lowest,))
 
 

@@ -79,7 +79,8 @@ class BandChooser:
         request, q, margin = self.request, self.work.q, tuning.AIM_MARGIN
         if request.settings.tol:
             return _Goal(margin * request.tolerance, tuning.KINK_PATIENT, tuning.WORTHWHILE, False)
-        if error > tuning.SAMPLED_KINK[q]:
+        # From just above what sampling reaches, the way to the aim passes it anyway.
+        if error > tuning.SAMPLED_KINK[q] * (tuning.NEARLY_SAMPLED if len(self.history) == 1 else 1):
             patience = 1 if self.work.symmetric else tuning.ASYMMETRIC_PATIENCE
             return _Goal(
                 margin * tuning.SAMPLED_KINK[q], patience * tuning.URGENT[q], tuning.WORTHWHILE, True

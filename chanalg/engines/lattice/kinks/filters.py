@@ -20,7 +20,7 @@ from chanalg.mathematics.distributions import Array
 
 _NARROWINGS, _SHELLS = np.array(tuning.NARROWINGS + tuning.FURTHER_NARROWINGS), np.array(tuning.SHELLS)
 _MIDPOINTS = 2000  # for the integrals that fix the window
-_KNOTS = 2**14  # derived: between them a window is linear to 1e-7 of its own fall
+_KNOTS = 2**11  # derived: between them a window is linear to 1e-5 of its own fall
 
 
 @cached(1)

@@ -166,7 +166,7 @@ class _Widening:
     def _cost(self, band: Band) -> float:
         if feeding := self._feeding(band):
             steps = 1 / (1 - (feeding.radius / band.radius) ** self.work.q)  # the ladder is a geometric sum
-            return tuning.FED_SHARE * self.work.cost(self._resolution(band), steps)
+            return tuning.FED_SHARE[self.work.q] * self.work.cost(self._resolution(band), steps)
         return self.work.cost(self._resolution(band), self.steps)
 
     def _feeding(self, band: Band) -> Band | None:
