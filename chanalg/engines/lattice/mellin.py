@@ -36,9 +36,8 @@ def mellin(along: Axis, exponents: Array) -> Array:
     edges = -np.log(along.floor * np.expm1(tops))  # in −log u
     transforms, first = np.zeros((along.size, len(exponents)), complex), 0
     for panel, degree in enumerate(along.degrees):
-        transforms[first : first + degree + 1] += _on_panel(
-            along, panel, *edges[panel : panel + 2], exponents
-        )
+        high, low = edges[panel : panel + 2]
+        transforms[first : first + degree + 1] += _on_panel(along, panel, high, low, exponents)
         first += degree
     transforms[: lowest + 1] += _on_tail(along, edges[0], exponents)
     transforms[0] = -1 / exponents

@@ -222,10 +222,11 @@ class _Widening:
         readings = []
         for value, (node, erased, numbers) in zip(found, self.heavy_parts, strict=True):
             spectrum = algebra.spectrum(value)
-            known = np.exp(algebra.spectrum(heavy[node]).logs) if erased is None else erased
+            exact = heavy[node] if erased is None else erased
+            known = exact if isinstance(exact, float) else np.exp(algebra.spectrum(exact).logs)
             difference = np.exp(spectrum.logs) - known
             rests = [filters.filtered(spectrum.grid, difference, measure) for measure in self.measures]
-            beyond = harmonics.Beyond(algebra.layer, value, heavy.get(node, erased), spectrum).error(
+            beyond = harmonics.Beyond(algebra.layer, value, exact, spectrum).error(
                 difference, self.harmonics, self.work.looks, min(error for _, error in rests)
             )
             aliasing = filters.aliasing(spectrum.grid, difference)
