@@ -14,7 +14,7 @@ import numpy as np
 
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.faces import Faces, Frame, tie_counts
-from chanalg.engines.lattice.multisets import PrefixTree
+from chanalg.engines.lattice.multisets import PrefixTree, multiset_count, multisets
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.mathematics.distributions import Array
 
@@ -63,7 +63,27 @@ class Orbits(Frame):
         return np.concatenate([tree.expand(start, t) for tree, t in zip(self._trees, tables, strict=True)])
 
     def contract(self, transform: Array, tables: Array) -> Array:
-        """Re Σ Φ(n)·table[n₁, a]·table[n₂, b]… over the lattice, as a symmetric tensor."""
+        """Re Σ Φ(n)·table[n₁, a]·table[n₂, b]… over the lattice, for tables whose first term is 1.
+
+        The sum is a symmetric tensor. These are its entries that hold that term.
+        """
+        _, entries, terms = tables.shape
+        if self.size <= tuning.MAX_Q_OF_TENSORS and entries <= tuning.ENTRIES_PER_TERM * terms:
+            return self._contract_by_levels(transform, tables)
         weights = np.split(transform * self.repeats / math.factorial(self.size), self._ends[:-1])
         cosets = zip(self._trees, weights, tables, strict=True)
-        return np.sum([tree.contract(some, table)[0].real for tree, some, table in cosets], axis=0)
+        tensor = np.sum([tree.contract(some, table)[0].real for tree, some, table in cosets], axis=0)
+        return tensor[: multiset_count(terms, self.size - 1)]
+
+    def _contract_by_levels(self, transform: Array, tables: Array) -> Array:
+        """As `Faces.contract`, but each level keeps its terms in one order. It repeats frequencies instead."""
+        faces, (cosets, entries, terms) = self.faces, tables.shape
+        tensor = np.concatenate([transform, transform.conj(), (0,)]).take(faces.slots)
+        for degree, level in enumerate(reversed(range(self.size - 2)), 1):
+            sets = multisets(terms, degree)
+            tensor = tensor.reshape(cosets, entries, -1).transpose(0, 2, 1) @ tables
+            tensor = tensor.reshape(cosets, -1, sets.raised.size)
+            tensor = tensor.take(sets.lowered[0], axis=2) if degree > 1 else tensor
+            tensor = tensor.take(faces.children[level], axis=1) if level else tensor
+        last = (np.where(2 * self.numerators % self.size, 2, 1)[:, :, None] * tables).reshape(-1, terms)
+        return (tensor.reshape(len(last), -1).T @ last).real.take(multisets(terms, self.size - 1).lowered[0])

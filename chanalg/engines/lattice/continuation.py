@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from chanalg.common import progress
-from chanalg.common.errors import NotConverged, Unsupported
+from chanalg.common.errors import Unsupported
 from chanalg.common.settings import Settings
 from chanalg.engines.continuation import (
     Continuation,
@@ -26,8 +23,8 @@ from chanalg.engines.continuation import (
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.basins import weakest_growth_error
 from chanalg.engines.lattice.held import HeldMap
+from chanalg.engines.lattice.holds import Hold, Precision
 from chanalg.engines.lattice.values import Spectrum
-from chanalg.engines.protocol import Iteration
 from chanalg.graph import build
 from chanalg.graph.components import components
 from chanalg.graph.node import Node, walk
@@ -36,10 +33,6 @@ from chanalg.mathematics.distributions import Array
 from chanalg.results.arithmetic import settled
 
 _FINE_SOLVER_SHARE = 1 / 20  # a budget: from the third stage on, a search seldom takes differences
-
-
-class _FarBelow(Exception):
-    """A growth is so far below 0 that more digits are of no use."""
 
 
 class _Lazy(Sequence[Estimate]):
@@ -54,44 +47,6 @@ class _Lazy(Sequence[Estimate]):
     def __getitem__(self, index: Any) -> Any:
         chosen = self._indices[index]
         return self._item(chosen) if isinstance(chosen, int) else [*map(self._item, chosen)]
-
-
-class _Hold:
-    """The steps of one map at one level: the growth in each, and the `latest` channel."""
-
-    def __init__(self, held: HeldMap, level: float, start: Array) -> None:
-        self.held, self.level, self.latest = held, level, held.brought_to(start, level)
-        self.growths: list[float] = []
-
-    def step(self, vector: Array) -> Array:
-        self.latest = self.held.held_step(vector, self._image(vector), self.level)
-        recent, depth = self.growths[-tuning.FAR_STEPS :], -self.growths[-1] - tuning.MOST_SCALING
-        if len(recent) == tuning.FAR_STEPS and max(recent) - min(recent) < tuning.FAR_SHARE * depth:
-            raise _FarBelow
-        # So weak an image has no shape, and the hold begins again. A second fall would repeat for ever.
-        if sum(growth < math.log(tuning.LEAST_SHAPED) for growth in self.growths) > 1:
-            raise _FarBelow
-        return self.latest
-
-    def _image(self, vector: Array) -> Array:
-        image = self.held.step(vector)
-        self.growths.append(level_of(self.held.strength(image)) - self.level)
-        return image
-
-    def at(self, point: Array, unsettled: float) -> tuple[Array, Estimate]:
-        """If the last step came to rest here, its growth serves."""
-        if not (self.growths and point is self.latest):
-            self._image(point)
-        return point, Estimate(self.growths[-1], unsettled)
-
-    def damped(self) -> tuple[Array, Estimate]:
-        """Plain steps from an erasure channel. Damping stills a mode that rings."""
-        point = strength_at(self.level) * self.held.identity
-        for _ in range(tuning.DAMPED_STEPS):
-            point = (point + self.step(point)) / 2
-        if not math.isfinite(unsettled := 2 * float(np.ptp(self.growths[-tuning.DAMPED_STEPS // 2 :]))):
-            raise NotConverged("the iteration broke down: its values are no longer finite")
-        return self.at(point, unsettled)
 
 
 class _Period(Stage):
@@ -118,9 +73,10 @@ class _Period(Stage):
 
     def _solve(self, f: Node, level: float) -> Held:
         held, error = self.map(f), tuning.HELD_GROWTH_ERROR * self.accuracy
-        point, (value, unsettled) = self._shape(held, level, error * self.scatter)
-        growth = Estimate(value, error + unsettled)
-        if growth.value > -tuning.MOST_SCALING and unsettled < error:
+        hold = Hold(held, level, self._start(held, level), self._rate)
+        point, (value, unsettled), rests = hold.settle(Precision(error, self.scatter, not self.coarser))
+        growth, self._rate = Estimate(value, error + unsettled), hold.rate
+        if rests:
             self._shapes[level] = held.values(point)
 
         @functools.cache
@@ -133,24 +89,6 @@ class _Period(Stage):
             return Estimate(radius, tuning.EIGENVALUE_ERROR * self.accuracy + tuning.DERIVATIVE_ERROR)
 
         return Held(growth, lambda: _Lazy(average, len(self.probes)), eigenvalue)
-
-    def _shape(self, held: HeldMap, level: float, tolerance: float) -> tuple[Array, Estimate]:
-        """The channel at this level that a step only rescales, and its growth with what is left to settle."""
-        hold = _Hold(held, level, self._start(held, level))
-        if held.keeps_erasures and held.size == 1:
-            return hold.at(hold.latest, 0)
-        budget = tuning.HELD_STEPS + tuning.STEPS_PER_MEMBER * (held.size - 1)
-        iteration = Iteration(
-            hold.step, hold.latest, tolerance, budget, self._rate, held.identity, held.vectors.members
-        )
-        try:
-            with contextlib.suppress(NotConverged):
-                found = held.solver.function(iteration)
-                self._rate = float(np.clip(found.rate, *tuning.HELD_RATES))
-                return hold.at(found.point, 0)
-            return hold.damped()  # rounding is above the tolerance, or many modes are neutral
-        except _FarBelow:
-            return hold.at(hold.latest, tuning.FAR_SHARE * abs(hold.growths[-1]))
 
     def _nearest_shape(self, level: float, symmetric: bool) -> list[Spectrum] | None:
         """The nearest in level, from the finest period that has a near one."""

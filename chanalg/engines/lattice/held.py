@@ -42,6 +42,8 @@ class HeldMap:
     def __init__(self, f: Node, period: int, settings: Settings, most_cost: float) -> None:
         work = Workload(f, settings, transfers=False)
         resolution = work.resolution(period)
+        if work.q == tuning.MAX_Q_OF_TENSORS and work.repels_hard:
+            resolution = resolution._replace(depth=resolution.depth - tuning.REPELLED_DEPTH)
         if work.cost(resolution) >= most_cost:
             raise Unsupported("its lattice would be too large for the time and memory allowed")
         self.f, self.solver = build.as_map(f), registry().get(settings.solver, Solver)

@@ -38,6 +38,12 @@ class _Rows(NamedTuple):
     def run(self, start: int, count: int) -> _Rows:
         return _Rows(*(array[..., start : start + count] for array in self))
 
+    def where(self, chosen: Array) -> _Rows:
+        return _Rows(*(array.compress(chosen, axis=-1) for array in self))
+
+    def factors(self, faces: Faces) -> list[Factor]:
+        return [factor(faces.resolution, faces.size, logs) for logs in self.logs]
+
 
 class _Block(NamedTuple):
     """Some rows. Their moments are Σ weight · left ⊗ right, but the constant's is Σ weight · own."""
@@ -120,7 +126,12 @@ class Transform:
         pair_terms = grid.pair_count * len(grid.faces[0].subsets) * len(posteriors)
         if grid.symmetric and pair_terms <= tuning.DENSE_TRANSFORM:
             self.matrices.append((faces.pop(0)[1], _pair_matrix(grid, posteriors)))
-        return (part for face in faces for part in _parts(*face, posteriors))
+        return (
+            part
+            for on, run in faces
+            for rows in _by_depth(on, _rows(on, posteriors))
+            for part in _parts(on, run, rows)
+        )
 
     def __call__(self, weights: Array) -> Array:
         shifted = np.zeros(self.count, complex)
@@ -162,32 +173,47 @@ def _rows(faces: Frame, posteriors: Array) -> _Rows:
     return _Rows(points, masses, np.maximum(np.log(ratios), lowest_log(size)))
 
 
-def _parts(faces: Faces, run: slice, posteriors: Array) -> Iterator[_Part]:
-    """All rows at once or, if their log-ratios spread so far that this costs more, a few at a time."""
+def _by_depth(faces: Faces, rows: _Rows) -> list[_Rows]:
+    """Behind a hard constraint few rows have a very small ratio, and the rest need far fewer terms."""
+    if not faces.symmetric or rows.points.size * tuning.BASIS_PRICE < tuning.PART_PRICE:
+        return [rows]
 
-    def factors(rows: _Rows) -> list[Factor]:
-        return [factor(faces.resolution, faces.size, logs) for logs in rows.logs]
+    def work(some: _Rows) -> float:
+        terms, count = [f.size for f in some.factors(faces)], some.points.size
+        (summing, _), _ = costs.cheapest(faces.resolution, True, 1, terms, count)
+        return summing + count * terms[0] * tuning.MOVE_PRICE + tuning.PART_PRICE
+
+    least = rows.logs[0, 0]
+    is_deep = least < tuning.SHALLOW_SHARE * least.min(where=least > lowest_log(faces.size), initial=0)
+    if is_deep.all() or not is_deep.any():
+        return [rows]
+    return min([rows], [rows.where(is_deep), rows.where(~is_deep)], key=lambda groups: sum(map(work, groups)))
+
+
+def _parts(faces: Faces, run: slice, rows: _Rows) -> Iterator[_Part]:
+    """All rows at once or, if their log-ratios spread so far that this costs more, a few at a time."""
 
     def part(rows: _Rows, factors: list[Factor]) -> _Part:
         return _Part(faces, run, [f.table(faces) for f in factors], _blocks(rows, factors, faces.symmetric))
 
-    rows = _rows(faces, posteriors)
-    whole, count = factors(rows), rows.points.shape[1]
+    whole, count = rows.factors(faces), rows.points.shape[1]
     if not costs.cheapest(faces.resolution, faces.symmetric, faces.views, [f.size for f in whole], count)[1]:
         yield part(rows, whole)
         return
     few = costs.few_rows(faces.size, faces.views)
     for start in range(0, count, few):
         progress.report("transforming", start / count)
-        yield part(some := rows.run(start, few), factors(some))
+        yield part(some := rows.run(start, few), some.factors(faces))
 
 
 def _blocks(rows: _Rows, factors: list[Factor], symmetric: bool) -> Iterator[_Block]:
     # Over the permutations a term s·t averages to t/size. Left to the chain, its rounding would drown t².
     linear = [axis for axis, f in enumerate(factors) if symmetric and f.weak]
     cancelled = np.array([math.prod(f.size for f in factors[:axis]) for axis in linear], np.intp)
-    (views, count), split = rows.points.shape, (len(factors) + 1) // 2
-    width = tuning.BLOCK // (views * math.prod(f.size for f in factors[:split])) + _FEWEST_ROWS
+    (views, count), terms = rows.points.shape, [f.size for f in factors]
+    # A step reads `right` once, and `left` twice.
+    split = min(range(1, len(terms) + 1), key=lambda at: math.prod(terms[:at]) + 2 * math.prod(terms[at:]))
+    width = tuning.BLOCK // (views * math.prod(terms[:split])) + _FEWEST_ROWS
     for start in range(0, count, width):
         progress.report("transforming", start / count)
         points, masses, logs = rows.run(start, width)

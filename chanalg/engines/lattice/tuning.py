@@ -20,6 +20,7 @@ LARGEST_ADDITIVE = 1e80  # …up to here
 
 # The balance of aliasing, band and interpolation at one period, fitted to cost least for 10·e^−T
 DEPTH_LAG = 4  # the nodes interpolate to e^−(T − 4)
+REPELLED_DEPTH = 2  # a held map's need this much less behind λ < 0, where only one ratio is ever small
 SPARE_DEPTH, SPARE_BAND = 2, 0.2  # on many inputs, where errors add up and these cost less than the period
 BAND_EXPONENT, BAND_LAG, BAND_MARGIN = 1 / 3, 1.5, 0.4  # the band is (2/q)^(1/3)·(T − 1.5)/π + 0.4
 SMOOTH_DECAY = 0.8 * math.pi  # derived: a smooth measure sees the radius k as e^−πk, times a polynomial
@@ -137,7 +138,10 @@ BLOCK = 2**18  # numbers in one temporary
 CACHED = 2**15  # complex numbers that stay in the processor's cache
 DENSE_INVERSION, DENSE_TRANSFORM = 150_000, 2**14  # entries up to which one matrix beats the chain
 PREFIX_BLOCK = 2**16  # complex numbers that some prefixes of a tree gather at once
+ENTRIES_PER_TERM = 3  # of a table, beyond which such a tree beats the levels of a full tensor
 LARGEST_TENSOR = 6e6  # a budget: the entries of a symmetric tensor, each with some 200 bytes of indices
+SHALLOW_SHARE = 0.3  # of the span of log-ratios: rows within it may take terms of their own…
+PART_PRICE = 1e6  # …if that saves their own chain, and this much overhead
 FEW_ROWS, FEW_ROWS_TENSOR = 512, 4096  # rows with terms of their own, and the entries of their tensor
 
 # The price of a run, fitted by timing, in multiplications of a matrix product: about 1e10 to the second
@@ -194,6 +198,10 @@ DAMPING = 1 / 3  # derived: it makes the largest rate least, for rates from −1
 LEAST_SHAPED = 1e-3  # fitted: of the strength. A weaker image has no shape beyond the lattice's error
 MOST_SQUARINGS = 16  # derived: enough to go from that share to within 1e-15 of Id
 FAR_STEPS, FAR_SHARE = 3, 0.02  # fitted: a growth far below 0 is settled once so many steps move it so little
+CLEAR_GROWTH = 0.1  # a budget: beyond it, a rough growth needs only that share of itself
+EXTRAPOLATED_STEPS, EXTRAPOLATED_DEPTH = 24, 5  # budgets: before a solver takes over; and in one linear model
+LINEAR_MOVE = 0.1  # fitted: of the distance from Trivial or Id, the longest extrapolation
+USUAL_GAIN, MOST_GAIN = 2, 10  # derived: 1/(1 − rate), for the rates below
 HELD_RATES = 0.5, 0.9  # fitted: the usual contraction of a held map, until the solver has measured it
 NEAR_LEVEL = 0.3  # fitted: levels so close have nearly the same shape
 DIFFERENCE = 1e-7  # derived: about the root of the rounding, for a derivative

@@ -109,6 +109,12 @@ class Workload:
         """The least ratio that a kernel without zeros tells from zero."""
         return min((passage.floor for passage in self.passages if passage.floor), default=1)
 
+    @property
+    def repels_hard(self) -> bool:
+        """Whether every passage ends in a hard constraint like colouring's."""
+        passages = +self.passages
+        return bool(passages) and all(p.repels and p.floor < tuning.HARD_FLOOR for p in passages)
+
     def resolution(self, period: float, deep: bool = False) -> Resolution:
         """A hard constraint on four or more inputs magnifies ringing so much that it needs a softer edge."""
         resolution = Resolution.smooth(period, self.q)
