@@ -178,7 +178,7 @@ MOST_ENLARGEMENTS = 20  # a budget, besides one for each member: each resolves f
 LONGEST_PERIOD_OF_SYSTEM = 6  # a budget: a solver takes at least seven steps of a whole period
 
 # Continuation: effort. All are budgets
-STAGE_PERIODS = {2: range(15, 37, 3), 3: range(15, 37, 3), 4: range(12, 37, 3), 5: range(13, 37, 2)}
+STAGE_PERIODS = {2: range(15, 37, 3), 3: range(15, 37, 3), 4: range(12, 37, 3), 5: range(12, 37, 3)}
 BREADTHS = {2: 9, 3: 9, 4: 7, 5: 4}  # the maps that a search tries across a range
 USUAL_STAGE_COST, INSISTENT_STAGE_COST = 3e7, 2e8
 FINEST_GROWTH = 0.01  # of the default tolerance: the closest that a growth is sought
