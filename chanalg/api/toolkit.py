@@ -7,6 +7,7 @@ from chanalg.engines.weak import (
     kesten_stigum_ratio,
     linear_range,
     weak_growth,
+    weak_noise,
 )
 from chanalg.engines.zeros import has_zeros
 from chanalg.evaluation.priors import under_prior

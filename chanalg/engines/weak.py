@@ -15,6 +15,8 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from chanalg.common.errors import LimitError, Unsupported
 from chanalg.common.memo import cached
 from chanalg.engines import covariance
@@ -158,6 +160,26 @@ class _Magnification(_Scaling):
         return value
 
 
+class _Moment(_Magnification):
+    """Σ |λ|^order over the looks of one step. A parity, a table or an operator counts as λ = 0."""
+
+    def __init__(self, order: int) -> None:
+        super().__init__()
+        self.order = order
+
+    def compose(self, value: Real, kernel: Kernel) -> Real:
+        if kernel.strength is not None:
+            return value * abs(float(kernel.strength)) ** self.order
+        first, second, *_ = np.linalg.svd(kernel.matrix.astype(float), compute_uv=False)
+        return value * float(second / first) ** self.order
+
+    def contract(self, values: Sequence[Real], factor: Kernel) -> Real:
+        return super().contract(values, factor) if isinstance(factor, Agreement) else 0.0
+
+    def operate(self, operator: Operator, values: Sequence[Real], arguments: Sequence[Any]) -> Real:
+        return 0.0
+
+
 def _scaled(f: Node, size: Real) -> tuple[Real, int]:
     """The χ² that a map of Potts kernels makes of this one, and how many roundings it may have met."""
     if len(build.as_map(f).variables) > 1:
@@ -252,6 +274,21 @@ def linear_range(f: Node, margin: float | None = None) -> float:
         return _LEAST_RANGE
     margin = margin or abs(float(kesten_stigum_excess(f) or _CRITICAL_MARGIN))
     return max(_LINEAR_SHARE * min(margin, 1) / max(alphabets) / magnification.peak, _LEAST_RANGE)
+
+
+@cached(_REMEMBERED)
+def weak_noise(f: Node) -> float:
+    """1 − |λ| for the looks that carry a weak channel: the rate at which rare, strong ones fade.
+
+    The terms of second order at Trivial rule only where the strength is well below this. It is 1 if unknown,
+    and also with no noise at all, which sets no scale.
+    """
+    ones = [1.0] * len(build.as_map(f).variables)
+    with contextlib.suppress(LimitError, OverflowError, ZeroDivisionError):
+        second, fourth = (float(sum(_Moment(order).function_each(f)(ones))) for order in (2, 4))
+        if (noise := 1 - math.sqrt(fourth / second)) > _ROUNDING:
+            return noise
+    return 1
 
 
 def weak_start(f: Node) -> Node:

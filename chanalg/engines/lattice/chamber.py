@@ -76,7 +76,7 @@ class Orbits(Frame):
         return tensor[: multiset_count(terms, self.size - 1)]
 
     def _contract_by_levels(self, transform: Array, tables: Array) -> Array:
-        """As `Faces.contract`, but each level keeps its terms in one order. It repeats frequencies instead."""
+        """As `Faces.contract`, but each level keeps its terms in one order, and repeats frequencies."""
         faces, (cosets, entries, terms) = self.faces, tables.shape
         tensor = np.concatenate([transform, transform.conj(), (0,)]).take(faces.slots)
         for degree, level in enumerate(reversed(range(self.size - 2)), 1):

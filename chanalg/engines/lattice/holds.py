@@ -74,23 +74,24 @@ class Hold:
 
     def _extrapolated(self, precision: Precision) -> Shape | None:
         point, images, residuals = self.start, list[Array](), list[Array]()
+        sensitivity = 1 + tuning.STRONG_SENSITIVITY * strength_at(self.level)
+        gain, recent = 1.0, slice(-tuning.EXTRAPOLATED_DEPTH, None)
         for _ in range(tuning.EXTRAPOLATED_STEPS):
             images.append(self._step(point))
             residuals.append(images[-1] - point)
-            if not math.isfinite(length(residuals[-1]) + self.growths[-1]):
+            if not math.isfinite((residual := length(residuals[-1])) + self.growths[-1]):
                 return None
-            recent = slice(-min(len(images), tuning.EXTRAPOLATED_DEPTH + 1), None)
             weights = _cancelling_weights(np.array(residuals[recent]))
             following, growth = weights @ images[recent], float(weights @ self.growths[recent])
-            move, size = following - point, min(length(point), length(self.held.identity - point))
-            is_linear = length(move) < tuning.LINEAR_MOVE * size
-            follows_flow = move @ residuals[-1] >= 0 and length(move) <= tuning.MOST_GAIN * length(residuals[-1])
-            if not (is_linear and follows_flow):
+            move = following - point
+            distance, size = length(move), min(length(point), length(self.held.identity - point))
+            if not (distance < tuning.LINEAR_MOVE * size and move @ residuals[-1] >= 0):
                 following = images[-1]
             elif len(images) > 1:
+                gain = max(gain, distance / (residual + tuning.TINIEST))  # about 1/(1 − the slowest rate)
                 # The linear model misses the square of a move, and one more step would show what it misfits.
-                undone = length(weights @ residuals[recent]) / size + (length(move) / size) ** 2
-                if tuning.USUAL_GAIN * undone <= precision.tolerance(growth):
+                undone = length(weights @ residuals[recent]) / size + (distance / size) ** 2
+                if sensitivity * gain * undone <= precision.tolerance(growth):
                     return _shape(following, growth, precision.slack(growth), True)
             point = following
         return None
@@ -98,7 +99,13 @@ class Hold:
     def _solved(self, precision: Precision) -> Shape:
         held, budget = self.held, tuning.HELD_STEPS + tuning.STEPS_PER_MEMBER * (self.held.size - 1)
         iteration = Iteration(
-            self._step, self.start, precision.tolerance(), budget, self.rate, held.identity, held.vectors.members
+            self._step,
+            self.start,
+            precision.tolerance(),
+            budget,
+            self.rate,
+            held.identity,
+            held.vectors.members,
         )
         self.growths = []
         found = held.solver.function(iteration)

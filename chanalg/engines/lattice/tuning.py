@@ -189,7 +189,7 @@ WEAK_DEPTH = 6.0  # in levels below f(Id): where an asymmetric map is tried befo
 
 # Continuation: errors in accuracies, fitted against finer periods on Potts models
 HELD_GROWTH_ERROR, HELD_AVERAGE_ERROR, EIGENVALUE_ERROR = 10, 30, 300
-SOLVER_SHARE = 1 / 300  # of the growth's error, which the solver may leave undone
+SOLVER_SHARE = 1 / 100  # of the growth's error, which the solver may leave undone
 
 # Continuation: holding a map at a level
 MOST_SCALING = 0.3  # fitted: in levels. The iteration oscillates from 0.6
@@ -199,9 +199,9 @@ LEAST_SHAPED = 1e-3  # fitted: of the strength. A weaker image has no shape beyo
 MOST_SQUARINGS = 16  # derived: enough to go from that share to within 1e-15 of Id
 FAR_STEPS, FAR_SHARE = 3, 0.02  # fitted: a growth far below 0 is settled once so many steps move it so little
 CLEAR_GROWTH = 0.1  # a budget: beyond it, a rough growth needs only that share of itself
-EXTRAPOLATED_STEPS, EXTRAPOLATED_DEPTH = 24, 5  # budgets: before a solver takes over; and in one linear model
+EXTRAPOLATED_STEPS, EXTRAPOLATED_DEPTH = 40, 10  # budgets: before a solver takes over; in one linear model
 LINEAR_MOVE = 0.1  # fitted: of the distance from Trivial or Id, the longest extrapolation
-USUAL_GAIN, MOST_GAIN = 2, 10  # derived: 1/(1 − rate), for the rates below
+STRONG_SENSITIVITY = 6  # fitted on settled holds: a growth errs by 1 + 6·strength times its shape does
 HELD_RATES = 0.5, 0.9  # fitted: the usual contraction of a held map, until the solver has measured it
 NEAR_LEVEL = 0.3  # fitted: levels so close have nearly the same shape
 DIFFERENCE = 1e-7  # derived: about the root of the rounding, for a derivative

@@ -61,6 +61,10 @@ class CrossingWithTrivial:
         close = _CLOSE_SHARE * abs(variation.value)
         self.level = rough_root(value, self.lowest, self.highest, self.rough.scatter, close)
         self.is_clear = growth.sign(Estimate(variation.value / 2, variation.error))
+        if self.level in (self.lowest, self.highest) and not self.is_clear:
+            self.level = (
+                self.lowest + self.highest
+            ) / 2  # at a turning point the value has no slope to follow
         self.tolerance = 0.0
 
     def refined(self) -> Estimate:

@@ -37,6 +37,7 @@ class TurningPoint(NamedTuple):
     """Two fixed points meet at x, and exist on its `side`: +1 for larger x.
 
     If it is `upper`, the stable one is the stronger, so the limit from Id may jump; else that from below.
+    If it `percolates`, there is only one, of rare and certain looks, and it meets Trivial.
     """
 
     x: Number
@@ -44,6 +45,7 @@ class TurningPoint(NamedTuple):
     side: int
     upper: bool
     level: Estimate
+    percolates: bool
 
     @property
     def is_seen(self) -> bool:
@@ -175,9 +177,8 @@ def turning_point(growth: Growth, crest: Crest, side: int = 1, within: Span = AN
     x = Estimate(x.value - shift, x.error + abs(shift))
     moved = min(math.expm1(_CHI2_PER_LEVEL * min(level.error, SPACING)) * chi2.value, growth.q - 1)
     chi2 = Estimate(chi2.value, chi2.error + moved)
-    return TurningPoint(
-        growth.number(x), growth.number(chi2), side * (1 if root.slope > 0 else -1), side > 0, level
-    )
+    towards = side * (1 if root.slope > 0 else -1)
+    return TurningPoint(growth.number(x), growth.number(chi2), towards, side > 0, level, crest.open)
 
 
 def _towards_trivial(growth: Growth, x: float, level: float, aim: float) -> tuple[Estimate, float]:

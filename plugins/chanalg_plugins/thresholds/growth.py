@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from chanalg.api import Evaluator, Family, InputError, Measure, Node, Number, Real, Settings, build, registry
 from chanalg.api.engines import Estimate, Map, Probe, Stage, Term
-from chanalg.api.toolkit import undamped, under_prior, weak_growth
+from chanalg.api.toolkit import undamped, under_prior, weak_growth, weak_noise
 from chanalg_plugins.thresholds.ratios import ratio_of
 from chanalg_plugins.thresholds.roots import rough_root
 
@@ -24,6 +24,7 @@ SPACING = 0.75  # of a scan; Potts models' crests are over 2 wide
 STRONGEST = 12.0  # within 6e-6 of Id
 WEAKEST = -45.0  # 3e-20, which a mean offspring of 1e9 twice over still leaves far from Id
 _LEAST_DEPTH = 6.0  # of a scan below f(Id), after which second-order terms have fallen 400-fold
+_USUAL_NOISE = 1 / 2  # 1 − |λ|. With less, a crest lies nearer to Trivial in proportion
 MOST_DRIFT = 3 * SPACING  # of a crest or a fixed point from its rough level
 _MOST_CLIMBS = 12
 ZOOMS = 4  # halvings of the spacing where two turning points may lie between neighbouring levels
@@ -186,10 +187,15 @@ class Growth:
         while (level := place * SPACING) >= max(WEAKEST, min(bottom, top) - SPACING):
             growths.append(self.rough(x, level))
             yield level, growths[-1]
-            if level <= min(top, 0) - _LEAST_DEPTH and bottom < WEAKEST and self._is_linear(growths, ratio):
+            if level <= self._weak_level(x) and bottom < WEAKEST and self._is_linear(growths, ratio):
                 return
             # A weaker channel has a weaker image, so no fixed point lies between a channel and its image.
             place -= max(1, math.floor(-growths[-1].value / SPACING))
+
+    def _weak_level(self, x: float) -> float:
+        """Above this the growth may seem to have settled, and yet turn."""
+        deeper = max(math.log(_USUAL_NOISE / weak_noise(self.map(x))), 0)
+        return min(max(self.window(x)[1], WEAKEST), 0) - _LEAST_DEPTH - deeper
 
     def _is_linear(self, growths: Sequence[Estimate], ratio: float | None) -> bool:
         """Whether the growths have settled, and not on a plateau below their known limit."""
@@ -243,7 +249,7 @@ class Growth:
                 if abs(fit.tilt) * spacing < fit.noise or not WEAKEST < level < STRONGEST:
                     break
                 is_levelling_off = -_LINEAR_CHANGE < fit.tilt < 0 < fit.bend and stage is self.engine.rough
-                if is_levelling_off and level < min(self.window(x)[1], 0) - _LEAST_DEPTH:
+                if is_levelling_off and level < self._weak_level(x):
                     return Crest(x, level, self.at(stage, x, level), open=True)
                 level += math.copysign(spacing, fit.tilt)
                 continue

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -70,16 +69,14 @@ def _rows(evaluator: Evaluator, trace: Trace, has_values: bool) -> Iterator[Row]
         return
     search = Condensations(evaluator, trace.kesten_stigum)
     crossings = search.among(trace.curves)
-    for stretch, jumps in trace.stretches():
-        xs = (point.x for curve in trace.curves for point in curve.points)
-        if jumps or any(stretch.first < x < stretch.last for x in xs):
-            crossings += search.with_trivial(stretch)
+    for stretch in trace.bistable_stretches():
+        crossings += search.with_trivial(stretch)
     for x in flips.distinct(crossings):
         yield x, "condensation", _DISCONTINUOUS, "the Bethe values of two stable fixed points cross"
 
 
 def _turn_row(turn: TurningPoint) -> Row:
-    if math.isinf(turn.level.error):
+    if turn.percolates:
         return turn.x, "percolation", _CONTINUOUS, "a fixed point of rare, certain looks grows out of Trivial"
     fixed_point = f"a {'strong' if turn.upper else 'weak'} fixed point with chi2 = {turn.chi2.value:.3g}"
     return (

@@ -43,24 +43,28 @@ class Trace:
             self.kesten_stigum.excess(x) is None for x in (growth.low, growth.high)
         )
 
-    def stretches(self) -> Iterator[tuple[Stretch, bool]]:
-        """Those where Trivial is fixed and stable, and whether a weak start jumps at an end of each."""
-        if self.keeps_trivial:
-            for stretch in self.kesten_stigum.stretches():
-                yield stretch, any(trend > 0 and x.value in stretch for x, trend in self.trends.items())
+    def bistable_stretches(self) -> Iterator[Stretch]:
+        """Those where Trivial is stable, and a curve or a jump at an end shows another fixed point."""
+        for stretch in self.kesten_stigum.stretches() if self.keeps_trivial else ():
+            jumps = any(trend > 0 and x.value in stretch for x, trend in self.trends.items())
+            if jumps or self._has_curve_within(stretch):
+                yield stretch
 
     @functools.cached_property
     def turns(self) -> list[TurningPoint]:
         """With any fold beside Kesten–Stigum that is too small for the contours, and any percolation."""
         turns = [turn for curve in self.curves for turn in curve.turns.values()]
-        for stretch, jumps in self.stretches():
-            is_sought = jumps or self._has_curve_within(stretch)
-            if is_sought and not any(stretch.first <= turn.x.value <= stretch.last for turn in turns):
+        for stretch in self.bistable_stretches():
+            if not any(stretch.first <= turn.x.value <= stretch.last for turn in turns):
                 turns += Onsets(self.growth, self.kesten_stigum).turns(stretch)
         return turns
 
     def _has_curve_within(self, stretch: Stretch) -> bool:
-        """Further inside than the rough stage's bias could put one that begins at its end."""
-        margin = _INSIDE * (stretch.last - stretch.first)
-        xs = (point.x for curve in self.curves for point in curve.points)
-        return any(stretch.first + margin < x < stretch.last - margin for x in xs)
+        """A turning point; or a point further inside than bias could put a curve that begins at its end."""
+        first, last = stretch
+        margin = _INSIDE * (last - first)
+        return any(
+            any(first < turn.x.value < last for turn in curve.turns.values())
+            or any(first + margin < point.x < last - margin for point in curve.points)
+            for curve in self.curves
+        )
