@@ -88,6 +88,15 @@ def test_a_kernel_that_is_nearly_the_identity():
     assert abs(found.value - 0.9999**-2) <= found.error < 1e-8
 
 
+def test_a_turning_point_at_a_strength_far_below_the_kernels_noise():
+    """Plain iteration from Id keeps a limit below the Kesten–Stigum point, which is 1/0.97²."""
+    f = "(M ∘ Matrix([[0.9745, 0.0255], [0.0045, 0.9955]]))^★Pois(d)"
+    found = evaluate(f"threshold(d ↦ {f}, 1.03, 1.3)", q=2)
+    limit = evaluate(f"chi2(fix({f}))", q=2, d=1.0627, tol=1e-5)
+    assert limit.value > 10 * limit.error and found.value + found.error < 1.0627 < 0.97**-2
+    assert found.details["transition"] == "discontinuous"
+
+
 def test_a_limit_that_appears_only_where_id_is_fixed():
     assert evaluate("threshold(a ↦ a*check(M, M) + (1 - a)*Trivial, 0.5, 1)", q=2).value == 1
 

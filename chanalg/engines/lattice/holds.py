@@ -58,6 +58,7 @@ class Hold:
         self.held, self.level, self.rate = held, level, rate
         self.start = self.latest = held.brought_to(start, level)
         self.growths: list[float] = []
+        self._has_fallen = False
 
     def settle(self, precision: Precision) -> Shape:
         if self.held.keeps_erasures and self.held.size == 1:
@@ -122,13 +123,16 @@ class Hold:
         return self._at(point, unsettled, precision)
 
     def _step(self, vector: Array) -> Array:
+        self._has_fallen &= vector is self.latest  # a fall after a jump may be the jump's own fault
         self.latest = self.held.held_step(vector, self._image(vector), self.level)
         recent, depth = self.growths[-tuning.FAR_STEPS :], -self.growths[-1] - tuning.MOST_SCALING
         if len(recent) == tuning.FAR_STEPS and max(recent) - min(recent) < tuning.FAR_SHARE * depth:
             raise _FarBelow
         # So weak an image has no shape, and the hold begins again. A second fall would repeat for ever.
-        if sum(growth < math.log(tuning.LEAST_SHAPED) for growth in self.growths) > 1:
-            raise _FarBelow
+        if self.growths[-1] < math.log(tuning.LEAST_SHAPED):
+            if self._has_fallen:
+                raise _FarBelow
+            self._has_fallen = True
         return self.latest
 
     def _image(self, vector: Array) -> Array:

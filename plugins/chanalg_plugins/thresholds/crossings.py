@@ -56,7 +56,10 @@ class CrossingWithTrivial:
         self.lowest, self.highest = min(self.xs), max(self.xs)
         self.outermost = [x for x, _ in ends]
         self.root = functools.cache(self._root)
-        value = functools.partial(self._value, self.rough)
+
+        def value(level: float) -> Estimate:
+            return self._on_branch(self.rough, level)[0]
+
         variation = difference(value(self.highest), value(self.lowest))
         close = _CLOSE_SHARE * abs(variation.value)
         self.level = rough_root(value, self.lowest, self.highest, self.rough.scatter, close)
@@ -65,6 +68,8 @@ class CrossingWithTrivial:
             self.level = (
                 self.lowest + self.highest
             ) / 2  # at a turning point the value has no slope to follow
+        # It gives the slope in level. A small value is all bias until some finer stage has placed its root.
+        self.guide = self.rough if self.is_clear else None
         self.tolerance = 0.0
 
     def refined(self) -> Estimate:
@@ -85,31 +90,34 @@ class CrossingWithTrivial:
             self.growth, self._x(level), level, [functools.partial(_held_value, self.growth)]
         )
 
-    def _value(self, stage: Stage, level: float) -> Estimate:
+    def _on_branch(self, stage: Stage, level: float) -> list[Estimate]:
+        """The value at this level, and the parameter."""
         if stage is self.rough and self.lowest <= level <= self.highest:
-            return _held_value(self.growth, stage, self._x(level), level)
+            return [_held_value(self.growth, stage, self._x(level), level), Estimate(self._x(level), 0)]
         root = self.root(level)
         root.tolerance = self.tolerance if self.is_clear else 0
-        return root.at(stage)[1]
+        return root.at(stage)[::-1]
 
     def _parameter(self, stage: Stage) -> list[Estimate]:
         reach = (min(self.highest - self.lowest, SPACING) or SPACING) / 4
-        # A small value is all bias at the rough stage, so then each stage finds its own slope.
         levels = Root(
-            lambda asked, level: [self._value(asked, level)],
-            self.rough if self.is_clear else stage,
+            self._on_branch,
+            self.guide or stage,
             self.level,
             reach,
             lambda level: self.lowest - reach <= level <= self.highest + reach,
             1 / 4,
         )
-        [solved], root = (
-            levels.solve(stage, 1 if stage is self.rough or self.is_clear else None),
-            self.root(levels.t),
-        )
+        solved, along = levels.solve(stage, 1 if stage is self.rough or self.is_clear else None)
+        root = self.root(levels.t)
         fixed, tied = root.at(stage)[0], root.zero_of(1, stage)
-        if not levels.is_linear or tied is None:
+        if not levels.is_linear:
             return [Estimate(fixed.value, max(self.outermost) - min(self.outermost))]
+        if stage is not self.rough and solved.error < reach:
+            self.guide = self.guide or stage
+        if tied is None:
+            self.level = levels.t
+            return [along]
         miss, apart = abs(solved.value - levels.t) + solved.error, difference(tied, fixed)
         second_order = _STEEPNESS * miss * (abs(apart.value) + apart.error)
         matters = second_order > max(tied.error, self.tolerance / 10) and stage is not self.rough

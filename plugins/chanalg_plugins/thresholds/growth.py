@@ -29,8 +29,7 @@ MOST_DRIFT = 3 * SPACING  # of a crest or a fixed point from its rough level
 _MOST_CLIMBS = 12
 ZOOMS = 4  # halvings of the spacing where two turning points may lie between neighbouring levels
 
-# A budget, by q: a search solves a hundred maps, so by default it seeks fewer digits than one limit does.
-_LEAST_TOLERANCES = {2: 0, 3: 0, 4: 1e-5, 5: 1e-4}
+_TOLERANCES = {5: 1e-4}  # a budget, by q: where a search can afford more digits than other questions
 
 _LINEAR_CHANGE, _LINEAR_SHARE = 2e-3, 0.05  # a growth that moves less in one spacing is near its limit
 _HOPELESS = -5.0  # a growth that no weaker channel of a map with no linear part makes up for
@@ -88,8 +87,7 @@ class Growth:
         inner = self.low + (self.high - self.low) / math.sqrt(2)  # the middle and the ends are often special
         typical = self.map(inner if self.allows(inner) else self.high)
         self.q, self.engine = typical.q, evaluator.continuation(typical, probes)
-        least = _LEAST_TOLERANCES[min(self.q, max(_LEAST_TOLERANCES))]
-        self.usual = self.settings.tol or max(self.settings.tolerance(self.q), least)
+        self.usual = self.settings.tol or _TOLERANCES.get(self.q, self.settings.tolerance(self.q))
 
     def _take(self, family: Family, low: Real, high: Real) -> None:
         self.low, self.high = float(low), float(high)
@@ -194,7 +192,9 @@ class Growth:
 
     def _weak_level(self, x: float) -> float:
         """Above this the growth may seem to have settled, and yet turn."""
-        deeper = max(math.log(_USUAL_NOISE / weak_noise(self.map(x))), 0)
+        f = self.map(x)
+        # Weak looks lose by meeting, as strong ones do, for Potts channels on under four inputs.
+        deeper = 0 if f.symmetric and f.q < 4 else max(math.log(_USUAL_NOISE / weak_noise(f)), 0)
         return min(max(self.window(x)[1], WEAKEST), 0) - _LEAST_DEPTH - deeper
 
     def _is_linear(self, growths: Sequence[Estimate], ratio: float | None) -> bool:
