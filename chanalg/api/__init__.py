@@ -31,6 +31,7 @@ from chanalg.graph import build
 from chanalg.graph.node import Family, Node, walk
 from chanalg.mathematics.distributions import Array, Atoms, Continuous, Kernel, Real
 from chanalg.mathematics.laws import Count, Law
+from chanalg.mathematics.rationals import simplest_between
 from chanalg.results import Channel, Limits, Number, Numbers, Result, Table, Verdict
-from chanalg.results.arithmetic import least_certain, simplest_between
+from chanalg.results.arithmetic import least_certain
 from chanalg.storage.writing import replacing

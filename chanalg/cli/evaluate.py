@@ -24,8 +24,6 @@ from chanalg.language.session import Statement, printing
 from chanalg.results import Channel, Result
 from chanalg.views.status import OK, SHORT, status
 
-_EXPORTS = (".csv", ".npz", ".tex", ".txt")
-
 
 @click.command("eval", cls=TakesExpressions)
 @click.argument("expressions", nargs=-1, metavar="EXPR")
@@ -100,9 +98,13 @@ def _check_outputs(statement: Statement, plot: Path | None, save: Path | None) -
     last = statement.node
     assert last
     kind = last.kind
-    if save and kind not in ("channel", "computed") and save.suffix.lower() not in _EXPORTS:
-        hint = f"{'save a limit, such as fix(f), or ' * (kind == 'map')}end the name in {', '.join(_EXPORTS)}"
-        raise InputError(f"only a channel is saved for load, and this is a {kind}", last.span, hint)
+    if save and kind not in ("channel", "computed"):
+        from chanalg.storage.exports import FORMATS
+
+        if save.suffix.lower() not in FORMATS:
+            limit = "save a limit, such as fix(f), or " if kind == "map" else ""
+            hint = f"{limit}end the name in {', '.join(FORMATS)}"
+            raise InputError(f"only a channel is saved for load, and this is a {kind}", last.span, hint)
     if plot:
         from chanalg.plots import check_format, check_kind
 

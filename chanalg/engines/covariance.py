@@ -28,7 +28,7 @@ from chanalg.mathematics.distributions import Array, Continuous, Kernel, Real, S
 from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.laws import Count, Law
 from chanalg.mathematics.permutations import unfolded
-from chanalg.results.arithmetic import simplest_between
+from chanalg.mathematics.rationals import simplest_between
 
 _ROUNDING = 64 * sys.float_info.epsilon  # budget: posteriors this close, relatively, differ by rounding
 _STEP = Fraction(1, 2**17)  # derived: central differences err least at a step of about ε^(1/3)

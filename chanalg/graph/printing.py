@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from chanalg.graph import build
-from chanalg.graph.formulas import Posterior
 from chanalg.graph.node import (
     Arithmetic,
     Arrivals,
@@ -52,33 +51,17 @@ def spell(root: Node) -> str:
 
 def describe(node: Node, name: Callable[[Node], str]) -> str:
     """One node, with `name` for each of its children."""
-
-    def call(function: Any, *arguments: Any) -> str:
-        shown = (
-            name(a) if isinstance(a, Node) else "…" if callable(a) else build.spell(a) for a in arguments
-        )
-        return f"{function}({', '.join(shown)})"
-
-    def listed(items: Sequence[Node]) -> str:
-        return name(items[0]) if len(items) == 1 else call("", *items)
-
     match node:
         case Primitive():
             return node.label
         case Variable():
             return node.name.removesuffix("′")
-        case Constant():
-            return build.spell(node.value)
         case Compose():
             return f"{name(node.channel)} ∘ {node.right.label}"
         case Contract():
             return f"({' ⊗ '.join(map(name, node.channels))}) ∘ {node.label}"
         case Arrivals():
             return f"{name(node.channel)}^★Pois({build.spell(node.rates)})"
-        case Members():
-            return listed(node.items)
-        case Under():
-            return f"{name(node.inner)} under the prior {build.spell(node.prior)}"
         case Star():
             return " ★ ".join(map(name, node.channels))
         case Power():
@@ -86,24 +69,41 @@ def describe(node: Node, name: Callable[[Node], str]) -> str:
         case Mix():
             terms = zip(node.weights, node.channels, strict=True)
             return " + ".join(f"{build.spell(weight)}·{name(channel)}" for weight, channel in terms)
+        case Operate():
+            return _call(name, node.operator, *node.channels, *node.arguments)
         case Map():
-            return f"{listed(node.variables)} ↦ {listed(node.bodies)}"
+            return f"{_listed(name, node.variables)} ↦ {_listed(name, node.bodies)}"
         case Recursion():
             count = f"{node.count}, " if isinstance(node, Iterate) else ""
             member = f"[{node.member}]" if len(node.starts) > 1 else ""
-            return f"{node.tag}({name(node.map)}, {count}start={listed(node.starts)}){member}"
-        case Arithmetic(operands=(left, right)) | Compare(left=left, right=right) if (
-            not node.symbol.isalpha()
-        ):
-            return f"{name(left)} {node.symbol} {name(right)}"
+            return f"{node.tag}({name(node.map)}, {count}start={_listed(name, node.starts)}){member}"
+    return _outside_engines(node, name)
+
+
+def _outside_engines(node: Node, name: Callable[[Node], str]) -> str:
+    """A number, a question, or another node that no engine sees."""
+    match node:
+        case Constant():
+            return build.spell(node.value)
+        case Members():
+            return _listed(name, node.items)
+        case Under():
+            return f"{name(node.inner)} under the prior {build.spell(node.prior)}"
+        case Arithmetic() | Compare() if not node.symbol.isalpha():
+            return f" {node.symbol} ".join(map(name, node.children))
         case Arithmetic():
-            return call("-" if node.symbol == "neg" else node.symbol, *node.operands)
-        case Operate():
-            return call(node.operator, *node.channels, *node.arguments)
+            return _call(name, "-" if node.symbol == "neg" else node.symbol, *node.operands)
         case Measured():
-            return call(node.measure, node.channel, *node.arguments)
+            return _call(name, node.measure, node.channel, *node.arguments)
         case Question():
-            return call(node.query, *node.arguments)
-        case Posterior():
-            return "π"
+            return _call(name, node.query, *node.arguments)
     return "an earlier result"
+
+
+def _call(name: Callable[[Node], str], function: Any, *arguments: Any) -> str:
+    shown = (name(a) if isinstance(a, Node) else "…" if callable(a) else build.spell(a) for a in arguments)
+    return f"{function}({', '.join(shown)})"
+
+
+def _listed(name: Callable[[Node], str], items: Sequence[Node]) -> str:
+    return name(items[0]) if len(items) == 1 else _call(name, "", *items)

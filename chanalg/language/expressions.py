@@ -23,8 +23,8 @@ from chanalg.language.printer import show
 from chanalg.language.scope import Scope
 from chanalg.language.terms import FREE_M
 from chanalg.language.tree import FUNCTIONS, Tree, drive, too_deep
+from chanalg.mathematics.rationals import simplest_rational
 from chanalg.results import Channel, Limits, Number, Verdict
-from chanalg.results.arithmetic import simplest_rational
 
 _MOST_UNPACKED = 12  # a budget: the most names that anyone writes on the left of =
 _open_parameters: ContextVar[tuple[str, ...]] = ContextVar(

@@ -19,6 +19,8 @@ from chanalg.language.tree import Tree, drive
 from chanalg.mathematics.balls import Ball
 from chanalg.mathematics.distributions import Real
 
+_MEANT_EXACTLY = 10**6  # a budget: a float is seldom a fraction of a smaller denominator by chance
+
 
 class Native:
     """`read` calls the function on a float, and `on_list` on a list of so many symbols.
@@ -58,7 +60,7 @@ class Native:
         if tree.op != "number":
             hint = "write it with chanalg's own operators, or make it the whole argument of the solver"
             raise InputError(f"the Python function {self.label} must give a number here", hint=hint)
-        return tree.value if tree.value.denominator < 10**6 else Ball.of(float(tree.value))
+        return tree.value if tree.value.denominator < _MEANT_EXACTLY else Ball.of(float(tree.value))
 
     def family(self, in_force: InForce) -> Any:
         return _Family(self, in_force)

@@ -24,6 +24,8 @@ from chanalg.language.tree import POWERS, Tree, too_deep
 
 _OPENERS = {"OPEN": ")", "OPEN_LIST": "]", "OPEN_BRACE": "}", "SUBSCRIPT": "}"}
 _MAX_DIGITS = 1000
+_LINE = 2000  # a budget: the trees of many texts this short are kept, and of only a few longer ones
+_MOST_WAITING = 20 * MAX_NESTING  # a budget, in parser states: signs and arrows nest without brackets
 _LARGEST = int(sys.float_info.max)
 _KINDS = dict.fromkeys(("NUMBER", "SUPERSCRIPT"), "number") | {
     "NAME": "name",
@@ -222,7 +224,7 @@ def parse(source: str) -> tuple[Tree, ...]:
     """The statements of a text."""
     if len(source) > MAX_SOURCE_BYTES or len(source.encode(errors="replace")) > MAX_SOURCE_BYTES:
         raise LimitError("the source is over the limit of 1 MB", hint='put large data in a file: Matrix("…")')
-    return _recall_line(source) if len(source) < 2000 else _recall_script(source)
+    return _recall_line(source) if len(source) < _LINE else _recall_script(source)
 
 
 def _parse(source: str) -> tuple[Tree, ...]:
@@ -246,7 +248,7 @@ def _parse(source: str) -> tuple[Tree, ...]:
             elif opened and kind in ("NEWLINE", "COMMENT"):
                 continue
             feed(token)
-            if len(waiting) > 20 * MAX_NESTING:
+            if len(waiting) > _MOST_WAITING:
                 raise too_deep(token.value)
             previous = token
         if opened:

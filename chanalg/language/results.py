@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from chanalg.language.tree import COMPARISONS
+from chanalg.mathematics.rationals import simplest_rational
 from chanalg.results import Number, arithmetic
 from chanalg.results.units import Units
 
@@ -27,4 +28,4 @@ def operate(symbol: str, *operands: Any) -> Any:
 def _read(operand: Any) -> Any:
     if isinstance(operand, Number) or (isinstance(operand, float) and math.isinf(operand)):
         return operand
-    return arithmetic.simplest_rational(operand)
+    return simplest_rational(operand)

@@ -26,8 +26,10 @@ from chanalg.mathematics.balls import Ball
 from chanalg.mathematics.distributions import Atoms, Kernel, Real
 from chanalg.mathematics.laws import Count, Law
 from chanalg.mathematics.priors import Prior
+from chanalg.mathematics.rationals import simplest_rational
 from chanalg.results import Number, Verdict, arithmetic
 
+_ROUNDING = 1e-15  # a budget: what a few floats that were meant to sum to 1 may miss it by
 SWEEP = "for a grid, or for whole reports, use chanalg sweep"
 _KERNELS = (
     "the kernels are Potts, Coloring, BSC, Id, Trivial, Matrix, Counts, the factors, and their compositions"
@@ -45,7 +47,7 @@ def rounded(values: Sequence[Any]) -> tuple[Any, ...]:
     """Rationals that miss a sum of 1 only by rounding came from floats, such as p and 1 − p. They stay so."""
     if all(isinstance(value, Fraction) and abs(value) <= 1 for value in values):
         floats = tuple(map(float, values))
-        if abs(math.fsum(floats) - 1) < 1e-15 and sum(values) != 1:
+        if abs(math.fsum(floats) - 1) < _ROUNDING and sum(values) != 1:
             return floats
     return tuple(values)
 
@@ -55,7 +57,7 @@ def entries_of(listed: Any, tree: Tree) -> tuple[Real, ...]:
     is_list = isinstance(listed, tuple | np.ndarray) and len(listed)
     if not is_list or any(isinstance(entry, tuple | np.ndarray) for entry in listed):
         raise fail("a number is needed here, or a plain list of fixed numbers", tree, "write [0.1, 0.2]")
-    return tuple(x if isinstance(x, Ball) else arithmetic.simplest_rational(x) for x in listed)
+    return tuple(x if isinstance(x, Ball) else simplest_rational(x) for x in listed)
 
 
 def in_step(eaches: Sequence[Term], lists: Sequence[Any]) -> list[tuple[Real, ...]]:
@@ -83,26 +85,31 @@ def arguments(types: Sequence[str], values: Sequence[Any]) -> list[Any]:
     """Values as a definition's function receives them."""
     given: list[Any] = []
     for position, (kind, value) in enumerate(zip(types, values, strict=True)):
-        if kind.endswith("data") and _rows_merge_in_floats(value):
-            message = "two of these rows differ by less than the floats that hold irrational entries can show"
-            raise ArgumentError(
-                message, position, "write the entries as decimals or fractions, which are exact"
-            )
-        is_list = isinstance(value, tuple | np.ndarray) and not kind.endswith("data")
-        if is_list:
-            value = tuple(value.tolist()) if isinstance(value, np.ndarray) else value
-            if any(isinstance(item, tuple | list | np.ndarray) for item in value):
-                raise ArgumentError("a list of numbers is needed here", position, "remove the inner brackets")
-        for item in value if is_list and kind in ("*number", "*integer") else [value]:
-            if kind.endswith("integer") and item is not None:
-                if item % 1:
-                    raise ArgumentError(f"a whole number is needed here, not {build.spell(item)}", position)
-                item = int(item)
-            given.append(item)
+        items = _items(kind, value, position)
+        given += [_integer(item, position) for item in items] if kind.endswith("integer") else items
     if "*number" in types:
         start = types.index("*number")
         given[start:] = rounded(given[start:])
     return given
+
+
+def _items(kind: str, value: Any, position: int) -> list[Any]:
+    """The arguments that one value gives. A list gives several to a variadic parameter."""
+    if kind.endswith("data") and _rows_merge_in_floats(value):
+        message = "two of these rows differ by less than the floats that hold irrational entries can show"
+        raise ArgumentError(message, position, "write the entries as decimals or fractions, which are exact")
+    if kind.endswith("data") or not isinstance(value, tuple | np.ndarray):
+        return [value]
+    entries = value.tolist() if isinstance(value, np.ndarray) else list(value)
+    if any(isinstance(entry, tuple | list | np.ndarray) for entry in entries):
+        raise ArgumentError("a list of numbers is needed here", position, "remove the inner brackets")
+    return entries if kind in ("*number", "*integer") else [tuple(entries)]
+
+
+def _integer(value: Real | None, position: int) -> int | None:
+    if value and value % 1:
+        raise ArgumentError(f"a whole number is needed here, not {build.spell(value)}", position)
+    return None if value is None else int(value)
 
 
 def call(term: Term, q: int, values: Sequence[Any], prior: Prior) -> Any:

@@ -17,13 +17,9 @@ def log1p(z: Array) -> Array:
     """log(1 + z), keeping the digits of a small complex z, which NumPy's loses. Finite at z = −1."""
     x, y = z.real, z.imag
     squared = (1 + x) ** 2 + y * y
-    near = np.log1p(np.maximum(x * (2 + x) + y * y, -0.5))
-    modulus = (
-        np.log(
-            squared, out=np.where(squared > 0.5, near, 2 * LOG_ZERO), where=(squared <= 0.5) & (squared > 0)
-        )
-        / 2
-    )
+    near_one = np.log1p(np.maximum(x * (2 + x) + y * y, -0.5))
+    logarithms = np.where(squared > 0.5, near_one, 2 * LOG_ZERO)
+    modulus = np.log(squared, out=logarithms, where=(squared <= 0.5) & (squared > 0)) / 2
     return modulus + 1j * np.arctan2(y, 1 + x) if np.iscomplexobj(z) else modulus
 
 

@@ -5,25 +5,21 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-import sys
 from collections.abc import Callable, Iterable, Sequence
-from decimal import Decimal
 from fractions import Fraction
-from numbers import Rational
 from typing import Any
 
-import numpy as np
 from attrs import evolve
 
 from chanalg.common.errors import ComputeError, InputError, LimitError
 from chanalg.mathematics import balls
 from chanalg.mathematics.balls import Ball
 from chanalg.mathematics.distributions import Real
+from chanalg.mathematics.rationals import TOO_LARGE
 from chanalg.results import Number, Verdict
 
 _MAX_BITS = 20_000  # a budget: a longer rational becomes a Ball
 ALIKE = ("+", "-", "min", "max")  # their two operands have one unit
-_TOO_LARGE = "this number is too large: the limit is about 1e308"
 _METHODS = ("exact", "lattice", "population")
 _OPERATIONS: dict[str, Callable[..., Real]] = {
     "+": operator.add,
@@ -58,7 +54,7 @@ def calculate(symbol: str, *values: Real) -> Real:
     except ZeroDivisionError:
         raise InputError("division by zero") from None
     except OverflowError:
-        raise LimitError(_TOO_LARGE) from None
+        raise LimitError(TOO_LARGE) from None
     except ValueError:
         result = math.nan
     if result != result:
@@ -90,40 +86,6 @@ def _rational(symbol: str, *values: Fraction) -> Fraction | None:  # type: ignor
             return 1 - values[0]
         case "tanh", (0,):
             return values[0]
-
-
-def simplest_between(low: Fraction, high: Fraction) -> Fraction:
-    """The fraction of least denominator in [low, high], from the continued fraction that they share."""
-    if low <= 0:
-        return -simplest_between(-high, -low) if high < 0 else Fraction(0)
-    (a, b), (c, d) = low.as_integer_ratio(), high.as_integer_ratio()
-    p, previous_p, r, previous_r = 1, 0, 0, 1
-    while (ceiling := -(-a // b)) * d > c:
-        whole = ceiling - 1
-        p, previous_p, r, previous_r = whole * p + previous_p, p, whole * r + previous_r, r
-        a, b, c, d = d, c - whole * d, b, a - whole * b
-    return Fraction(ceiling * p + previous_p, ceiling * r + previous_r)
-
-
-def simplest_rational(value: Any) -> Fraction:
-    """An exact number as it is, and a float as the rational of least denominator that rounds to it."""
-    if not isinstance(value, Rational) and not math.isfinite(value):
-        raise InputError(f"a number must be finite, not {value}")
-    if isinstance(value, int | Fraction) and not -sys.float_info.max <= value <= sys.float_info.max:
-        raise LimitError(_TOO_LARGE)
-    if isinstance(value, Rational):
-        return Fraction(int(value.numerator), int(value.denominator))
-    if isinstance(value, Decimal):
-        return Fraction(value if value.adjusted() > -1000 else 0)
-    size = abs(value if isinstance(value, np.floating) else np.float64(value))
-    if size % 1 == 0:
-        return Fraction(int(value))
-    exact = Fraction(*size.as_integer_ratio())
-    low, high = (
-        exact + Fraction(*np.nextafter(size, end).as_integer_ratio()) for end in (0 * size, 2 * size)
-    )
-    simplest = simplest_between(low / 2, high / 2)
-    return simplest if value > 0 else -simplest
 
 
 def least_certain(methods: Iterable[str]) -> str:
@@ -240,19 +202,3 @@ def compare(symbol: str, left: Number, right: Number, tolerance: float) -> Verdi
         return Verdict(None, reason, q, gap.value)
     holds = margin == 0 if symbol == "≡" else margin >= 0 if symbol == "≤" else margin > 0
     return Verdict(holds, reason, q, gap.value)
-
-
-def settled(answers: Sequence[float], accuracies: Sequence[float]) -> float:
-    """The error of the last of several answers whose errors should fall, unevenly, as their accuracies do.
-
-    The last difference can be small by chance, so the one before it counts too, scaled by the expected fall.
-    Where the answers settle more slowly than expected, the rest of that slower series is added up.
-    """
-    later = abs(answers[-1] - answers[-2])
-    if len(answers) == 2:
-        return 25 * accuracies[-1] / accuracies[-2] * later
-    earlier = abs(answers[-2] - answers[-3])
-    fall, earlier_fall = accuracies[-1] / accuracies[-2], accuracies[-2] / accuracies[-3]
-    observed = min(later / earlier, 0.7) ** (math.log(fall) / math.log(earlier_fall)) if earlier else 0
-    safety = max(12 * fall, 2.5 * observed / (1 - observed))
-    return safety * max(later, earlier * earlier_fall)

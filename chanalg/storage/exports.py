@@ -20,7 +20,7 @@ from chanalg.views.layout import cell
 
 
 def save(channel: Channel, path: str | os.PathLike[str]) -> None:
-    if Path(path).suffix.lower() in _FORMATS.keys() - {".txt"}:
+    if Path(path).suffix.lower() in FORMATS.keys() - {".txt"}:
         export(channel, path)
     else:
         _write(path, saved.dumps(channel).encode())
@@ -28,12 +28,12 @@ def save(channel: Channel, path: str | os.PathLike[str]) -> None:
 
 def export(result: Result, path: str | os.PathLike[str], digits: int | None = None) -> None:
     suffix = check_format(path)
-    _write(path, _tex(result, digits) if suffix == ".tex" else _FORMATS[suffix](result))
+    _write(path, _tex(result, digits) if suffix == ".tex" else FORMATS[suffix](result))
 
 
 def check_format(path: str | os.PathLike[str]) -> str:
-    if (suffix := Path(path).suffix.lower()) not in _FORMATS:
-        raise InputError(f"cannot tell the format of {path}", hint=f"end it in one of {', '.join(_FORMATS)}")
+    if (suffix := Path(path).suffix.lower()) not in FORMATS:
+        raise InputError(f"cannot tell the format of {path}", hint=f"end it in one of {', '.join(FORMATS)}")
     return suffix
 
 
@@ -90,4 +90,4 @@ def _tex(result: Result, digits: int | None = None) -> bytes:
     return (result.to_latex(digits) + "\n").encode()
 
 
-_FORMATS = {".npz": _npz, ".csv": _csv, ".txt": _plain, ".tex": _tex}
+FORMATS = {".npz": _npz, ".csv": _csv, ".txt": _plain, ".tex": _tex}

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from chanalg.mathematics.rationals import simplest_between
 from chanalg.results import Number
-from chanalg.results.arithmetic import calculate, combine, compare, simplest_between
+from chanalg.results.arithmetic import calculate, combine, compare
 
 shares = st.floats(-1, 1)
 numbers = st.builds(

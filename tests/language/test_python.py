@@ -14,7 +14,7 @@ import pytest
 import chanalg
 from chanalg import BP, BSC, EC, FSC, C, Id, M, Matrix, Pois, Potts, chi2, evaluate, fix, restrict
 from chanalg.api import Macro, build
-from chanalg.results.arithmetic import simplest_rational
+from chanalg.mathematics.rationals import simplest_rational
 
 A, B, P = EC(0.5), EC(0.25), Potts(0.3)
 

@@ -24,13 +24,13 @@ from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.basins import weakest_growth_error
 from chanalg.engines.lattice.held import HeldMap
 from chanalg.engines.lattice.holds import Hold, Precision
+from chanalg.engines.lattice.settling import settled
 from chanalg.engines.lattice.values import Spectrum
 from chanalg.graph import build
 from chanalg.graph.components import components
 from chanalg.graph.node import Node, walk
 from chanalg.graph.priors import hands_down_certainty
 from chanalg.mathematics.distributions import Array
-from chanalg.results.arithmetic import settled
 
 _FINE_SOLVER_SHARE = 1 / 20  # a budget: from the third stage on, a search seldom takes differences
 

@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from chanalg.engines.lattice import tuning
+from chanalg.engines.lattice.settling import settled
 from chanalg.engines.lattice.stepping import Stepping
 from chanalg.engines.lattice.workload import Workload
 from chanalg.extension.definitions import Measure
 from chanalg.mathematics.distributions import length
-from chanalg.results.arithmetic import settled
 
 Answer = tuple[float, float]  # a value and its error
 
