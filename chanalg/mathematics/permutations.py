@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -37,15 +37,26 @@ def mean_over_orders(function: Callable[[Array], Array], rows: Array) -> Array:
     return sum((function(rows[:, order]) for order in others), function(rows[:, first])) / (1 + len(others))
 
 
+def by_runs(rows: Array) -> Iterator[tuple[tuple[int, ...], Array]]:
+    """The indices of sorted rows, grouped by the lengths of their runs of equal entries."""
+    steps = rows[:, 1:] != rows[:, :-1]
+    order = np.lexsort(np.packbits(steps, axis=1).T)
+    changes = np.flatnonzero((steps[order[1:]] != steps[order[:-1]]).any(axis=1))
+    for members in np.split(order, changes + 1):
+        ends = [0, *(np.flatnonzero(steps[members[0]]) + 1).tolist(), rows.shape[1]]
+        yield tuple(b - a for a, b in itertools.pairwise(ends)), members
+
+
 def unfolded(atoms: Atoms) -> Atoms:
     """The same channel with each distinct ordering of its posteriors as an atom of its own."""
     if not atoms.symmetric:
         return atoms
-    orbits = []
-    for posterior in atoms.posteriors:
-        levels, runs = zip(
-            *((level, len(list(run))) for level, run in itertools.groupby(posterior)), strict=True
-        )
-        orbits.append(np.array(levels, posterior.dtype)[shuffles(runs)])
-    sizes = [len(orbit) for orbit in orbits]
-    return Atoms(np.repeat(atoms.weights / sizes, sizes), np.concatenate(orbits), symmetric=False)
+    owners, orbits = [], []
+    for runs, members in by_runs(atoms.posteriors):
+        positions = np.cumsum([0, *runs[:-1]])[shuffles(runs)]
+        owners.append(np.repeat(members, len(positions)))
+        orbits.append(atoms.posteriors[members][:, positions].reshape(-1, atoms.q))
+    owner = np.concatenate(owners)
+    sizes = np.bincount(owner)
+    weights = np.repeat(atoms.weights / sizes.astype(atoms.weights.dtype), sizes)
+    return Atoms(weights, np.concatenate(orbits)[np.argsort(owner, kind="stable")], symmetric=False)

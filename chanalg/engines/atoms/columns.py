@@ -5,7 +5,6 @@ Every operation on columns adds and multiplies numbers of one sign, so a relativ
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Iterator
 
@@ -18,6 +17,7 @@ from chanalg.engines.atoms.tables import TOO_MANY, WIDE, WIDE_EPSILON, arrangeme
 from chanalg.engines.atoms.tuning import EPSILON
 from chanalg.engines.likelihoods import Likelihoods, coarsened, grouped
 from chanalg.mathematics.distributions import Array, Atoms
+from chanalg.mathematics.permutations import by_runs
 
 
 @frozen(eq=False)
@@ -47,11 +47,7 @@ class Columns(Likelihoods):
 
     def by_runs(self) -> Iterator[tuple[tuple[int, ...], Array]]:
         """Sorted rows, grouped by the lengths of their runs of equal entries."""
-        steps = self.rows[:, 1:] != self.rows[:, :-1]
-        order, starts = grouped(np.packbits(steps, axis=1))
-        for members in np.split(order, starts[1:]):
-            ends = [0, *(np.flatnonzero(steps[members[0]]) + 1).tolist(), self.q]
-            yield tuple(b - a for a, b in itertools.pairwise(ends)), self.rows[members]
+        return ((runs, self.rows[members]) for runs, members in by_runs(self.rows))
 
     def floats(self) -> Columns:
         return Columns(self.rows.astype(float), self.symmetric, max(self.rounding, EPSILON), self.tail)
