@@ -123,6 +123,14 @@ def _on_atoms(request: Request, name: str) -> dict[Measure, Number]:
     raise Unsupported(message, hint="it can be taken only over a few atoms, each of which gives it a value")
 
 
+def is_listed(request: Request) -> bool:
+    """Whether the channel has few enough atoms for these measures to be exact."""
+    try:
+        return bool(delegate(lambda backend: backend.measure(request), "", "atoms"))
+    except Unsupported:
+        return False
+
+
 def _lost_digits(measure: Measure, number: Number, channel: Node) -> bool:
     """Whether a tiny chance of error, such as Pe or Z, is drowned in its own error."""
     if number.method == "exact" or abs(number.value) >= min(_TINY, number.error / _FEW_DIGITS):

@@ -12,7 +12,7 @@ one more look P, which gives one output with chance p_x/max p and otherwise reve
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import partial
 
@@ -21,6 +21,7 @@ from attrs import evolve
 
 from chanalg.common.memo import cached
 from chanalg.engines.protocol import Request
+from chanalg.evaluation import planner
 from chanalg.extension.definitions import Measure
 from chanalg.graph import build
 from chanalg.graph.node import Map, Node, Recursion, walk
@@ -44,22 +45,31 @@ def measures(request: Request, compute: Callable[[Request], list[Number]]) -> li
     build.check_prior(prior, channel.q)
     request = request._replace(settings=evolve(request.settings, prior=None))
     numbers: dict[Measure, Number] = {}
-    if prior and (looked := tuple(measure for measure in wanted if _needs_a_look(measure, channel.q))):
+    if prior and (looked := tuple(measure for measure in wanted if _needs_a_look(measure, request, prior))):
         found = _after_a_look(request._replace(measures=looked), prior, compute)
         numbers.update(zip(looked, found, strict=True))
     if rest := [measure for measure in wanted if measure not in numbers]:
-        variants = tuple(under_prior(measure, prior) for measure in rest)
-        if channel.symmetric and channel.q <= _MOST_AVERAGED_Q:
-            request = request._replace(measures=tuple(map(_symmetrised, variants)))
-        else:
-            request = request._replace(channel=build.unfolded(channel), measures=variants)
-        numbers.update(zip(rest, compute(request), strict=True))
+        numbers.update(zip(rest, compute(_reweighted(request, rest, prior)), strict=True))
     return [numbers[measure] for measure in wanted]
 
 
-def _needs_a_look(measure: Measure, q: int) -> bool:
-    delicate = not measure.smooth or measure.under_star == "multiplicative"
-    return delicate and measure.symmetric and not measure.uses_prior and math.isfinite(measure.extremes(q)[1])
+def _reweighted(request: Request, measures: Sequence[Measure], prior: Prior) -> Request:
+    channel, variants = request.channel, tuple(under_prior(measure, prior) for measure in measures)
+    if channel.symmetric and channel.q <= _MOST_AVERAGED_Q:
+        return request._replace(measures=tuple(map(_symmetrised, variants)))
+    return request._replace(channel=build.unfolded(channel), measures=variants)
+
+
+def _needs_a_look(measure: Measure, request: Request, prior: Prior) -> bool:
+    q = request.channel.q
+    if not measure.symmetric or measure.uses_prior or not math.isfinite(measure.extremes(q)[1]):
+        return False
+    if measure.under_star == "multiplicative":
+        return True
+    if measure.smooth:
+        return False
+    # Atoms do not mind where a kink lies, and the look would make q + 1 times as many.
+    return q <= _MOST_AVERAGED_Q or not planner.is_listed(_reweighted(request, [measure], prior))
 
 
 def _after_a_look(

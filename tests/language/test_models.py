@@ -76,6 +76,13 @@ def test_a_number_keeps_the_prior_of_its_line_and_another_q_ends_it():
     assert evaluate("prior = 1/2; chi2(Potts(prior))").exact == Fraction(1, 2)
 
 
+def test_the_error_under_a_prior_is_exact_wherever_the_atoms_are_few():
+    """An erased input is taken for the likeliest."""
+    prior = [Fraction(x, 300 * 301 // 2) for x in range(1, 301)]
+    found = evaluate("Pe(EC(0.5))", prior=prior)
+    assert found.method == "exact" and abs(found.value - (1 - prior[-1]) / 2) <= found.error + 1e-16 < 1e-10
+
+
 def test_a_report_states_its_prior_and_shows_posteriors_under_it():
     report = evaluate("BSC(0.1)", prior=[0.1, 0.9])
     assert "prior = [0.1, 0.9]" in str(report) and report.to_json()["prior"] == [0.1, 0.9]
