@@ -14,6 +14,7 @@ MAX_MEAN = 10**9  # the stated limit on offspring
 # The limits beyond which a case may be declined.
 TOO_SLOW = "a recursion that moves by less than 1e-6 a step"
 FORCED = "an engine that is forced may decline"
+UNDERFLOW = "a finite SKL may rest on posteriors under 1e-300"
 FLAT = "a parameter that barely moves the map"
 
 

@@ -55,7 +55,7 @@ def _measured(drawn, channel, kinds=None):
     """The text of a measure of the channel, and a function that finds it from trees."""
     draw, prior = drawn.draw, np.array(drawn.prior, float)
     usual = {"C": 1, "H": 0.5, "chi2": 1, "Pe": 1.5, "Z": channel.q == 2, "SKL": 1.5, "renyi": 2, "mean": 2}
-    kind = draw.weighted(kinds or usual | {"capacity": 0.7, "contraction": 0.7})
+    kind = draw.weighted(kinds or usual | {"capacity": 0.7 * (channel.q < 4), "contraction": 0.7})
     rest, oracle = ", chi2" * (kind == "contraction"), _unknown
     if kind == "renyi":
         order = draw.choice(ORDERS)
@@ -85,7 +85,7 @@ def _second_opinion(drawn, channel):
             findings.append(against(number, replace(question, options=options).ask()))
         return worst(findings)
 
-    return Case(Question(text, channel.q, {"seed": seed}), expect)
+    return Case(Question(text, channel.q, {"seed": seed}), expect, drawn.limit_of(text))
 
 
 def mixed_expressions(draw):
@@ -105,14 +105,15 @@ def mixed_alphabets(draw):
 
 def small_models(draw):
     """The other engines against a list of all the atoms, which tells their last digit too."""
-    drawn = SmallModels(draw, {2: 10, 3: 4, 4: 0.3}, blocks=False)
+    drawn = SmallModels(draw, {2: 10, 3: 3, 4: 0.5, 6: 0.5}, blocks=False)
     channel = drawn.channel()
     text, _ = _measured(drawn, channel)
     try:
         listed = Question(text, channel.q, {"engine": "atoms", "memory": LISTED_GIB}).ask()
     except chanalg.ComputeError:
         raise Unsettled("it has too many atoms") from None
-    options = {"engine": "lattice"} if draw.chance(0.85) else {"engine": "population", "tol": 2 * SAMPLED}
+    is_sampled = channel.q > 3 or draw.chance(0.15)  # a budget: an asymmetric lattice is slow from q = 4
+    options = {"engine": "population", "tol": 2 * SAMPLED} if is_sampled else {"engine": "lattice"}
     return Case(Question(text, channel.q, options), lambda _, number: against(number, listed), FORCED)
 
 

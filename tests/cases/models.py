@@ -13,7 +13,7 @@ from oracles import factors, trees
 from oracles.estimates import spell
 from oracles.laws import Binomial, Count, Geometric, Poisson
 
-from cases.draws import spell_matrix
+from cases.draws import UNDERFLOW, spell_matrix
 
 # The counts from which a row of chances is made, and those beside a kernel's heavy diagonal.
 ORDINARY = (0, 1, 1, 2, 3, 5, 9, 40), (0, 1000, 1000, 2000, 3000)
@@ -99,9 +99,11 @@ class Models:
     An `SBM` takes its groups' sizes from that, so a case that changes the prior asks for no `blocks`.
     """
 
-    def __init__(self, draw, alphabets, priors=0.5, blocks=True):
+    MOST_JOINED_Q = 3  # a budget: the largest alphabet of a factor or a sum
+
+    def __init__(self, draw, alphabets, priors=0.5, blocks=True, extremes=0.4):
         self.draw, self.q, self.has_blocks = draw, draw.weighted(alphabets), blocks
-        self.is_extreme = draw.chance(0.4)
+        self.is_extreme = draw.chance(extremes)
         self.counts, self.off_diagonal = EXTREME if self.is_extreme else ORDINARY
         self.has_prior = draw.chance(priors)
         self.prior = self.chances(self.q, zeros=False) if self.has_prior else [Fraction(1, self.q)] * self.q
@@ -109,6 +111,10 @@ class Models:
     @property
     def setting(self):
         return f"prior = {spell_prior(self.prior)}; " * self.has_prior
+
+    def limit_of(self, text):
+        """The stated limit, if any, that a question on these models may pass."""
+        return UNDERFLOW if self.is_extreme and "SKL(" in text else None
 
     def chances(self, size, zeros=True):
         counts = [self.draw.choice([n for n in self.counts if n or zeros]) for _ in range(size - 1)]
@@ -180,9 +186,8 @@ class Models:
 
     def edge(self, q):
         """What one child tells its parent."""
-        kind = self.draw.weighted(
-            {"kernel": 4.5, "factor": 3 * (q < 4), "sum": 1.2 * (q < 4), "mixture": 1.3}
-        )
+        joins = q <= self.MOST_JOINED_Q
+        kind = self.draw.weighted({"kernel": 4.5, "factor": 3 * joins, "sum": 1.2 * joins, "mixture": 1.3})
         if kind == "mixture":
             one, other, weight = self.edge(q), self.edge(q), self.chance()
             return lambda child: mix(weight, one(child), other(child))
@@ -273,6 +278,8 @@ class Models:
 
 class SmallModels(Models):
     """Those with few enough atoms to list."""
+
+    MOST_JOINED_Q = 6
 
     def law(self):
         return self.draw.choice([Count(2), Count(2), Count(3), Binomial(2, self.chance())])

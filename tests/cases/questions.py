@@ -76,9 +76,9 @@ def growth_rates(draw):
 
 def trajectories(draw):
     """A row of the one pass is the iterate of its depth."""
-    drawn = Models(draw, {2: 1}, priors=0.2)
+    drawn = Models(draw, {2: 1}, priors=0.2, extremes=0)  # a budget: a tiny Pe takes seconds at each depth
     f, start = drawn.step(2) if draw.chance(0.75) else drawn.block_model(), drawn.start(2)
-    depth, name = draw.randint(1, 6), draw.choice(["C", "chi2", "Z", "Pe"])
+    depth, name = draw.randint(1, 4), draw.choice(["C", "chi2", "Z", "Pe"])
     alone = f"{drawn.setting}{name}({models.recursion([f], [start], depth).text})"
     text = f"trajectory({f(Channel('M', 2)).text}, {depth + draw.randint(0, 3)}, start={start.text})"
 

@@ -20,7 +20,7 @@ def _equal(drawn, text, twin):
         finding = against(number, other, widest)
         return finding._replace(detail=f"{finding.detail}, from {twin.split('; ')[-1]}")
 
-    return Case(Question(drawn.setting + text, drawn.q), expect)
+    return Case(Question(drawn.setting + text, drawn.q), expect, drawn.limit_of(text))
 
 
 def _of_a_channel(drawn, pairs):
