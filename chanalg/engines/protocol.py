@@ -41,8 +41,6 @@ class Engine(Definition):
 class Backend:
     """An engine's work. Each method may raise Unsupported, quickly and before it takes memory."""
 
-    rigorous = False  # its bounds allow for every rounding, by proof
-
     def plan(self, request: Request) -> str:
         """One line on how `measure` would go about it."""
         raise Unsupported("it gives no estimates")
@@ -57,6 +55,10 @@ class Backend:
     def bound(self, request: Request) -> list[tuple[float, float]]:
         """Lower and upper bounds on each monotone measure. Those that it cannot give are infinite."""
         raise Unsupported("it gives no bounds")
+
+    def is_rigorous(self, channel: Node, measure: Measure) -> bool:
+        """Whether the bounds that it has just given on this measure allow for every rounding, by proof."""
+        return False
 
     def distribution(self, channel: Node, settings: Settings) -> Distribution:
         raise Unsupported("it gives no true π-distribution")

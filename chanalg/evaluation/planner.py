@@ -52,20 +52,25 @@ def bounds(request: Request) -> list[tuple[float, float, bool]]:
     while poor := tuple(measure for measure, (low, high, _) in found.items() if high - low > aim):
         work = functools.partial(_bound, request._replace(measures=poor))
         try:
-            intervals, rigorous = _first(engines, work, "bound this", None)
+            intervals = _first(engines, work, "bound this", None)
         except Unsupported:
             if any(found[measure][0] == -math.inf for measure in poor):
                 raise
             break
-        for measure, (low, high) in zip(poor, intervals, strict=True):
-            lower, upper, _ = found[measure]
+        for measure, (low, high, rigorous) in zip(poor, intervals, strict=True):
+            lower, upper, so_far = found[measure]
             if low > lower or high < upper:
-                found[measure] = max(low, lower), min(high, upper), rigorous and lower == -math.inf
+                found[measure] = (
+                    max(low, lower),
+                    min(high, upper),
+                    rigorous and (so_far or lower == -math.inf),
+                )
     return [found[measure] for measure in request.measures]
 
 
-def _bound(request: Request, backend: Backend) -> tuple[list[tuple[float, float]], bool]:
-    return backend.bound(request), backend.rigorous
+def _bound(request: Request, backend: Backend) -> list[tuple[float, float, bool]]:
+    intervals = zip(backend.bound(request), request.measures, strict=True)
+    return [(*interval, backend.is_rigorous(request.channel, measure)) for interval, measure in intervals]
 
 
 def _first(engines: Iterable[Engine], work: Callable[[Backend], T], what: str, only: str | None) -> T:

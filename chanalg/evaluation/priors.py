@@ -114,6 +114,7 @@ def under_prior(measure: Measure, prior: Prior) -> Measure:
         function=function,
         symmetric=False,
         conical=False,
+        rigorous=False,
         tuned=measure.tuned and min(prior) > _RARE,
         complement=None,
         rational=measure.rational and chances.dtype == object,

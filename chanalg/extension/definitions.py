@@ -204,6 +204,7 @@ class Measure(Definition):
     symmetric_only: bool = False  # it has no single meaning for an asymmetric channel with q > 2
     reported: bool = False  # it is shown in every report of a channel
     tuned: bool = False  # the lattice's resolutions were balanced on it, so it needs no further checks
+    rigorous: bool = False  # its rounding is as small as a proved bound needs (docs/bounds.md, Lemma 8)
     finite: bool = True  # it has a real value, and no pole, wherever π has no zero
     uses_prior: bool = False
     symmetric: bool = True  # it does not depend on the order of the entries of π

@@ -91,11 +91,12 @@ def test_coarsening_encloses_and_keeps_to_its_size(q, symmetric):
 
 
 @pytest.mark.parametrize("symmetries", [(True, True), (True, False), (False, True), (False, False)])
-def test_pairwise_star_is_exact(symmetries):
+@pytest.mark.parametrize("upgrade", [True, False])
+def test_pairwise_star_is_exact(symmetries, upgrade):
     generator = np.random.default_rng(1)
     first, second = (random_channel(generator, 3, symmetric, 0.5, 6) for symmetric in symmetries)
     truth = brute_force.star(matrix(first), matrix(second))
-    np.testing.assert_allclose(earnings(matrix(star(first, second))), earnings(truth), atol=1e-12)
+    np.testing.assert_allclose(earnings(matrix(star(first, second, upgrade))), earnings(truth), atol=1e-12)
 
 
 @pytest.mark.parametrize("symmetric", [True, False])
@@ -132,5 +133,6 @@ def test_looks_follow_their_law(law, kind):
     chances = np.array([float(law.probability(int(count))) for count in counts])
     z, t = np.array([0.9 + 0.1j, -0.3, 0]), np.array([-1, -0.01, 0.01])
     assert isinstance(looks, kind)
-    np.testing.assert_allclose(looks.generate(z.copy()), z[:, None] ** counts @ chances, atol=1e-8)
+    looks.generate(generated := z.copy())
+    np.testing.assert_allclose(generated, z[:, None] ** counts @ chances, atol=1e-8)
     assert (looks.growth(t) >= np.log(np.exp(t[:, None] * counts) @ chances) - 1e-8).all()

@@ -183,12 +183,12 @@ def test_a_kept_certificate_verifies():
     assert verify(ROOT / "examples/proofs/stable.json").claim == "stable(BP(1/2, Pois(4.2)))"
 
 
-def test_bounds_say_proved_only_of_enclosures():
+def test_bounds_say_proved_only_of_what_is():
     found = chanalg.evaluate(LIMIT, q=2, bounds=True)
     assert (
         found["C"].proved and found["C"].lower <= 0.366001292331 <= found["C"].upper < found["C"].lower + 1e-9
     )
-    assert "proved in" in str(found["C"]) and "bounded in" in str(found["Pe"])
+    assert "proved in" in str(found["C"]) and "proved in" in str(found["Pe"])
     for text in "C(fix(BP(0.6, Geom(0.2))))", f"C({LIMIT}, prior=[0.4, 0.6])", "C(fix(BP(1/sqrt(3), 5)))":
         assert not chanalg.evaluate(text, q=2, bounds=True, tol=1e-3).proved
 

@@ -14,6 +14,7 @@ from chanalg.common.errors import LimitError, Unsupported
 from chanalg.engines.bounds import outputs, tuning
 from chanalg.engines.bounds.cells import coarsen
 from chanalg.engines.bounds.convolution import convolve
+from chanalg.engines.bounds.kernels import EPSILON, LEAST_ENTRY, LIGHTEST_ROW
 from chanalg.engines.bounds.looks import Looks, Trials, looks_of
 from chanalg.engines.bounds.outputs import Outputs
 from chanalg.engines.bounds.window import Factor, Lattice, choose
@@ -36,26 +37,37 @@ class OneSided(Algebra[Outputs]):
         self.work = 0
 
     def source(self, data: Source) -> Outputs:
-        if not isinstance(data, Continuous):
-            return Outputs.of(data.atoms())
-        atoms = data.one_sided(self.points // 2, self.upgrade) or data.atoms(tuning.QUADRATURE_ERROR)
-        self.work += data.q * len(atoms)
-        return Outputs.of(atoms)
+        if isinstance(data, Continuous):
+            atoms = data.one_sided(self.points // 2, self.upgrade) or data.atoms(tuning.QUADRATURE_ERROR)
+            self.work += data.q * len(atoms)
+        else:
+            atoms = data.atoms()
+        value = Outputs.of(atoms) if atoms.exact else Outputs.of(atoms).normalised()
+        sums = self._upper_sums(value) if self.upgrade else None
+        return evolve(value.rounded(self.upgrade, 4), sums=sums)
 
     def compose(self, value: Outputs, kernel: Kernel) -> Outputs:
         self.work += value.size
-        return outputs.compose(value if kernel.symmetric else self._unfolded(value), kernel)
+        result = outputs.compose(value if kernel.symmetric else self._unfolded(value), kernel)
+        result = result.rounded(self.upgrade, tuning.COMPOSE_ROUNDINGS)
+        if not (self.upgrade and self.additive and result.symmetric):
+            return result
+        # The rounded result reveals what it lacks, so its SKL is infinite. The exact one's is not (Lemma 8).
+        heavy = Outputs(value.rows[outputs.row_sums(value.rows) > LIGHTEST_ROW], True)
+        rest = outputs.revealing(heavy.missing() + 2 * heavy.doubt, True)
+        whole = outputs.compose(Outputs(np.vstack([heavy.rows, rest]), True), kernel)
+        return evolve(result, sums=self._upper_sums(whole))
 
     def mix(self, weights: Sequence[Real], values: Sequence[Outputs]) -> Outputs:
         shares = [float(weight) for weight in weights]
-        mixture = self._fewer(outputs.mix(shares, self._alike(values)), self.points // 2)
-        return self._adding(mixture, shares, values)
+        mixture = outputs.mix(shares, self._alike(values)).rounded(self.upgrade, 2)
+        return self._adding(self._fewer(mixture, self.points // 2), shares, values)
 
     def star(self, values: Sequence[Outputs]) -> Outputs:
         *others, product = sorted(values, key=lambda value: value.size)
         for value in reversed(others):
             if outputs.pairs(product, value) <= max(self.points // 2, product.size):
-                product = outputs.star(product, value)
+                product = outputs.star(product, value, self.upgrade)
                 self.work += product.size + tuning.EXACT_STAR_OVERHEAD
             else:
                 product = self._in_stages([(part, Trials(1)) for part in self._alike([product, value])])
@@ -103,7 +115,7 @@ class OneSided(Algebra[Outputs]):
             blocks.append(chances * looks.rows)
         rows = np.vstack(blocks)
         listed = Outputs(rows[rows.any(axis=1)], False)
-        piece = listed.revealing_the_rest() if self.upgrade else listed.merging_the_rest()
+        piece = listed.filled(self.upgrade)
         piece = self._fewer(Outputs(piece.rows[piece.rows.any(axis=1)], False), self.points // 2)
         return self._in_stages([(piece, Trials(pieces))]) if pieces > 1 else piece
 
@@ -116,13 +128,23 @@ class OneSided(Algebra[Outputs]):
         return convolve(factors, lattice, self.upgrade)
 
     def sums(self, value: Outputs) -> Array:
-        return np.array([value.average(m) for m in self.additive]) if value.sums is None else value.sums
+        if value.sums is not None:
+            return value.sums
+        return np.array([value.average(measure)[self.upgrade] for measure in self.additive])
+
+    def _upper_sums(self, value: Outputs) -> Array:
+        """From rows that are not yet rounded. One that may have lost an entry to underflow bounds nothing."""
+        return self.sums(value) if value.rows.min() >= LEAST_ENTRY else np.full(len(self.additive), math.inf)
 
     def _adding(self, result: Outputs, counts: Sequence[float], parts: Sequence[Outputs]) -> Outputs:
         """An upgraded product reveals its tails, which makes SKL infinite; its parts still bound it."""
         if not self.additive:
             return result
-        return evolve(result, sums=np.dot(counts, [self.sums(part) for part in parts]))
+        sums = np.dot(np.maximum(counts, tuning.TINY), [np.maximum(self.sums(part), 0) for part in parts])
+        outwards = 1 if self.upgrade else -1
+        return evolve(
+            result, sums=sums * (1 + outwards * (len(parts) + 2) * EPSILON) + outwards * tuning.TINY
+        )
 
     def _fewer(self, value: Outputs, size: int) -> Outputs:
         self.work += 2 * value.size if value.size > size else 0

@@ -17,12 +17,12 @@ import scipy.fft
 
 from chanalg.engines.bounds import tuning
 from chanalg.engines.bounds.kernels import deposit, gather, scatter
+from chanalg.engines.bounds.noise import Doubt, noise
 from chanalg.engines.bounds.outputs import Outputs, row_sums
 from chanalg.engines.bounds.window import Factor, Lattice, log_moments
 from chanalg.mathematics.distributions import Array
 from chanalg.mathematics.permutations import permutations
 
-EPSILON = float(np.finfo(float).eps)
 _TILTS = np.geomspace(*tuning.WRAP_TILTS)  # over the period
 
 
@@ -30,46 +30,46 @@ def convolve(factors: Sequence[Factor], lattice: Lattice, upgrade: bool) -> Outp
     """An upgrade or a degradation of the ★-product of the factors, which are all symmetric or all not."""
     q, symmetric = factors[0][0].q, factors[0][0].symmetric
     deposits = [deposit(value.rows, lattice.levels(lattice.cap), symmetric, upgrade) for value, _ in factors]
-    deposits = [(labels, Outputs(rows, symmetric).normalised().rows) for labels, rows in deposits]
+    if not (upgrade or symmetric):
+        deposits = [(labels, Outputs(rows, False).normalised().rows) for labels, rows in deposits]
     assert not lattice.tilt or all(labels.max() <= lattice.cap for labels, _ in deposits)
+    assert upgrade or 2 * lattice.reach < lattice.period
     charts = np.zeros((1 if symmetric else q, *[lattice.period + 1] * (q - 1)))
-    wrapped, norm = 0.0, tuning.LEAST_NORM
+    wrapped, floors = 0.0, np.zeros(q)
     for known, chart in enumerate(charts):
         orders = permutations(q) if symmetric else np.array([[known, *np.delete(range(q), known)]])
-        spectra, growth = [], np.zeros(1)
+        spectra, doubts, growth = [], [], np.zeros(1)
         for (labels, rows), (_, looks) in zip(deposits, factors, strict=True):
             look = np.zeros(chart.shape)
             marginals = scatter(labels, rows, orders, lattice.cap, lattice.period, lattice.tilt, look.ravel())
             spectra.append(_transform(look, lattice))
+            doubts.append(Doubt.of(look, spectra[-1], looks, lattice))
             del look
             for block in np.array_split(spectra[-1].ravel(), spectra[-1].size // tuning.FREQUENCY_BLOCK + 1):
-                block[...] = looks.generate(block)
+                looks.generate(block)
             if upgrade:
-                growth = growth + looks.growth(_log_moments(marginals, lattice))
+                growth = growth + looks.growth(_log_moments(marginals, lattice) + tuning.LOOSE_SLACK)
         spectrum = functools.reduce(np.ndarray.__imul__, spectra)
-        norm = max(norm, _norm(spectrum.view(float)) / math.sqrt(spectrum.size))
+        floors = np.maximum(floors, noise(doubts, spectrum, lattice))
         _invert(spectrum, chart, lattice, upgrade)
         del spectra, spectrum
         if upgrade:
             wrapped += _wrapped(growth, lattice) + sum(looks.omitted for _, looks in factors)
 
-    # The transforms' error in one entry is a few roundings of the chart's norm, for each look.
-    rounding = EPSILON * (tuning.TRANSFORM_ROUNDINGS + sum(looks.mean for _, looks in factors))
-    noise, charts = rounding * norm, charts.reshape(len(charts), -1)
-    rows = gather(
-        charts, q, lattice.levels(lattice.reach), lattice.period, lattice.tilt, symmetric, upgrade, noise
+    if not (upgrade or symmetric):  # no lemma covers this side, and too much noise added would itself inform
+        floors[:] = tuning.USUAL_NOISE_SHARE * floors[0]
+    charts, levels = charts.reshape(len(charts), -1), lattice.levels(lattice.reach)
+    product = Outputs(
+        gather(charts, levels, lattice.period, lattice.tilt, symmetric, upgrade, floors), symmetric
     )
-    kept = 1 - tuning.ROW_ROUNDINGS * rounding
+    rows = product.rows
     if upgrade:
-        rows *= kept * _unwrapped_share(rows, q * wrapped if symmetric else wrapped, symmetric)
-        return Outputs(rows, symmetric).revealing_the_rest()
-    copies = math.factorial(q) if symmetric else 1
-    rows *= kept - 2 * noise * len(rows) * copies
-    return Outputs(rows, symmetric).merging_the_rest()
-
-
-def _norm(values: Array) -> float:
-    return math.sqrt(np.einsum("i,i", values.ravel(), values.ravel()))  # BLAS would vary with its threads
+        stray = tuning.LOOSE_FACTOR * (q * wrapped if symmetric else wrapped)
+        rows *= _unwrapped_share(rows, stray, symmetric)
+        product.rounded(True, lattice.roundings(lattice.reach, q - 1) + 2 * q + 4)
+    elif not symmetric:
+        rows *= (1 - 2 * floors[0] * len(rows)) / max(product.held().max(), 1)
+    return product.filled(upgrade)
 
 
 def _transform(chart: Array, lattice: Lattice) -> Array:
@@ -124,11 +124,7 @@ def _wrapped(growth: Array, lattice: Lattice) -> float:
 
 
 def _unwrapped_share(rows: Array, wrapped: float, symmetric: bool) -> Array:
-    """How much of each row to keep, so that revealing the rest outweighs a stray weight of `wrapped`.
-
-    Among posteriors with one support S, let ψ be concave and 0 at the vertices, and u uniform on S. Then
-    |S|·min π·ψ(u) ≤ ψ(π) ≤ |S|·ψ(u), where the last |S| is not needed if ψ is symmetric.
-    """
+    """Lemma 7: how much of each row to keep, so that revealing the rest outweighs a stray weight."""
     q, present = rows.shape[1], rows > 0
     sizes = row_sums(present.view(np.int8))
     supports = sizes if symmetric else present @ (1 << np.arange(q))

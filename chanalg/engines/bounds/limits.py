@@ -11,6 +11,7 @@ import contextlib
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from chanalg.engines.bounds.outputs import Outputs
 from chanalg.engines.bounds.window import Factor, Lattice
 from chanalg.engines.program import StepEach
 from chanalg.extension.definitions import Measure
+from chanalg.graph import build
 from chanalg.graph.node import Iterate, Node, Recursion
 from chanalg.mathematics.distributions import Kernel
 
@@ -93,14 +95,14 @@ class Proving(OneSided):
     def _iterate(self, step: Step, start: System, node: Iterate) -> System:
         """An `iterate` from an extreme lies between its limit and its earlier steps, which may be close."""
         count = node.count
-        if node.free:
-            return self._every_step(step, start, count)
+        if node.free or not _is_monotone(node):
+            return self._every_step(step, start, node)
         if node not in self._steps_left:
             self._steps_left[node] = count if self._settles_early(step, start, count) else None
         if self.stalled:
             self._steps_left[node] = None
-        if self._steps_left[node] is None or not (start.is_extreme(True) or start.is_extreme(False)):
-            return self._every_step(step, start, count)
+        if self._steps_left[node] is None:
+            return self._every_step(step, start, node)
 
         def at_most_count_times(value: System) -> System:
             left = self._steps_left[node] or 0
@@ -110,7 +112,7 @@ class Proving(OneSided):
         return self._fix(at_most_count_times if start.is_extreme(self.upgrade) else step, start, node)
 
     def _settles_early(self, step: Step, start: System, count: int) -> bool:
-        if count < tuning.LONG or not (start.is_extreme(True) or start.is_extreme(False)):
+        if count < tuning.LONG:
             return False
         history, work = [start.information()], self.work
         with self._inside(tuning.INNER_SHARE, min(self.points, tuning.COARSEST)):
@@ -122,8 +124,8 @@ class Proving(OneSided):
         self.work = work  # it is done once, so it says nothing of what the next lattice will cost
         return _settled(history, tuning.THOROUGH)
 
-    def _every_step(self, step: Step, start: System, count: int) -> System:
-        value, before = start, self.work
+    def _every_step(self, step: Step, start: System, node: Iterate) -> System:
+        value, before, count = start, self.work, node.count
         for done in range(count):
             progress.report("bounding", done / count)
             # Early steps are taken more coarsely, as later ones mostly forget them.
@@ -133,16 +135,18 @@ class Proving(OneSided):
                 value = step(value)
             self.work += tuning.STEP_COST
             if done == 0 < count - 2 and (self.work - before) * count > tuning.OVERRUN * self.allowance:
-                return self._shortcut(step, start, count)
+                return self._shortcut(step, start, node)
         return value
 
-    def _shortcut(self, step: Step, start: System, count: int) -> System:
+    def _shortcut(self, step: Step, start: System, node: Iterate) -> System:
         """For more steps than can be taken. From an extreme they are monotone, so the limit is a bound."""
-        limit = self._limit(step, start) if start.is_extreme(not self.upgrade) else None
-        return limit or self._from_extreme(step, start, count)
+        limit = (
+            self._limit(step, start) if _is_monotone(node) and not start.is_extreme(self.upgrade) else None
+        )
+        return limit or self._from_extreme(step, start, node.count)
 
     def _from_extreme(self, step: Step, like: System, most: float = math.inf) -> System:
-        extreme = System(self.source(Kernel(member.q, float(self.upgrade))) for member in like)
+        extreme = System(self.source(Kernel(member.q, Fraction(self.upgrade))) for member in like)
         with self._inside(1 / 2):
             return self._settle(step, extreme, most=most)[0]
 
@@ -157,6 +161,8 @@ class Proving(OneSided):
                 if follower.information() < tuning.UNINFORMATIVE or self.allowance < self.points:
                     break
                 candidates, tests = zip(*(propose(member, cells, gap) for member in follower), strict=True)
+                if not all(map(operator.call, tests, follower)):
+                    continue
                 follower, proved = self._settle(step, System(candidates), tests=tests)
                 if proved:
                     return follower
@@ -202,14 +208,20 @@ class Balanced(Proving):
         lower, upper = super().on_lattice(factors, lattice), convolve(factors, lattice, True)
         self.work += lattice.period ** (lower.q - 1) + tuning.OVERHEAD
         revealed = 1 if upper.symmetric else upper.q  # the tails, which would put zeros in π
-        upper = Outputs(upper.rows[:-revealed], upper.symmetric).merging_the_rest()
+        upper = Outputs(upper.rows[:-revealed], upper.symmetric).filled(False)
         return outputs.mix([1 - tuning.UPGRADED_SHARE, tuning.UPGRADED_SHARE], [lower, upper])
 
     def _limit(self, step: Step, start: System) -> System:
         return self._settle(step, start)[0]
 
-    def _shortcut(self, step: Step, start: System, count: int) -> System:
-        return self._settle(step, start, most=count)[0]
+    def _shortcut(self, step: Step, start: System, node: Iterate) -> System:
+        return self._settle(step, start, most=node.count)[0]
+
+
+def _is_monotone(node: Iterate) -> bool:
+    """Whether it starts at Id or at Trivial. The graph must say so, as a rounded start may only look it."""
+    ends = build.identity, build.trivial
+    return any(all(start == end(start.q) for start in node.starts) for end in ends)
 
 
 def _settled(history: Sequence[float], patience: float) -> bool:

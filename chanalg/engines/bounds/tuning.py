@@ -2,7 +2,8 @@
 
 - Derived: it follows from the argument beside it, or from the range of a float.
 - Budget: it was set by trial. Another value makes the bounds wider or dearer, but no less true.
-- Fitted: the truth of a bound rests on it. It is a margin over floating-point rounding, and is not proved.
+- Assumed: it says how accurate a library is, and a proof rests on it. The tests check it.
+- Fitted: it is a margin over rounding that is not proved. Only bounds that are not called proved rest on it.
 
 Work is counted in lattice points, and h is the step of a lattice. Constants that numba compiles in are in
 `kernels.py`, since its cache would not notice a change here.
@@ -12,17 +13,21 @@ Work is counted in lattice points, and h is the step of a lattice. Constants tha
 
 TINY = 1e-300  # keeps a quotient or a logarithm finite
 LEAST_EXPONENT = -600  # e to this power does not underflow; raising an exponent only raises a tail's bound
-LEAST_NORM = 1e-100  # keeps the noise of an empty chart positive
-MOST_POISSON_TILT = 200  # e to this power does not overflow, and already leaves Chernoff's bound useless
+LEAST_NOISE = 1e-100  # is over all that underflow can add to an entry of a chart
+MOST_POISSON_TILT = 200  # e to this power does not overflow
+LEAST_PARAMETER = 1e-100  # the lemmas take a mean or a weight to be far from underflow
 
-# Margins for rounding. All fitted.
+# Rounding. A rounding is a relative error of 2⁻⁵³.
 
-PADDING = 1e-13  # of a bound, for the exact operations and the final average
-TRANSFORM_ROUNDINGS = 4  # of a chart's norm, in one entry of a transform; each look adds one more
-ROW_ROUNDINGS = 16  # times the transform's relative rounding: the share of each row that is given up
-CERTIFICATE_MARGIN = 1e-9  # by which each inequality of a certificate must hold, relative to its terms
-TELLING_CELL = 1e3  # times that margin: a cell with less spread is made blank, and needs no inequality
-WORST_CONDITION = 1e6  # of a certificate's linear system, so that its rounding stays under the margin
+LIBRARY_ROUNDINGS = 8  # assumed: of exp, log, sin and cos, which is 4 units in the last place
+TRANSFORM_ROUNDINGS = 16  # assumed: of a Fourier transform's Euclidean norm, for each doubling of its length
+COMPOSE_ROUNDINGS = 10  # derived: q + 5, for a Potts kernel
+PADDING = 1e-13  # derived, in Lemma 8: of an average, over 1 + its size
+LOOSE_SLACK, LOOSE_FACTOR = 1e-6, 1.01  # derived, in Lemmas 6 and 7: far over the rounding of an error bound
+BINOMIAL_DIGITS = 60  # derived: a power of up to 2⁶³ leaves 40 of them
+USUAL_NOISE_SHARE = 0.01  # fitted: of the bound on a transform's noise, that an asymmetric degradation adds
+CERTIFICATE_MARGIN = 1e-9  # fitted: by which an asymmetric lower certificate must hold, relative to its terms
+WORST_CONDITION = 1e6  # fitted: of its linear system, so that the rounding stays under that margin
 
 # Limits and effort. All budgets.
 
@@ -47,6 +52,9 @@ LEAST_RATIO = 0.05  # the smallest ratio of likelihoods that a single look keeps
 COARSEST_TAIL_STEP, COARSEST_RATIO_STEP = 0.3, 0.5  # a larger h is counted as this in those two rules
 WRAP_RARITY = 4.5  # nats by which an upgrade keeps the short tail rarer: wrapping costs more than leaving
 MOST_MAGNIFICATION = 9  # nats by which a tilt may magnify the rounding of a transform
+USUAL_NOISE = (
+    1e-13  # the weight that rounding costs, over √points; magnified, it stays under the window's tail
+)
 FIRST_WINDOW = 12  # in standard deviations of the product's log-ratio
 WINDOW_PASSES = 3  # the window depends on h, and h on the window
 WINDOW_TILTS = 32  # tried in Chernoff's bound, in geometric progression…
@@ -64,11 +72,14 @@ LEAST_HALVED_LOOKS = 3  # …if their mean is over this
 WRAP_TILTS = 4, 1000, 40  # over the period: the ends and number of the tilts that bound what wraps around
 MOMENT_POINTS = 128  # about how many points of each sign hold a look's law in that bound
 FREQUENCY_BLOCK = 2**15  # taken at a time, which keeps the temporaries of a generating function small
+RINGS = 128  # into which a spectrum is sorted by modulus, to bound the generating function's slope
 MOST_COUNTS = 200_000  # of a tabulated offspring law
 KEPT_LAWS = 64  # in the cache
 ARRIVALS_AT_ONCE = 0.25  # budget: the mean count that is listed term by term, in about ten terms
 COUNT_TAIL = 1e-12  # the probability of the counts left out, which an upgrade pays for
-COUNT_GROUPS = 128  # into which counts are rounded up, to bound their tail
+LEAST_BINOMIAL_TERM = 1e-18  # later ones are left out
+MOST_UNLISTED = 1e-13  # the erasure that a degraded product need not write out
+COUNT_GROUPS = 128  # into which counts are gathered, to bound their tail
 LEVEL_SAMPLE = 50_000  # the rows from which the levels of a grid are chosen
 LAST_LEVEL_SLACK = 1e-9  # relative: puts a level just under the least ratio
 FEW_ROWS = 64  # so few are likely Potts or erasure rows, which have few distinct permutations
@@ -94,6 +105,7 @@ ROUNDING_WIDTH = 1e-8  # below this, a width that stops falling has met the marg
 # The search for bounds on a limit. All budgets.
 
 CERTIFICATE_ATTEMPTS = ((4, 0.1), (16, 0.01))  # (cells, gap)
+CERTIFICATE_ROOM, LEAST_CELL_ERROR = 8, 1e-11  # a symmetric lower one leaves room for so many such errors
 OWN_CELL_CHANCES = 8  # tried in the certificate of an asymmetric lower bound
 EXTRA_LEVELS = 4  # beyond the cells, in the certificate of an upper bound
 LEAST_REVEALED = 1e-6  # times the gap: the share that such a certificate reveals

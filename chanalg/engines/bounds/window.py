@@ -33,6 +33,10 @@ class Lattice(NamedTuple):
     def levels(self, count: int) -> Array:
         return np.append(np.exp(-self.step * np.arange(count + 1)), 0)
 
+    def roundings(self, count: int, axes: int) -> float:
+        """Of a level times a tilt, up to `count` steps out. An exponential magnifies its argument's."""
+        return (self.step + axes * self.tilt) * count + 2 * tuning.LIBRARY_ROUNDINGS + 2
+
     @property
     def saturation(self) -> float:
         """The window over the log-ratio past which a posterior hardly moves."""
@@ -144,7 +148,8 @@ def choose(factors: Sequence[Factor], period: int, upgrade: bool) -> Lattice:
 def _tilted(tails: _Tails, q: int, period: int, above: float, largest: float, most_looks: float) -> Lattice:
     """A lattice that holds every sum of log-ratios up to `largest`. If none can, its step is infinite."""
     rising = np.maximum.accumulate(tails.rising)
-    tilt = np.interp(tuning.MOST_MAGNIFICATION, rising, tails.tilts) / (q - 1)
+    room = -tails.rarity - math.log(tuning.USUAL_NOISE * period ** ((q - 1) / 2))
+    tilt = np.interp(min(tuning.MOST_MAGNIFICATION, room), rising, tails.tilts) / (q - 1)
     below = tails.lower_end(tilt * most_looks * largest)
     cap = int((period - 1) / max(most_looks, (above + below) / largest))
     step = max(largest * (1 + tuning.CAP_SLACK) / cap, tuning.FINEST_STEP) if cap else math.inf

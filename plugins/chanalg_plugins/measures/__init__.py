@@ -8,7 +8,7 @@ import numpy as np
 from chanalg.api import Array, Measure
 from chanalg_plugins.measures.information import entropy, renyi, shannon_capacity
 
-_STANDARD = {"reported": True, "tuned": True}
+_STANDARD = {"reported": True, "tuned": True, "rigorous": True}
 
 
 @Measure.define("Pe(A: channel)", direction=-1, smooth=False, conical=True, rational=True, **_STANDARD)

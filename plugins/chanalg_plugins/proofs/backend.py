@@ -24,7 +24,8 @@ _LEAST_CONTRAST = 0.15  # by trial: below this, the first level at q = 4 mostly 
 
 
 class Enclosures(Backend):
-    rigorous = True
+    def is_rigorous(self, channel: Node, measure: Measure) -> bool:
+        return True
 
     def bound(self, request: Request) -> list[tuple[float, float]]:
         orbit = _orbit(request.channel)
