@@ -1,10 +1,15 @@
-"""A graph of binary channels as a list of operations on their transforms."""
+"""A graph of binary channels as a list of operations on their transforms.
+
+Like operations at one depth are done together, so a protograph takes no more calls than a single code.
+"""
 
 from __future__ import annotations
 
 import functools
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,12 +27,37 @@ def _is_operation(node: Node) -> bool:
     return isinstance(node, Star | Power | Mix) or is_check(node) or flips
 
 
-def _polynomial(terms: Sequence[tuple[int, float]], argument: Array) -> Array:
-    """By Horner's rule, from exponents in falling order and their coefficients."""
-    (last, total), *rest = terms
-    for exponent, coefficient in rest:
-        total, last = total * argument ** (last - exponent) + coefficient, exponent
-    return total * argument**last
+class _Polynomial(NamedTuple):
+    """Exponents in falling order, and their coefficients."""
+
+    terms: tuple[tuple[int, float], ...]
+
+    def __call__(self, argument: Array) -> Array:
+        (last, coefficient), *rest = self.terms
+        total: Array | float = coefficient
+        for exponent, coefficient in rest:  # Horner's rule
+            total, last = total * argument ** (last - exponent) + coefficient, exponent
+        return total * argument**last
+
+
+class _Mixture(NamedTuple):
+    weights: tuple[float, ...]
+
+    def __call__(self, *values: Array) -> Array:
+        return np.einsum("k,k...->...", self.weights, values)
+
+
+class _Place(NamedTuple):
+    """A row in the table of one domain. `depth` counts the operations from the variables."""
+
+    domain: bool
+    row: int
+    depth: int
+
+
+def _by_argument(uses: list[list[int]]) -> list[int] | list[Array]:
+    """A lone row is taken by its number, which copies nothing."""
+    return uses[0] if len(uses) == 1 else list(np.transpose(uses).copy())
 
 
 class Circuit:
@@ -45,66 +75,73 @@ class Circuit:
         atoms_of: Callable[[Node], Atoms | None],
     ) -> None:
         self._transforms, self._atoms_of, self._q = transforms, atoms_of, variables[0].q
-        self._values: list[Array | None] = [None] * len(variables)
-        self._places = {(variable, MOMENTS): place for place, variable in enumerate(variables)}
-        self._steps: list[tuple[int, Callable[..., Array], Sequence[int]]] = []
+        self._sizes = {SPECTRUM: 0, MOMENTS: 0}
+        self._constants: dict[_Place, Array] = {}
+        # By depth, function and domains: the rows of the result and of the arguments, for each use.
+        self._uses: dict[tuple, list[list[int]]] = defaultdict(list)
+        self._places = {(variable, MOMENTS): self._new_place(MOMENTS, 0) for variable in variables}
         for node in walk(build.together(roots), lambda node: node.kind == "tuple" or _is_operation(node)):
             if node.kind == "channel" and (node, MOMENTS) not in self._places:
-                made_in, place = self._compile(node)
-                self._places[node, made_in] = place
-        self._outputs = [self._place(root, domain) for root in roots]
+                place = self._compile(node)
+                self._places[node, place.domain] = place
+        self._domain, self._outputs = domain, np.array([self._place(root, domain).row for root in roots])
+
+        blanks = {MOMENTS: transforms.identity, SPECTRUM: transforms.spectrum(transforms.identity)}
+        self._tables = {kind: np.tile(blank, (self._sizes[kind], 1)) for kind, blank in blanks.items()}
+        for place, value in self._constants.items():
+            self._tables[place.domain][place.row] = value
+        self._steps = [
+            (function, self._tables[made_in], self._tables[read_in], *_by_argument(uses))
+            for (_, function, made_in, read_in), uses in sorted(self._uses.items(), key=lambda use: use[0][0])
+        ]
 
     def __call__(self, moments: Array) -> Array:
         """Both arrays have a row for each channel."""
-        values = self._values.copy()
-        values[: len(moments)] = moments
-        for place, function, inputs in self._steps:
-            values[place] = function(*[values[index] for index in inputs])
-        return np.array([values[place] for place in self._outputs])
+        self._tables[MOMENTS][: len(moments)] = moments
+        for function, results, arguments, rows, *inputs in self._steps:
+            results[rows] = function(*[arguments[some] for some in inputs])
+        return self._tables[self._domain][self._outputs]
 
-    def _add(self, function: Callable[..., Array], *inputs: int) -> int:
-        arguments = [self._values[place] for place in inputs]
-        is_constant = all(argument is not None for argument in arguments)
-        if not is_constant:
-            self._steps.append((len(self._values), function, inputs))
-        self._values.append(function(*arguments) if is_constant else None)
-        return len(self._values) - 1
+    def _new_place(self, domain: bool, depth: int) -> _Place:
+        self._sizes[domain] += 1
+        return _Place(domain, self._sizes[domain] - 1, depth)
 
-    def _place(self, node: Node, domain: bool) -> int:
+    def _constant(self, domain: bool, value: Array) -> _Place:
+        self._constants[place := self._new_place(domain, 0)] = value
+        return place
+
+    def _add(self, domain: bool, function: Callable[..., Array], *inputs: _Place) -> _Place:
+        if all(place in self._constants for place in inputs):
+            return self._constant(domain, function(*[self._constants[place] for place in inputs]))
+        result = self._new_place(domain, 1 + max(place.depth for place in inputs))
+        kind = result.depth, function, domain, inputs[0].domain
+        self._uses[kind].append([place.row for place in (result, *inputs)])
+        return result
+
+    def _place(self, node: Node, domain: bool) -> _Place:
         if (node, domain) not in self._places:
             convert = self._transforms.moments if domain == MOMENTS else self._transforms.spectrum
-            self._places[node, domain] = self._add(convert, self._places[node, not domain])
+            self._places[node, domain] = self._add(domain, convert, self._places[node, not domain])
         return self._places[node, domain]
 
-    def _product(self, places: Sequence[int]) -> int:
-        return functools.reduce(functools.partial(self._add, operator.mul), places)
-
-    def _compile(self, node: Node) -> tuple[bool, int]:
+    def _compile(self, node: Node) -> _Place:
+        transforms = self._transforms
         if node.q != self._q:
             raise Unsupported("it has several alphabets")
         if not _is_operation(node):
             source = node.data if isinstance(node, Primitive) else None if node.free else self._atoms_of(node)
             if source is None:
                 raise Unsupported("it has a part that is no product, mixture or list of atoms")
-            return SPECTRUM, self._add(lambda: self._transforms.spectrum_of(source))
+            return self._constant(SPECTRUM, transforms.spectrum_of(source))
         if isinstance(node, Power):
-            terms = [(count, float(chance)) for count, chance in reversed(chances_of(node.law).items())]
-            return SPECTRUM, self._add(
-                functools.partial(_polynomial, terms), self._place(node.channel, SPECTRUM)
-            )
+            terms = tuple((count, float(chance)) for count, chance in reversed(chances_of(node.law).items()))
+            return self._add(SPECTRUM, _Polynomial(terms), self._place(node.channel, SPECTRUM))
         if isinstance(node, Mix):
             domain = any((child, MOMENTS) in self._places and bool(child.free) for child in node.channels)
-            weights, places = (
-                np.array(node.weights, float),
-                [self._place(child, domain) for child in node.channels],
-            )
-            return domain, self._add(lambda *values: np.dot(weights, values), *places)
+            places = [self._place(child, domain) for child in node.channels]
+            return self._add(domain, _Mixture(tuple(map(float, node.weights))), *places)
         domain = SPECTRUM if isinstance(node, Star) else MOMENTS
         places = [self._place(child, domain) for child in node.children]
-        if isinstance(
-            node, Compose
-        ):  # to flip the input first is to add a bit that is seen through the kernel
-            places.append(
-                self._add(lambda: self._transforms.moments(self._transforms.spectrum_of(node.kernel)))
-            )
-        return domain, self._product(places)
+        if isinstance(node, Compose):  # to flip the input is to add a bit that is seen through the kernel
+            places.append(self._constant(MOMENTS, transforms.moments(transforms.spectrum_of(node.kernel))))
+        return functools.reduce(functools.partial(self._add, domain, operator.mul), places)

@@ -93,15 +93,18 @@ def _round(base: Base, noise: Node, punctured: frozenset[int], messages: Sequenc
     q, entries = noise.q, _entries(base)
     found = _Round(list(messages), list(messages), [], [])
     summed = functools.partial(check_power.function, q)
-    for row in range(len(base)):
-        edges = [edge for edge, entry in enumerate(entries) if entry[0] == row]
+    in_row: list[list[int]] = [[] for _ in base]
+    in_column: list[list[int]] = [[] for _ in base[0]]
+    for edge, (row, column, _) in enumerate(entries):
+        in_row[row].append(edge)
+        in_column[column].append(edge)
+    for edges in in_row:
         inputs = [(messages[edge], entries[edge][2]) for edge in edges]
         outputs, whole = _all_but_one(_checked, summed, build.identity(q), inputs)
         found.checks.append(whole)
         for edge, output in zip(edges, outputs, strict=True):
             found.replies[edge] = _negated(output, noise)
-    for column in range(len(base[0])):
-        edges = [edge for edge, entry in enumerate(entries) if entry[1] == column]
+    for column, edges in enumerate(in_column):
         inputs = [(found.replies[edge], entries[edge][2]) for edge in edges]
         received = build.trivial(q) if column in punctured else noise
         outputs, whole = _all_but_one(build.star, build.power, received, inputs)
