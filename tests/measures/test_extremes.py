@@ -139,3 +139,15 @@ def test_information_under_a_prior_that_lies_below_the_nodes():
     text = "C(0.15·EC(0.47)^★Offspring([0.71, 0, 0, 0, 0.29]) + 0.85·Potts(0.22), prior=[1e-7, 0.9999999])"
     found = evaluate(text, engine="lattice")
     assert abs(found.value - 7.91948616820518e-08) <= found.error < 1e-8  # by brute force on its matrix
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "renyi((0.78·Counts([[18, 1], [1, 17]]) + 0.22·Potts(-0.65)) ★ Counts([[5, 1], [3, 5]]), 0.6)",
+        "mean((Potts(0.5)^★2 ∘ Potts(-0.285))^★3 ∘ Counts([[5, 6, 0], [1, 0, 6], [5, 2, 5]]), π ↦ π[0]^0.1)",
+    ],
+)
+def test_atoms_that_ring_at_the_lowest_nodes_are_in_the_error_of_a_steep_function(text):
+    found, listed = (evaluate(text, engine=engine) for engine in ("lattice", "atoms"))
+    assert abs(found.value - listed.value) <= found.error < 0.02

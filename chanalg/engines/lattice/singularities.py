@@ -73,7 +73,9 @@ def _below(top: float, bends: Array, mass: float, errors: LowRatios) -> float:
     defect = errors.root + errors.wrapped + tuning.ROUNDING
     above_cut = defect * np.maximum.accumulate(bends / bends_of_root)
     below_cut = _MASS_SAFETY * abs(mass) * np.maximum.accumulate(bends[::-1])[::-1]
-    return float((np.append(0, above_cut) + np.append(below_cut, 0)).min())
+    # Weights that ring have no net mass, yet they miss any bend at the lowest nodes as they miss the root's.
+    ringing = errors.root * bends[0] / bends_of_root[0]
+    return float(max((np.append(0, above_cut) + np.append(below_cut, 0)).min(), ringing))
 
 
 def _lowest_ratio(resolution: Resolution) -> float:
