@@ -15,9 +15,10 @@ docs/lattice.md derives the method.
     stepping.py, limits.py, iterates.py       its recursions
     refinement.py, basins.py                  resolutions, and which limit is reached
     estimates.py, losses.py                   the error of a smooth measure
-    singularities.py                          and of one that is steep at 0
+    singularities.py                          and of one that is steep at 0, or sharp
     kinks/                                    measures with a kink
-    continuation.py                           fixed points of a given strength, for thresholds
+    continuation.py, held.py, holds.py        fixed points of a given strength, for thresholds
     workload.py, costs.py                     the price, known beforehand
+    join_plans.py, join_costs.py              and that of factors and operators
     tuning.py                                 every constant that was chosen
 """

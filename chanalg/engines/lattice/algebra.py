@@ -11,7 +11,6 @@ import numpy as np
 
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.arrivals import carried_terms, slope_and_offset
-from chanalg.engines.lattice.contraction import contracted
 from chanalg.engines.lattice.frequencies import Frequencies, frequencies
 from chanalg.engines.lattice.inversion import Inversion, inversion
 from chanalg.engines.lattice.joins import Join
@@ -64,13 +63,21 @@ class _Moved(NamedTuple):
 
 
 class Operations(Algebra[Value]):
-    """Everything but recursion. Additive and multiplicative measures in `carried` pass through ★ exactly."""
+    """Everything but recursion. Additive and multiplicative measures in `carried` pass through ★ exactly.
 
-    # Their length jumps as a channel moves, and their error is bounded only for the measures of a report.
-    takes_gauss_rules = False
+    The length of a Gauss rule jumps as a channel moves, and its error is known only for a report's measures.
+    """
 
-    def __init__(self, resolution: Resolution, symmetric: bool, carried: tuple[Measure, ...] = ()) -> None:
+    def __init__(
+        self,
+        resolution: Resolution,
+        symmetric: bool,
+        carried: tuple[Measure, ...] = (),
+        *,
+        takes_gauss_rules: bool = False,
+    ) -> None:
         self.resolution, self.symmetric, self.carried = resolution, symmetric, carried
+        self.takes_gauss_rules = takes_gauss_rules
         self._grids: dict[int, Frequencies] = {}
         self._inversions: dict[tuple[Frequencies, float], tuple[Inversion, Points]] = {}
         self._looping = False  # until a map is run, nothing will recur
@@ -106,6 +113,8 @@ class Operations(Algebra[Value]):
         return self.joined(join, [as_cloud(value, 0) for value in values])
 
     def contract(self, values: Sequence[Value], factor: Factor) -> Value:
+        from chanalg.engines.lattice.contraction import contracted
+
         return contracted(self, values, factor)
 
     def arrivals(self, value: Value, rates: Sequence[Real]) -> Value:
@@ -196,15 +205,20 @@ class Operations(Algebra[Value]):
             return math.nan  # it is singular at the nodes
         if value.is_erasure:
             return self._from_posteriors(measure, erasure_cloud(value, self.symmetric))
-        along = axis(self.resolution, 0)
-        functions = measure.function, bhattacharyya
-        average, affinity = inversion(value.grid, along).averages(functions, value.shifted)
-        errors = LowRatios.of(affinity, 1 - value.strength, 0, along.floor, self.resolution.period)
+        average, errors = self.read(measure.function, value)
         self.losses.reading = max(self.losses.reading, errors.smooth)
         if measure in self.carried:
             self.losses.note_passage(errors)
             self.losses.note_peak(1 - value.strength)
         return average
+
+    def read(self, function: Callable[[Array], Array], spectrum: Spectrum) -> tuple[float, LowRatios]:
+        """A function's average on the lowest nodes, and what their defect says of the ratios below them."""
+        along, peak = axis(self.resolution, 0), 1 - spectrum.strength
+        average, affinity = inversion(spectrum.grid, along).averages(
+            (function, bhattacharyya), spectrum.shifted
+        )
+        return average, LowRatios.of(affinity, peak, 0, along.floor, self.resolution.period)
 
     def _from_posteriors(self, measure: Measure, cloud: Cloud) -> float:
         average = self._quadrature(measure, measure.function, cloud)

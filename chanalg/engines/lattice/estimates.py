@@ -36,6 +36,11 @@ class Column(NamedTuple):
         extent = abs(at_id - at_trivial) / 2 if largest_q >= tuning.LEAST_DEAR_Q else 1
         return cls(measure.under_star, measure.tuned, extent if 1 < extent < math.inf else 1)
 
+    @property
+    def low_ratio_fall(self) -> float:
+        """In log, for each unit of the period: a smooth function errs as the lowest node, Z as its root."""
+        return {None: 1, "multiplicative": 1 / 2}.get(self.law, 0) * tuning.LOWEST_NODE[0]
+
 
 class Estimator(NamedTuple):
     """For the finest run's algebra."""

@@ -103,9 +103,7 @@ def _needed_depths(resolution: Resolution, size: int) -> dict[float, float]:
         return {resolution.band: tuning.LEAST_FACTOR_DEPTH, seen * resolution.band: depth}
     radii = [resolution.band * share / _RADII for share in range(1, _RADII + 1)]
     at_zero = resolution.level - tuning.FACTOR_LAG
-    return {
-        radius: max(at_zero - tuning.SMOOTH_DECAY * radius, tuning.LEAST_FACTOR_DEPTH) for radius in radii
-    }
+    return {radius: max(at_zero - resolution.decay * radius, tuning.LEAST_FACTOR_DEPTH) for radius in radii}
 
 
 def _bessel_depth(order: int, argument: float) -> float:

@@ -94,7 +94,8 @@ class Inversion(ABC):
         A function that is steeper at 0, such as √u, would alias from there, and is left as it is.
         """
         grid, level = self.grid, self.grid.resolution.level
-        along = axis(grid.resolution._replace(period=tuning.PAIR_REACH * level, depth=level), 0)
+        depth = level * tuning.SMOOTH_DECAY / grid.resolution.decay
+        along = axis(grid.resolution._replace(period=tuning.PAIR_REACH * level, depth=depth), 0)
         likelihoods = np.zeros((along.size, grid.q))
         likelihoods[:, 0], likelihoods[:, -1] = 1, along.ratios()
         totals = likelihoods.sum(axis=1)

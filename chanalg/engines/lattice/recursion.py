@@ -28,8 +28,12 @@ class LatticeAlgebra(Stepping):
         budget: int,
         heads: dict[Node, Head] | None = None,
         bias: int = 0,
+        *,
+        takes_gauss_rules: bool = False,
     ) -> None:
-        super().__init__(resolution, symmetric, carried, solver, budget, bias)
+        super().__init__(
+            resolution, symmetric, carried, solver, budget, bias, takes_gauss_rules=takes_gauss_rules
+        )
         self.heads.update(heads or {})
         self.limits: dict[Node, Sequence[Value]] = {}
 

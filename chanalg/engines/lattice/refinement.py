@@ -12,7 +12,6 @@ from chanalg.engines.lattice.basins import leap_between, responds_linearly
 from chanalg.engines.lattice.estimates import Answer, Column, Estimator
 from chanalg.engines.lattice.recursion import LatticeAlgebra
 from chanalg.engines.lattice.resolution import Resolution
-from chanalg.engines.lattice.singularities import unresolved_error
 from chanalg.engines.lattice.values import Value
 from chanalg.engines.lattice.workload import Workload
 from chanalg.engines.protocol import Request
@@ -54,6 +53,7 @@ class Refinement:
         if work.q > tuning.MAX_Q_OF_TENSORS:  # it was asked for, by a tolerance or by name
             self.budget = tuning.PATIENT_FOR_MANY
         self.deep, self.steep = False, any(m.smooth and not m.tuned for m in request.measures)
+        self.widening = self._widening() if self.steep else 1
         self.periods = self._first_periods()
         self.rows: dict[int, list[float]] = {}
         self.spreads: list[float] | None = None
@@ -61,11 +61,20 @@ class Refinement:
         self.failures = 0  # runs that reached no limit, each of which took a solver's whole budget
         self.finest: _Run
 
+    def _widening(self) -> float:
+        from chanalg.engines.lattice.singularities import narrowness
+
+        untuned = (m for m in self.request.measures if m.smooth and not m.tuned)
+        needed = max(narrowness(measure, self.request.channel.q) for measure in untuned)
+        return min(needed, tuning.MOST_WIDENING.get(self.work.q, 1))
+
     def _first_periods(self) -> list[int]:
         """Where runs are cheap, two at the usual place cost least. Where not, they lead up to a third."""
         needed = math.ceil(math.log(tuning.FIRST_ERROR / self.tolerance))
         with_room_for_a_third = tuning.FINEST - tuning.FIRST_STRIDE + 1
         wanted, stride = min(needed, with_room_for_a_third), tuning.FIRST_STRIDE
+        if self.widening > 1:  # it takes a third run anyway, and each is dear
+            wanted -= tuning.SHORTEST_STRIDE
         if self.work.q >= tuning.LEAST_DEAR_Q:
             wanted, stride = (tuning.TRUSTED - 1 + self._third_period()) // 2, tuning.DEAR_STRIDE
         for period in range(max(wanted, tuning.TRUSTED), tuning.TRUSTED - 1, -1):
@@ -77,7 +86,7 @@ class Refinement:
         return math.ceil(math.log(tuning.THIRD_ERROR / self.tolerance))
 
     def _resolution(self, period: float) -> Resolution:
-        return self.work.resolution(period, self.deep)._replace(steep=self.steep)
+        return self.work.resolution(period, self.deep).widened(self.widening)._replace(steep=self.steep)
 
     def _affordable(self, period: float, allowance: float = 0) -> bool:
         return self.work.cost(self._resolution(period)) <= max(self.budget, allowance)
@@ -94,9 +103,11 @@ class Refinement:
         while True:
             answers = self._answers()
             worst, period = self._worst(answers), max(self.rows)
-            met = worst <= self.tolerance and period >= tuning.TRUSTED and len(self.rows) >= fewest_runs
+            is_close = worst <= self.tolerance or self._only_low_ratios_remain(answers)
+            met = is_close and period >= tuning.TRUSTED and len(self.rows) >= fewest_runs
             # An error from two runs may be small by chance, so a rise shows rounding only after three.
             stalled = worst >= previous and period >= tuning.ROUNDING_RULES and len(self.rows) > 3
+            stalled &= self.widening == 1  # or else the error swings with the band
             # At a critical point the enclosure may be as narrow as the solver can make it.
             stalled |= 0 < self.separation < tuning.UNDECIDED and worst > previous / 2
             deepened = not met and self._deepen(period, worst)
@@ -156,8 +167,8 @@ class Refinement:
             self.work.steps(resolution),
             self.finest.algebra.heads if self.basin_known else None,
             bias,
+            takes_gauss_rules=not self.steep,
         )
-        algebra.takes_gauss_rules = not self.steep
         values, row = algebra.run_each(self.channels, {}), []
         for channel in self.channels:
             row += [algebra.average(measure, values[channel]) for measure in self.measures]
@@ -201,12 +212,18 @@ class Refinement:
             )
         width = len(self.columns)
         rows = [answers[first : first + width] for first in range(0, len(answers), width)]
+        if self.steep:
+            self._add_unresolved(rows)
+        return rows
+
+    def _add_unresolved(self, rows: list[list[Answer]]) -> None:
+        from chanalg.engines.lattice.singularities import unresolved_error
+
         algebra, values, _ = self.finest
-        for row, channel in zip(rows, self.channels, strict=True) if self.steep else ():
+        for row, channel in zip(rows, self.channels, strict=True):
             for place, measure in enumerate(self.measures):
                 value, error = row[place]
                 row[place] = value, error + unresolved_error(algebra, measure, values[channel])
-        return rows
 
     def _worst(self, answers: list[list[Answer]]) -> float:
         errors = [error for row in answers for _, error in row[: len(self.measures)] if not math.isnan(error)]
@@ -218,15 +235,29 @@ class Refinement:
         """Low ratios cause an error that falls only slowly with the period, so the nodes go lower at once."""
         if self.deep or self.separation or self.work.q not in tuning.DEEP_PERIODS:
             return False
-        if not self._is_worth_deepening(error):
-            return False
-        columns = zip(self.columns * len(self.channels), self.finest.row, strict=True)
-        estimator = Estimator(self.finest.algebra, self.work)
-        if not any(estimator.low_ratios(*column) > self.tolerance / 2 for column in columns):
+        if not (self._is_worth_deepening(error) and any(self._need_lower_nodes())):
             return False
         self.deep = True
         self.deep = self._affordable(period + tuning.SHORTEST_STRIDE, tuning.USUAL_AIM)
         return self.deep
+
+    def _need_lower_nodes(self) -> list[bool]:
+        """For each column, whether low ratios would keep it from the tolerance at the finest period too."""
+        estimator, rest = Estimator(self.finest.algebra, self.work), tuning.FINEST - max(self.rows)
+        return [
+            estimator.low_ratios(column, value) * math.exp(-column.low_ratio_fall * rest) > self.tolerance / 2
+            for column, value in zip(self.columns * len(self.channels), self.finest.row, strict=True)
+        ]
+
+    def _only_low_ratios_remain(self, answers: list[list[Answer]]) -> bool:
+        """Then, unless they are worth a deep lattice, further periods would cost much and gain little."""
+        if self.work.q not in tuning.DEEP_PERIODS or max(self.rows) < tuning.ROUNDING_RULES:
+            return False
+        if self.steep or self._is_worth_deepening(self._worst(answers)):
+            return False
+        needs = iter(self._need_lower_nodes())
+        others = [[(value, 0 if next(needs) else error) for value, error in row] for row in answers]
+        return self._worst(others) <= self.tolerance
 
     def _is_worth_deepening(self, error: float) -> bool:
         return bool(self.request.settings.tol) or error > tuning.WORTH_DEEPENING[self.work.q]

@@ -26,6 +26,7 @@ class Resolution(NamedTuple):
     `spare_depth` is added behind a soft kernel, whose nodes are few.
     Beyond an `inner_band`, faces of three or more inputs have the short `outer_period`.
     If `steep`, a measure may be far steeper than those of a report, and no two runs may share their nodes.
+    The measures see the radius k as e^(−decay·k).
     """
 
     depth: float
@@ -39,6 +40,7 @@ class Resolution(NamedTuple):
     inner_band: float = 0
     outer_period: float = 0
     steep: bool = False
+    decay: float = tuning.SMOOTH_DECAY
 
     @classmethod
     def smooth(cls, period: float, q: int) -> Resolution:
@@ -58,6 +60,10 @@ class Resolution(NamedTuple):
     def softened(self, edge: tuple[float, float, float]) -> Resolution:
         soft = Edge(*edge)
         return self._replace(band=self.band + soft.extra, edge=soft)
+
+    def widened(self, factor: float) -> Resolution:
+        """For a measure that is analytic in a strip which is narrower by this factor."""
+        return self._replace(depth=factor * self.depth, band=factor * self.band, decay=self.decay / factor)
 
     def deepened(self, factor: float) -> Resolution:
         deep = self._replace(period=factor * self.period, pair_period=factor * self.pair_period, deep=True)

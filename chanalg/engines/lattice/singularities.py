@@ -16,8 +16,7 @@ import numpy as np
 from chanalg.common.memo import cached
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.algebra import Operations
-from chanalg.engines.lattice.inversion import inversion
-from chanalg.engines.lattice.losses import LowRatios, bhattacharyya
+from chanalg.engines.lattice.losses import LowRatios
 from chanalg.engines.lattice.nodes import axis
 from chanalg.engines.lattice.resolution import Resolution
 from chanalg.engines.lattice.values import Cloud, Spectrum, Value
@@ -27,6 +26,26 @@ from chanalg.mathematics.distributions import Array
 _SHARES = np.exp(-np.arange(1.0, 600))  # derived: of the lowest resolved ratio, down to the range of floats
 _MASS_SAFETY = 2  # derived: `_nearness` counts a mass at the floor by half
 _RESOLVED_RATIOS = 100  # a budget: those at which the steepness is read
+_LOG_RATIOS, _WINDOW = np.linspace(-24, 24, 512), 4.5  # derived: that Gaussian ends at rounding
+_LOUD, _FAINT = 1e-6, 1e-12  # derived: between these shares of its size, a transform falls steadily
+
+
+@cached(64)
+def narrowness(measure: Measure, q: int) -> float:
+    """How much more slowly than e^−πk its transform falls along an edge, rounded to halves.
+
+    It is 2 for √Σπ², which is analytic only for |Im log u| < π/2.
+    """
+    frequencies = 2 * math.pi * np.fft.rfftfreq(len(_LOG_RATIOS), _LOG_RATIOS[1] - _LOG_RATIOS[0])
+    slowest = 1.0
+    for _, values in _along_edges(measure, q, np.exp(_LOG_RATIOS)):
+        if np.isfinite(windowed := values * np.exp(-np.square(_LOG_RATIOS / _WINDOW))).all():
+            sizes, whole = np.abs(np.fft.rfft(windowed)), np.abs(windowed).sum()
+            loud, faint = (
+                frequencies.max(where=sizes > share * whole, initial=0) for share in (_LOUD, _FAINT)
+            )
+            slowest = max(slowest, math.pi * (faint - loud) / math.log(_LOUD / _FAINT))
+    return round(2 * slowest) / 2
 
 
 def steepness(measure: Measure, q: int, resolution: Resolution) -> float:
@@ -55,10 +74,8 @@ def _of_cloud(algebra: Operations, measure: Measure, cloud: Cloud) -> float:
 
 def _of_spectrum(algebra: Operations, measure: Measure, spectrum: Spectrum) -> float:
     resolution, peak = algebra.resolution, 1 - spectrum.strength
-    along, top = axis(resolution, 0), _lowest_ratio(resolution)
-    functions = _nearness(along.floor), bhattacharyya
-    mass, affinity = inversion(spectrum.grid, along).averages(functions, spectrum.shifted)
-    reading = LowRatios.of(affinity, peak, 0, along.floor, resolution.period)
+    top = _lowest_ratio(resolution)
+    mass, reading = algebra.read(_nearness(axis(resolution, 0).floor), spectrum)
     worst = LowRatios(*map(max, reading, algebra.losses.low_ratios))
     # Aliasing falls with the distance from Trivial, and cannot move more than the whole of Φ.
     aliasing = math.exp(-resolution.period) * min(tuning.WEAK_VALUE_FACTOR * abs(spectrum.strength), 1)
@@ -82,22 +99,22 @@ def _lowest_ratio(resolution: Resolution) -> float:
     return tuning.LOWEST_PANEL_REACH * axis(resolution, 0).floor
 
 
-def _along_edges(measure: Measure, q: int, ratios: Array) -> Iterator[Array]:
-    """The measure, made homogeneous, where one input has these ratios to the rest, or all but one have."""
+def _along_edges(measure: Measure, q: int, ratios: Array) -> Iterator[tuple[Array, Array]]:
+    """Where one input, or all but one, has these ratios: the measure made homogeneous, and as it is."""
     for single in np.eye(1 if measure.symmetric else q, q, dtype=bool):
         for is_low in (single, ~single):
             likelihoods = np.where(is_low, ratios[:, None], 1)
             totals = likelihoods.sum(axis=1)
             with np.errstate(all="ignore"):
-                values = measure.function(likelihoods / totals[:, None]) * (totals / totals[0])
-            yield values
+                values = measure.function(likelihoods / totals[:, None])
+            yield values * (totals / totals[0]), values
 
 
 @cached(64)
 def _bends(measure: Measure, q: int, least: float, top: float) -> Array:
     """At each of the shares of `top`, counted from the least ratio that occurs."""
     bends = np.zeros(len(_SHARES))
-    for values in _along_edges(measure, q, least + top * np.concatenate([[0, 1], _SHARES])):
+    for values, _ in _along_edges(measure, q, least + top * np.concatenate([[0, 1], _SHARES])):
         first, last = values[:2]
         with np.errstate(invalid="ignore"):
             distances = np.abs(values[2:] - first - (last - first) * _SHARES)
@@ -108,7 +125,7 @@ def _bends(measure: Measure, q: int, least: float, top: float) -> Array:
 @cached(64)
 def _steepness(measure: Measure, q: int, lowest: float) -> float:
     ratios = np.geomspace(lowest, 1, _RESOLVED_RATIOS)
-    moves = (np.abs(values - values[0]) / np.sqrt(ratios) for values in _along_edges(measure, q, ratios))
+    moves = (np.abs(values - values[0]) / np.sqrt(ratios) for values, _ in _along_edges(measure, q, ratios))
     return max(1, *(float(np.fmax.reduce(move)) for move in moves))
 
 

@@ -48,8 +48,10 @@ class Stepping(Operations):
         solver: Solver,
         budget: int,
         bias: int,
+        *,
+        takes_gauss_rules: bool = False,
     ) -> None:
-        super().__init__(resolution, symmetric, carried)
+        super().__init__(resolution, symmetric, carried, takes_gauss_rules=takes_gauss_rules)
         self.solver, self.budget, self.bias = solver, budget, bias
         self.level = resolution.level
         self.accuracy = math.exp(-self.level)

@@ -24,6 +24,7 @@ REPELLED_DEPTH = 2  # a held map's need this much less behind λ < 0, where only
 SPARE_DEPTH, SPARE_BAND = 2, 0.2  # on many inputs, where errors add up and these cost less than the period
 BAND_EXPONENT, BAND_LAG, BAND_MARGIN = 1 / 3, 1.5, 0.4  # the band is (2/q)^(1/3)·(T − 1.5)/π + 0.4
 SMOOTH_DECAY = 0.8 * math.pi  # derived: a smooth measure sees the radius k as e^−πk, times a polynomial
+MOST_WIDENING = {2: 4.0, 3: 2.0}  # budgets: the factor on the band for a measure whose transform falls slowly
 
 # The edge of the band: its width, where it is cut, and the band that it adds. All fitted
 USUAL_EDGE = 0.3, 2.0, 0.0

@@ -6,19 +6,15 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from chanalg.common.errors import Unsupported
 from chanalg.common.settings import Settings
 from chanalg.engines.faintness import forgets
 from chanalg.engines.lattice import costs, tuning
-from chanalg.engines.lattice.contraction import floor_of, plan
-from chanalg.engines.lattice.join_costs import Joining, Plan
-from chanalg.engines.lattice.joins import Join
 from chanalg.engines.lattice.nodes import axis, kernel_floor
 from chanalg.engines.lattice.resolution import Resolution
-from chanalg.engines.lattice.sources import erasure_points, greatest_deviation, point_count
-from chanalg.engines.lattice.values import tell_all_or_nothing
+from chanalg.engines.lattice.sources import greatest_deviation, point_count
 from chanalg.graph.node import (
     Arrivals,
     Compose,
@@ -35,7 +31,9 @@ from chanalg.graph.node import (
     walk,
 )
 from chanalg.mathematics.distributions import Continuous, Kernel
-from chanalg.mathematics.factors import Parity
+
+if TYPE_CHECKING:
+    from chanalg.engines.lattice.join_costs import Plan
 
 _MOST_LOOKS = 1e32  # the root of this times the rounding is more than any measure
 
@@ -86,18 +84,21 @@ class Workload:
                     self.operates |= isinstance(node, Operate)
         self.looks, self.magnification = max(looks.values()), max(copies[root], 1)
         self.rounding_gain = max(math.sqrt(self.looks), _weak_rounding(root) if compounds else 1)
-        plans = self._add_joins(root, joined)
+        if self.q > tuning.MAX_Q_OF_TENSORS and (joined or not self.symmetric):
+            limit = tuning.MAX_Q_OF_TENSORS
+            raise Unsupported(f"it takes asymmetric channels, operators and factors up to q = {limit}")
+        plans = self._add_joins(root, joined) if joined else Counter()
         self._shape = tuple(sources.items()), tuple((+self.passages).items()), tuple((+plans).items())
 
     def _add_joins(self, root: Node, joined: list[tuple[Operate | Contract, int]]) -> Counter[Plan]:
         """The work of operators and factors. Their operands pass through the nodes, but for erasures."""
-        if self.q > tuning.MAX_Q_OF_TENSORS and (joined or not self.symmetric):
-            limit = tuning.MAX_Q_OF_TENSORS
-            raise Unsupported(f"it takes asymmetric channels, operators and factors up to q = {limit}")
+        from chanalg.engines.lattice.contraction import floor_of
+        from chanalg.engines.lattice.join_plans import keeps_erasures, plan_of
+
         plans: Counter[Plan] = Counter()
-        of_erasures = bool(joined) and all(_keeps_erasures(node, self.symmetric) for node in walk(root))
+        of_erasures = all(keeps_erasures(node, self.symmetric) for node in walk(root))
         for node, runs in joined:
-            work, times = _plan(node, self.symmetric, of_erasures)
+            work, times = plan_of(node, self.symmetric, of_erasures)
             plans[work] += times * runs
             floor = floor_of(node.factor) if isinstance(node, Contract) else 0
             for channel in () if of_erasures else set(node.channels):
@@ -148,37 +149,6 @@ def _looks(node: Node, known: Mapping[Node, float]) -> float:
             sum(known[c] if isinstance(c, Operate | Contract) else 1 for c in node.channels), _MOST_LOOKS
         )
     return 1 if isinstance(node, Compose) else looks
-
-
-def _plan(node: Operate | Contract, symmetric: bool, of_erasures: bool) -> tuple[Plan, int]:
-    """The work, and how many times it is done. With `of_erasures`, every channel in the graph is one."""
-    atoms = [channel.q + 1 if of_erasures else _most_atoms(channel, symmetric) for channel in node.channels]
-    if isinstance(node, Contract):
-        return plan(node.factor, node.channels, atoms, symmetric, of_erasures)
-    relabellings = len(_join_of(node, symmetric).relabellings())
-    return Joining.at_once(node.channels[0].q, atoms, relabellings, node.q), 1
-
-
-def _join_of(node: Operate, symmetric: bool) -> Join:
-    return Join.of_operator(node.operator, node.arguments, node.channels[0].q, len(node.channels), symmetric)
-
-
-def _most_atoms(channel: Node, symmetric: bool) -> float:
-    if not isinstance(channel, Primitive) or isinstance(channel.data, Continuous):
-        return math.inf
-    orderings = math.factorial(channel.q) if channel.symmetric and not symmetric else 1
-    return point_count(channel.data) * orderings
-
-
-def _keeps_erasures(node: Node, symmetric: bool) -> bool:
-    if isinstance(node, Primitive):
-        return not isinstance(node.data, Continuous) and tell_all_or_nothing(node.data.atoms().posteriors)
-    if isinstance(node, Operate):
-        points = [erasure_points(channel.q, symmetric) for channel in node.channels]
-        return _join_of(node, symmetric).image(points, recurs=False).is_erasure
-    if isinstance(node, Contract):
-        return isinstance(node.factor, Parity)
-    return not isinstance(node, Compose | Arrivals)
 
 
 def _weak_rounding(root: Node) -> float:
