@@ -1,6 +1,5 @@
 """Which limit is reached, and when an iteration is at rest: near folds, at Trivial, under faint maps."""
 
-import contextlib
 import math
 
 import pytest
@@ -156,7 +155,6 @@ def test_a_heavily_damped_limit_counts_the_steps_to_come():
 
 
 def test_a_coarser_run_may_hand_on_a_rate_of_one():
-    """The limit is about 4e-8, and too slow to insist on."""
-    with contextlib.suppress(NotConverged):
-        found = lattice("C(fix(M^★Binom(3, 0.33333334) ★ EC(1 - 1e-32), start=Trivial))", 2, tol=1e-4)
-        assert abs(found.value - 6e-8 * math.log(2)) <= found.error + 1e-14
+    """A share 3·(1 − 1/(3p)) = 6e-8 is known, and the rate there is 1 − 2e-8."""
+    found = lattice("C(fix(M^★Binom(3, 0.33333334) ★ EC(1 - 1e-32), start=Trivial))", 2, tol=1e-4)
+    assert abs(found.value - 6e-8 * math.log(2)) <= found.error < 1e-4
