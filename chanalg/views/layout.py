@@ -10,13 +10,14 @@ import numpy as np
 
 from chanalg.graph.build import spell
 from chanalg.mathematics.distributions import Atoms, Kernel
-from chanalg.mathematics.priors import atoms_under
+from chanalg.mathematics.priors import Prior, atoms_under
 from chanalg.results import Channel, Limits, Number, Result, Table, Verdict, specimens
 from chanalg.results.arithmetic import combine
 from chanalg.views import digits
 
 _ROWS, _COLUMNS = 16, 12  # of an array or a list of atoms; JSON holds them all
 _LONG = 10_000  # a budget: of a table with more rows, only the first and last are shown
+_MOST_FRACTIONS = 10_000  # a budget: each takes some ten microseconds to reweight
 _AGREEMENT = {
     True: "The two limits agree",
     False: "The two limits differ",
@@ -44,7 +45,7 @@ def layout(result: Result) -> list[Block]:
             return [heading.rstrip(), _findings({**margin, **result.witness})]
         case Channel():
             rows = [[name, "=", cell(n), *_origin(result, n)] for name, n in result.measures.items()]
-            atoms = [] if result.atoms is None else _atoms(atoms_under(result.atoms, result.prior))
+            atoms = [] if result.atoms is None else _atoms(_shown_under(result.atoms, result.prior))
             return [
                 f"channel  {_context(result)}",
                 [Grid((), rows), *_details(result), *atoms, *result.notes],
@@ -164,6 +165,13 @@ def _is_matrix(value: Any) -> bool:
 
 def _details(channel: Channel) -> list[Block]:
     return _findings({name: n.details for name, n in channel.measures.items() if n.details})
+
+
+def _shown_under(atoms: Atoms, prior: Prior) -> Atoms:
+    """A prior parts the permutations of each atom. If that makes very many, they are shown in floats."""
+    if prior and (rough := atoms_under(atoms.floats(), prior)).posteriors.size > _MOST_FRACTIONS:
+        return rough
+    return atoms_under(atoms, prior)
 
 
 def _atoms(atoms: Atoms) -> list[Block]:

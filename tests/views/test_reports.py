@@ -4,6 +4,7 @@ import math
 from fractions import Fraction
 
 import numpy as np
+import pytest
 
 import chanalg
 from chanalg.mathematics.distributions import Atoms
@@ -95,3 +96,10 @@ def test_a_heading_names_the_approximate_methods_and_each_row_its_own():
     heading, *rows = report(Pe=Number(0.2, 1e-3, "population", 3), C=CAPACITY, SKL=INFINITE)
     assert heading == "channel  (q = 3, lattice and population)"
     assert [row.split()[-1] for row in rows] == ["(population)", "(lattice)", "(exact)"]
+
+
+def test_many_atoms_under_a_prior_are_shown_heaviest_first():
+    shown = repr(chanalg.evaluate("prior = w/sum(w); Potts(1/2)", w=list(range(1, 129))))
+    heading, _, heaviest = shown[shown.index("128 atoms") :].splitlines()[:3]
+    assert heading == "128 atoms; the heaviest 16:"
+    assert float(heaviest.split()[0]) == pytest.approx(1 / 129 + 1 / 256, rel=1e-5)
