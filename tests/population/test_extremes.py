@@ -102,6 +102,12 @@ def test_heavy_damping_changes_no_limit():
     assert abs(damped.value - plain.value) <= damped.error + plain.error
 
 
+def test_a_few_atoms_are_not_moved_to_make_up_for_a_rare_one():
+    kernel = "Counts([[7, 0, 1e5, 1e9], [0, 1e5, 5, 1], [0, 1e5, 1, 2], [1e9, 1e9, 7, 1]])"
+    text = f"mean((EC(0.45) ∘ {kernel})^★2 ★ EC(0.45), π ↦ sum(π^0.3))"
+    assert_holds(sampled(text, 4, tol=2e-3), chanalg.evaluate(text, engine="atoms").value, 2e-3)
+
+
 def test_a_cycle_has_no_limit():
     with pytest.raises(NotConverged, match="oscillates"):
         sampled(f"C(fix(M ∘ {ROTATION}, start={RAMP} ★ Gaussian(3)))", 7)

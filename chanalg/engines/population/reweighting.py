@@ -130,7 +130,11 @@ def calibrate(
     for a in range(count):
         factors[a] = 1.0
     used, met = 0, True
-    for k in range(_TOTAL, first_more + len(means) if log_z > resolved else 1):
+    ahead = min(first_more, 1)  # Z
+    for turn in range(_TOTAL, first_more + len(means) if log_z > resolved else 1):
+        # The further features go before the other moments, which could use up all the freedom of a few atoms.
+        is_more = ahead <= turn < ahead + len(means)
+        k = first_more + turn - ahead if is_more else turn - len(means) * (turn > 0)
         if k == _TOTAL:  # it reads no feature, and there may be none
             feature, offset, slope, target = weights, 1.0, 0.0, 1.0
         elif k < first_more:
