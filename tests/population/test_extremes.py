@@ -108,6 +108,14 @@ def test_a_few_atoms_are_not_moved_to_make_up_for_a_rare_one():
     assert_holds(sampled(text, 4, tol=2e-3), chanalg.evaluate(text, engine="atoms").value, 2e-3)
 
 
+def test_under_a_rare_prior_a_missed_output_may_hold_much_of_a_measure():
+    table = "[[[1e9, 1, 1], [1e5, 0, 0], [0, 2, 0]], [[2, 0, 0], [1, 1, 2], [1, 0, 2]], "
+    table += "[[2, 5, 5], [5, 1e9, 1], [2, 300, 1e9]]]"
+    channel = f"(Counts([[193, 30, 3], [3, 13, 0], [30, 30, 113]]) ★ EC(8e-6))^⊗2 ∘ Factor({table})"
+    text = f"chi2({channel}, prior=[5e-9, 1 - 305e-9, 3e-7])"
+    assert_holds(sampled(text, 3), chanalg.evaluate(text, engine="atoms").value, 0.02)
+
+
 def test_a_cycle_has_no_limit():
     with pytest.raises(NotConverged, match="oscillates"):
         sampled(f"C(fix(M ∘ {ROTATION}, start={RAMP} ★ Gaussian(3)))", 7)

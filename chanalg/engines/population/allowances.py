@@ -32,6 +32,7 @@ class Allowances:
             at_tie = np.array([measure.function(_tie(result.q))[0] for result, measure in columns], float)
             self.tie_effect = _finite(abs(at_tie - self.extremes[:, 1]))
             self.whole_range = _finite(abs(self.extremes[:, 0] - self.extremes[:, 1]))
+            self.blind_effect = np.array([_blind_effect(result, measure) for result, measure in columns])
             size = pilot.sampler.size
             self.row_effect = np.array(
                 [_largest_effect(result, measure, size) for result, measure in columns]
@@ -53,7 +54,7 @@ class Allowances:
         omissions = [replica.algebra.omissions for replica in latest.replicas]
         log_ties = self.log_ties + max(omitted.log_rarity for omitted in omissions)
         ties = self.tilted * self.tie_effect * np.exp(np.minimum(log_ties, 0))
-        effect = np.max([self._distance(values), ties, self.row_effect], axis=0)
+        effect = np.max([self._distance(values), ties, self.row_effect, self.blind_effect], axis=0)
         effect *= np.where(self.kinked, 1, tuning.SMOOTH_RESIDUAL)
         if any(omitted.untilted_source for omitted in omissions):
             effect = effect + self.whole_range
@@ -113,6 +114,17 @@ def _largest_effect(value: Population, measure: Measure, size: int) -> float:
     shares = np.minimum(size * value.weights, tuning.MOST_WEIGHT)  # a heavier row is an atom, and not a draw
     effects = _finite(shares * abs(found - average(value.weights, _finite(found))))
     return math.exp(value.log_unrevealed) * float(effects.max())
+
+
+def _blind_effect(value: Population, measure: Measure) -> float:
+    """Samples are drawn for the measures of a report. Another, such as χ² under a rare prior, may be tiny on
+    them all and large on one that was missed. All that holds then is that outputs are drawn by their 1 − Z.
+    """
+    if measure.tuned or measure.under_star:
+        return 0
+    corners = np.asarray(measure.function(np.eye(1 if measure.symmetric else value.q, value.q)), float)
+    reach = float(_finite(abs(corners - measure.extremes(value.q)[0])).max())
+    return -reach * math.expm1(value.log_z + value.log_unrevealed)
 
 
 def _chance_of_strong(state: Population) -> float:

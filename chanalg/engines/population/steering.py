@@ -67,7 +67,9 @@ _LEAST_RELAXATION = 2  # derived: a state holds the last two steps
 _KEPT_SHARE = 1 / 3  # derived: of the step before, which damps a swing of any gain under 3
 
 
-_STRENGTH = Measure("strength(A: channel)", lambda rows: Population(rows, np.empty(len(rows)), True).deficits)
+_STRENGTH = Measure(
+    "strength(A: channel)", lambda rows: Population(rows, np.empty(len(rows)), True).deficits, tuned=True
+)
 
 
 class HeldReplica(Replica):
