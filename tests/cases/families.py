@@ -98,6 +98,7 @@ SHARES = {
     mixed.small_models: 30,
     mixed.mixed_bounds: 3,
     mixed.mixed_orders: 3,
+    mixed.mixed_distances: 2,
     mixed.saved_channels: 2,
     mixed.mixed_thresholds: 1,
     mixed.system_thresholds: 1,

@@ -24,6 +24,7 @@ from cases.priors import KINKED, SINGULAR, SMOOTH
 SAMPLED = 4e-3  # a budget: the tolerance of the second opinion
 ROUGH = 1e-3  # a budget: that of a question which only has to tell two cases apart
 LISTED_GIB = 0.05  # a budget: the memory for a list of atoms
+SEARCHES = "threshold", "threshold", "transitions"
 ORDERS = "0.2", "0.45", "0.6", "1.5", "3", "6", "30"
 
 # Each measure's function of the posteriors and the prior.
@@ -157,10 +158,26 @@ def mixed_orders(draw):
     return Case(Question(f"{order}({better}, {worse})", drawn.q), expect, "a tie may be undecided")
 
 
+def mixed_distances(draw):
+    """A channel that is simulated to within a deficiency errs at most so much more often, under any prior."""
+    drawn = Models(draw, {2: 8, 3: 1}, priors=0, blocks=False)
+    wanted, given = draw.sample([drawn.expression().text, drawn.survey(drawn.q).text], 2)
+    prior = spell_prior(drawn.chances(drawn.q, zeros=False))
+
+    def expect(question, number):
+        gap = Question(f"Pe({given}, prior={prior}) - Pe({wanted}, prior={prior})", drawn.q).ask()
+        is_within = gap.value - gap.error <= number.value + number.error
+        detail = f"gave {number.text}, and Pe differs by {gap.text} under {prior}"
+        return Finding(Status.RIGHT if is_within else Status.WRONG, detail)
+
+    return Case(Question(f"deficiency({wanted}, {given})", drawn.q), expect, "not every channel has bounds")
+
+
 def saved_channels(draw):
     """A channel that was saved from a rough run is the same channel."""
-    drawn = Models(draw, {2: 8, 3: 1})
-    channel = drawn.channel()
+    drawn = Models(draw, {2: 1})
+    system = models.recursion(drawn.system(), [drawn.start(drawn.q)] * 2, drawn.steps(), draw.randrange(2))
+    channel = system if draw.chance(0.3) else drawn.channel()
 
     def expect(question, report):
         with tempfile.TemporaryDirectory() as folder:
@@ -173,14 +190,21 @@ def saved_channels(draw):
     return Case(Question(drawn.setting + channel.text, drawn.q, {"tol": 3e-2}), expect)
 
 
-def _either_side(found, margin):
-    """Parameters a little below and a little above a threshold."""
-    return [short(found.value * (1 + side * margin) + side * found.error, 8) for side in (-1, 1)]
+def _onset(is_informed, margin):
+    """Expect a threshold, or a table whose first row is one, with a relative margin either side."""
+
+    def expect(question, found):
+        x = found["x"][0] if "transitions(" in question.text else found
+        informed = [is_informed(short(x.value * (1 + side * margin) + side * x.error, 8)) for side in (-1, 1)]
+        status = Status.RIGHT if informed == [False, True] else Status.WRONG
+        return Finding(status, f"gave {x.text}, and either side the limit is informed: {informed}")
+
+    return expect
 
 
 def mixed_thresholds(draw):
     """With no survey, the limit from Id is Trivial just below the threshold, and not just above it."""
-    drawn = Models(draw, {2: 8, 3: 1}, priors=0.3)
+    drawn = Models(draw, {2: 1}, priors=0.3)
     q, edges = drawn.q, [drawn.edge(drawn.q) for _ in range(draw.weighted({1: 3, 2: 1}))]
     law = draw.choice(["Pois(d)", "Pois(d)", "Geom(1/(1 + d))", "Binom(40, d/40)"])
     maps = [lambda *members, i=i: models.power(edges[i](members[i - 1]), law) for i in range(len(edges))]
@@ -191,15 +215,10 @@ def mixed_thresholds(draw):
         limit = Question(text, q, {"tol": ROUGH**2}).ask()
         return limit.value > limit.error
 
-    def expect(question, found):
-        informed = list(map(is_informed, _either_side(found, 0.02)))
-        status = Status.RIGHT if informed == [False, True] else Status.WRONG
-        return Finding(status, f"gave {found}, and either side the limit is informed: {informed}")
-
     with contextlib.suppress(chanalg.ComputeError):
         if list(map(is_informed, ends)) == [False, True]:
-            text = f"{drawn.setting}threshold(d ↦ {f}, {', '.join(map(spell, ends))})"
-            return Case(Question(text, q), expect)
+            text = f"{drawn.setting}{draw.choice(SEARCHES)}(d ↦ {f}, {', '.join(map(spell, ends))})"
+            return Case(Question(text, q), _onset(is_informed, 0.02))
     raise Unsettled("the range has no threshold")
 
 
@@ -227,13 +246,8 @@ def system_thresholds(draw):
             known = step(known)
         return bool(known.max() > 1e-9)
 
-    def expect(question, found):
-        informed = list(map(is_informed, _either_side(found, 2e-3)))
-        status = Status.RIGHT if informed == [False, True] else Status.WRONG
-        return Finding(status, f"gave {found}, and either side the limit is informed: {informed}")
-
-    text = f"threshold(d ↦ (({', '.join(members)}) ↦ ({', '.join(bodies)})), 0.05, 30)"
-    return Case(Question(text, draw.choice([2, 2, 2, 3])), expect)
+    text = f"{draw.choice(SEARCHES)}(d ↦ (({', '.join(members)}) ↦ ({', '.join(bodies)})), 0.05, 30)"
+    return Case(Question(text, draw.weighted({2: 6, 3: 1})), _onset(is_informed, 2e-3))
 
 
 def proved_ranges(draw):
