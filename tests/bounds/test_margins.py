@@ -144,7 +144,8 @@ def test_the_noise_covers_the_error_of_a_poisson_power(axes, period, sharpness):
     chart = np.random.default_rng(0).random([period + 1] * axes) ** sharpness
     chart /= chart.sum()
     lattice, looks = Lattice(0.01, period, period // 2, period // 2), Poisson(Fraction(47, 10))
-    spectrum = convolution._transform(chart, lattice)
+    spectrum = np.full([period + 1] * (axes - 1) + [period // 2 + 2], np.nan, complex)
+    convolution._transform(chart, spectrum, lattice)
     doubt = convolution.Doubt.of(chart, spectrum, looks, lattice)
     looks.generate(spectrum.ravel())
     floors, found = convolution.noise([doubt], spectrum, lattice), np.zeros_like(chart)

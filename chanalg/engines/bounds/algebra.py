@@ -13,7 +13,7 @@ from scipy.fft import prev_fast_len
 from chanalg.common.errors import LimitError, Unsupported
 from chanalg.engines.bounds import outputs, tuning
 from chanalg.engines.bounds.cells import coarsen
-from chanalg.engines.bounds.convolution import convolve
+from chanalg.engines.bounds.convolution import Workspace, convolve
 from chanalg.engines.bounds.kernels import EPSILON, LEAST_ENTRY, LIGHTEST_ROW
 from chanalg.engines.bounds.looks import Looks, Trials, looks_of
 from chanalg.engines.bounds.outputs import Outputs
@@ -34,7 +34,7 @@ class OneSided(Algebra[Outputs]):
 
     def __init__(self, upgrade: bool, points: int, additive: Sequence[Measure] = ()) -> None:
         self.upgrade, self.points, self.additive = upgrade, points, additive
-        self.work = 0
+        self.work, self._space = 0, Workspace()
 
     def source(self, data: Source) -> Outputs:
         if isinstance(data, Continuous):
@@ -125,7 +125,7 @@ class OneSided(Algebra[Outputs]):
             chart_cost = lattice.period ** (value.q - 1) + tuning.OVERHEAD
             row_cost = 1 + 2 * len(self.additive)
             self.work += charts * chart_cost + value.size * row_cost
-        return convolve(factors, lattice, self.upgrade)
+        return convolve(factors, lattice, self.upgrade, self._space)
 
     def sums(self, value: Outputs) -> Array:
         if value.sums is not None:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 import scipy.fft
@@ -26,7 +26,25 @@ from chanalg.mathematics.permutations import permutations
 _TILTS = np.geomspace(*tuning.WRAP_TILTS)  # over the period
 
 
-def convolve(factors: Sequence[Factor], lattice: Lattice, upgrade: bool) -> Outputs:
+class Workspace:
+    """Memory that one product leaves to the next. Fresh pages would cost a quarter of the time."""
+
+    def __init__(self) -> None:
+        self._held: dict[Hashable, Array] = {}
+
+    def take(self, name: Hashable, shape: Sequence[int], kind: type = float) -> Array:
+        """An array of anything, which is good until its name is asked for again."""
+        size = math.prod(shape)
+        if size > tuning.MOST_KEPT_POINTS:
+            return np.empty(shape, kind)
+        if name not in self._held:
+            self._held[name] = np.empty(tuning.MOST_KEPT_POINTS, kind)
+        return self._held[name][:size].reshape(shape)
+
+
+def convolve(
+    factors: Sequence[Factor], lattice: Lattice, upgrade: bool, space: Workspace | None = None
+) -> Outputs:
     """An upgrade or a degradation of the ★-product of the factors, which are all symmetric or all not."""
     q, symmetric = factors[0][0].q, factors[0][0].symmetric
     deposits = [deposit(value.rows, lattice.levels(lattice.cap), symmetric, upgrade) for value, _ in factors]
@@ -34,17 +52,20 @@ def convolve(factors: Sequence[Factor], lattice: Lattice, upgrade: bool) -> Outp
         deposits = [(labels, Outputs(rows, False).normalised().rows) for labels, rows in deposits]
     assert not lattice.tilt or all(labels.max() <= lattice.cap for labels, _ in deposits)
     assert upgrade or 2 * lattice.reach < lattice.period
-    charts = np.zeros((1 if symmetric else q, *[lattice.period + 1] * (q - 1)))
+    space, shape = space or Workspace(), [lattice.period + 1] * (q - 1)
+    charts = space.take("charts", [1 if symmetric else q, *shape])
     wrapped, floors = 0.0, np.zeros(q)
     for known, chart in enumerate(charts):
         orders = permutations(q) if symmetric else np.array([[known, *np.delete(range(q), known)]])
         spectra, doubts, growth = [], [], np.zeros(1)
         for (labels, rows), (_, looks) in zip(deposits, factors, strict=True):
-            look = np.zeros(chart.shape)
-            marginals = scatter(labels, rows, orders, lattice.cap, lattice.period, lattice.tilt, look.ravel())
-            spectra.append(_transform(look, lattice))
-            doubts.append(Doubt.of(look, spectra[-1], looks, lattice))
-            del look
+            chart.fill(0)  # it holds each look in turn, and then their product
+            marginals = scatter(
+                labels, rows, orders, lattice.cap, lattice.period, lattice.tilt, chart.ravel()
+            )
+            spectra.append(space.take(len(spectra), [*shape[1:], lattice.period // 2 + 2], complex))
+            _transform(chart, spectra[-1], lattice)
+            doubts.append(Doubt.of(chart, spectra[-1], looks, lattice))
             for block in np.array_split(spectra[-1].ravel(), spectra[-1].size // tuning.FREQUENCY_BLOCK + 1):
                 looks.generate(block)
             if upgrade:
@@ -72,21 +93,28 @@ def convolve(factors: Sequence[Factor], lattice: Lattice, upgrade: bool) -> Outp
     return product.filled(upgrade)
 
 
-def _transform(chart: Array, lattice: Lattice) -> Array:
-    """One axis at a time from the last, skipping the lines that hold only zeros."""
+def _transform(chart: Array, spectrum: Array, lattice: Lattice) -> None:
+    """Fill the spectrum, one axis at a time from the last, skipping the lines that hold only zeros."""
     period, cap = lattice.period, lattice.cap
-    spectrum = np.zeros((*chart.shape[:-1], period // 2 + 2), complex)
+    for axis in range(chart.ndim - 1):
+        spectrum.swapaxes(0, axis)[cap + 1 : period - cap] = 0
     held = (slice(cap + 1), slice(period - cap, None)) if 2 * cap < period else (slice(None),)
     for axis in reversed(range(chart.ndim)):
         for lines in itertools.product(held, repeat=axis):
-            source, target = chart[lines], np.moveaxis(spectrum[lines], axis, -1)
+            source, target = chart[lines], spectrum[lines].swapaxes(axis, -1)
             if axis == chart.ndim - 1:
                 np.fft.rfft(source[..., :-1], out=target[..., :-1])
                 target[..., -1] = source[..., -1]
             else:
-                target[..., :-1] = scipy.fft.fft(target[..., :-1], overwrite_x=True)
+                _in_place(scipy.fft.fft, target[..., :-1])
             target[..., -1] += target[..., 0]
-    return spectrum
+
+
+def _in_place(transform: Callable[..., Array], lines: Array) -> None:
+    """SciPy may or may not overwrite its argument, and copying an array onto itself is not always free."""
+    result = transform(lines, overwrite_x=True)
+    if result.__array_interface__ != lines.__array_interface__:
+        lines[...] = result
 
 
 def _invert(spectrum: Array, chart: Array, lattice: Lattice, upgrade: bool) -> None:
@@ -94,13 +122,13 @@ def _invert(spectrum: Array, chart: Array, lattice: Lattice, upgrade: bool) -> N
     wanted = (slice(lattice.reach + 1), slice(-1, None)) if upgrade else (slice(None),)
     for axis in range(chart.ndim):
         for lines in itertools.product(wanted, repeat=axis):
-            source, target = np.moveaxis(spectrum[lines], axis, -1), chart[lines]
+            source, target = spectrum[lines].swapaxes(axis, -1), chart[lines]
             source[..., -1] -= source[..., 0]
             if axis == chart.ndim - 1:
                 np.fft.irfft(source[..., :-1], lattice.period, out=target[..., :-1])
                 target[..., -1] = source[..., -1].real
             else:
-                source[..., :-1] = scipy.fft.ifft(source[..., :-1], overwrite_x=True)
+                _in_place(scipy.fft.ifft, source[..., :-1])
 
 
 def _log_moments(marginals: Array, lattice: Lattice) -> Array:

@@ -212,7 +212,8 @@ def scatter(
     Gives the law of each axis on −cap … cap, which has not been wrapped around.
     """
     count, q = rows.shape
-    marginals = np.zeros((q - 1, 2 * cap + 1))
+    marginals, most = np.zeros((q - 1, 2 * cap + 1)), (q - 1) * cap if tilt else 0
+    tilts = np.exp(tilt * np.arange(-most, most + 1))
     for output in range(count):
         for order in range(len(orders)):
             known = orders[order, 0]
@@ -225,7 +226,7 @@ def scatter(
                     if label <= cap:
                         marginals[axis, step + cap] += mass
                         steps += step
-                chart[cell] += mass * math.exp(tilt * steps) if tilt else mass
+                chart[cell] += mass * tilts[most + steps] if tilt else mass
     return marginals
 
 

@@ -102,6 +102,12 @@ class Trials(_Listed):
         self.most, self.chance, self.mean = trials, chance, trials * float(chance)
         self.trials, self.cost = trials, 1 if chance == 1 else 2
 
+    def generate(self, spectrum: Array) -> None:
+        if self.chance == 1 and self.trials == 2:  # a binary tree's, which NumPy does several times faster
+            spectrum *= spectrum
+        else:
+            super().generate(spectrum)
+
     @cached_property
     def terms(self) -> tuple[Array, Array]:  # type: ignore[override]
         if self.chance == 1:

@@ -52,9 +52,7 @@ LEAST_RATIO = 0.05  # the smallest ratio of likelihoods that a single look keeps
 COARSEST_TAIL_STEP, COARSEST_RATIO_STEP = 0.3, 0.5  # a larger h is counted as this in those two rules
 WRAP_RARITY = 4.5  # nats by which an upgrade keeps the short tail rarer: wrapping costs more than leaving
 MOST_MAGNIFICATION = 9  # nats by which a tilt may magnify the rounding of a transform
-USUAL_NOISE = (
-    1e-13  # the weight that rounding costs, over √points; magnified, it stays under the window's tail
-)
+USUAL_NOISE = 1e-13  # over √points: the weight lost to noise, which no tilt takes past the window's tail
 FIRST_WINDOW = 12  # in standard deviations of the product's log-ratio
 WINDOW_PASSES = 3  # the window depends on h, and h on the window
 WINDOW_TILTS = 32  # tried in Chernoff's bound, in geometric progression…
@@ -72,6 +70,8 @@ LEAST_HALVED_LOOKS = 3  # …if their mean is over this
 WRAP_TILTS = 4, 1000, 40  # over the period: the ends and number of the tilts that bound what wraps around
 MOMENT_POINTS = 128  # about how many points of each sign hold a look's law in that bound
 FREQUENCY_BLOCK = 2**15  # taken at a time, which keeps the temporaries of a generating function small
+MOST_KEPT_POINTS = 2**21  # of an array that is used again; pages that are never touched cost nothing
+HARMLESS_NOISE = 1e-3  # over h²: a loss of weight that is not worth a closer bound
 RINGS = 128  # into which a spectrum is sorted by modulus, to bound the generating function's slope
 MOST_COUNTS = 200_000  # of a tabulated offspring law
 KEPT_LAWS = 64  # in the cache
