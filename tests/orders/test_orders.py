@@ -214,3 +214,21 @@ def test_relabelled_outputs_are_equivalent_if_rational_and_undecided_if_not():
     assert evaluate(Matrix(rational) <= Matrix(rational[:, ::-1])).value is True
     floats = np.random.default_rng(0).dirichlet(np.ones(150), 3)
     assert evaluate(Matrix(floats) <= Matrix(floats[:, ::-1])).value is None
+
+
+@pytest.mark.parametrize("q", [10, 40, 80])
+def test_a_square_channel_degrades_to_its_products_and_to_no_other_mixture(q):
+    """With U invertible, U·R is a degradation of U just when R has no negative entry."""
+    rng = np.random.default_rng(q)
+    channel, noise = (rng.dirichlet(np.full(q, 3), q) + weight * np.eye(q) for weight in (0.2, 0))
+    channel /= 1.2
+    assert evaluate("Matrix(P) ≤ Matrix(Q)", P=channel @ noise, Q=channel).value is True
+    noise[0, :2] += np.array([-1, 1]) * (noise[0, 0] + 1e-3)
+    assert evaluate("Matrix(P) ≤ Matrix(Q)", P=channel @ noise, Q=channel).value is False
+
+
+def test_a_nearly_singular_channel_in_floats_is_still_enclosed():
+    channel = np.random.default_rng(1).dirichlet(np.ones(10), 10)
+    strongest = 1 / (1 - 10 * np.linalg.inv(channel).min())
+    assert evaluate("Potts(λ) ≤ Matrix(U)", q=10, λ=0.9 * strongest, U=channel).value is True
+    assert evaluate("Potts(λ) ≤ Matrix(U)", q=10, λ=1.1 * strongest, U=channel).value is False

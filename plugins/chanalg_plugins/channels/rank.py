@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -31,7 +32,7 @@ def full_rank(evaluator: Evaluator, channel: Node) -> Verdict:
     if (matrix := _listed(evaluator, channel)) is not None:
         return _of_matrix(matrix)
     try:
-        found = _of_matrix(_matrix(evaluator.bracket(channel, _ATOMS_AN_INPUT * q)[0]))
+        found = _of_matrix(matrix_of(evaluator.bracket(channel, _ATOMS_AN_INPUT * q)[0]))
     except Unsupported:
         return Verdict(None, "its outputs are too many to list, and no engine degrades it", q)
     if found.value:
@@ -71,10 +72,11 @@ def _listed(evaluator: Evaluator, channel: Node) -> Array | None:
         matrix = build.kernel_of(channel).matrix
         return matrix[:, matrix.any(axis=0)]
     atoms = evaluator.exact_atoms(channel)
-    return None if atoms is None or atoms.symmetric else _matrix(atoms)
+    return None if atoms is None or atoms.symmetric else matrix_of(atoms)
 
 
-def _matrix(atoms: Atoms) -> Array:
+def matrix_of(atoms: Atoms) -> Array:
+    """With inputs as rows, from atoms that are written out."""
     return atoms.q * atoms.weights * atoms.posteriors.T
 
 
@@ -94,12 +96,17 @@ def _of_matrix(matrix: Array) -> Verdict:
 
 
 def reduced(matrix: Array) -> tuple[Array, int]:
-    """The reduced row echelon form of a matrix of Fractions, and its rank."""
-    rows, rank = matrix.copy(), 0
+    """The reduced row echelon form of a matrix of Fractions, and its rank.
+
+    Bareiss's elimination keeps to integers, since each pivot divides the next step's entries.
+    """
+    scales = [math.lcm(*(Fraction(entry).denominator for entry in row)) for row in matrix.tolist()]
+    rows = np.frompyfunc(int, 1, 1)(matrix * np.array(scales, object)[:, None])
+    rank, divisor = 0, 1
     for column in range(rows.shape[1]):
-        for pivot in rank + np.flatnonzero(rows[rank:, column])[:1]:
-            rows[[rank, pivot]] = rows[[pivot, rank]]
-            unit = rows[rank] / Fraction(rows[rank, column])
-            rows -= np.outer(rows[:, column], unit)
-            rows[rank], rank = unit, rank + 1
-    return rows, rank
+        for place in rank + np.flatnonzero(rows[rank:, column])[:1]:
+            rows[[rank, place]] = rows[[place, rank]]
+            pivot_row, pivot = rows[rank], rows[rank, column]
+            rows = (pivot * rows - np.outer(rows[:, column], pivot_row)) // divisor
+            rows[rank], rank, divisor = pivot_row, rank + 1, pivot
+    return rows * Fraction(1, divisor), rank

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chanalg.api import Array, Atoms, Verdict, progress
+from chanalg.api import Array, Verdict, progress
 from chanalg_plugins.orders import checker
 
 _RATIONAL_ROUNDING = 1e-14  # derived: some tens of roundings
@@ -46,11 +46,6 @@ class Pair(NamedTuple):
         rows = {tuple(row): x for x, row in enumerate(np.hstack([self.better, self.worse]).tolist())}
         kept = sorted(rows.values())
         return Pair(self.better[kept], self.worse[kept], self.symmetric)
-
-
-def matrix_of(atoms: Atoms) -> Array:
-    """From atoms that are written out."""
-    return atoms.q * atoms.weights * atoms.posteriors.T
 
 
 def whole(q: int, symmetric: bool) -> Array:

@@ -79,6 +79,22 @@ def _surplus(terms: list[Term], demand: Term) -> list[int]:
     return total
 
 
+def spans(target: Atoms, source: Atoms, inverse: Array) -> bool:
+    """Whether each posterior of P is a mixture of Q's q posteriors, whatever rounding did to them.
+
+    `inverse` is nearly that of their matrix ρ. Both channels have a uniform mean, so the weights then fit.
+    """
+    if target.symmetric or source.symmetric:
+        return False
+    wanted, basis = target.posteriors.astype(float), source.posteriors.astype(float)
+    shares = wanted @ inverse
+    defect = abs(np.eye(source.q) - basis @ inverse) + 2 * ROUNDING * basis @ abs(inverse)
+    residual = abs(wanted - shares @ basis) + 2 * ROUNDING * (wanted + abs(shares) @ basis)
+    # The true shares differ by residual·ρ⁻¹, and with so small a defect ρ⁻¹ is at most twice this inverse.
+    doubt = 2 * abs(inverse).max() * residual.sum(axis=1, keepdims=True)
+    return bool(defect.sum(axis=0).max() <= 1 / 2 and (shares >= doubt).all())
+
+
 def expectation(atoms: Atoms, payoffs: Array) -> Real:
     """The mean of the convex function φ(π) = max over rows c of ⟨c, π⟩; exact for exact atoms."""
     rows = payoffs.astype(float)

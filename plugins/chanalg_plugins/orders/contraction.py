@@ -28,6 +28,7 @@ _SPLIT_SHARE = 0.1  # a cell is cut once its excess over the best ratio is this 
 _LEAST_BATCH = 48
 _HALVINGS = 20
 _BINARY_AIM = 1e-10  # costs next to nothing on a line
+_MOST_LISTED = 10_000
 _BINARY_SIZE, _SIZE = 10_000, 1000  # the atoms of the bounds on a channel that has too many to list
 
 
@@ -78,10 +79,8 @@ class _Ratio:
         """Where the ratio is stationary, r is proportional to p·exp(W·log(rW/pW) / ratio)."""
         for _ in range(_ASCENT_STEPS if len(self.prior) > 2 else 0):
             pulls = np.log(np.maximum(1 + changes @ self.gains, 1e-300)) @ matrix.T
-            pulls = (pulls - pulls.max(axis=1, keepdims=True)) / np.maximum(self.note(changes), 1e-300)[
-                :, None
-            ]
-            laws = self.prior * np.exp(pulls)
+            ratios = np.maximum(self.note(changes), 1e-300)
+            laws = self.prior * np.exp((pulls - pulls.max(axis=1, keepdims=True)) / ratios[:, None])
             changes = laws / laws.sum(axis=1, keepdims=True) - self.prior
             changes -= changes.sum(axis=1, keepdims=True) * self.prior
 
@@ -192,7 +191,9 @@ def of_divergence(evaluator: Evaluator, channel: Node) -> Number:
     prior = np.array(settings.prior or [1 / q] * q, float)
     operations = _INSISTENT_OPERATIONS if settings.tol else _OPERATIONS
     aim = min(settings.tolerance(q), _BINARY_AIM) if q == 2 else settings.tolerance(q)
-    lower, upper, symmetric = weaker.sides(evaluator, channel, _BINARY_SIZE if q == 2 else _SIZE)
+    lower, upper, symmetric = weaker.sides(
+        evaluator, channel, _BINARY_SIZE if q == 2 else _SIZE, _MOST_LISTED
+    )
     symmetric = symmetric and not settings.prior
     listed = lower is upper
     if not listed:  # the cells need be no sharper than the bounds on the channel
@@ -201,12 +202,5 @@ def of_divergence(evaluator: Evaluator, channel: Node) -> Number:
     low, high, law = largest_ratio(lower.astype(float), prior, symmetric, aim, operations)
     if not listed:
         high = largest_ratio(upper.astype(float), prior, symmetric, aim, operations)[1]
-    return _number(
-        evaluator,
-        q,
-        low,
-        high,
-        law,
-        listed,
-        _RATIONAL_ROUNDING if lower.dtype == object else 4 * checker.ROUNDING,
-    )
+    rounding = _RATIONAL_ROUNDING if lower.dtype == object else 4 * checker.ROUNDING
+    return _number(evaluator, q, low, high, law, listed, rounding)

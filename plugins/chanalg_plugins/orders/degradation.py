@@ -79,7 +79,7 @@ def may_underflow(channel: Node) -> bool:
 
 def _by_atoms(low: Node, high: Node, target: Atoms, source: Atoms) -> Verdict:
     verdict = decide(target, source, endless(low), source.exact or not may_underflow(high))
-    if verdict.value and not (target.exact and source.exact):
+    if verdict.value and "coupling" in verdict.witness and not (target.exact and source.exact):
         return evolve(verdict, reason=f"{verdict.reason}, on rational channels that enclose the rounding")
     return verdict
 
@@ -153,12 +153,12 @@ def _attempts(evaluator: Evaluator, low: Node, high: Node) -> Iterator[Verdict |
     quick = bool(target and source and len(target) * len(source) <= _QUICK_PAIRS)
     if not quick:
         yield by_structure(evaluator, low, high)
-    listed = None
+    listed, too_large = None, ""
     if target and source:
         try:
             yield (listed := _by_atoms(low, high, target, source))
         except Unsupported as refusal:
-            yield Verdict(None, refusal.message, low.q)
+            too_large = refusal.message
     if quick:
         yield by_structure(evaluator, low, high)
     if listed is None:
@@ -166,7 +166,7 @@ def _attempts(evaluator: Evaluator, low: Node, high: Node) -> Iterator[Verdict |
             yield from _by_bounds(evaluator, low, high)
             reason = "neither the structure nor the bounds on the two channels settle it"
         except Unsupported as refusal:
-            reason = f"the structure does not settle it, and {' '.join(refusal.message.split())}"
+            reason = f"the structure does not settle it, and {too_large or ' '.join(refusal.message.split())}"
     yield _by_zeros(low, high)
     if listed is None:
         yield Verdict(None, reason + _suspicion(evaluator, low, high), low.q)

@@ -227,7 +227,8 @@ def _through_samples(
     low, high, *sampled = np.mean(runs, axis=0)
     misses = (abs(own - chi2.value / q) + chi2.error / q for own, chi2 in zip(sampled, spreads, strict=True))
     doubt = _SCATTER * np.ptp(runs, axis=0)[:2].max() + sum(misses)
-    return low - doubt, high + doubt, least_certain(found.method for found in (*samples, *spreads))
+    methods = [sample.method for sample in samples] + [chi2.method for chi2 in spreads]
+    return low - doubt, high + doubt, least_certain(methods)
 
 
 def _through_pools(first: Atoms, second: Atoms, count: int) -> tuple[float, float]:

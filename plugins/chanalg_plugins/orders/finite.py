@@ -17,6 +17,7 @@ _FEW_PAIRS = 100  # a budget: up to here the exact optimum is cheap, and its fra
 _SOME_PAIRS = 1000  # a budget: up to here the margin is the best one; above, the first one proved
 _EXACT_OPERATIONS = 2e6  # a budget for the simplex method in rationals: some seconds
 _FLOAT_TIE_OPERATIONS = 1e5  # a budget: a tie between floats stays a tie, so it earns less effort
+_LARGEST_EXACT_INVERSE = 64  # a budget of about a second, which grows as q⁵
 _MANY_ATOMS = 80  # a budget, on each side: from here the interior-point method goes first
 _ROOMS = (1e-3, 1e-6)  # the room that it asks for: ample first, then the least that it can resolve
 _SMALL_SHARE = 1e-4  # a shortfall of this share of the room is left to the repair
@@ -50,12 +51,21 @@ def decide(
             return verdict
     if large and target.q > 2 and (verdict := _by_guessing(target, source)) is not None:
         return verdict
+    if large and _is_basis(source) and not tail:
+        verdict = _Search(target, source, (target, source)).by_inversion()
+        return tight if verdict is None else verdict
     method = _by_sweep if target.q == 2 else _by_program
     rational = None if refute_only and not exact else forms.enclosure(target, source, tail, zeros)
     verdict = method(*rational, (target, source)) if rational else None
     if verdict is None and not exact:
         verdict = method(target, source, (target, source))
     return tight if verdict is None else verdict
+
+
+def _is_basis(atoms: Atoms) -> bool:
+    if atoms.symmetric or len(atoms) != atoms.q or atoms.q == 2:
+        return False
+    return bool(np.linalg.matrix_rank(atoms.posteriors.astype(float)) == atoms.q)
 
 
 def _proof(target: Atoms, source: Atoms, coupling: checker.Coupling, margin: float) -> Verdict | None:
@@ -126,6 +136,27 @@ class _Search:
         return _proof(
             self.target, self.source, self.repair.coupling(self.target, self.source, plan), plan.room
         )
+
+    def by_inversion(self) -> Verdict | None:
+        """If Q's posteriors are a basis, each of P's has one set of coordinates, and they are its shares."""
+        target, source = self.floats
+        inverse = np.linalg.inv(source.posteriors)
+        shares, no_pairs = target.posteriors @ inverse, np.empty(0, int)
+        room = float((shares / (source.weights - shares).clip(_NOISE)).min())
+        # Minus a coordinate, where that is positive, is a convex function with a mean of 0 under Q.
+        payoffs = np.vstack([np.zeros(source.q), -inverse.T])
+        payoffs = (payoffs - payoffs.min(axis=0)) / np.ptp(payoffs, axis=0).max()
+        plan = Plan(no_pairs, no_pairs, np.empty(0), payoffs, 0, room)
+        if room < 0 and (verdict := self.witnessed(plan)) is not None:
+            return verdict
+        is_clear = checker.spans(target, source, inverse)
+        if self.exact and (source.q <= _LARGEST_EXACT_INVERSE or not is_clear):
+            verdict = self.repaired(plan)
+            return self.by_simplex() if verdict is None else verdict
+        if not is_clear:
+            return None
+        reason = "each posterior of P is a mixture of those of Q, with these shares; they exceed rounding"
+        return Verdict(True, reason, source.q, room, {"shares": shares, "P": target, "Q": source})
 
     def by_interior_point(self) -> Verdict | None:
         from chanalg_plugins.orders import interior

@@ -20,7 +20,7 @@ _TWIN_ERROR = 1e-13  # derived: some hundreds of roundings
 # An enclosure is true for any values of these three. They are about the least that HiGHS resolves.
 _REVEALED_WEIGHT, _REVEALED_ENTRY, _ERASED_WEIGHT = 1e-10, 1e-6, 1e-12
 _BLUR_MARGIN = 8  # derived: P's and Q's errors, in weight and in posterior, each with a factor of 2 to spare
-_MAX_BLUR = 8e-4  # a budget: a channel that needs more is too near singular to enclose
+_MAX_BLUR = 0.25  # a budget: a channel that needs more is too near singular to enclose
 _exactly: Callable[..., Array] = np.frompyfunc(Fraction, 1, 1)
 
 

@@ -12,6 +12,7 @@ from fractions import Fraction
 import numpy as np
 
 from chanalg.api import Array, Atoms
+from chanalg_plugins.channels.rank import reduced
 from chanalg_plugins.orders.checker import Coupling, features
 from chanalg_plugins.orders.program import Plan
 
@@ -107,9 +108,11 @@ class Martingale:
         for a, b, share in zip(rows.tolist(), columns.tolist(), _shares(columns, masses), strict=True):
             coupling[a, b] = mass = share * source.weights[b]
             needs[a] -= source.posteriors[b] * mass
-        square = source.posteriors[self.anchors][:, self.inputs]
-        for (a, anchor), mass in np.ndenumerate(needs[:, self.inputs] @ _inverse(square)):
-            coupling[a, self.anchors[anchor]] = mass
+        # Likelihoods share their denominators, as posteriors do not, so the integers stay short.
+        square = (source.weights[self.anchors, None] * source.posteriors[self.anchors])[:, self.inputs]
+        solved = reduced(np.vstack([square, needs[:, self.inputs]]).T)[0][:, len(square) :]
+        for (anchor, a), share in np.ndenumerate(solved):
+            coupling[a, self.anchors[anchor]] = share * source.weights[self.anchors[anchor]]
         return _listed(coupling)
 
 
@@ -120,16 +123,3 @@ def _independent(rows: Array) -> list[int]:
         chosen.append(best := int(lengths.argmax()))
         rows = rows - np.outer(rows @ rows[best] / lengths[best], rows[best])
     return chosen
-
-
-def _inverse(matrix: Array) -> Array:
-    """Gauss–Jordan elimination on Fractions."""
-    size = len(matrix)
-    work = np.hstack([matrix, np.eye(size, dtype=int).astype(object)])
-    for k in range(size):
-        pivot = k + int(np.argmax(abs(work[k:, k])))
-        work[[k, pivot]] = work[[pivot, k]]
-        row = work[k] / work[k, k]
-        work = work - np.outer(work[:, k], row)
-        work[k] = row
-    return work[:, size:]

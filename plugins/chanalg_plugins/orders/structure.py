@@ -263,16 +263,8 @@ def _same_shape(first: Recursion, second: Recursion) -> bool:
 
 
 def _matching(fits: list[list[bool]]) -> dict[int, int] | None:
-    """A column of its own for each row, by augmenting paths: the row of each column used."""
-    owners: dict[int, int] = {}
+    """A column of its own for each row: the row of each column used."""
+    from scipy.sparse import csgraph, csr_array
 
-    def place(row: int, seen: set[int]) -> bool:
-        for column, fit in enumerate(fits[row]):
-            if fit and column not in seen:
-                seen.add(column)
-                if column not in owners or place(owners[column], seen):
-                    owners[column] = row
-                    return True
-        return False
-
-    return owners if all(place(row, set()) for row in range(len(fits))) else None
+    columns = csgraph.maximum_bipartite_matching(csr_array(fits), perm_type="column").tolist()
+    return None if -1 in columns else {column: row for row, column in enumerate(columns)}

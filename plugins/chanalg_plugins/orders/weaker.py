@@ -10,8 +10,9 @@ import numpy as np
 from attrs import evolve
 
 from chanalg.api import Array, Evaluator, Node, Unsupported, Verdict, build
+from chanalg_plugins.channels.rank import matrix_of
 from chanalg_plugins.orders import capability, checker, degradation, forms, noisiness
-from chanalg_plugins.orders.cells import Pair, matrix_of
+from chanalg_plugins.orders.cells import Pair
 
 # Budgets.
 _EFFORTS = (3e6, 5e8)  # in operations: some milliseconds, and about a second
@@ -28,9 +29,9 @@ class Sides(NamedTuple):
     symmetric: bool
 
 
-def sides(evaluator: Evaluator, channel: Node, size: int) -> Sides:
+def sides(evaluator: Evaluator, channel: Node, size: int, most_listed: int = _MOST_LISTED) -> Sides:
     own = evaluator.exact_atoms(channel)
-    is_listed = own is not None and len(own) <= max(size, _MOST_LISTED)
+    is_listed = own is not None and len(own) <= max(size, most_listed)
     bounds = [own] if own and is_listed else evaluator.bracket(channel, size)
     matrices = [matrix_of(forms.written_out(atoms)) for atoms in bounds]
     lower, upper = matrices[0], matrices[-1]
