@@ -66,6 +66,14 @@ FALSE = [
     ("(-2)^2 < 0", 2),
     ("1/(d - 1) < 5 for d from 0 to 2", 2),
     ("SKL(Id) - SKL(Id) ≤ 0", 2),
+    ("SKL(Id) < SKL(Id)", 2),
+    ("1 + 1e-1000 ≤ 1", 2),
+    ("d*(d - 1) ≥ 0 for d from 0 to 1", 2),
+    ("stable(M ∘ Potts(-1))", 2),
+    ("fix(BP(0.6, 5), Potts(1e-30)) ≡ Trivial", 2),
+    ("C(fix(BP(0.3, 2, Potts(1e-30)))) ≤ 0", 2),
+    ("C(iterate(BP(0.6, 5), 300, Potts(1e-200))) > 0.1", 2),
+    ("C(iterate(BP(0.6, 5), 5000, Potts(1e-200))) < 0.1", 2),
 ]
 
 
@@ -125,6 +133,38 @@ def test_a_wrong_potential_is_rejected(factor, monkeypatch):
 def test_other_claims_are_refused_by_name(claim, reason):
     with pytest.raises(chanalg.ChanalgError, match=reason):
         verify(forged(claim, 3))
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "d > 0 for d from 5 to 6; 1 > 2",
+        "d > 5.5 for d from 5 to 6; d > 0 for d from 6 to 7",
+        'x = "("; 2 < 1; y = ")"; 1 < 2',
+        "(2 < 1\n1 < 2)",
+        "1 < 2 < 0",
+        "lambda = 3; λ > 2 for λ from 0 to 1",
+    ],
+)
+def test_no_part_of_a_claim_goes_unread(claim):
+    with pytest.raises(chanalg.ChanalgError):
+        verify(forged(claim))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "-2^2 + 2^3^2 - 2^-1 + 1/2/2",
+        "C(EC(0.3) * FSC(1/2, 1/3, 1/6)**2)",
+        "Z(1/4·Coloring ∘ Potts(0.7) + 3/4·EC(epsilon=0.2))",
+        "SKL((Potts(0.4)^★2 ∘ Potts(-0.3))^★3)",
+        "chi2(iterate(EC(0.9) ★ (M ∘ Potts(0.8) ∘ Potts(-0.5))^★2, 2, Potts(0.3)))",
+        "C(BP(Potts(0.5), 3, survey=Potts(0.2))(0))",
+    ],
+)
+def test_a_claim_means_what_the_language_does(text):
+    found = chanalg.evaluate(text, q=3)
+    verify(forged(f"(({text}) - ({found.value}))^2 < 1e-8", 3))
 
 
 def test_enclosures_hold_the_reference():

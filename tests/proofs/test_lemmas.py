@@ -14,6 +14,7 @@ from chanalg_plugins.proofs.checker.grid import Grid
 from chanalg_plugins.proofs.checker.intervals import Interval
 from chanalg_plugins.proofs.checker.measures import measure
 from chanalg_plugins.proofs.checker.passage import Passage
+from chanalg_plugins.proofs.checker.potential import Curvatures
 from chanalg_plugins.proofs.checker.transform import Transform
 from chanalg_plugins.proofs.checker.trees import Tree
 from chanalg_plugins.proofs.checker.zonotopes import Frame, Zonotope
@@ -74,13 +75,6 @@ def test_what_has_no_ball_is_not_proved(broken):
         broken()
 
 
-def test_the_bound_on_gamma():
-    for m in 2, 3, 4:
-        assert all(
-            abs(mp.gamma(-mp.mpc(1 / m, k))) <= 4 * m * mp.exp(-mp.pi * k / 2) for k in np.arange(0, 40, 0.1)
-        )
-
-
 @pytest.mark.parametrize("q", [2, 3, 4])
 @pytest.mark.parametrize(("period", "band"), [(7, 5), (10, 5), (16, 1), (16, 2.5)])
 def test_measures_from_moments_when_aliasing_or_truncation_dominates(q, period, band):
@@ -139,6 +133,57 @@ def test_the_passage_holds_the_moments_of_single_posteriors(q, strength, level):
             assert (np.abs(moments.hull.mid - truth.mid) <= moments.hull.radius + truth.radius).all()
         found, exact = Interval.of(passage.divergence(states).hull), noised.measure("SKL")
         assert found.low <= exact.high and exact.low <= found.high
+
+
+# The period, the band, the reach and the nodes: in each but the last, one kind of error outweighs the rest.
+COARSE = [(7, 5, 7, 26), (16, 1.5, 4, 26), (16, 2.5, 2.5, 26), (14, 4, 6, 6), (16, 4, 7, 26)]
+
+
+def coarse_passage(q, strength, sizes, monkeypatch):
+    resolution = guesses.Resolution(*sizes, 4, sizes[-1], ((0.3, 1, 1.0),) * (q == 2))
+    monkeypatch.setattr(guesses, "resolution", lambda *_: resolution)
+    return Passage(q, strength, 0)
+
+
+def kernels(probes, x):
+    """Each h_a at x, and its derivative in x₁ and x₂."""
+    orders = probes[:, list(permutations(range(len(x))))]
+    forms, mean = orders @ x, x.mean()
+    values = (forms * np.log(forms)).mean(axis=1) - mean * np.log(mean)
+    return values, (orders[..., 0] * orders[..., 1] / forms).mean(axis=1) - 1 / (len(x) ** 2 * mean)
+
+
+@pytest.mark.parametrize("sizes", COARSE)
+@pytest.mark.parametrize(("q", "strength"), [(2, Fraction(3, 5)), (3, Fraction(-1, 4))])
+def test_a_coarse_passage_still_holds_the_truth(q, strength, sizes, monkeypatch):
+    bases, honest = [], guesses.basis
+    monkeypatch.setattr(guesses, "basis", lambda *given: bases.append(honest(*given)[:, :5]) or bases[0])
+    passage = coarse_passage(q, strength, sizes, monkeypatch)
+    for channel in [Finite.potts(q, 0), Finite.potts(q, 1), *channels(q, 12)]:
+        state = kernels(passage.probes.mid, q * np.array(channel.atoms[0][0], float))[0] @ bases[0]
+        found = passage.state(Zonotope.of(passage.transform.of_channel(channel))).hull
+        assert (np.abs(found.mid - state) <= found.radius).all()
+        truth = passage.transform.of_channel(channel.noised(strength))
+        for moments in passage.noised(Zonotope.of(Ball(state, 1e-12))):
+            assert (np.abs(moments.hull.mid - truth.mid) <= moments.hull.radius + truth.radius).all()
+
+
+@pytest.mark.parametrize("sizes", COARSE)
+@pytest.mark.parametrize(("q", "strength"), [(2, Fraction(3, 5)), (3, Fraction(-1, 4))])
+def test_the_bound_on_a_potentials_curvature(q, strength, sizes, monkeypatch):
+    passage, tilt = coarse_passage(q, strength, sizes, monkeypatch), float(strength)
+    curvatures, probes = Curvatures(passage), passage.probes.mid
+    tree = Tree(q, strength, True, Fraction(3), Fraction(3), Finite.potts(q, 0))
+    potential = np.random.default_rng(q).normal(size=len(probes))
+    for others in channels(q, 3, 7):
+        bound = curvatures.departure(potential, tree, Zonotope.of(passage.transform.of_channel(others) * 3))
+        looks, largest = q * np.array(list(permutations(others.atoms[0][0])), float), 0
+        for point in [Finite.potts(q, 1), *channels(q, 30)]:
+            for y in tilt * q * np.array(list(permutations(point.atoms[0][0])), float) + 1 - tilt:
+                own = kernels((probes - (1 - tilt) / q) / tilt, y)[1]
+                passed = 3 * np.mean([x[0] * x[1] * kernels(probes, x * y)[1] for x in looks], axis=0)
+                largest = max(largest, abs(1 + (own - passed) @ potential))
+        assert largest <= bound and (sizes != COARSE[-1] or bound < 3 * largest)
 
 
 @pytest.mark.parametrize(

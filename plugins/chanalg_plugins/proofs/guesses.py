@@ -13,7 +13,7 @@ Array = np.ndarray[Any, Any]
 # All of these were set by trial on the claims of benchmarks/proofs.py.
 LEVELS = 3
 USELESS_RADIUS = 0.25  # of the first average of a state, whose whole range is about 1
-SETTLED_SHARE = 0.003  # an orbit has settled when a step moves it by this share of its radius
+_SETTLED_SHARE = 0.003  # an orbit has settled when a step moves it by this share of its radius
 _AXES = 24
 _RELEVANCE = 2.0  # a moment matters as exp(−this·‖k‖)
 _EXCESS = {2: 3, 3: 3, 4: 2}  # by q: how much sharper than the noise the sharpest probe is
@@ -139,9 +139,10 @@ def enlarged(radii: Array, needed: Array, images: Array, directions: Array) -> A
     return radii + np.maximum(np.linalg.solve(np.eye(len(radii)) - gains, wanting), wanting)
 
 
-def slack(thinning: float) -> float:
-    """The motion at which an orbit may stop, where the range of d will blur it anyway."""
-    return _SLACK * (1 - thinning)
+def settled(previous: Any, states: Any, thinning: float = 1) -> bool:
+    """Whether to stop following an orbit, from two zonotopes in a row. A range of d will blur it anyway."""
+    motion = np.abs(states.centre.mid - previous.centre.mid)
+    return bool(np.all(motion <= _SETTLED_SHARE * states.hull.radius + _SLACK * (1 - thinning)))
 
 
 def potential(curvatures: Array) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import decimal
 import math
 from collections.abc import Callable
 from fractions import Fraction
@@ -10,9 +9,9 @@ from typing import Any
 
 from attrs import frozen
 
+from chanalg_plugins.proofs import printing
 from chanalg_plugins.proofs.checker.balls import Ball, require
 
-_DIGITS = 15
 _MOST_BITS = 100_000  # a budget: a power of a fraction is held exactly
 
 
@@ -30,18 +29,7 @@ class Interval:
         return Interval(Fraction(value), Fraction(value))
 
     def __str__(self) -> str:
-        """Rounded outwards, to two digits of the width."""
-        if self.high == math.inf:
-            return "[∞, ∞]"
-        scale = (
-            max(abs(self.low), abs(self.high)) / (self.high - self.low)
-            if self.low < self.high
-            else 10**_DIGITS
-        )
-        digits = min(len(str(int(scale))) + 2, _DIGITS)
-        ends = zip((self.low, self.high), (decimal.ROUND_FLOOR, decimal.ROUND_CEILING), strict=True)
-        shown = (decimal.Context(digits, way).divide(*end.as_integer_ratio()) for end, way in ends)
-        return "[{:g}, {:g}]".format(*shown)
+        return printing.interval(self.low, self.high)
 
     def hull(self, other: Interval) -> Interval:
         return Interval(min(self.low, other.low), max(self.high, other.high))

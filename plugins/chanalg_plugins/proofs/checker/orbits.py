@@ -77,9 +77,3 @@ class Dynamics:
             if not radii[0] < guesses.USELESS_RADIUS:
                 break
         raise NotProved("no set around the limit was found that maps into itself")
-
-
-def settled(previous: Zonotope, states: Zonotope, slack: float = 0) -> bool:
-    """Whether to stop following an orbit. Nothing rests on this."""
-    motion = np.abs(states.centre.mid - previous.centre.mid)
-    return bool(np.all(motion <= guesses.SETTLED_SHARE * states.hull.radius + slack))

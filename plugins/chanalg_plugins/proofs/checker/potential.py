@@ -8,7 +8,7 @@ from itertools import combinations, permutations
 import numpy as np
 
 from chanalg_plugins.proofs import guesses
-from chanalg_plugins.proofs.checker.balls import Ball, require, total, up
+from chanalg_plugins.proofs.checker.balls import Array, Ball, require, total, up
 from chanalg_plugins.proofs.checker.grid import STRIP, Grid
 from chanalg_plugins.proofs.checker.passage import Passage
 from chanalg_plugins.proofs.checker.trees import Tree
@@ -36,11 +36,15 @@ class Curvatures:
 
     def check(self, tree: Tree, derivatives: Zonotope) -> None:
         """Find ψ, and show that φ − χ is strictly convex. `derivatives` holds `tree.high` times each Φ_N."""
-        passage, transform, grid = self._passage, self._passage.transform, self._grid
-        rows = passage.coefficients.mid[transform.followed].T * derivatives.centre.mid
+        rows = self._passage.coefficients.mid[self._passage.transform.followed].T * derivatives.centre.mid
         coupling = np.hstack([moments.product(rows) for moments in self._moments])
         potential = guesses.potential(self._own.mid + float((1 + tree.thinning) / 2) * coupling.T)
+        departure = self.departure(potential, tree, derivatives)
+        require(departure < 1, "no potential was found that contracts over the whole enclosure")
 
+    def departure(self, potential: Array, tree: Tree, derivatives: Zonotope) -> Array:
+        """A bound on |1 + ∂₁∂₂(φ − χ)| at every y, for any coefficients of the h_a in ψ."""
+        passage, transform, grid = self._passage, self._passage.transform, self._grid
         size, coefficients = total(np.abs(potential)), passage.coefficients @ potential
         terms = derivatives.times(coefficients[transform.followed])
         thinning = Ball.of((1 + tree.thinning) / 2).widened(Ball.of((1 - tree.thinning) / 2).upper)
@@ -55,5 +59,4 @@ class Curvatures:
         misfit = misfit / min(1 - tree.strength, 1 + (tree.q - 1) * tree.strength) ** 2
         waves = (bent * (Ball(transform.norms) * STRIP).exp()).sum() * tree.high * grid.most / grid.least
         on_strip = (Ball(size) * self._largest_probe * self._largest_probe + waves) / grid.least + size + 1
-        doubt = misfit + grid.supremum(curvature[:, np.newaxis] - 1, float(on_strip.upper))
-        require(doubt.upper < 1, "no potential was found that contracts over the whole enclosure")
+        return (misfit + grid.supremum(curvature[:, np.newaxis] - 1, float(on_strip.upper))).upper

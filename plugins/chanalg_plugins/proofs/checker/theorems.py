@@ -12,7 +12,7 @@ from chanalg_plugins.proofs import guesses
 from chanalg_plugins.proofs.checker.balls import NotProved
 from chanalg_plugins.proofs.checker.finite import Finite
 from chanalg_plugins.proofs.checker.intervals import Interval
-from chanalg_plugins.proofs.checker.orbits import MOST_STEPS, Dynamics, settled
+from chanalg_plugins.proofs.checker.orbits import MOST_STEPS, Dynamics
 from chanalg_plugins.proofs.checker.passage import Passage
 from chanalg_plugins.proofs.checker.potential import Curvatures
 from chanalg_plugins.proofs.checker.trees import Tree
@@ -69,7 +69,7 @@ class Theorems:
             if tree.at(tree.high).ratio >= 1:
                 raise Hopeless("at the Kesten–Stigum threshold, dλ² = 1, nothing contracts")
             return self.dies(tree, top)
-        stop = functools.partial(settled, slack=guesses.slack(float(tree.thinning)))
+        stop = functools.partial(guesses.settled, thinning=float(tree.thinning))
         below, _ = self._dynamics(tree.at(tree.low)).follow(bottom, MOST_STEPS, stop)
         above, _ = self._dynamics(tree.at(tree.high)).follow(top, MOST_STEPS, stop)
         dynamics = self._dynamics(tree)
@@ -112,7 +112,7 @@ class Theorems:
             return trap > 0 and dynamics.measure("chi2", states).high < trap
 
         def stop(previous: Zonotope, states: Zonotope) -> bool:
-            return orbit.count > _PLAIN_STEPS and (settled(previous, states) or trapped(states))
+            return orbit.count > _PLAIN_STEPS and (guesses.settled(previous, states) or trapped(states))
 
         states, depth = dynamics.follow(orbit.start, int(min(orbit.count - 1, MOST_STEPS)), stop)
         if trapped(states):
