@@ -33,6 +33,7 @@ class Law(ABC):
     maximum: int | None = None  # the largest possible count, if there is one
     poisson = False  # whether it is the Poisson law of that mean
     binomial = False  # whether it is the binomial law of that mean in `maximum` tries, as a fixed count is
+    negative_binomial = 0  # if positive, it counts the failures before so many successes, with that mean
     call: tuple[str, tuple[Any, ...]] | None = None
 
     @abstractmethod

@@ -19,7 +19,7 @@ import chanalg
 from chanalg.engines.bounds import backend, convolution, tuning
 from chanalg.engines.bounds.algebra import OneSided
 from chanalg.engines.bounds.cells import coarsen
-from chanalg.engines.bounds.looks import Poisson, Table, Trials
+from chanalg.engines.bounds.looks import Failures, Poisson, Table, Trials
 from chanalg.engines.bounds.outputs import Outputs
 from chanalg.engines.bounds.window import Lattice
 from chanalg.evaluation.evaluator import Evaluator
@@ -137,6 +137,27 @@ def test_a_product_on_its_own_lattice_stays_on_its_side(labels, base, law, upgra
         )
 
 
+@pytest.mark.parametrize(
+    ("looks", "exact"),
+    [
+        (Poisson(Fraction(239, 10)), lambda z: mp.exp(239 * (z - 1) / 10)),
+        (Trials(23), lambda z: z**23),
+        (Trials(10**15, Fraction(7, 10**15)), lambda z: (1 + 7 * (z - 1) / 10**15) ** 10**15),
+        (Trials(20, 1 - TINY), lambda z: (z + (1 - z) / HUGE) ** 20),
+        (Failures(Fraction(10**5, 3), 2), lambda z: (1 + 10**5 * (1 - z) / 6) ** -2),
+    ],
+)
+def test_a_generating_function_is_as_accurate_as_it_says(looks, exact):
+    generator = np.random.default_rng(0)
+    points = np.exp(-(10 ** generator.uniform(-9, 1, 200)) + 1j * 10 ** generator.uniform(-9, 0.5, 200))
+    values, slopes = looks.envelope(np.abs(points))
+    looks.generate(found := points.copy())
+    for z, ours, largest, slope in zip(map(mp.mpc, points), found, values, slopes, strict=True):
+        left_out = 1e-17  # the rarest counts of a binomial law
+        assert abs(ours - exact(z)) <= UNIT * (looks.roundings * abs(ours) + 8 * abs(z) * slope) + left_out
+        assert abs(exact(z)) <= 1.001 * largest and abs(mp.diff(exact, z)) <= 1.001 * slope
+
+
 @pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="it needs floats longer than doubles")
 @pytest.mark.parametrize(("axes", "period"), [(1, 2**12), (1, 3**7), (1, 5**5), (2, 60), (3, 15)])
 @pytest.mark.parametrize("sharpness", [1, 2000])
@@ -233,7 +254,7 @@ def test_whole_bounds_hold_the_exact_measures(q, strength, monkeypatch):
         ("SKL(fix((A, B) ↦ (BP(0.6, Pois(5))(B), BP(0.7, 3)(A)))[1])", True),
         ("Pe(fix(BP(sqrt(1/2), Pois(4))))", False),
         ("Pe(fix(BP(0.7, Pois(pi))))", False),
-        ("Pe(fix(BP(0.7, Geom(0.2))))", False),
+        ("Pe(fix(BP(0.7, Geom(0.2))))", True),
         ("Pe(fix(BP(0.7, 3, Gaussian(2))))", False),
         ("Pe(fix(BP(Matrix([[.9, .1], [.2, .8]]), 3)))", False),
         ("Pe(iterate((M^⊞3)^★Pois(2) ★ BSC(0.1), 5, Trivial))", False),

@@ -11,11 +11,11 @@ from chanalg_plugins.offspring import binomial, geometric, offspring, poisson
 from chanalg.engines.bounds import certificates
 from chanalg.engines.bounds.cells import coarsen
 from chanalg.engines.bounds.convolution import convolve
-from chanalg.engines.bounds.looks import Poisson, Table, Trials, looks_of
+from chanalg.engines.bounds.looks import Failures, Poisson, Table, Trials, looks_of
 from chanalg.engines.bounds.outputs import Outputs, star
 from chanalg.engines.bounds.window import Lattice
 from chanalg.mathematics.distributions import Atoms
-from chanalg.mathematics.laws import Count
+from chanalg.mathematics.laws import Count, Law
 
 
 def matrix(value):
@@ -118,13 +118,30 @@ def test_a_certificate_accepts_only_what_is_ordered(propose, symmetric):
     assert any(verdicts) and not all(verdicts)
 
 
+class Halving(Law):
+    """A plugin's law, in floats: the geometric one of mean 1, which does not say so."""
+
+    mean, sample, excess = 1.0, None, None
+
+    def __repr__(self):
+        return "Halving"
+
+    def cumulant(self, t):
+        return -np.log(2 - np.exp(t))
+
+    def probability(self, count):
+        return 0.5 ** (count + 1)
+
+
 @pytest.mark.parametrize(
     ("law", "kind"),
     [
         (Count(7), Trials),
         (poisson.function(3.5), Poisson),
         (binomial.function(9, 0.3), Trials),
-        (geometric.function(0.05), Table),
+        (geometric.function(0.05), Failures),
+        (geometric.function(0.2).excess(), Failures),
+        (Halving(), Table),
         (offspring.function((0.25 + 1e-9, 0.5 - 2e-9, 0.25 + 1e-9)), Table),
     ],
 )
@@ -132,7 +149,7 @@ def test_looks_follow_their_law(law, kind):
     looks, counts = looks_of(law), np.arange(400)
     chances = np.array([float(law.probability(int(count))) for count in counts])
     z, t = np.array([0.9 + 0.1j, -0.3, 0]), np.array([-1, -0.01, 0.01])
-    assert isinstance(looks, kind)
+    assert isinstance(looks, kind) and looks.rigorous == (kind is not Table)
     looks.generate(generated := z.copy())
     np.testing.assert_allclose(generated, z[:, None] ** counts @ chances, atol=1e-8)
     assert (looks.growth(t) >= np.log(np.exp(t[:, None] * counts) @ chances) - 1e-8).all()

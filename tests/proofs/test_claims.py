@@ -229,7 +229,11 @@ def test_bounds_say_proved_only_of_what_is():
         found["C"].proved and found["C"].lower <= 0.366001292331 <= found["C"].upper < found["C"].lower + 1e-9
     )
     assert "proved in" in str(found["C"]) and "proved in" in str(found["Pe"])
-    for text in "C(fix(BP(0.6, Geom(0.2))))", f"C({LIMIT}, prior=[0.4, 0.6])", "C(fix(BP(1/sqrt(3), 5)))":
+    for text in (
+        "C(fix(BP(0.6, 5, Gaussian(3))))",
+        f"C({LIMIT}, prior=[0.4, 0.6])",
+        "C(fix(BP(1/sqrt(3), 5)))",
+    ):
         assert not chanalg.evaluate(text, q=2, bounds=True, tol=1e-3).proved
 
 

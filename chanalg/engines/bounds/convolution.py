@@ -57,7 +57,8 @@ def convolve(
     wrapped, floors = 0.0, np.zeros(q)
     for known, chart in enumerate(charts):
         orders = permutations(q) if symmetric else np.array([[known, *np.delete(range(q), known)]])
-        spectra, doubts, growth = [], [], np.zeros(1)
+        spectra: list[Array] = []
+        doubts, growth = [], np.zeros(1)
         for (labels, rows), (_, looks) in zip(deposits, factors, strict=True):
             chart.fill(0)  # it holds each look in turn, and then their product
             marginals = scatter(

@@ -140,9 +140,8 @@ class Proving(OneSided):
 
     def _shortcut(self, step: Step, start: System, node: Iterate) -> System:
         """For more steps than can be taken. From an extreme they are monotone, so the limit is a bound."""
-        limit = (
-            self._limit(step, start) if _is_monotone(node) and not start.is_extreme(self.upgrade) else None
-        )
+        toward_this_side = _is_monotone(node) and not start.is_extreme(self.upgrade)
+        limit = self._limit(step, start) if toward_this_side else None
         return limit or self._from_extreme(step, start, node.count)
 
     def _from_extreme(self, step: Step, like: System, most: float = math.inf) -> System:

@@ -60,11 +60,33 @@ class Poisson(Looks):
         return values, self.mean * values
 
     def growth(self, t: Array) -> Array:
-        most = tuning.MOST_POISSON_TILT
+        most = tuning.LARGEST_EXPONENT
         return np.where(t < most, self.mean * np.expm1(np.minimum(t, most)), math.inf)
 
     def divide(self, pieces: int) -> tuple[Looks, Looks]:
         return Poisson(self._given / pieces), Poisson(Fraction(0))
+
+
+class Failures(Looks):
+    """The negative binomial law, for which g(z) = (1 + odds·(1 − z))^−successes."""
+
+    def __init__(self, mean: Real, successes: int) -> None:
+        self.mean, self.successes, self.odds = float(mean), successes, float(mean / successes)
+        self.roundings = 16 * successes
+
+    def generate(self, spectrum: Array) -> None:
+        base = 1 + self.odds * (1 - spectrum)
+        spectrum[:] = base.conj() * (1 / (base.real**2 + base.imag**2))
+        polynomial(spectrum, np.array([self.successes]), np.ones(1))
+
+    def envelope(self, radii: Array) -> tuple[Array, Array]:
+        logs = self.growth(np.log(radii))
+        return np.exp(logs), self.mean * np.exp(logs * (1 + 1 / self.successes))
+
+    def growth(self, t: Array) -> Array:
+        share = self.odds * np.expm1(np.minimum(t, tuning.LARGEST_EXPONENT))
+        finite = (share < 1) & (t < tuning.LARGEST_EXPONENT)
+        return np.where(finite, -self.successes * np.log1p(-np.where(finite, share, 0)), math.inf)
 
 
 class _Listed(Looks):
@@ -125,7 +147,7 @@ class Trials(_Listed):
     def growth(self, t: Array) -> Array:
         if self.chance == 1:
             return self.trials * t
-        most, chance = tuning.MOST_POISSON_TILT, float(self.chance)
+        most, chance = tuning.LARGEST_EXPONENT, float(self.chance)
         if chance < 1 / 2:  # there may be very many trials, so the logarithm must keep its small digits
             return np.where(
                 t < most, self.trials * np.log1p(chance * np.expm1(np.minimum(t, most))), math.inf
@@ -169,4 +191,6 @@ def looks_of(law: Law) -> Looks:
         return Poisson(law.mean)
     if law.maximum is not None and (law.binomial or law.maximum == law.mean):
         return Trials(law.maximum, law.mean / law.maximum)
+    if law.negative_binomial and law.mean <= tuning.MOST_COUNTS:
+        return Failures(law.mean, law.negative_binomial)
     return Table(law)

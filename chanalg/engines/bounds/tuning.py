@@ -14,7 +14,8 @@ Work is counted in lattice points, and h is the step of a lattice. Constants tha
 TINY = 1e-300  # keeps a quotient or a logarithm finite
 LEAST_EXPONENT = -600  # e to this power does not underflow; raising an exponent only raises a tail's bound
 LEAST_NOISE = 1e-100  # is over all that underflow can add to an entry of a chart
-MOST_POISSON_TILT = 200  # e to this power does not overflow
+LARGEST_EXPONENT = 200  # e to this power does not overflow
+MOST_GROWTH = 1e100  # stands for an infinite log-moment while a window is chosen
 LEAST_PARAMETER = 1e-100  # the lemmas take a mean or a weight to be far from underflow
 
 # Rounding. A rounding is a relative error of 2⁻⁵³.

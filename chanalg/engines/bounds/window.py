@@ -112,7 +112,7 @@ def _tails(ratios: Sequence[_LogRatios], spread: float, largest: float, step: fl
     for ratio in ratios:
         moments = log_moments(ratio.masses, np.clip(ratio.positions, -useful, useful), signed)
         growth = growth + ratio.looks.growth(moments + rounding)
-    rising, falling = growth.max(axis=0).reshape(2, -1)
+    rising, falling = np.minimum(growth.max(axis=0), tuning.MOST_GROWTH).reshape(2, -1)
     rarity = -math.log(tuning.WINDOW_TAIL * min(step, tuning.COARSEST_TAIL_STEP) ** 2)
     return _Tails(tilts, rising, falling, rarity)
 

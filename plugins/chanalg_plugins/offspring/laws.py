@@ -109,7 +109,8 @@ class NegativeBinomial(_Named):
     """Failures before the given number of successes. One success is Geom; each excess adds another."""
 
     def __init__(self, successes: int, chance: Real) -> None:
-        self.successes, self.chance = successes, chance
+        self.successes = self.negative_binomial = successes
+        self.chance = chance
         self.odds = (1 - chance) / chance
         self.mean = successes * self.odds
         self.call = (
