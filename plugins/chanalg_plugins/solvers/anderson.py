@@ -75,7 +75,8 @@ class _Search:
             elif solution := self._conclusion(run, ahead):
                 return solution
             else:
-                jump = _Jump(run.point, self._shortened(run.point, ahead.jump), length(run.step), self.rate)
+                move = self._shortened(run.point, _borne_out(ahead.jump, run))
+                jump = _Jump(run.point, move, length(run.step), self.rate)
                 point = run.point + jump.move
                 self.trust = min(tuning.RECOVERY * self.trust, 1)
         return stopping.give_up(self.iteration, first, run.point)
@@ -164,6 +165,18 @@ class _Search:
             return reach
         from_top = length(own - self.iteration.top[member])  # near Id, this is the scale
         return min(reach, from_top if own_jump @ own < 0 else tuning.TOWARDS_TOP * from_top)
+
+
+def _borne_out(jump: Array, run: _Run) -> Array:
+    """No longer than the slowing of the steps themselves allows.
+
+    A flow that slows into a bottleneck is not linear, and a model of it may point anywhere. If its pace is a
+    parabola, twice the geometric sum of its steps reaches the slowest place at most, so it leaps no limit.
+    """
+    earlier, later = map(length, run.differences[-2:])
+    if later >= earlier or length(jump) <= (longest := 2 * later**2 / (earlier - later)):
+        return jump
+    return jump * (longest / length(jump))
 
 
 def _unsettled(jump: _Jump, run: _Run) -> bool:
