@@ -148,3 +148,21 @@ def test_a_range_or_a_code_with_no_threshold(code, low, high, message):
 def test_a_map_that_is_no_decoder_is_declined():
     with pytest.raises(Unsupported, match="made of"):
         threshold("(M^⊗2 ∘ NAE(3))^★3 ★ EC(x)")
+
+
+@pytest.mark.parametrize(
+    ("code", "x"),
+    [
+        ("LDPC(3, 11, x·BSC(0.45) + (1 - x)·Id)", 0.2323424),
+        ("LDPC(6, 10, x·Counts([[0, 1, 2e8], [0, 1, 75]]) + (1 - x)·Id)", 0.3691),
+    ],
+)
+def test_the_solver_does_not_leap_the_place_where_a_decoder_stalls(code, x):
+    assert evaluate(f"decoding_threshold(x ↦ {code}, 0.1, 0.9)", q=2).value < x
+    assert evaluate(f"H(fix({code}, start=Trivial))", q=2, x=x, tol=1e-4).value > 0.09
+
+
+def test_a_lattice_that_is_unstable_does_not_pass_for_a_decoder_that_succeeds():
+    code = "LDPC(5, 12, x·Counts([[0, 1, 2e8], [0, 1, 75]]) + (1 - x)·Id)"
+    with pytest.raises(Unsupported, match="unstable on the nodes"):
+        evaluate(f"H(fix({code}, start=Trivial))", q=2, x=0.2887381, tol=1e-4, engine="lattice")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from chanalg.common import progress
-from chanalg.common.errors import NotConverged
+from chanalg.common.errors import NotConverged, Unsupported
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.additive import ENDLESS, Additive
 from chanalg.engines.lattice.orbits import Orbit
@@ -19,6 +19,8 @@ from chanalg.engines.protocol import Solution
 from chanalg.graph.components import components
 from chanalg.graph.node import Recursion
 from chanalg.mathematics.distributions import Array, length
+
+_STEPS_AFTER_A_JUMP = 2  # a budget: what a bad jump does shows in these, and the solver takes it back
 
 
 class _FellToTrivial(Exception):
@@ -121,6 +123,10 @@ class Limit(Stepper):
         progress.report("finding a fixed point")
         following = self.advance(vector)
         self.orbit.see(vector, following, self.error)
+        # A check hands on the nodes' error in a revealed output. It may grow, and throw the orbit anywhere.
+        is_unforced = not self.forgets and self.orbit.plain_steps > _STEPS_AFTER_A_JUMP
+        if is_unforced and not self.may_be_channels(following) and self.may_be_channels(vector):
+            raise Unsupported("its iteration is unstable on the nodes")
         if growth := self.weak_growth(vector, following):
             if growth.dies_out:
                 raise _FellToTrivial

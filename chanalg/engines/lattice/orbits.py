@@ -25,9 +25,12 @@ class Orbit:
         self.vectors, self.monotone, self.error = vectors, monotone, 0.0
         self.first_slow: dict[int, Array] = {}
         self._first_stalled: Array | None = None
+        self._latest: Array | None = None
+        self.plain_steps = 0  # since the solver's last jump
 
     def see(self, point: Array, following: Array, error: float) -> None:
         self.error, members = error, self.vectors.members
+        self.plain_steps, self._latest = 1 + self.plain_steps * (point is self._latest), following
         if len(self.first_slow) < len(members):
             step, slow = following - point, self._slow()
             for index, member in enumerate(members):
@@ -44,8 +47,8 @@ class Orbit:
         """Whether it was slow only in its last approach to a limit that an error of η cannot remove."""
         if length(found.point) <= found.error:
             return not self.first_slow
-        if not self.error:
-            return True
+        if not self.error:  # as at Id, whatever the steps on the way there had
+            return not self.first_slow
         # With a curvature of 2/size, the map is linear out to gap·size/4.
         gap, limits = 1 - found.rate, [found.point[member] for member in self.vectors.members]
         return self._slow() / max(gap, tuning.TINIEST) < gap / 4 and all(

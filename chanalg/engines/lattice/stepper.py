@@ -174,9 +174,14 @@ class Stepper:
         found = algebra.solver.function(
             Iteration(advance, start, tolerance, self.budget, rate, top, vectors.members)
         )
-        if any(length(found.point[m]) > _LONGEST_VECTOR * length(top[m]) for m in vectors.members):
+        if not self.may_be_channels(found.point, top):
             raise Unsupported("its iteration settled on a vector that is no channel")
         return found
+
+    def may_be_channels(self, vector: Array, top: Array | None = None) -> bool:
+        """`top` is the vector of Id, if that has been enlarged."""
+        longest = _LONGEST_VECTOR * self.vectors.lengths(self.top if top is None else top)
+        return not (self.vectors.lengths(vector) > longest).any()
 
     def is_at_far_end(self, point: Array, error: float = 0) -> bool:
         """An orbit that rises can go no higher than Id, nor one that falls lower than Trivial."""
