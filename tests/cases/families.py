@@ -116,7 +116,7 @@ SHARES = {
     questions.trajectories: 3,
     questions.swept_proofs: 2,
     questions.polar_channels: 4,
-    questions.noisy_codes: 1,
+    questions.noisy_codes: 5,
     identities.same_limits: 60,
     identities.tied_starts: 5,
     identities.damped_constants: 35,

@@ -194,7 +194,7 @@ def _onset(is_informed, margin):
     """Expect a threshold, or a table whose first row is one, with a relative margin either side."""
 
     def expect(question, found):
-        x = found["x"][0] if "transitions(" in question.text else found
+        x = found["d"][0] if "transitions(" in question.text else found
         informed = [is_informed(short(x.value * (1 + side * margin) + side * x.error, 8)) for side in (-1, 1)]
         status = Status.RIGHT if informed == [False, True] else Status.WRONG
         return Finding(status, f"gave {x.text}, and either side the limit is informed: {informed}")

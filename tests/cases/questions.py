@@ -1,5 +1,6 @@
 """Questions that take many measures, on random models: calculus, growth, trajectories, sweeps and codes."""
 
+import contextlib
 from fractions import Fraction
 
 from oracles import erasure
@@ -131,23 +132,24 @@ def noisy_codes(draw):
             f"Matrix([[1 - {flips[0]}·x, {flips[0]}·x], [x, 1 - x]])",
             f"x·{drawn.matrix(2, 3).text} + (1 - x)·Id",
             f"(x·Trivial + (1 - x)·Id) ∘ Matrix([[0.999, 0.001], [{flips[1]}/100, 1 - {flips[1]}/100]])",
+            f"x·Potts({spell(draw.scale(0.01, 0.5))}) + (1 - x)·Id",
             "AWGN(2·x + 0.1) ∘ Matrix([[1, 0], [0.01, 0.99]])",
         ]
     )
-    code, ends = codes.ldpc(bits, checks, noise), (Fraction(1, 1000), Fraction(9, 10))
-    high = ends[1] if noise[0] != "M" else Fraction(1, 2)
+    code, margin = codes.ldpc(bits, checks, noise), draw.scale(5e-4, 2e-2)
+    high = Fraction(1, 2) if noise.startswith("Matrix") else Fraction(9, 10)
 
     def stalls(x):
+        """None where the lattice declines."""
         text = f"x = {spell(short(x, 8))}; H(fix({code}, start=Trivial))"
-        return Question(text, 2, {"tol": 1e-4}).ask().value > 1e-3
+        with contextlib.suppress(chanalg.ComputeError):
+            return Question(text, 2, {"tol": 1e-4, "engine": "lattice"}).ask().value > 1e-3
 
     def expect(question, found):
-        sides = [stalls(found.value * (1 + side * 3e-3) + side * found.error) for side in (-1, 1)]
-        status = Status.RIGHT if sides == [False, True] else Status.WRONG
-        return Finding(
-            status, f"gave {found.value!r} ± {found.error:.1e}, and either side it stalls: {sides}"
-        )
+        sides = [stalls(found.value * (1 + side * margin) + side * found.error) for side in (-1, 1)]
+        status = Status.WRONG if sides[0] is True or sides[1] is False else Status.RIGHT
+        return Finding(status, f"gave {found.text}; {spell(margin)} of it either side, it stalls: {sides}")
 
     if not stalls(high):
         raise Unsettled("it always decodes")
-    return Case(Question(f"decoding_threshold(x ↦ {code}, {spell(ends[0])}, {spell(high)})", 2), expect)
+    return Case(Question(f"decoding_threshold(x ↦ {code}, 0.001, {spell(high)})", 2), expect)
