@@ -24,6 +24,7 @@ _LEAST_REACH = 1 / 4  # of x: how far a difference may look, however narrow the 
 _RISE_IN_NOISES = 40  # a growth is nearly linear in x, and a slope good to 8% spares a sampler much work
 _CHI2_PER_LEVEL = 1.5  # log χ² rises by 1 for each level near Trivial, and by less nearer Id; with a margin
 _BEND_IN_NOISES = 4  # a bend that counts as seen
+_SKEW_OVER_NOISE = 10  # a budget: the ratio of their shares in the doubt of a level, if both are small
 _USUAL_SKEW = 1 / 2  # derived: that of height·(2eᵗ − e²ᵗ), the shape of a crest near Trivial
 _SKEW_NOISE = 0.05  # a budget: the noise that is allowed in a measured skew
 _SLOWEST_FALL = 0.9  # of the changes of an open crest's growth, from one deepening to the next
@@ -121,9 +122,13 @@ class _Vertex:
         return (wide.tilt - narrow.tilt) / (6 * narrow.bend * spacing**2) if narrow.bend > 0 else 0
 
     def at(self, stage: Stage, tolerance: float) -> list[Estimate]:
-        spacing = min(max(math.sqrt(tolerance / 2), _NARROWEST), self.width)
+        spacing = _NARROWEST
         for _ in range(_MOST_FITS):
             noise = stage.scatter * self.growth.at(stage, self.root.t, self.level).error
+            # The skew may take a quarter of the tolerance, but with little noise it need not.
+            spacing = max(
+                spacing, min(math.sqrt(tolerance / 2), (_SKEW_OVER_NOISE * noise / self.bend) ** (1 / 3))
+            )
             spacing = min(max(spacing, math.sqrt(2 * _BEND_IN_NOISES * noise / self.bend)), self.width)
             fit = self.growth.parabola(stage, self.root.t, self.level, spacing, self.side)
             self.is_seen = fit.bend * spacing**2 > fit.noise
