@@ -40,6 +40,23 @@ def test_agrees_with_exact_atoms(q, text):
     assert found["C"].error <= {4: 1e-5, 5: 1e-3}.get(q, 1e-8)
 
 
+@pytest.mark.parametrize(
+    ("q", "text"),
+    [
+        (
+            2,
+            "mean(6e-9·FSC(2/7, 5/7) + 0.999999994·Potts(0.59), π ↦ log(sum(exp(5·π))), prior=[0.094, 0.906])",
+        ),
+        (2, "renyi(BSC(0.4)^★3 ★ EC(0.9), 4)"),
+        (3, "renyi((Potts(0.5)^★2 ∘ Potts(0.6))^★2, 2)"),
+    ],
+)
+def test_a_measure_that_is_analytic_only_in_a_narrow_strip(q, text):
+    found = lattice(text, q=q)
+    assert_encloses(found, chanalg.evaluate(text, q=q, engine="atoms").value)
+    assert found.error < 2e-8
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_asymmetric_channels_agree_with_full_matrices(seed):
     generator = np.random.default_rng(seed)

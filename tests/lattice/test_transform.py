@@ -47,6 +47,17 @@ def test_the_transform_is_its_definition(q, symmetric, kind):
         assert np.abs(found - truth).max() < (1e-12 if kind != "weak" else 1e-18 if symmetric else 1e-16)
 
 
+def test_many_posteriors_behind_a_hard_constraint():
+    """Few have a very small ratio, and those are summed apart."""
+    rng, grid = np.random.default_rng(0), Frequencies(4, True, Resolution(7, 9, 30, 2, sharpness=1))
+    likelihoods = np.exp(3 * rng.standard_normal((12000, 4)))
+    posteriors = (1 - likelihoods / likelihoods.sum(axis=1, keepdims=True)) / 3
+    weights = rng.dirichlet(np.ones(len(posteriors))) * (np.arange(len(posteriors)) < 200)
+    transform = Transform(grid, posteriors, np.zeros(0), True)
+    assert len(transform.parts) > len(grid.faces)
+    assert np.abs(transform(weights) - by_definition(grid, weights[:200], posteriors[:200])).max() < 1e-12
+
+
 @pytest.mark.parametrize(("q", "symmetric"), [(2, True), (3, True), (4, True), (5, True), (3, False)])
 def test_inversion_recovers_a_smooth_average(q, symmetric):
     rng, resolution = np.random.default_rng(q), Resolution.smooth(22, q)
