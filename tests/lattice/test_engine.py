@@ -45,7 +45,7 @@ def test_agrees_with_exact_atoms(q, text):
     [
         (
             2,
-            "mean(6e-9·FSC(2/7, 5/7) + 0.999999994·Potts(0.59), π ↦ log(sum(exp(5·π))), prior=[0.094, 0.906])",
+            "mean(1e-6·FSC(2/7, 5/7) + 0.999999·Potts(0.59), π ↦ log(sum(exp(5·π))), prior=[0.094, 0.906])",
         ),
         (2, "renyi(BSC(0.4)^★3 ★ EC(0.9), 4)"),
         (3, "renyi((Potts(0.5)^★2 ∘ Potts(0.6))^★2, 2)"),

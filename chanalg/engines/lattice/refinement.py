@@ -54,6 +54,8 @@ class Refinement:
             self.budget = tuning.PATIENT_FOR_MANY
         self.deep, self.steep = False, any(m.smooth and not m.tuned for m in request.measures)
         self.widening = self._widening() if self.steep else 1
+        while self.widening > 1 and not self._affordable(self._third_period(), tuning.USUAL_AIM):
+            self.widening -= 1 / 2  # or else it would be paid for with the period
         self.periods = self._first_periods()
         self.rows: dict[int, list[float]] = {}
         self.spreads: list[float] | None = None
