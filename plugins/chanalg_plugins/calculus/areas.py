@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 
-from chanalg.api import ChanalgError, InputError, Node, Number, Real, walk
+from chanalg.api import ChanalgError, InputError, Node, NotConverged, Number, Real, walk
 from chanalg.api.engines import Estimate, Fix
 from chanalg_plugins.calculus.curves import Curve, between
 from chanalg_plugins.calculus.quadrature import Integrand, Span, integrate, looks_smooth
 from chanalg_plugins.thresholds import threshold
+from chanalg_plugins.thresholds.flips import distinct
 
 # Budgets.
 _PANELS, _EXACT_PANELS = 2, 8  # at first
@@ -84,15 +85,23 @@ def area(curve: Curve, low: Real, high: Real) -> Number:
     def plain(share: Real, weight: float) -> Estimate:
         return curve.finite(between(low, high, share), count * weight)
 
-    spans, transitions = [Span(k / count, (k + 1) / count) for k in range(count)], []
-    if not (is_improper or looks_smooth(plain, spans)):
-        transitions = list(_transitions(curve, low, high))
-    if transitions:
-        spans = _spans_between([(found.value - float(low)) / width for found in transitions])
-    integrand = _slowed(plain) if is_improper else plain
-    mean = integrate(integrand, spans, lambda size: curve.aim(size * width) / width, most_values)
-    error = width * mean.error + sum(_misplacement(curve, found) for found in transitions)
+    def aim_for(size: float) -> float:
+        return curve.aim(size * width) / width
+
+    def over(spans: list[Span], transitions: Sequence[Number] = ()) -> Estimate:
+        integrand = _slowed(plain) if is_improper else plain
+        mean = integrate(integrand, spans, aim_for, most_values)
+        misplacements = sum(_misplacement(curve, transition) for transition in transitions)
+        return Estimate(width * mean.value, width * mean.error + misplacements)
+
+    even_spans, found = [Span(k / count, (k + 1) / count) for k in range(count)], None
+    if not (is_improper or looks_smooth(plain, even_spans, aim_for)):
+        transitions = distinct([x for x in _transitions(curve, low, high) if low < x.value < high])
+        cuts = [(transition.value - float(low)) / width for transition in transitions]
+        with suppress(NotConverged):  # a stretch is so short that its limits are too near a transition
+            found = over(_spans_between(cuts), transitions) if cuts else None
+    value, error = found or over(even_spans)
     # An irrational end is known to one rounding.
     rounded_ends = [x for x in (low, high) if isinstance(x, float) and x in curve.numbers]
     error += sum(abs(curve(x).value) * math.ulp(x) for x in rounded_ends)
-    return curve.result(sign * width * mean.value, error)
+    return curve.result(sign * value, error)

@@ -143,10 +143,18 @@ class _Refiner:
         return _Panel(truncation, inherited, value, span, _GAP_DEGREE, False)
 
 
-def looks_smooth(integrand: Integrand, spans: Sequence[Span]) -> bool:
-    """Whether each first panel's series falls quickly, or is lost in the errors of the values."""
-    panels = map(_Refiner(integrand).panel, spans)
-    return all(panel.is_smooth or panel.truncation <= panel.inherited for panel in panels)
+def looks_smooth(integrand: Integrand, spans: Sequence[Span], aim_for: Callable[[float], float]) -> bool:
+    """Whether each panel is accurate enough, or has a series that falls quickly at two degrees in turn."""
+    refiner = _Refiner(integrand)
+    panels = [refiner.panel(span) for span in spans]
+    aim = aim_for(sum(abs(panel.value) for panel in panels))
+
+    def is_unfinished(panel: _Panel) -> bool:
+        return panel.truncation > max(aim, panel.inherited)
+
+    panels = list(filter(is_unfinished, panels))
+    finer = filter(is_unfinished, (refiner.panel(panel.span, 2 * panel.degree) for panel in panels))
+    return all(panel.is_smooth for panel in itertools.chain(panels, finer))
 
 
 def integrate(

@@ -13,7 +13,7 @@ from chanalg.api import ArgumentError, Array, InputError, Kernel, Real
 from chanalg_plugins.channels.matrices import MAX_EXACT_ENTRIES, MAX_SLACK, kernel_from
 from chanalg_plugins.tables import words
 from chanalg_plugins.tables.layout import Table, find_layout
-from chanalg_plugins.tables.text import MARKS, Row, Text, as_utf8, expand, read_bytes
+from chanalg_plugins.tables.text import MARKS, Row, Text
 
 _EXACT = re.compile(r"[+-]?(\d{1,400}/[1-9]\d{0,399}|(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][+-]?\d{1,3})?)")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -31,8 +31,7 @@ def kernel_in(path: str, counts: bool) -> Kernel:
 
 def _read_rows(path: str, counts: bool) -> dict[int, Any]:
     """The rows of the matrix, by their line in the file: as typed, or as floats if there are many entries."""
-    file = expand(path)
-    text = Text.of(file, as_utf8(file, read_bytes(file), errors="replace"))  # no label is ever used
+    text = Text.of_numbers(path)
     table = find_layout(text, _numbers_the_outputs, _is_data)
     header, rows = _below_numbered_header(table, _data_rows(table), counts)
     if not any(words.is_number(cell) for row in rows for cell in row.cells):
@@ -46,7 +45,7 @@ def _read_rows(path: str, counts: bool) -> dict[int, Any]:
     header = header and header + [""] * (width - len(header))
     values = np.array([[_float(row.cell(place)) for place in range(width)] for row in rows])
     columns = _output_columns(table, header, rows, values, counts)
-    rows, columns = _without_totals(text, header, rows, columns, values, counts)
+    rows, columns = without_totals(text, header, rows, columns, values, counts)
     values = values[: len(rows), columns]
     _check_cells(text, rows, columns, values, counts)
     if values.size > MAX_EXACT_ENTRIES:
@@ -73,9 +72,10 @@ def _data_rows(table: Table) -> list[Row]:
     """Without the notes below. A lone label next to the data is no note: it is an input left blank."""
     text, rows = table.text, [row for row in table.rows() if row.cells != table.header]
     if not all(row.cells[0].startswith(MARKS) for row in rows):
-        for row in filter(_is_commented_out, rows):
-            text.warn(row.line, f"{row.cells} is taken as a comment")
-        rows = [row for row in rows if not _is_commented_out(row)]
+        for row in rows:
+            if row.is_commented_out:
+                text.warn(row.line, f"{row.cells} is taken as a comment")
+        rows = [row for row in rows if not row.is_commented_out]
     if not rows:
         return rows
     labelled = bool(table.row_names) or words.is_word(rows[0].cells[0])
@@ -88,10 +88,6 @@ def _data_rows(table: Table) -> list[Row]:
             hint = "fill it in; if it is a title or a note, set it off with an empty line"
             raise text.error(row.line, f"the input {row.cells[0]!r} has no numbers", hint)
     return rows
-
-
-def _is_commented_out(row: Row) -> bool:
-    return bool(re.match(r"[#%](?!N/A|[A-Z/0]+[!?])", row.cells[0])) and not row.starts_quoted
 
 
 def _is_note(row: Row) -> bool:
@@ -177,7 +173,7 @@ def _labels_the_inputs(
     raise InputError(f"the first column of {text.path} could number the rows or hold counts", hint=hint)
 
 
-def _without_totals(
+def without_totals(
     text: Text, header: list[str], rows: list[Row], columns: list[int], values: Array, counts: bool
 ) -> tuple[list[Row], list[int]]:
     """A last row or column is a margin if it is called one, and agrees with the others."""

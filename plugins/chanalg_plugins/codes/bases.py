@@ -52,22 +52,21 @@ def _check_size(entries: int) -> None:
 
 
 def _rows_in(path: str) -> list[list[float]]:
-    from chanalg_plugins.channels.sheets import _is_commented_out, _without_totals
+    from chanalg_plugins.channels.sheets import without_totals
     from chanalg_plugins.tables import words
     from chanalg_plugins.tables.layout import find_layout
-    from chanalg_plugins.tables.text import Text, as_utf8, expand, read_bytes
+    from chanalg_plugins.tables.text import Text
 
-    file = expand(path)
-    text = Text.of(file, as_utf8(file, read_bytes(file), errors="replace"))  # no label is ever used
+    text = Text.of_numbers(path)
     table = find_layout(text, lambda cells: False, lambda cells: all(map(words.is_number, cells)))
     table.warn_of_skipped(header=False)
-    rows = [row for row in table.rows() if not _is_commented_out(row)]
+    rows = [row for row in table.rows() if not row.is_commented_out]
     if not rows:
         raise InputError(f"{path} has no rows of numbers")
     for row in itertools.takewhile(lambda row: row.line < rows[0].line, text.rows()):
         numbers = list(filter(words.is_number, row.cells))
         is_data = 2 * len(numbers) > len(row.cells) and not words.counts_up(numbers)
-        if is_data and not _is_commented_out(row):
+        if is_data and not row.is_commented_out:
             raise text.error(row.line, "it has a cell that is empty or no number", "write 0 for no edge")
     if not table.header and len(rows[0].cells) > 3 and words.counts_up(rows[0].cells):
         hint = "delete the line if it is a header, or add a header in words above it"
@@ -82,7 +81,7 @@ def _rows_in(path: str) -> list[list[float]]:
                 raise text.error(row.line, f"column {place + 1} {cause}", "write 0 for no edge")
     header = table.header and table.header + [""] * (width - len(table.header))
     values = np.array([[words.as_float(row.cell(place)) for place in range(width)] for row in rows])
-    rows, columns = _without_totals(text, header, rows, list(range(labels, width)), values, bool(header))
+    rows, columns = without_totals(text, header, rows, list(range(labels, width)), values, bool(header))
     return values[: len(rows), columns].tolist()
 
 

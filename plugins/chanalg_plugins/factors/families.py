@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from chanalg.api import ArgumentError, ChannelFamily, Kernel, LimitError, Real, build
-from chanalg.api.toolkit import Agreement, Factor, Parity
+from chanalg.api.toolkit import MAX_ENTRIES, Agreement, Factor, Parity
 
 _MOST_TUPLE_BITS = 900  # so that a float holds the probability of one tuple, with room to spare
 _EXAMPLE = "nest one list for each variable: Factor([[[0, 1], [1, 1]], [[1, 1], [1, 0]]]) is NAE(3)"
@@ -60,7 +60,10 @@ def factor(_: None, table: Any) -> Kernel:
     from chanalg_plugins.channels.matrices import kernel_from
 
     entries = table if isinstance(table, np.ndarray) else np.array(table, object)
-    if entries.ndim < 2 or any(isinstance(entry, tuple | list) for entry in entries.flat):
+    if entries.size > MAX_ENTRIES:
+        raise LimitError(f"a factor's table has {entries.size:,} entries, and the limit is {MAX_ENTRIES:,}")
+    is_ragged = entries.dtype == object and any(isinstance(entry, tuple | list) for entry in entries.flat)
+    if entries.ndim < 2 or is_ragged:
         raise ArgumentError(
             "a factor's table must be rectangular, with two dimensions or more", hint=_EXAMPLE
         )

@@ -144,9 +144,11 @@ def detect(
     and may be gzipped.
     Without --lambda, or -a and -b, the model is learned from the graph.
     """
-    from chanalg_plugins.sbm import detection, files, labels, matching, nodes, report
+    from chanalg_plugins.sbm import detection, files, labels, matching, nodes, parameters, report
 
     _check_outputs([output], [edges, side, start, truth])
+    if model["q"] is not None:  # so that a slip costs no reading
+        parameters.degree_and_strength(*(model[name] for name in ("q", "d", "lam", "a", "b")))
     progress.report("reading the graph")
     graph = files.read_graph(edges, columns=columns, header=header, format=format, memory=model["memory"])
     read = partial(nodes.read_nodes, graph=graph, match=match)

@@ -93,16 +93,19 @@ class _Choice:
         self._keep(self.learning.run(start, model, ("symmetric",), _NOISE_SWEEPS))
 
     def _climb(self, search: Search) -> None:
-        """Move while a neighbour is better, in longer strides after a success."""
-        stride = 1
+        """Move while a neighbour is better. Strides double until one fails both ways, then halve down to 1."""
+        stride, way, is_bracketed = 1, 1, False
         while True:
             centre = self.best
-            for q in (min(centre.q + min(stride, centre.q), self.most), max(centre.q - stride, 2)):
+            for sign in way, -way:
+                q = min(max(centre.q + sign * stride, 2), 2 * centre.q, self.most)
                 if q != centre.q and self.best is centre:
                     self._neighbour(search, centre, q)
             if self.best is centre and stride == 1:
                 return
-            stride = 1 if self.best is centre else 2 * stride
+            way = int(np.sign(self.best.q - centre.q)) or way
+            is_bracketed = self.best is centre or (is_bracketed and stride > 1)
+            stride = max(stride // 2, 1) if is_bracketed else 2 * stride
 
     def _neighbour(self, search: Search, centre: Fit, q: int) -> None:
         if q > centre.q:

@@ -17,8 +17,9 @@ def check_q(q: Any) -> None:
 
 
 def check_size(nodes: float, edges: float) -> None:
-    if max(nodes, edges) > MAX_SIZE:
-        raise LimitError(f"{nodes:,} nodes and {edges:,.0f} edges: the limit is {MAX_SIZE:,} of each")
+    for count, kind in (nodes, "nodes"), (edges, "edges"):
+        if count > MAX_SIZE:
+            raise LimitError(f"{count:,.0f} {kind}: the limit is {MAX_SIZE:,}")
 
 
 def check_memory(needed: float, settings: Settings) -> None:

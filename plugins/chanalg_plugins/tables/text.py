@@ -74,6 +74,10 @@ class Row(NamedTuple):
     def cell(self, place: int) -> str:
         return self.cells[place] if place < len(self.cells) else ""
 
+    @property
+    def is_commented_out(self) -> bool:
+        return bool(re.match(MARKED, self.cells[0])) and not self.starts_quoted
+
 
 @attrs.frozen
 class Text:
@@ -83,6 +87,12 @@ class Text:
     content: bytes
     separator: str
     marked_length: int | None = None
+
+    @classmethod
+    def of_numbers(cls, path: str) -> "Text":
+        """From a file whose words are only labels, so that their encoding does not matter."""
+        file = expand(path)
+        return cls.of(file, as_utf8(file, read_bytes(file), errors="replace"))
 
     @classmethod
     def of(cls, path: Path, content: bytes) -> "Text":
