@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from chanalg.api import InputError
-from chanalg_plugins.sbm.gml_tokens import EMPTY, Tokens, Vocabulary, split_gml
+from chanalg_plugins.sbm.gml_tokens import CLOSING, EMPTY, OPENING, Tokens, Vocabulary, split_gml
 from chanalg_plugins.sbm.graph import Graph, Origin, from_pairs
 from chanalg_plugins.sbm.ids import parse_id
 from chanalg_plugins.tables.words import as_float
@@ -58,8 +58,8 @@ class _Document:
             parts.append(codes.astype(np.int32) if codes.max(initial=0) < _NARROW else codes)
         tokens = np.concatenate(parts)
         parts.clear()
-        closing = tokens == code["]"]
-        depths = np.cumsum((tokens == code["["]).astype(np.int8) - closing, dtype=np.int32)
+        closing = tokens == CLOSING
+        depths = np.cumsum((tokens == OPENING).view(np.int8) - closing, dtype=np.int32)
         if depths.min(initial=0) < 0 or depths[-1:].any():
             raise InputError("its brackets or quotation marks do not match")
         paired = ~closing
@@ -75,7 +75,7 @@ class _Document:
         keys, top = self.keys[outer], self.depths[outer] == 0
         self._kinds = np.where((keys[top] == code["graph"])[np.cumsum(top) - 1], keys, EMPTY)
         self._owners = np.cumsum(outer, dtype=np.int32) - 1
-        self._plain = (self.depths == 2) & (self.values != code["["])
+        self._plain = (self.depths == 2) & (self.values != OPENING)
 
     def graph(self) -> Graph:
         if (count := np.count_nonzero((self.depths == 0) & (self.keys == self.code["graph"]))) != 1:

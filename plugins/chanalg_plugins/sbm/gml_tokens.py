@@ -10,7 +10,7 @@ import numpy as np
 from chanalg.api.engines import compiled
 from chanalg_plugins.sbm.graph import factorise, id_array
 
-EMPTY = -1  # the code of an absent value
+EMPTY, OPENING, CLOSING = -1, -2, -3  # the codes of an absent value, and of the brackets
 _SPACE, _NEWLINE, _QUOTE, _HASH, _OPEN, _CLOSE, _ZERO, _NINE = b' \n"#[]09'
 
 
@@ -35,16 +35,17 @@ class Vocabulary:
     """Gives each token a code: a plain whole number is its own, and other texts get −1, −2, … in turn."""
 
     def __init__(self) -> None:
-        self.code = collections.defaultdict(itertools.count(EMPTY - 1, -1).__next__, {"": EMPTY})
+        known = {"": EMPTY, "[": OPENING, "]": CLOSING}
+        self.code = collections.defaultdict(itertools.count(CLOSING - 1, -1).__next__, known)
         # In front of that dictionary, which needs an object for every token, stands a table of bytes seen.
         self._table, self._seen = np.zeros((1, 2), np.int64), np.zeros(1, np.uint8)
         self._entries, self._bytes = 0, 1
 
     def encode(self, tokens: Tokens) -> np.ndarray:
-        codes = _whole_numbers(*tokens)
-        others = np.flatnonzero(codes < 0)
+        codes = _plain_codes(*tokens)
+        others = np.flatnonzero(codes == EMPTY)
         words = tokens.take(others)
-        self._make_room(len(others), int(np.diff(words.spans).sum()) + len(others))
+        self._make_room(len(others), int((words.spans[:, 1] - words.spans[:, 0]).sum()) + len(others))
         slots, fresh, self._bytes = _look_up(*words, self._table, self._seen, self._bytes)
         self._table[slots[fresh], 1] = list(map(self.code.__getitem__, words.take(fresh).texts()))
         self._entries += len(fresh)
@@ -99,8 +100,8 @@ def split_gml(text: np.ndarray, place: int, most: int) -> tuple[np.ndarray, int]
 
 
 @compiled()
-def _whole_numbers(text: np.ndarray, spans: np.ndarray) -> np.ndarray:
-    """Each token's value if it is up to 18 digits with no leading zero, else −1."""
+def _plain_codes(text: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """A token's value if it is up to 18 digits with no leading zero; a bracket's code; or else EMPTY."""
     values = np.empty(len(spans), np.int64)
     for token in range(len(spans)):
         start, end = spans[token, 0], spans[token, 1]
@@ -108,7 +109,8 @@ def _whole_numbers(text: np.ndarray, spans: np.ndarray) -> np.ndarray:
         while value >= 0 and start < end:
             value = 10 * value + (text[start] - _ZERO) if _ZERO <= text[start] <= _NINE else -1
             start += 1
-        values[token] = value
+        first = text[spans[token, 0]]
+        values[token] = OPENING if first == _OPEN else CLOSING if first == _CLOSE else value
     return values
 
 
@@ -120,12 +122,8 @@ def _look_up(
 
     A slot's first entry is 0 if it is free, and else where its text starts in `seen`.
     """
-    slots, fresh, count, mask = (
-        np.empty(len(spans), np.int64),
-        np.empty(len(spans), np.int64),
-        0,
-        len(table) - 1,
-    )
+    slots, fresh = np.empty(len(spans), np.int64), np.empty(len(spans), np.int64)
+    count, mask = 0, len(table) - 1
     for token in range(len(spans)):
         digest = np.uint64(0)
         for place in range(spans[token, 0], spans[token, 1]):

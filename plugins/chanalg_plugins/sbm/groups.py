@@ -93,7 +93,7 @@ class _Choice:
         self._keep(self.learning.run(start, model, ("symmetric",), _NOISE_SWEEPS))
 
     def _climb(self, search: Search) -> None:
-        """Move while a neighbour is better. Strides double until one fails both ways, then halve down to 1."""
+        """Move while a neighbour is better. Strides double until one fails both ways, and then halve."""
         stride, way, is_bracketed = 1, 1, False
         while True:
             centre = self.best
