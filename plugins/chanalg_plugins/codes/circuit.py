@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 
 from chanalg.api import Array, Atoms, Node, Unsupported, build, walk
@@ -27,7 +28,8 @@ def _is_operation(node: Node) -> bool:
     return isinstance(node, Star | Power | Mix) or is_check(node) or flips
 
 
-class _Polynomial(NamedTuple):
+@attrs.frozen
+class _Polynomial:
     """Exponents in falling order, and their coefficients."""
 
     terms: tuple[tuple[int, float], ...]
@@ -40,7 +42,8 @@ class _Polynomial(NamedTuple):
         return total * argument**last
 
 
-class _Mixture(NamedTuple):
+@attrs.frozen
+class _Mixture:
     weights: tuple[float, ...]
 
     def __call__(self, *values: Array) -> Array:
@@ -90,7 +93,7 @@ class Circuit:
         self._tables = {kind: np.tile(blank, (self._sizes[kind], 1)) for kind, blank in blanks.items()}
         for place, value in self._constants.items():
             self._tables[place.domain][place.row] = value
-        self._steps = [
+        self._steps: list[tuple] = [
             (function, self._tables[made_in], self._tables[read_in], *_by_argument(uses))
             for (_, function, made_in, read_in), uses in sorted(self._uses.items(), key=lambda use: use[0][0])
         ]
