@@ -82,9 +82,8 @@ class BandChooser:
         # From just above what sampling reaches, the way to the aim passes it anyway.
         if error > tuning.SAMPLED_KINK[q] * (tuning.NEARLY_SAMPLED if len(self.history) == 1 else 1):
             patience = 1 if self.work.symmetric else tuning.ASYMMETRIC_PATIENCE
-            return _Goal(
-                margin * tuning.SAMPLED_KINK[q], patience * tuning.URGENT[q], tuning.WORTHWHILE, True
-            )
+            allowed, may_sample = patience * tuning.URGENT[q], not request.settings.engine
+            return _Goal(margin * tuning.SAMPLED_KINK[q], allowed, tuning.WORTHWHILE, may_sample)
         if error > (aim := max(tuning.KINK_AIM[q], request.tolerance)):
             in_report = any(measure.smooth for measure in request.measures)
             allowed = tuning.REPORT_EFFORT if in_report else tuning.AIM_EFFORT
