@@ -42,6 +42,22 @@ def test_erasures(bits, checks, name, oracle):
 
 
 @pytest.mark.parametrize(
+    ("code", "bits", "power"),
+    [
+        ("EC(x) ★ (M^⊞9 ★ M^⊞9) ★ (M^⊞9 ★ M^⊞9)", 5, 1),
+        ("(EC(x) ★ EC(x)) ★ (EC(x) ★ EC(x)) ★ (M^⊞9)^★2", 3, 4),
+    ],
+)
+def test_a_product_that_is_typed_twice_counts_twice(code, bits, power):
+    found, truth = (
+        threshold(f"M ↦ {code}", name="MAP_threshold"),
+        codes.erasure_map_threshold({bits: 1}, {10: 1}),
+    )
+    assert found.value**power == pytest.approx(truth.value, abs=1e-6)
+    assert found.details["rate"].exact == 1 - Fraction(bits, 10)
+
+
+@pytest.mark.parametrize(
     ("code", "q", "value"),
     [
         ("LDPC(3, 6, EC(x))", 4, 0.4294398),

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from attrs import frozen
 
 from chanalg.api import ArgumentError, Count, Law, Node, Real, build, walk
-from chanalg.api.engines import Compose, Contract, Map, Mix, Operate, Power, Star
+from chanalg.api.engines import Compose, Contract, Map, Operate, Power
 from chanalg.api.toolkit import Parity
 from chanalg_plugins.factors.sums import chances_of, check, check_power
+from chanalg_plugins.thresholds.parts import branches_of, split_survey
 
 Base = tuple[tuple[int, ...], ...]
 Weighted = Sequence[tuple[Real, Node]]
@@ -154,9 +155,7 @@ def _of_protograph(f: _Protograph) -> Code:
 def _of_degrees(f: Map) -> Code | None:
     if len(f.variables) > 1:
         return None
-    stars = [node for node in walk(f.body, lambda node: isinstance(node, Star)) if isinstance(node, Star)]
-    parts = [part for star in stars for part in star.channels if not isinstance(part, Star)] or [f.body]
-    moving = [part for part in parts if part.free]
+    moving, noise = split_survey(f.body)
     if len(set(moving)) != 1:
         return None
     reply = moving[0]
@@ -166,7 +165,6 @@ def _of_degrees(f: Map) -> Code | None:
     sums = _sums(f, reply.channel if isinstance(reply, Compose) and is_relabelling(reply) else reply)
     if sums is None:
         return None
-    noise = build.star(build.trivial(f.q), *(part for part in parts if not part.free))
     edges = 1 / sum(share / (count + 1) for count, share in others.items())
     bits = [
         (edges * share / (count + 1), build.star(noise, build.power(reply, Count(count + 1))))
@@ -185,12 +183,10 @@ def _sums(f: Map, reply: Node) -> list[tuple[Real, int, Node]] | None:
     for node in walk(reply):
         if is_check(node) and counts.keys() >= set(node.children):
             counts[node] = sum(counts[child] for child in node.children)
-    branches = (
-        list(zip(reply.weights, reply.channels, strict=True)) if isinstance(reply, Mix) else [(1, reply)]
-    )
+    branches = branches_of(reply)
     if any(part not in counts for _, part in branches):
         return None
-    return [(Fraction(1) * share, counts[part], part) for share, part in branches]
+    return [(share, counts[part], part) for share, part in branches]
 
 
 def is_relabelling(node: Compose) -> bool:

@@ -8,16 +8,15 @@ from __future__ import annotations
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
 from chanalg.api import ArgumentError, Array, Count, Law, LimitError, Node, build
-from chanalg.api.engines import Arrivals, Map, Mix, Power
+from chanalg.api.engines import Arrivals, Map, Power
 from chanalg_plugins.factors.sums import chances_of
 from chanalg_plugins.offspring.laws import binomial, offspring, poisson
-from chanalg_plugins.thresholds.parts import split_survey
+from chanalg_plugins.thresholds.parts import branches_of, split_survey
 
 Draws = dict[Node, Law]  # the law of the number of each look
 
@@ -52,8 +51,7 @@ def kind_of(member: int, body: Node) -> Kind:
             rates[look] = rates.get(look, 0) + means
         return Kind([member], {body: 1.0}, [Edges(*each, member) for each in rates.items()])
     # Otherwise there is one kind of look, and a mixture stands for vertices with different laws or surveys.
-    parts = zip(body.weights, body.channels, strict=True) if isinstance(body, Mix) else [(Fraction(1), body)]
-    drawn = [(weight, _draws(channel), split_survey(channel)[1]) for weight, channel in parts]
+    drawn = [(weight, _draws(channel), split_survey(channel)[1]) for weight, channel in branches_of(body)]
     looks = {look for _, draws, _ in drawn for look in draws or ()}
     if len(looks) != 1 or any(draws is None for _, draws, _ in drawn):
         raise no_functional(

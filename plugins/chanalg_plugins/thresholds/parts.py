@@ -20,8 +20,7 @@ def damping(f: Node) -> list[Real]:
 
     def moved(variable: Node, channel: Node) -> Real:
         if isinstance(channel, Mix):
-            parts = zip(channel.weights, channel.channels, strict=True)
-            return sum(weight * moved(variable, part) for weight, part in parts)
+            return sum(weight * moved(variable, part) for weight, part in branches_of(channel))
         return Fraction(channel != variable)
 
     f = build.as_map(f)
@@ -43,6 +42,13 @@ def split_survey(body: Node) -> tuple[list[Node], Node]:
         else:
             (moving if node.free else fixed).append(node)
     return moving, build.star(*fixed)
+
+
+def branches_of(channel: Node) -> list[tuple[Real, Node]]:
+    """With their weights. What is no mixture is its own only branch."""
+    if isinstance(channel, Mix):
+        return list(zip(channel.weights, channel.channels, strict=True))
+    return [(Fraction(1), channel)]
 
 
 def is_look(node: Node) -> bool:
