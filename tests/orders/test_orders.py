@@ -190,6 +190,12 @@ def test_w2_from_samples_where_there_are_no_bounds():
     assert abs(found.value - math.sqrt(0.3 * 5 / 6)) <= found.error < 0.02
 
 
+@pytest.mark.parametrize(("step", "looks"), [("{0} ★ A0", 1500), ("{0} ★ {0}", 40)])
+def test_precisions_add_through_a_deep_script(step, looks):
+    lines = "".join(f"A{n + 1} = {step.format(f'A{n}')}\n" for n in range(looks))
+    assert evaluate(f"A0 = Gaussian(30)\n{lines}Gaussian(1) ≤ A{looks}").value is True  # 900 looks are enough
+
+
 def test_w2_between_atoms():
     assert evaluate("W2(Potts(0.5), Potts(0.2))").value == pytest.approx(0.3 * math.sqrt(2 / 3), abs=1e-12)
     assert evaluate("W2(EC(0.5), EC(0.2))").value == pytest.approx(math.sqrt(0.3 * 2 / 3), abs=1e-12)

@@ -9,8 +9,8 @@ from typing import Any
 from chanalg.api import Evaluator, Measure, Number, registry
 from chanalg.api.engines import Estimate
 from chanalg_plugins.channels.gaussian import OneHotGaussian
+from chanalg_plugins.channels.precision import precision_of
 from chanalg_plugins.codes.ensembles import Code, code_of
-from chanalg_plugins.codes.noise import mean_ratio
 from chanalg_plugins.codes.tunnel import Tunnel
 from chanalg_plugins.thresholds.roots import exact_root
 
@@ -46,7 +46,8 @@ def _figures(evaluator: Evaluator, code: Code) -> dict[str, Estimate]:
             information.value / symbol - rate, information.error / symbol + _ROUNDING
         ),
     }
-    if (signal := mean_ratio(code.noise)) and rate > 0:  # it is 2/σ², and Eb/N0 = 1/(2·rate·σ²)
+    # For binary AWGN the precision is 2/σ², and Eb/N0 = 1/(2·rate·σ²).
+    if code.noise.q == 2 and (signal := precision_of(code.noise)) and rate > 0:
         figures["Eb/N0 in dB"] = _decibels(signal / (4 * rate))
         if least := _least_signal(rate):
             figures["gap in dB"] = _decibels(signal / least)

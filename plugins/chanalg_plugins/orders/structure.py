@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from typing import Any
 
 from chanalg.api import Count, Law, Node, Real, build
 from chanalg.api.engines import (
@@ -25,7 +23,7 @@ from chanalg.api.engines import (
     Variable,
 )
 from chanalg.api.toolkit import surely_at_most
-from chanalg_plugins.channels.gaussian import OneHotGaussian
+from chanalg_plugins.channels.precision import precision_of
 from chanalg_plugins.factors import check
 
 # Budgets of the search. Past one, a proof may be missed, but no false one is found.
@@ -61,12 +59,17 @@ def fewer(first: Law, second: Law) -> bool:
 
 
 def _factors(node: Node) -> list[Node]:
-    match node:
-        case Star(channels=channels):
-            return [factor for channel in channels for factor in _factors(channel)]
-        case Power(channel=channel, law=Count(count=count)) if count <= _MAX_FACTORS:
-            return [channel] * count
-    return [node]
+    """Of nested ★ and short powers. It stops splitting them once there are too many to match."""
+    factors, pending = list[Node](), [node]
+    while pending and len(factors + pending) <= 2 * _MAX_FACTORS:
+        match pending.pop(0):
+            case Star(channels=channels):
+                pending[:0] = channels
+            case Power(channel=channel, law=Count(count=count)) if count <= _MAX_FACTORS:
+                factors += [channel] * count
+            case other:
+                factors.append(other)
+    return factors + pending
 
 
 def _noise(node: Node) -> tuple[Node, Node, Real | None] | None:
@@ -76,20 +79,6 @@ def _noise(node: Node) -> tuple[Node, Node, Real | None] | None:
     if isinstance(node, Primitive) and node.kernel and node.kernel.strength is not None:
         return build.identity(node.q), node, node.kernel.strength
     return None
-
-
-def _precision(node: Node) -> Real | None:
-    """1/σ², if the channel is Gaussian(σ). Precisions add under ★."""
-    if isinstance(node, Primitive) and isinstance(node.data, OneHotGaussian):
-        return node.data.precision
-    if isinstance(node, Power) and isinstance(node.law, Count) and (look := _precision(node.channel)):
-        return look * node.law.count
-    looks = [_precision(channel) for channel in node.channels] if isinstance(node, Star) else [None]
-    return functools.reduce(_add, looks) if all(looks) else None
-
-
-def _add(first: Any, second: Any) -> Real:
-    return second + first if isinstance(first, Fraction) else first + second  # a Ball keeps its digits
 
 
 def _after(node: Recursion, steps: int | None) -> tuple[Node, ...]:
@@ -185,7 +174,7 @@ class Prover:
             if high == above and isinstance(high, Variable):
                 yield "", [(low, below)]
         yield from self._noise_rules(low, high)
-        if (faint := _precision(low)) and (sharp := _precision(high)) and surely_at_most(faint, sharp):
+        if (faint := precision_of(low)) and (sharp := precision_of(high)) and surely_at_most(faint, sharp):
             yield "more Gaussian noise degrades", []
         if isinstance(high, Power):
             if isinstance(low, Power) and fewer(low.law, high.law):

@@ -13,7 +13,7 @@ import numpy as np
 from chanalg.api import Array, Continuous, Evaluator, Node, build, walk
 from chanalg.api.engines import Operate, Power, Primitive
 from chanalg_plugins.channels.gaussian import OneHotGaussian
-from chanalg_plugins.codes.noise import mean_ratio
+from chanalg_plugins.channels.precision import precision_of
 from chanalg_plugins.codes.polar.kernels import ROUNDINGS, coarsen
 
 # Roundings in a mass that came in floats. The worst is a Gaussian's cell: the difference of two tails
@@ -46,8 +46,8 @@ def _discrete(channel: Node, size: int, upgrade: bool) -> Node:
     rebuilt: dict[Node, Node] = {}
     for node in walk(channel):
         data = node.data if isinstance(node, Primitive) else None
-        if isinstance(node, Power) and 0 < mean_ratio(node) < _LARGEST_MEAN_RATIO:
-            data = OneHotGaussian(2, mean_ratio(node) ** -0.5)  # as one look, it keeps its rare errors
+        if isinstance(node, Power) and node.q == 2 and 0 < (mean := precision_of(node)) < _LARGEST_MEAN_RATIO:
+            data = OneHotGaussian(2, float(mean) ** -0.5)  # as one look, it keeps its rare errors
         if isinstance(data, Continuous):
             atoms = data.one_sided(size, upgrade)
             rebuilt[node] = build.source(atoms) if atoms else node
