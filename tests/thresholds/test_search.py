@@ -157,7 +157,7 @@ def test_the_two_turning_points_of_a_family_of_surveys():
         return build.map_of(2, step)
 
     growth = Growth(Evaluator(), family, Fraction(0), Fraction(1), [probe_of("chi2", Settings())])
-    curves = Contours(growth, KestenStigum(growth)).curves()
+    curves = Contours(KestenStigum(growth)).curves()
     turns = sorted((turn for c in curves for turn in c.turns.values()), key=lambda turn: turn.x.value)
     assert [(turn.side, turn.upper) for turn in turns] == [(1, False), (-1, True)]
     for turn, side in zip(turns, (-1, 1), strict=True):

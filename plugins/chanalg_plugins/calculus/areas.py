@@ -13,7 +13,7 @@ from chanalg.api.engines import Estimate, Fix
 from chanalg_plugins.calculus.curves import Curve, between
 from chanalg_plugins.calculus.quadrature import Integrand, Span, integrate, looks_smooth
 from chanalg_plugins.thresholds import threshold
-from chanalg_plugins.thresholds.flips import distinct
+from chanalg_plugins.thresholds.ranges import distinct
 
 # Budgets.
 _PANELS, _EXACT_PANELS = 2, 8  # at first

@@ -24,6 +24,7 @@ from chanalg.api import (
 )
 from chanalg.api.engines import Estimate
 from chanalg.api.toolkit import Arithmetic, Question
+from chanalg_plugins.thresholds.ranges import parameter_of
 
 # Budgets: the share of the tolerance to which each value is asked for, by q. Digits cost more as q grows.
 _TIGHTENING, _TIGHTENING_AT_LARGE_Q = {0: 1e-3, 2: 1e-3, 3: 1e-2, 4: 1e-1}, 0.3
@@ -44,7 +45,7 @@ class Curve:
         if evaluator.settings.bounds:
             raise Unsupported("calculus works from samples of a function, so no engine can bound it")
         self.evaluator, self.family, self._sharpening = evaluator, family, 1.0
-        self.name: str = getattr(family, "parameter", "x")
+        self.name: str = parameter_of(family)
         self.numbers: dict[Real, Number] = {}
         self.is_exact, self.q = True, 0
         kind = "number"

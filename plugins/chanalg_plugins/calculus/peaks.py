@@ -14,7 +14,7 @@ import numpy as np
 from chanalg.api import Array, ComputeError, LimitError, NotConverged, Number, Real
 from chanalg.api.engines import Estimate
 from chanalg_plugins.calculus.curves import Curve, between
-from chanalg_plugins.thresholds.flips import takes_whole_numbers_only
+from chanalg_plugins.thresholds.ranges import takes_whole_numbers_only
 
 # Budgets.
 _PARTS, _EXACT_PARTS = 32, 128  # of the range, whose ends are tried first

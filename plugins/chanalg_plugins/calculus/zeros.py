@@ -9,16 +9,13 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from scipy.optimize import brentq
-
 from chanalg.api import ComputeError, InputError, NotConverged, Number, Real, simplest_between
 from chanalg_plugins.calculus.curves import Curve, between
-from chanalg_plugins.thresholds.flips import only_one
+from chanalg_plugins.thresholds.ranges import only_one
+from chanalg_plugins.thresholds.roots import FINEST_SHARE, exact_root
 
 # Budgets.
 _PARTS, _EXACT_PARTS = 8, 64  # of the range, whose ends are tried first
-_MOST_STEPS = 400
-_FINEST_SHARE = 1e-30  # of a range, so that a zero at 0 ends the search too
 _APPROACH = 100, 50, 35, 20, 10  # halvings of the range, towards an end that has no value
 _AIM_SHARE = 0.25
 _WIDENING = 3
@@ -74,14 +71,12 @@ class _Search:
 
     def narrowed(self, first: Real, last: Real, is_first: bool = True) -> _Crossing:
         curve, width = self.curve, float(self.high - self.low)
-        fine = _FINEST_SHARE * width if curve.is_exact else _AIM_SHARE * curve.aim(min(width, 1))
+        fine = FINEST_SHARE * width if curve.is_exact else _AIM_SHARE * curve.aim(min(width, 1))
 
         def height(x: float) -> float:
             return self.height(first if x <= float(first) else last if x >= float(last) else Fraction(x))
 
-        guess = brentq(
-            height, first, last, xtol=fine, rtol=4 * sys.float_info.epsilon, maxiter=_MOST_STEPS, disp=False
-        )
+        guess = exact_root(height, first, last, fine)
         left, right = (self._edge(Fraction(guess), end, fine) for end in (first, last))
         wanted = curve.aim(min(width, 1))
         if is_first and not curve.is_exact and right - left > 2 * wanted and not self.failure:

@@ -20,7 +20,7 @@ _SIGNAL_RANGE = 1e-9, 100  # of the mean log-likelihood ratio: capacities from 4
 
 def at_threshold(tunnel: Tunnel, x: Estimate) -> dict[str, Any]:
     """Each with the error that the threshold's gives it. A map that is no known code has none."""
-    ends = (min(max(x.value + side * x.error, tunnel.low), tunnel.high) for side in (-1, 1))
+    ends = (tunnel.clamped(x.value + side * x.error) for side in (-1, 1))
     codes = [code for code in map(code_of, map(tunnel.map, ends)) if code]
     if len(codes) < 2:
         return {}

@@ -22,9 +22,9 @@ from chanalg.api.engines import Estimate, Map, Stage, Term
 from chanalg_plugins.codes import figures
 from chanalg_plugins.codes.ensembles import code_of
 from chanalg_plugins.codes.tunnel import Tunnel
-from chanalg_plugins.thresholds import _check
 from chanalg_plugins.thresholds.folds import turning_point
 from chanalg_plugins.thresholds.growth import Crest, probe_of
+from chanalg_plugins.thresholds.ranges import checked_kind
 from chanalg_plugins.thresholds.roots import Function, Root, exact_root, rough_root
 
 # Budgets.
@@ -116,7 +116,7 @@ def of_decoding(evaluator: Evaluator, family: Family, low: Real, high: Real) -> 
 
     So `bad` moves to where its deepest level is a fixed point's, until a whole scan finds nothing deeper.
     """
-    _check(evaluator, family, low, high, ("map",))
+    checked_kind(evaluator, family, low, high)
     tunnel = Tunnel(evaluator, family, low, high, [probe_of("chi2", evaluator.settings)])
     search, engine = _Search(tunnel, tunnel.is_blocked), tunnel.engine
     aim = _AIM * tunnel.tolerance(1)
@@ -180,7 +180,7 @@ def _best_fixed_point(tunnel: Tunnel, x: float) -> tuple[Estimate, float]:
 
 def of_map_decoding(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Number:
     """Beside an unstable Id lies a fixed point with a positive entropy, so stability limits this too."""
-    _check(evaluator, family, low, high, ("map",))
+    checked_kind(evaluator, family, low, high)
     tunnel = Tunnel(evaluator, family, low, high, [_entropy])
     best = functools.cache(functools.partial(_best_fixed_point, tunnel))
     search = _Search(tunnel, lambda x: best(x)[0].sign > 0)

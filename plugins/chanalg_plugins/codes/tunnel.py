@@ -101,7 +101,6 @@ class Tunnel(Growth):
         self, evaluator: Evaluator, family: Family, low: Real, high: Real, probes: Sequence[Probe]
     ) -> None:
         self.evaluator, self.settings = evaluator.using(prior=None), evaluator.settings
-        self.name = getattr(family, "parameter", "x")
         self._take(family, low, high)
         # Not undamped, since a protograph that is rebuilt forgets its base matrix.
         self.map = functools.cache(lambda x: build.as_map(self.written(x)))

@@ -112,7 +112,7 @@ def sbm_information_ab(evaluator: Evaluator, q: int, inside: Real, across: Real)
 @Query.define("condensation(family: function, low: number, high: number) -> number")
 def condensation(evaluator: Evaluator, q: int, family: Family, low: Real, high: Real) -> Number:
     """Where the Bethe value of the limit from Id passes that of the limit from Trivial, for x ↦ map."""
-    from chanalg_plugins.thresholds import _check, condensation
+    from chanalg_plugins.thresholds import condensation, ranges
 
-    _check(evaluator, family, low, high, ("map",))
+    ranges.checked_kind(evaluator, family, low, high)
     return condensation.condensation(evaluator, family, low, high)

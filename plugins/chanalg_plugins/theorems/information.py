@@ -24,8 +24,7 @@ from chanalg_plugins.channels import potts
 from chanalg_plugins.offspring import poisson
 from chanalg_plugins.theorems import coexistence, coverage
 from chanalg_plugins.theorems.model import Model
-from chanalg_plugins.theorems.surveys import ERASURE
-from chanalg_plugins.theorems.uniqueness import with_erasure_survey
+from chanalg_plugins.theorems.surveys import ERASURE, with_survey
 from chanalg_plugins.thresholds import bethe
 
 _BUDGETS = {2: 200, 3: 150, 4: 45}  # fixed points for one integral, by q
@@ -57,7 +56,8 @@ class _Branch:
                 return Estimate(0, 0)
             start = self.evaluator.weak_start(self.f)
         progress.report(f"the integrand at ε = {1 - revealed:.6g}")
-        root = build.apply(self.f, build.fix(with_erasure_survey(self.f, 1 - Fraction(revealed)), start))
+        surveyed = with_survey(self.f, lambda variable: ERASURE.channel(variable.q, 1 - Fraction(revealed)))
+        root = build.apply(self.f, build.fix(surveyed, start))
         try:
             self.values[revealed] = number = self.evaluator.measure("C", root, self.tolerance)
         except NotConverged:  # at a critical point; h is monotone, so its neighbours enclose it
@@ -104,9 +104,7 @@ def sbm_information(evaluator: Evaluator, q: int, strength: Real, degree: Real) 
     if not model.snr:
         return Number(0, 0, "exact", q, "nats", Fraction(0), details=details)
     tolerance = evaluator.settings.tolerance(q) / 2
-    weak, strong = (
-        _Branch(evaluator, f, start, tolerance) for start in (build.trivial(q), build.identity(q))
-    )
+    weak = _Branch(evaluator, f, build.trivial(q), tolerance)
     if covered:
         return evolve(weak.integral(), details=details)
 
@@ -114,9 +112,9 @@ def sbm_information(evaluator: Evaluator, q: int, strength: Real, degree: Real) 
     if not witness and not doubt:
         agreement = "they agree under every erasure survey, so the formula holds numerically"
         return evolve(weak.integral(), details=details | {"the two starts": agreement})
-    if witness and not evaluator.settings.tol:
-        weak.tolerance = strong.tolerance = max(tolerance, _BRACKET_TOLERANCE)
-    lower, upper = weak.integral(), strong.integral()
+    rougher = max(tolerance, _BRACKET_TOLERANCE) if witness and not evaluator.settings.tol else tolerance
+    lower = _Branch(evaluator, f, build.trivial(q), rougher).integral()
+    upper = _Branch(evaluator, f, build.identity(q), rougher).integral()
     finding = f"they differ under {witness}" if witness else "they may differ"
     details |= {
         "the two starts": f"{finding}, so the two integrals only bracket the answer",

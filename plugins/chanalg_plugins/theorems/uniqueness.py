@@ -6,7 +6,6 @@ and the others by following the fixed points along whole families of surveys.
 
 from __future__ import annotations
 
-from fractions import Fraction
 from typing import NamedTuple
 
 from attrs import evolve
@@ -23,10 +22,6 @@ from chanalg_plugins.thresholds.parts import split_survey
 from chanalg_plugins.thresholds.ratios import excess_of, ratio_of
 
 _RATIO = "the Kesten–Stigum ratio"
-
-
-def with_erasure_survey(f: Node, erased: Fraction) -> Node:
-    return surveys.with_survey(f, lambda variable: surveys.ERASURE.channel(variable.q, erased))
 
 
 def _unless_unordered(f: Node, verdict: Verdict) -> Verdict:

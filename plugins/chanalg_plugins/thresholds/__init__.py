@@ -4,20 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from chanalg.api import ArgumentError, Evaluator, Family, Node, Number, Query, Real, Table, Unsupported
-
-
-def _check(evaluator: Evaluator, family: Family, low: Real, high: Real, kinds: tuple[str, ...]) -> str:
-    """The kind of the family's values, once both ends of the range are known to be allowed."""
-    if not low < high:
-        raise ArgumentError("the low end of the range must be below the high end", 1)
-    kind = family(low).kind
-    if kind not in kinds:
-        raise ArgumentError(f"this function must give a {' or a '.join(kinds)}, not a {kind}")
-    family(high)
-    if evaluator.settings.bounds:
-        raise Unsupported("no engine can bound a threshold, a branch or a condensation point")
-    return kind
+from chanalg.api import Evaluator, Family, Node, Number, Query, Real, Table, Unsupported
 
 
 @Query.define("threshold(family: function, low: number, high: number) -> number")
@@ -26,9 +13,9 @@ def threshold(evaluator: Evaluator, q: int, family: Family, low: Real, high: Rea
 
     If x must be a whole number, it is the first one on the high side.
     """
-    from chanalg_plugins.thresholds import flips, reconstruction
+    from chanalg_plugins.thresholds import flips, ranges, reconstruction
 
-    if _check(evaluator, family, low, high, ("map", "verdict")) == "verdict":
+    if ranges.checked_kind(evaluator, family, low, high, ("map", "verdict")) == "verdict":
         return flips.flip_of_verdict(evaluator, family, low, high)
     return reconstruction.threshold(evaluator, family, low, high)
 
@@ -36,18 +23,18 @@ def threshold(evaluator: Evaluator, q: int, family: Family, low: Real, high: Rea
 @Query.define("branch(family: function, low: number, high: number) -> table")
 def branch(evaluator: Evaluator, q: int, family: Family, low: Real, high: Real) -> Table:
     """The fixed points of x ↦ map through their turning points, stable or not, with leading eigenvalues."""
-    from chanalg_plugins.thresholds import branches
+    from chanalg_plugins.thresholds import branches, ranges
 
-    _check(evaluator, family, low, high, ("map",))
+    ranges.checked_kind(evaluator, family, low, high)
     return branches.follow(evaluator, family, low, high)
 
 
 @Query.define("transitions(family: function, low: number, high: number) -> table")
 def transitions(evaluator: Evaluator, q: int, family: Family, low: Real, high: Real) -> Table:
     """Each turning point, Kesten–Stigum point and crossing of the Bethe values of x ↦ map, with its order."""
-    from chanalg_plugins.thresholds import table
+    from chanalg_plugins.thresholds import ranges, table
 
-    _check(evaluator, family, low, high, ("map",))
+    ranges.checked_kind(evaluator, family, low, high)
     return table.transitions(evaluator, family, low, high)
 
 

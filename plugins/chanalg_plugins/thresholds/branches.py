@@ -24,11 +24,11 @@ from chanalg.api.engines import Estimate, Held, Map, Stage, strength_at
 from chanalg.api.toolkit import fixes_trivial
 from chanalg_plugins.thresholds.cascades import traces
 from chanalg_plugins.thresholds.curves import Point
-from chanalg_plugins.thresholds.flips import distinct, need_continuous
 from chanalg_plugins.thresholds.folds import Readings, fixed_point_at, parameter_root
 from chanalg_plugins.thresholds.growth import SPACING, Growth, probe_of
 from chanalg_plugins.thresholds.kesten_stigum import KestenStigum
 from chanalg_plugins.thresholds.parts import damping
+from chanalg_plugins.thresholds.ranges import distinct, need_continuous
 from chanalg_plugins.thresholds.tracing import Trace
 
 # Budgets.
@@ -49,9 +49,7 @@ def follow(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Table
     need_continuous(family, low, high, "a branch")
     unit = registry().get("C", Measure).unit
     probes = [probe_of(name, evaluator.settings) for name in ("chi2", "C")]
-    traced = traces(
-        evaluator, family, low, high, lambda part: Growth(evaluator, part.family, part.low, part.high, probes)
-    )
+    traced = traces(evaluator, family, low, high, lambda part: part.growth(evaluator, probes))
     pieces: list[list[Row]] = []
     critical: list[Number] = []
     notes, turns = ["A fixed point is stable if its eigenvalue is below 1."], []

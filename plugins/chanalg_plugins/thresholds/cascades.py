@@ -13,7 +13,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from chanalg.api import ArgumentError, Evaluator, Family, Node, Real, build
-from chanalg.api.engines import Map
+from chanalg.api.engines import Map, Probe
 from chanalg.api.toolkit import components, fixes_trivial
 from chanalg_plugins.thresholds.folds import TurningPoint
 from chanalg_plugins.thresholds.growth import Growth
@@ -37,6 +37,9 @@ class Part(NamedTuple):
     @property
     def names(self) -> str:
         return f"member{'s' * (len(self.members) > 1)} {', '.join(map(str, self.members))}"
+
+    def growth(self, evaluator: Evaluator, probes: Sequence[Probe]) -> Growth:
+        return Growth(evaluator, self.family, self.low, self.high, probes)
 
     def __str__(self) -> str:
         span = f"from {float(self.low):.6g} to {float(self.high):.6g}"

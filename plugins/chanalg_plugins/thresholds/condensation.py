@@ -17,17 +17,18 @@ from attrs import evolve
 
 from chanalg.api import ArgumentError, Evaluator, Family, InputError, Number, Real, build
 from chanalg.api.engines import Estimate, Stage
-from chanalg_plugins.thresholds import bethe, flips
+from chanalg_plugins.thresholds import bethe
 from chanalg_plugins.thresholds.crests import approach, outlook
 from chanalg_plugins.thresholds.crossings import CrossingWithTrivial, Phase, crossings, phases_of, value_at
-from chanalg_plugins.thresholds.curves import Contours, Curve
 from chanalg_plugins.thresholds.degrees import no_functional
 from chanalg_plugins.thresholds.folds import turning_point
 from chanalg_plugins.thresholds.growth import SPACING, STRONGEST, Crest, Growth, probe_of
-from chanalg_plugins.thresholds.kesten_stigum import KestenStigum, Stretch
+from chanalg_plugins.thresholds.kesten_stigum import Stretch
 from chanalg_plugins.thresholds.onsets import Onsets
-from chanalg_plugins.thresholds.parts import keeps_identity, keeps_trivial, uncoupled
+from chanalg_plugins.thresholds.parts import keeps_identity, uncoupled
+from chanalg_plugins.thresholds.ranges import distinct, need_continuous, only_one
 from chanalg_plugins.thresholds.roots import enclosed, widened
+from chanalg_plugins.thresholds.tracing import Trace
 
 ONE_WAY = "one of its cycles feeds another, and no edge of a graph leads one way"
 _BASIS = "the Bethe free energy, which is the physicists' prediction"
@@ -42,23 +43,22 @@ def growth_with_values(evaluator: Evaluator, family: Family, low: Real, high: Re
 
 
 def condensation(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Number:
-    flips.need_continuous(family, low, high, "condensation")
+    need_continuous(family, low, high, "condensation")
     if family(low) == family(high) == family((2 * low + high) / 3):
         raise ArgumentError("the map is the same at both ends of the range")
     if (parts := uncoupled(family, low, high)) is None:
         raise no_functional(ONE_WAY, "ask of the first, and give its limit to the second as a survey")
     searches = [
-        Condensations(evaluator, KestenStigum(growth_with_values(evaluator, part, low, high)))
-        for part in parts
+        Condensations(evaluator, Trace(growth_with_values(evaluator, part, low, high))) for part in parts
     ]
-    found = flips.distinct([number for search in searches for number in search.everywhere()])
+    found = distinct([number for search in searches for number in search.everywhere()])
     if not found:
         findings = (f"at {build.spell(end)}, {searches[0].finding(float(end))}" for end in (low, high))
         raise InputError(
             f"there is no condensation between {build.spell(low)} and {build.spell(high)}: "
             + ", and ".join(findings)
         )
-    return flips.only_one(found, searches[0].growth.name, "condensation points")
+    return only_one(found, searches[0].growth.name, "condensation points")
 
 
 class _State(NamedTuple):
@@ -70,23 +70,23 @@ class _State(NamedTuple):
 
 
 class Condensations:
-    def __init__(self, evaluator: Evaluator, kesten_stigum: KestenStigum) -> None:
-        self.evaluator, self.kesten_stigum, self.growth = evaluator, kesten_stigum, kesten_stigum.growth
+    def __init__(self, evaluator: Evaluator, trace: Trace) -> None:
+        self.evaluator, self.trace = evaluator, trace
+        self.growth, self.kesten_stigum = trace.growth, trace.kesten_stigum
         self.state = functools.cache(self._state)
-        self.keeps_trivial = keeps_trivial(self.growth.written, self.growth.low, self.growth.high)
 
     def everywhere(self) -> list[Number]:
-        if self.keeps_trivial:
+        if self.trace.keeps_trivial:
             return [number for stretch in self.kesten_stigum.stretches() for number in self.within(stretch)]
-        return self.among(Contours(self.growth, self.kesten_stigum).curves())
+        return self.among_curves()
 
-    def among(self, curves: Sequence[Curve]) -> list[Number]:
-        """The crossings of these curves' stable pieces, with each other and with Id where it is fixed."""
+    def among_curves(self) -> list[Number]:
+        """The crossings of the curves' stable pieces, with each other and with Id where it is fixed."""
         growth = self.growth
         xs = self.kesten_stigum.grid(growth.low, growth.high, growth.engine.breadth)
         phases = [
             *self._near_identity(xs),
-            *(phase for curve in curves for phase in phases_of(growth, curve)),
+            *(phase for curve in self.trace.curves for phase in phases_of(growth, curve)),
         ]
         found = (x for pair in itertools.combinations(phases, 2) for x in crossings(growth, *pair, xs))
         return [self._described(x, "discontinuous") for x in found if growth.holds(x)]
@@ -131,7 +131,7 @@ class Condensations:
         return self.growth.level_between(x, level, above)
 
     def finding(self, x: float) -> str:
-        if not self.keeps_trivial:
+        if not self.trace.keeps_trivial:
             f = self.growth.map(x)
             top, bottom = (
                 bethe.value(self.evaluator.using(tol=None), f, build.fix(f, start(f.q)))
@@ -160,7 +160,7 @@ class Condensations:
         """Those crossings, and the continuous transitions."""
         found, ends = self.with_trivial(stretch), map(self.state, set(stretch))
         points = [end.x for end in ends if not end.crest and self.kesten_stigum.point_at(end.x)]
-        onsets = Onsets(self.growth, self.kesten_stigum).within(stretch) if points else []
+        onsets = Onsets(self.kesten_stigum).within(stretch) if points else []
         for point, onset in itertools.product(points, onsets[:1] + onsets[-1:]):
             if onset is min(onsets, key=lambda other: abs(other.value - point)):
                 error = onset.error + abs(onset.value - point)
@@ -186,6 +186,6 @@ class Condensations:
 
     def _described(self, x: Estimate, kind: str) -> Number:
         details: dict[str, Any] = {"transition": kind, "basis": _BASIS}
-        if points := [point.value for point in self.kesten_stigum.points]:
-            details["Kesten–Stigum"] = min(points, key=lambda point: abs(point - x.value))
+        if point := self.kesten_stigum.nearest(x.value):
+            details["Kesten–Stigum"] = point.value
         return evolve(self.growth.number(x), details=details)

@@ -70,10 +70,10 @@ class CrossingWithTrivial:
             ) / 2  # at a turning point the value has no slope to follow
         # It gives the slope in level. A small value is all bias until some finer stage has placed its root.
         self.guide = self.rough if self.is_clear else None
-        self.tolerance = 0.0
+        self.tolerance = _tolerance(growth, self.root(self.level).slope)
+        self.aim = self.tolerance if self.is_clear else 0  # of Newton's steps in x
 
     def refined(self) -> Estimate:
-        self.tolerance = _tolerance(self.growth, self.root(self.level).slope)
         return self.growth.engine.refine(self._parameter, self.tolerance)[0]
 
     def _x(self, level: float) -> float:
@@ -94,9 +94,7 @@ class CrossingWithTrivial:
         """The value at this level, and the parameter."""
         if stage is self.rough and self.lowest <= level <= self.highest:
             return [_held_value(self.growth, stage, self._x(level), level), Estimate(self._x(level), 0)]
-        root = self.root(level)
-        root.tolerance = self.tolerance if self.is_clear else 0
-        return root.at(stage)[::-1]
+        return self.root(level).at(stage, self.aim)[::-1]
 
     def _parameter(self, stage: Stage) -> list[Estimate]:
         reach = (min(self.highest - self.lowest, SPACING) or SPACING) / 4
@@ -110,7 +108,7 @@ class CrossingWithTrivial:
         )
         solved, along = levels.solve(stage, 1 if stage is self.rough or self.is_clear else None)
         root = self.root(levels.t)
-        fixed, tied = root.at(stage)[0], root.zero_of(1, stage)
+        fixed, tied = root.at(stage, self.aim)[0], root.zero_of(1, stage)
         if not levels.is_linear:
             return [Estimate(fixed.value, max(self.outermost) - min(self.outermost))]
         if stage is not self.rough and solved.error < reach:
@@ -182,6 +180,5 @@ def crossings(growth: Growth, phase: Phase, rival: Phase, xs: Sequence[float]) -
         if signs[before] != signs[after]:
             start = rough_root(lambda x: lead(rough, x)[0], before, after, rough.scatter, close=0)
             root = Root(lead, rough, start, last - first, lambda x: first <= x <= last)
-            root.tolerance = _tolerance(growth, root.slope)
-            [found] = growth.engine.refine(root.at, root.tolerance)
+            [found] = root.refined(growth.engine, _tolerance(growth, root.slope))
             yield enclosed(found, before, after) if signs[before] and signs[after] else found

@@ -10,7 +10,16 @@ from typing import NamedTuple
 
 from chanalg.api.engines import Estimate
 from chanalg_plugins.thresholds.folds import TurningPoint, turning_point
-from chanalg_plugins.thresholds.growth import SPACING, STRONGEST, WEAKEST, ZOOMS, Crest, Growth, dip_at, peaks
+from chanalg_plugins.thresholds.growth import (
+    SPACING,
+    STRONGEST,
+    WEAKEST,
+    ZOOMS,
+    Crest,
+    Growth,
+    dip_at,
+    extremes,
+)
 from chanalg_plugins.thresholds.kesten_stigum import KestenStigum
 
 _MOST_DEPTH = 12.0  # budget: how far below the strongest fixed point a map above Kesten–Stigum is searched
@@ -43,22 +52,20 @@ class Curve(NamedTuple):
 
 def _with_turns(growth: Growth, points: list[Point]) -> Curve:
     found = {}
-    for direction in (1, -1):
-        xs = [Estimate(direction * point.x, point.noise) for point in points]
-        for place in peaks(xs, 1):
-            point = points[place]
-            near = [other for other in _outwards(points, place) if not other.solved_level]
-            rise = near[0].rise if near else 1
-            width = min(
-                max((abs(other.level - point.level) for other in near[:3]), default=0) or SPACING, SPACING
-            )
-            side = -direction * rise  # at the largest x of a curve, a crest falls as x rises
-            height = growth.rough(point.x, point.level)
-            start = growth.climb(Crest(point.x, point.level, height, width=width), side)
-            turn = turning_point(growth, start, side)
-            if turn.is_seen and growth.holds(turn.x):
-                is_later = (turn.level.value - point.level) * (points[place + 1].level - point.level) > 0
-                found[place + is_later] = turn
+    for direction, place in extremes([Estimate(point.x, point.noise) for point in points], 1):
+        point = points[place]
+        near = [other for other in _outwards(points, place) if not other.solved_level]
+        rise = near[0].rise if near else 1
+        width = min(
+            max((abs(other.level - point.level) for other in near[:3]), default=0) or SPACING, SPACING
+        )
+        side = -direction * rise  # at the largest x of a curve, a crest falls as x rises
+        height = growth.rough(point.x, point.level)
+        start = growth.climb(Crest(point.x, point.level, height, width=width), side)
+        turn = turning_point(growth, start, side)
+        if turn.is_seen and growth.holds(turn.x):
+            is_later = (turn.level.value - point.level) * (points[place + 1].level - point.level) > 0
+            found[place + is_later] = turn
     turns, points = {}, points.copy()
     for earlier, (place, turn) in enumerate(sorted(found.items())):
         points.insert(place + earlier, Point(turn.x.value, turn.level.value, False, 0, turn.x.error))
@@ -88,8 +95,9 @@ def _outwards(curve: list[Point], place: int) -> list[Point]:
 
 
 class Contours:
-    def __init__(self, growth: Growth, kesten_stigum: KestenStigum) -> None:
-        self.growth, self.kesten_stigum = growth, kesten_stigum
+    def __init__(self, kesten_stigum: KestenStigum) -> None:
+        self.kesten_stigum = kesten_stigum
+        self.growth = growth = kesten_stigum.growth
         self.xs = kesten_stigum.grid(growth.low, growth.high, growth.engine.breadth)
         self._scans = {x: self._scan(x) for x in self.xs}
         self.levels = self._levels()
@@ -104,12 +112,10 @@ class Contours:
             if found.value > _CLEAR and level < min(strongest, 0) - _MOST_DEPTH:
                 break
         hidden = []
-        for side in (1, -1):
-            signed = [Estimate(side * found.value, found.error) for _, found in scanned]
-            for place in peaks(signed, growth.engine.rough.scatter):
-                if -_CLEAR < signed[place].value <= 0:
-                    crest = growth.climb(Crest(x, *scanned[place]), side)
-                    hidden += [(crest.level, crest.height)] * (side * crest.height.value > 0)
+        for side, place in extremes([found for _, found in scanned], growth.engine.rough.scatter):
+            if -_CLEAR < side * scanned[place][1].value <= 0:
+                crest = growth.climb(Crest(x, *scanned[place]), side)
+                hidden += [(crest.level, crest.height)] * (side * crest.height.value > 0)
         return sorted(scanned + hidden)
 
     def _levels(self) -> list[float]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ from chanalg.api import (
 )
 from chanalg.api.engines import Fix
 from chanalg.api.toolkit import Compare
+from chanalg_plugins.thresholds.ranges import only_one, parameter_of, takes_whole_numbers_only
 
 # Budgets.
 _PARTS = 8  # of a range, whose ends are tried before any bisection
@@ -35,43 +36,7 @@ _SMALL = 10  # a parameter under its inverse, or a range under its inverse squar
 _LENIENCY = 10  # on the default tolerance, once a limit has proved too near its transition to be judged
 _ROUGHEST = 1e-4  # a default tolerance above this is not loosened
 _OFF_CENTRE = Fraction(1, 13)  # of that leeway, where simple fractions are avoided
-_NOT_WHOLE = Fraction(1, 1009)  # no usual multiple of this is a whole number
 _WORDS = {True: "true", False: "false", None: "undecided"}
-
-
-def takes_whole_numbers_only(family: Family, low: Real, high: Real) -> bool:
-    if low % 1 or high % 1:
-        return False
-    try:
-        family(low + _NOT_WHOLE)
-    except InputError:
-        return True
-    return False
-
-
-def need_continuous(family: Family, low: Real, high: Real, name: str) -> None:
-    if takes_whole_numbers_only(family, low, high):
-        hint = "use Pois(d), vary another parameter, or sweep"
-        raise InputError(f"{name} needs a parameter that can vary continuously", hint=hint)
-
-
-def distinct(found: Sequence[Number]) -> list[Number]:
-    """In rising order. Of those that agree within their errors, the most precise stands for all."""
-    kept: list[Number] = []
-    for number in sorted(found, key=lambda number: number.error):
-        if all(abs(number.value - other.value) > number.error + other.error for other in kept):
-            kept.append(number)
-    return sorted(kept, key=float)
-
-
-def only_one(found: Sequence[Number], name: str, what: str) -> Number:
-    if len(found) > 1:
-        *others, last = (f"at {name} = {number.text}" for number in found)
-        raise InputError(
-            f"there are {len(found)} {what} in this range: {', '.join(others)} and {last}",
-            hint="give a range that holds only one of them",
-        )
-    return found[0]
 
 
 class Flip(NamedTuple):
@@ -164,7 +129,7 @@ def flip_of_verdict(evaluator: Evaluator, family: Family, low: Real, high: Real)
         assert isinstance(found, Verdict)
         return found
 
-    name, ends = getattr(family, "parameter", "x"), (Fraction(low), Fraction(high))
+    name, ends = parameter_of(family), (Fraction(low), Fraction(high))
     q = next((found.q for found in map(verdict, ends) if found.q), family(low).q)
 
     is_slow = any(isinstance(part, Fix) for end in ends for part in walk(family(end)))

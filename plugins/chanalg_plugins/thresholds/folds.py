@@ -177,8 +177,7 @@ def turning_point(growth: Growth, crest: Crest, side: int = 1, within: Span = AN
     root = parameter_root(growth, root.t, level.value, [growth.probe], within)
     # The true crest is higher than the level that was held, by up to the shortfall.
     shift = side * shortfall / (2 * root.slope)
-    root.tolerance = max(tolerance - abs(shift), abs(shift) / 2)
-    x, chi2 = growth.engine.refine(root.at, root.tolerance)
+    x, chi2 = root.refined(growth.engine, max(tolerance - abs(shift), abs(shift) / 2))
     x = Estimate(x.value - shift, x.error + abs(shift))
     moved = min(math.expm1(_CHI2_PER_LEVEL * min(level.error, SPACING)) * chi2.value, growth.q - 1)
     chi2 = Estimate(chi2.value, chi2.error + moved)

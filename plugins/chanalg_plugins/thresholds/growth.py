@@ -16,6 +16,7 @@ from typing import NamedTuple
 from chanalg.api import Evaluator, Family, InputError, Measure, Node, Number, Real, Settings, build, registry
 from chanalg.api.engines import Estimate, Map, Probe, Stage, Term
 from chanalg.api.toolkit import undamped, under_prior, weak_growth, weak_noise
+from chanalg_plugins.thresholds.ranges import parameter_of
 from chanalg_plugins.thresholds.ratios import ratio_of
 from chanalg_plugins.thresholds.roots import rough_root
 
@@ -81,7 +82,7 @@ class Growth:
     def __init__(
         self, evaluator: Evaluator, family: Family, low: Real, high: Real, probes: Sequence[Probe] = ()
     ) -> None:
-        self.settings, self.name = evaluator.settings, getattr(family, "parameter", "x")
+        self.settings = evaluator.settings
         self.ratio_of = functools.cache(functools.partial(ratio_of, evaluator))
         self._take(family, low, high)
         inner = self.low + (self.high - self.low) / math.sqrt(2)  # the middle and the ends are often special
@@ -90,7 +91,7 @@ class Growth:
         self.usual = self.settings.tol or _TOLERANCES.get(self.q, self.settings.tolerance(self.q))
 
     def _take(self, family: Family, low: Real, high: Real) -> None:
-        self.low, self.high = float(low), float(high)
+        self.name, self.low, self.high = parameter_of(family), float(low), float(high)
         # An end may be the last value that the family allows, and its float may lie past it.
         exact = {self.low: low, self.high: high}
         self.written = functools.cache(lambda x: family(exact.get(x, Fraction(x))))
@@ -123,6 +124,9 @@ class Growth:
     def holds(self, x: Estimate | Number) -> bool:
         """Whether x may lie in the range."""
         return self.low - x.error <= x.value <= self.high + x.error
+
+    def clamped(self, x: float) -> float:
+        return min(max(x, self.low), self.high)
 
     def number(self, estimate: Estimate, unit: str | None = None) -> Number:
         return Number(*estimate, self.engine.method, self.q, unit)
@@ -275,7 +279,7 @@ def dip_at(values: Sequence[float], place: int) -> float:
 
 def peaks(values: Sequence[Estimate], scatter: float) -> list[int]:
     """The places of the inner maxima that stand out from the erratic part of the errors, on both sides."""
-    found, lowest, highest = [], values[0], None
+    found, lowest, highest = [], Estimate(math.inf, 0), None
     for place, here in enumerate(values):
         if highest is None:
             lowest = min(lowest, here)
@@ -286,6 +290,13 @@ def peaks(values: Sequence[Estimate], scatter: float) -> list[int]:
             found.append(highest)
             lowest, highest = here, None
     return found
+
+
+def extremes(values: Sequence[Estimate], scatter: float) -> Iterator[tuple[int, int]]:
+    """(+1, place) for each of the `peaks`, and then (−1, place) for each trough."""
+    for side in (1, -1):
+        for place in peaks([Estimate(side * value, error) for value, error in values], scatter):
+            yield side, place
 
 
 def _exceeds(first: Estimate, second: Estimate, scatter: float) -> bool:

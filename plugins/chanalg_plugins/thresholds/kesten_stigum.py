@@ -13,7 +13,7 @@ from scipy.optimize import minimize_scalar
 
 from chanalg.api import simplest_between
 from chanalg.api.engines import Estimate
-from chanalg_plugins.thresholds.growth import Growth, peaks
+from chanalg_plugins.thresholds.growth import Growth, extremes
 from chanalg_plugins.thresholds.roots import exact_root, widened
 
 # Budgets.
@@ -35,8 +35,9 @@ class KestenStigum:
     def __init__(self, growth: Growth) -> None:
         self.growth = growth
         self.excess = functools.cache(self._excess)
-        samples = [x for x in self._samples() if growth.allows(x) and self.excess(x) is not None]
-        self.turns = sorted(self._turns(samples, 1) + self._turns(samples, -1))
+        excesses = {x: excess for x in self._samples() if (excess := self.excess(x))}
+        samples, found = list(excesses), extremes(list(excesses.values()), 1)
+        self.turns = sorted(self._turn(side, *samples[place - 1 : place + 2]) for side, place in found)
         self.points: list[Estimate] = []
         for first, last in itertools.pairwise(sorted({*samples, *self.turns})):
             signs = self.sign(first), self.sign(last)
@@ -46,18 +47,18 @@ class KestenStigum:
 
     def _excess(self, x: float) -> Estimate | None:
         """The ratio less 1."""
-        ratio = self.growth.ratio_of(self.growth.map(x))
+        ratio = self.growth.ratio_of(self.growth.map(x)) if self.growth.allows(x) else None
         if ratio is None:
             return None
         return Estimate(float((ratio.value if ratio.exact is None else ratio.exact) - 1), ratio.error)
 
     def _value(self, x: float) -> float:
-        excess = self.excess(x) if self.growth.allows(x) else None
+        excess = self.excess(x)
         return math.nan if excess is None else excess.value
 
     def sign(self, x: float, offset: float = 0) -> int:
         """That of the ratio less 1 plus an offset; 0 if it is 0 or unknown."""
-        excess = self.excess(x) if self.growth.allows(x) else None
+        excess = self.excess(x)
         return 0 if excess is None else Estimate(excess.value + offset, excess.error).sign
 
     def _samples(self) -> list[float]:
@@ -68,25 +69,18 @@ class KestenStigum:
             {*np.linspace(low, high, _EVEN_SAMPLES).tolist(), *(x for x in crowded if low < x < high)}
         )
 
-    def _turns(self, samples: list[float], side: int) -> list[float]:
-        """The maxima of side × the ratio."""
-        values = [
-            Estimate(side * excess.value, excess.error) for excess in map(self.excess, samples) if excess
-        ]
-        turns = []
-        for place in peaks(values, 1) if values else ():
-            first, last = samples[place - 1], samples[place + 1]
-            found = minimize_scalar(
-                lambda x: -side * self._value(float(x)),
-                bounds=(first, last),
-                method="bounded",
-                options={"xatol": _EXTREME_SHARE * (last - first)},
-            )
-            leeway = Fraction(math.sqrt(_EXTREME_SHARE) * (last - first))
-            simplest = float(simplest_between(Fraction(found.x) - leeway, Fraction(found.x) + leeway))
-            candidates = filter(self.growth.allows, (samples[place], simplest, float(found.x)))
-            turns.append(max(candidates, key=lambda x: side * self._value(x)))
-        return turns
+    def _turn(self, side: int, first: float, middle: float, last: float) -> float:
+        """The maximum of side × the ratio, from the samples around it."""
+        found = minimize_scalar(
+            lambda x: -side * self._value(float(x)),
+            bounds=(first, last),
+            method="bounded",
+            options={"xatol": _EXTREME_SHARE * (last - first)},
+        )
+        leeway = Fraction(math.sqrt(_EXTREME_SHARE) * (last - first))
+        simplest = float(simplest_between(Fraction(found.x) - leeway, Fraction(found.x) + leeway))
+        candidates = filter(self.growth.allows, (middle, simplest, float(found.x)))
+        return max(candidates, key=lambda x: side * self._value(x))
 
     def _crossing(self, first: float, last: float) -> Estimate:
         is_bracketed = self._value(first) * self._value(last) < 0
@@ -107,6 +101,9 @@ class KestenStigum:
 
     def point_at(self, x: float) -> Estimate | None:
         return next((point for point in self.points if point.value == x), None)
+
+    def nearest(self, x: float) -> Estimate | None:
+        return min(self.points, key=lambda point: abs(point.value - x), default=None)
 
     def stretches(self) -> list[Stretch]:
         """A Kesten–Stigum point at an end of the range may be a stretch by itself."""

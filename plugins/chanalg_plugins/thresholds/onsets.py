@@ -16,11 +16,11 @@ from scipy.optimize import minimize_scalar
 
 from chanalg.api import Number
 from chanalg.api.engines import Estimate
-from chanalg_plugins.thresholds import flips
 from chanalg_plugins.thresholds.crests import Outlook, approach, outlook
 from chanalg_plugins.thresholds.folds import TurningPoint, turning_point
-from chanalg_plugins.thresholds.growth import Growth, peaks
+from chanalg_plugins.thresholds.growth import extremes
 from chanalg_plugins.thresholds.kesten_stigum import KestenStigum, Stretch
+from chanalg_plugins.thresholds.ranges import are_apart, distinct
 from chanalg_plugins.thresholds.roots import enclosed
 
 # Budgets.
@@ -33,13 +33,13 @@ _SEEMS_CONTINUOUS = "continuous, as far as the error lets one see"
 class Onsets:
     """The search for the parameters at which the limit from Id starts or stops being trivial."""
 
-    def __init__(self, growth: Growth, kesten_stigum: KestenStigum) -> None:
-        self.growth, self.kesten_stigum = growth, kesten_stigum
+    def __init__(self, kesten_stigum: KestenStigum) -> None:
+        self.growth, self.kesten_stigum = kesten_stigum.growth, kesten_stigum
         self.outlooks = functools.cache(self._outlooks)
 
     def everywhere(self) -> list[Number]:
         found = [number for stretch in self.kesten_stigum.stretches() for number in self.within(stretch)]
-        return flips.distinct(found)
+        return distinct(found)
 
     def _outlooks(self, stretch: Stretch) -> dict[float, Outlook]:
         return {x: outlook(self.growth, x) for x in self._samples(stretch)}
@@ -73,16 +73,14 @@ class Onsets:
     def _samples(self, stretch: Stretch) -> list[float]:
         """A grid, and the points between at which the highest crest comes nearest to changing its sign."""
         grid = self.kesten_stigum.grid(*stretch, self.growth.engine.breadth)
-        heights = [self._height(x) for x in grid]
-        extremes = []
-        for side in (1, -1):
-            signed = [
-                Estimate(side * height.value, height.error + self.growth.engine.bias) for height in heights
-            ]
-            for place in peaks(signed, 1):
-                if signed[place].value < 0:
-                    extremes.append(self._extreme(side, grid[place - 1], grid[place + 1]))
-        return sorted({*grid, *extremes})
+        bias = self.growth.engine.bias
+        heights = [Estimate(value, error + bias) for value, error in map(self._height, grid)]
+        nearest = (
+            self._extreme(side, grid[place - 1], grid[place + 1])
+            for side, place in extremes(heights, 1)
+            if side * heights[place].value < 0
+        )
+        return sorted({*grid, *nearest})
 
     def _height(self, x: float) -> Estimate:
         """The greatest growth over all levels; where that is clearly positive, the nearest crest's."""
@@ -111,10 +109,9 @@ class Onsets:
 
     def _described(self, turn: TurningPoint) -> Number:
         x = turn.x
-        point = min(self.kesten_stigum.points, key=lambda point: abs(point.value - x.value), default=None)
-        is_apart = point is None or abs(point.value - x.value) > x.error + point.error
+        point = self.kesten_stigum.nearest(x.value)
         details: dict[str, Any] = {"transition": _SEEMS_CONTINUOUS}
-        if is_apart and turn.is_seen:
+        if turn.is_seen and (point is None or are_apart(point, x)):
             details = {"transition": "discontinuous", "chi2 at the threshold": turn.chi2}
         if point is not None:
             details["Kesten–Stigum point"] = point.value
@@ -122,9 +119,7 @@ class Onsets:
                 x, value=x.value - point.value, error=x.error + point.error
             )
         elif (
-            ratio := self.growth.weak_growth(
-                self.growth.written(min(max(x.value, self.growth.low), self.growth.high))
-            )
+            ratio := self.growth.weak_growth(self.growth.written(self.growth.clamped(x.value)))
         ) is not None:
             details["Kesten–Stigum ratio there"] = float(f"{ratio:.4g}")
         return evolve(x, details=details)

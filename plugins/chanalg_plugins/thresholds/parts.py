@@ -10,7 +10,7 @@ from fractions import Fraction
 from chanalg.api import ArgumentError, Evaluator, Family, Node, Real, build
 from chanalg.api.engines import Compose, Contract, Map, Mix, Operate, Star, Variable
 from chanalg.api.toolkit import components, fixes_trivial, undamped
-from chanalg_plugins.thresholds.flips import takes_whole_numbers_only
+from chanalg_plugins.thresholds.ranges import takes_whole_numbers_only
 
 _IRREGULAR = Fraction(70711, 100003)  # any share that is not simple
 

@@ -11,12 +11,19 @@ from attrs import evolve
 from chanalg.api import Evaluator, Family, InputError, Node, Number, Real, build
 from chanalg.api.engines import Estimate
 from chanalg_plugins.thresholds import flips
-from chanalg_plugins.thresholds.cascades import FROM_BELOW, FROM_ID, Part, traces
+from chanalg_plugins.thresholds.cascades import FROM_BELOW, FROM_ID, traces
 from chanalg_plugins.thresholds.crests import outlook
 from chanalg_plugins.thresholds.growth import Growth, fitting, probe_of
 from chanalg_plugins.thresholds.kesten_stigum import KestenStigum
 from chanalg_plugins.thresholds.onsets import Onsets
 from chanalg_plugins.thresholds.parts import blocks, keeps_identity, keeps_trivial
+from chanalg_plugins.thresholds.ranges import (
+    distinct,
+    need_continuous,
+    only_one,
+    parameter_of,
+    takes_whole_numbers_only,
+)
 from chanalg_plugins.thresholds.tracing import Trace
 
 Start = Callable[[int], Node]  # from q
@@ -26,17 +33,15 @@ def threshold(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Nu
     probes, is_code = [probe_of("chi2", evaluator.settings)], False
     if keeps_trivial(family, low, high):
         growths = [Growth(evaluator, block, low, high, probes) for block in blocks(family, low, high)]
-        found = list(_onsets(evaluator, growths, flips.takes_whole_numbers_only(family, low, high)))
+        found = list(_onsets(evaluator, growths, takes_whole_numbers_only(family, low, high)))
         absence = "the limit from Id does not start or stop being trivial in this range"
         hint = "give a range with a trivial limit at one end only"
     else:
-        flips.need_continuous(family, low, high, "the threshold of a map with a survey")
+        need_continuous(family, low, high, "the threshold of a map with a survey")
         is_code = all(keeps_identity(evaluator, family(end)) for end in (low, high))
 
-        def growth_of(part: Part) -> Growth:
-            return Growth(evaluator, part.family, part.low, part.high, probes)
-
-        traced = traces(evaluator, family, low, high, growth_of, [FROM_BELOW if is_code else FROM_ID])
+        starts = [FROM_BELOW if is_code else FROM_ID]
+        traced = traces(evaluator, family, low, high, lambda part: part.growth(evaluator, probes), starts)
         found = [x for part, trace in traced for x in _jumps(evaluator, trace, part.start)]
         absence = "with a survey or unequal degrees no limit is trivial, and here "
         absence += f"the limit from {'Trivial' if is_code else 'Id'} does not jump"
@@ -44,7 +49,7 @@ def threshold(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Nu
     if not found:
         findings = _findings(evaluator, family, low, high, build.trivial if is_code else build.identity)
         raise InputError(f"{absence}: {findings}", hint=hint)
-    return flips.only_one(flips.distinct(found), getattr(family, "parameter", "x"), "transitions")
+    return only_one(distinct(found), parameter_of(family), "transitions")
 
 
 def _onsets(evaluator: Evaluator, blocks: Sequence[Growth], is_whole: bool) -> Iterator[Number]:
@@ -53,7 +58,7 @@ def _onsets(evaluator: Evaluator, blocks: Sequence[Growth], is_whole: bool) -> I
         if is_whole:
             found = _whole_thresholds(evaluator, growth)
         else:
-            found = Onsets(growth, KestenStigum(growth)).everywhere() or _at_fixed_identity(evaluator, growth)
+            found = Onsets(KestenStigum(growth)).everywhere() or _at_fixed_identity(evaluator, growth)
         others = [other for other in blocks if other is not growth]
         for x in found:
             sides = {x.value, x.value - is_whole}
@@ -79,7 +84,7 @@ def _jumps(evaluator: Evaluator, trace: Trace, fed_from: str | None) -> Iterator
     for curve in trace.curves:
         for turn in curve.turns.values():
             # The limit stops before it reaches the turning point if a step leads back anywhere on its way.
-            scan = growth.scan(min(max(turn.x.value, growth.low), growth.high))
+            scan = growth.scan(growth.clamped(turn.x.value))
             on_the_way = (found for level, found in scan if side * (level - turn.level.value) > 0)
             if turn.upper == from_id and all(growth.sign(found) != side for found in on_the_way):
                 kind = f"discontinuous: the limit from {start} jumps"
@@ -109,7 +114,7 @@ def _findings(evaluator: Evaluator, family: Family, low: Real, high: Real, start
     for end in (low, high):
         limit = _limit(evaluator, family(end), start)
         found = f"has C = {limit.value:.3g} nats" if limit.value > limit.error else "is trivial"
-        findings.append(f"at {getattr(family, 'parameter', 'x')} = {build.spell(end)} it {found}")
+        findings.append(f"at {parameter_of(family)} = {build.spell(end)} it {found}")
     return ", and ".join(findings)
 
 

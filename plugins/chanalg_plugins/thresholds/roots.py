@@ -6,13 +6,14 @@ import math
 import sys
 from collections.abc import Callable, Sequence
 
-from chanalg.api.engines import Estimate, Stage
+from chanalg.api import Real
+from chanalg.api.engines import Continuation, Estimate, Stage
 
 Function = Callable[[Stage, float], Sequence[Estimate]]
 
 # Budgets.
 _MOST_BRENT_STEPS = 400  # enough to bisect a range down to 1e-30 of its width, three times over
-_FINEST_SHARE = 1e-30  # of a range, so that a root at 0 ends the search too
+FINEST_SHARE = 1e-30  # of a range, so that a root at 0 ends the search too
 _MOST_NEWTON_STEPS = 6
 _MOST_RESCALINGS, _RESCALING = 24, 30.0  # of the step of a difference
 _CAUTION, _SHORTENING = 0.75, 4  # the power of a wanted rescaling that is taken; and one against a bend
@@ -25,11 +26,11 @@ _STRAIGHT = 0.1  # the relative doubt of a slope that is good enough
 _LINEAR = 0.5  # the relative doubt of a slope, beyond which Newton's method has no meaning
 
 
-def exact_root(function: Callable[[float], float], first: float, last: float) -> float:
-    """To the last digit, where the function changes sign between two points."""
+def exact_root(function: Callable[[float], float], first: Real, last: Real, within: float = 0) -> float:
+    """Where the function changes sign between two points; by default, to the last digit."""
     from scipy.optimize import brentq  # it is slow to load, and a good guess often makes it needless
 
-    finest, rounding = _FINEST_SHARE * abs(last - first), 4 * sys.float_info.epsilon
+    finest, rounding = within or FINEST_SHARE * abs(float(last - first)), 4 * sys.float_info.epsilon
     return brentq(function, first, last, xtol=finest, rtol=rounding, maxiter=_MOST_BRENT_STEPS, disp=False)
 
 
@@ -68,8 +69,7 @@ class Root:
 
     Slopes come from the rough stage, and values from the stage that is asked, so a fine stage is run only
     once or twice. The slopes look at most `reach` away, and towards its side if that is `allowed`.
-    They first try `first_share` of that, and seek a rise of so many `noises`. No step is taken for an error
-    that is far below `tolerance`.
+    They first try `first_share` of that, and seek a rise of so many `noises`.
     """
 
     def __init__(
@@ -84,7 +84,7 @@ class Root:
     ) -> None:
         self.function, self.rough, self.t, self.allowed = function, rough, t, allowed
         self._reach, self._step, self._noises = abs(reach), reach * first_share, noises
-        self.residual = self.tolerance = 0.0
+        self.residual = 0.0
         self._linearise()
 
     @property
@@ -95,19 +95,23 @@ class Root:
     def is_linear(self) -> bool:
         return self._slopes[0].error < _LINEAR * abs(self._slopes[0].value)
 
-    def at(self, stage: Stage) -> list[Estimate]:
+    def at(self, stage: Stage, tolerance: float = 0) -> list[Estimate]:
         """The root, and then the other entries there. `t` is where the stage last ran.
 
-        The rough stage takes no step: `t` is its own root already, or a better one.
+        The rough stage takes no step: `t` is its own root already, or a better one. Nor is a step taken for
+        an error that is far below the tolerance.
         """
-        return self.solve(stage, 1 if stage is self.rough else None)
+        return self.solve(stage, 1 if stage is self.rough else None, tolerance)
 
-    def solve(self, stage: Stage, steps: int | None = None) -> list[Estimate]:
+    def refined(self, engine: Continuation, tolerance: float) -> list[Estimate]:
+        return engine.refine(lambda stage: self.at(stage, tolerance), tolerance)
+
+    def solve(self, stage: Stage, steps: int | None = None, tolerance: float = 0) -> list[Estimate]:
         for remaining in reversed(range(steps or _MOST_NEWTON_STEPS)):
             height, *others = self.function(stage, self.t)
             step = -height.value / self.slope
             unexplained = abs(step) * self._slopes[0].error
-            harmless = max(height.error, _TOLERANCE_SHARE * self.tolerance * abs(self.slope))
+            harmless = max(height.error, _TOLERANCE_SHARE * tolerance * abs(self.slope))
             if unexplained <= harmless or not remaining or not self.move(step):
                 break
         self.residual = height.value

@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from chanalg.api import ArgumentError, Evaluator, Family, Number, Real, Table
-from chanalg_plugins.thresholds import flips
 from chanalg_plugins.thresholds.cascades import Part, traces
 from chanalg_plugins.thresholds.condensation import ONE_WAY, Condensations, growth_with_values
 from chanalg_plugins.thresholds.degrees import no_functional
 from chanalg_plugins.thresholds.folds import TurningPoint
 from chanalg_plugins.thresholds.growth import Growth, probe_of
+from chanalg_plugins.thresholds.ranges import are_apart, distinct, need_continuous
 from chanalg_plugins.thresholds.tracing import Trace
 
 _CONTINUOUS, _DISCONTINUOUS = "continuous", "discontinuous"
@@ -26,7 +26,7 @@ Row = tuple[Number, str, str, str]
 
 
 def transitions(evaluator: Evaluator, family: Family, low: Real, high: Real) -> Table:
-    flips.need_continuous(family, low, high, "transitions")
+    need_continuous(family, low, high, "transitions")
     notes, valued = [], []
 
     def growth_of(part: Part) -> Growth:
@@ -38,7 +38,7 @@ def transitions(evaluator: Evaluator, family: Family, low: Real, high: Real) -> 
             notes.append(
                 f"No crossing is sought{' where a cycle is fed' * bool(part.start)}: {refusal.message}."
             )
-            return Growth(evaluator, part.family, part.low, part.high, [probe_of("chi2", evaluator.settings)])
+            return part.growth(evaluator, [probe_of("chi2", evaluator.settings)])
         return valued[-1]
 
     traced = traces(evaluator, family, low, high, growth_of)
@@ -48,9 +48,7 @@ def transitions(evaluator: Evaluator, family: Family, low: Real, high: Real) -> 
         for x, kind, order, event in _rows(evaluator, trace, trace.growth in valued):
             # Where the feeders' two limits agree, a transition may be met under both.
             alike = found[kind, order, place]
-            if not part.start or all(
-                abs(x.value - other.value) > x.error + other.error for other, *_ in alike
-            ):
+            if not part.start or all(are_apart(x, other) for other, *_ in alike):
                 alike.append((x, kind, order, event + place + f", fed from {part.start}" * bool(part.start)))
         notes += [f"Searched: {part}."] * bool(part.start)
         if trace.lacks_ratio:
@@ -67,11 +65,11 @@ def _rows(evaluator: Evaluator, trace: Trace, has_values: bool) -> Iterator[Row]
     yield from map(_turn_row, trace.turns)
     if not has_values:
         return
-    search = Condensations(evaluator, trace.kesten_stigum)
-    crossings = search.among(trace.curves)
+    search = Condensations(evaluator, trace)
+    crossings = search.among_curves()
     for stretch in trace.bistable_stretches():
         crossings += search.with_trivial(stretch)
-    for x in flips.distinct(crossings):
+    for x in distinct(crossings):
         yield x, "condensation", _DISCONTINUOUS, "the Bethe values of two stable fixed points cross"
 
 

@@ -24,7 +24,7 @@ class Trace:
 
     @functools.cached_property
     def curves(self) -> list[Curve]:
-        return Contours(self.growth, self.kesten_stigum).curves()
+        return Contours(self.kesten_stigum).curves()
 
     @functools.cached_property
     def trends(self) -> dict[Estimate, int]:
@@ -56,7 +56,7 @@ class Trace:
         turns = [turn for curve in self.curves for turn in curve.turns.values()]
         for stretch in self.bistable_stretches():
             if not any(stretch.first <= turn.x.value <= stretch.last for turn in turns):
-                turns += Onsets(self.growth, self.kesten_stigum).turns(stretch)
+                turns += Onsets(self.kesten_stigum).turns(stretch)
         return turns
 
     def _has_curve_within(self, stretch: Stretch) -> bool:
