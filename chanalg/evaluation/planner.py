@@ -59,11 +59,13 @@ def bounds(request: Request) -> list[tuple[float, float, bool]]:
             break
         for measure, (low, high, rigorous) in zip(poor, intervals, strict=True):
             lower, upper, so_far = found[measure]
+            if max(low, lower) > min(high, upper):
+                raise ComputeError(f"the bounds on {measure.name} cross, so an engine is at fault")
             if low > lower or high < upper:
                 found[measure] = (
                     max(low, lower),
                     min(high, upper),
-                    rigorous and (so_far or lower == -math.inf),
+                    rigorous and (so_far or (lower, upper) == (-math.inf, math.inf)),
                 )
     return [found[measure] for measure in request.measures]
 

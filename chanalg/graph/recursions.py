@@ -4,7 +4,19 @@ from __future__ import annotations
 
 from chanalg.common.settings import MAX_MEAN_OFFSPRING
 from chanalg.graph import build
-from chanalg.graph.node import Compose, Iterate, Map, Mix, Node, Operate, Primitive, Recursion, Star, walk
+from chanalg.graph.node import (
+    Compose,
+    Fix,
+    Iterate,
+    Map,
+    Mix,
+    Node,
+    Operate,
+    Primitive,
+    Recursion,
+    Star,
+    walk,
+)
 from chanalg.mathematics.distributions import Atoms, Kernel
 from chanalg.mathematics.laws import Count
 from chanalg.mathematics.markov import limit_of_powers
@@ -50,8 +62,11 @@ def _undamped_limit(node: Recursion) -> tuple[Node, ...] | None:
     bare = undamped(node.map)
     if bare == node.map:
         return None
-    # From an end of the order, a monotone map and its damped form both go to the nearest fixed point.
-    same = (starts_at_an_end(node) and is_monotone(bare)) or not build.moving_parts(bare)
+    # From an end of the order, a continuous monotone map and its damped form both go to the nearest fixed
+    # point. An inner limit may jump at a channel that the bare map reaches and the damped one only nears.
+    moving = build.moving_parts(bare)
+    continuous = not any(isinstance(part, Fix) for part in moving)
+    same = (starts_at_an_end(node) and is_monotone(bare) and continuous) or not moving
     return build.fix_each(bare, node.starts) if same else None
 
 

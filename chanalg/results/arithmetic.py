@@ -112,7 +112,7 @@ def combine(symbol: str, numbers: Sequence[Number]) -> Number:
     method = least_certain(number.method for number in numbers)
     is_bounded = any(number.lower is not None for number in numbers)
     if isinstance(centre, Fraction | Ball):
-        number = constant(centre, q, unit)
+        number = evolve(constant(centre, q, unit), method=method)  # a search may have found a whole number
         return _with_own_bounds(number) if is_bounded else number
     number = Number(centre, _error(symbol, numbers, centre), method, q, unit)
     if not is_bounded:
@@ -137,7 +137,8 @@ def _outwards(low: float, high: float) -> tuple[float, float]:
 
 def _with_own_bounds(number: Number) -> Number:
     lower, upper = ends = proved_interval(number)
-    return evolve(number, lower=lower, upper=upper, enclosure=None if number.exact is None else ends)
+    rigorous = number.exact is not None and number.method == "exact"
+    return evolve(number, lower=lower, upper=upper, enclosure=ends if rigorous else None)
 
 
 def _interval(number: Number) -> tuple[float, float]:

@@ -64,7 +64,10 @@ class Spread(NamedTuple):
         if self.method == "exact" and None not in (centre.lower, centre.upper):
             lower, upper = centre.lower - shift, centre.upper + shift
         method = least_certain([centre.method, self.method])
-        return evolve(centre, error=error, exact=None, method=method, lower=lower, upper=upper)
+        # A shift that is too small for a float leaves the bounds as they were, but no longer proved.
+        return evolve(
+            centre, error=error, exact=None, method=method, lower=lower, upper=upper, enclosure=None
+        )
 
     def _channel(self) -> Channel:
         centre = self.centre

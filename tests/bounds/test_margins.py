@@ -189,7 +189,7 @@ def test_the_libraries_transforms_are_as_accurate_as_assumed(length):
     spectrum, half = np.array(exact, complex), length // 2 + 1
     for found, truth in [
         (scipy.fft.fft(x + 0j), spectrum),
-        (np.fft.rfft(x), spectrum[:half]),
+        (np.append(real := np.fft.rfft(x), real[length - half : 0 : -1].conj()), spectrum),
         (scipy.fft.ifft(spectrum), x),
         (np.fft.irfft(spectrum[:half], length), x),
     ]:
@@ -221,7 +221,7 @@ def exact_measures(rows):
 def test_the_measures_are_as_accurate_as_their_trait_says(q):
     generator = np.random.default_rng(q)
     for row in np.exp(generator.normal(size=(40, q)) * 10 ** generator.uniform(-16, 1.7, (40, 1))):
-        posterior = row[None] / row.sum() * (1 + 14 * UNIT * generator.choice([-1, 1], q))
+        posterior = row[None] / row.sum() * (1 + 24 * UNIT * generator.choice([-1, 1], q))
         truths = exact_measures(single(list(map(Fraction, row))))
         for measure in vars(measures).values():
             if getattr(measure, "rigorous", False):
@@ -272,3 +272,60 @@ def test_a_start_that_rounds_to_trivial_is_not_taken_for_it(monkeypatch):
     channel = chanalg.Session(q=2).compile("iterate(BP(0.6, Pois(5)), 1000000, Potts(1e-30))")[-1].node
     ((lower, upper),) = backend.BoundsBackend().bound(Evaluator().request(channel, ["C"], 0.5))
     assert lower <= 0.366001292331 <= upper
+
+
+def skl_of_bsc(flip):
+    return (1 - 2 * flip) * mp.log((1 - flip) / flip) / 2
+
+
+@pytest.mark.parametrize(
+    ("text", "looks"),
+    [
+        ("M ↦ M^★Pois(0.5) ★ BSC(0.1)^★1000, BSC(0.1)^★500", 2000),
+        ("M ↦ M^★Pois(0.5) ★ BSC(0.1), 1e-60*EC(1 - 1e-60) + (1 - 1e-60)*Trivial", 2),
+    ],
+)
+def test_a_start_that_rounds_to_an_end_does_not_lend_its_skl_to_the_limit(text, looks):
+    channel = chanalg.Session(q=2).compile(f"fix({text})")[-1].node
+    ((lower, upper),) = backend.BoundsBackend().bound(Evaluator().request(channel, ["SKL"], 0.5))
+    assert 0 < lower <= looks * skl_of_bsc(mp.mpf(1) / 10) <= upper
+
+
+def test_a_lower_bound_on_a_finite_skl_does_not_overflow():
+    channel = chanalg.Session(q=2).compile("iterate(M^★1000000, 60, BSC(0.1))")[-1].node
+    ((lower, upper),) = backend.BoundsBackend().bound(Evaluator().request(channel, ["SKL"], 0.5))
+    assert 1e200 < lower <= 10**360 * skl_of_bsc(mp.mpf(1) / 10) <= upper
+
+
+@pytest.mark.parametrize("member", [0, 1])
+def test_bounds_on_a_cycle_hold_every_limit_point(member, monkeypatch):
+    monkeypatch.setattr(tuning, "SECOND", 1e6)
+    monkeypatch.setattr(tuning, "USEFUL_SECONDS", 1)
+    text = f"f = BP(0.6, Pois(5)); fix((A, B) ↦ (f(B), f(A)), (Id, Trivial))[{member}]"
+    channel = chanalg.Session(q=2).compile(text)[-1].node
+    ((lower, upper),) = backend.BoundsBackend().bound(Evaluator().request(channel, ["C"], 0.5))
+    assert lower == 0 and upper >= 0.366001292331
+
+
+def test_a_measured_parameter_that_underflows_proves_nothing():
+    assert not chanalg.evaluate("chi2(BSC(0.1) ∘ Potts(Pe(Id^★Pois(1e9))))", bounds=True).proved
+
+
+def test_arithmetic_does_not_prove_a_whole_number_that_a_search_found():
+    searched = chanalg.Number(13, 0, "population", exact=Fraction(13))
+    assert not (searched + 0 + chanalg.evaluate("Pe(BSC(0.1))", bounds=True)).proved
+
+
+def test_bounds_that_cross_are_refused(monkeypatch):
+    monkeypatch.setattr(backend.BoundsBackend, "bound", lambda *_: [(0.2, 0.1)])
+    with pytest.raises(chanalg.ComputeError, match="cross"):
+        chanalg.evaluate("Pe(fix(BP(0.61, Geom(0.1))))", q=2, bounds=True)
+
+
+def test_damping_is_kept_around_an_inner_limit():
+    """A stays above Trivial for ever, so B is the limit from a weak start, and not that from Trivial."""
+    damped, bare = (
+        chanalg.Session(q=2).compile(f"fix((A, B) ↦ ({first}, fix(BP(0.6, 5), A)), Id)[1]")[-1].node
+        for first in ("0.5*A + 0.5*Trivial", "Trivial")
+    )
+    assert damped != bare

@@ -140,11 +140,13 @@ class OneSided(Algebra[Outputs]):
         """An upgraded product reveals its tails, which makes SKL infinite; its parts still bound it."""
         if not self.additive:
             return result
-        sums = np.dot(np.maximum(counts, tuning.TINY), [np.maximum(self.sums(part), 0) for part in parts])
-        outwards = 1 if self.upgrade else -1
-        return evolve(
-            result, sums=sums * (1 + outwards * (len(parts) + 2) * EPSILON) + outwards * tuning.TINY
-        )
+        outwards, most = (1, math.inf) if self.upgrade else (-1, tuning.LARGEST_SUM)
+        terms = [np.clip(self.sums(part), 0, most) for part in parts]
+        with np.errstate(over="ignore"):  # ∞ is a true upper bound
+            sums = np.dot(np.maximum(counts, tuning.TINY), terms) * (
+                1 + outwards * (len(parts) + 2) * EPSILON
+            )
+        return evolve(result, sums=sums + outwards * tuning.TINY)
 
     def _fewer(self, value: Outputs, size: int) -> Outputs:
         self.work += 2 * value.size if value.size > size else 0

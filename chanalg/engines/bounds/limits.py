@@ -1,8 +1,9 @@
 """Recursions, for a monotone map f. Write L for a degraded step and U for an upgraded one.
 
-Lᵏ(Trivial) ≤ fⁿ(start) ≤ Uᵏ(Id) whenever k ≤ n, and so also in the limit. A nearer lower bound needs an
-M ≤ fʲ(start) with M ≤ Lᵏ(M): then M ≤ fʲ⁺ᵐᵏ(start) for every m, so M and all its iterates are under the
-limit. A nearer upper bound needs the mirror image. Systems are ordered member by member.
+A bound on a `fix` is one on all its late iterates, so it does not assume that they converge.
+Lᵏ(Trivial) ≤ fⁿ(start) ≤ Uᵏ(Id) whenever k ≤ n. A nearer lower bound needs an M ≤ fʲ(start) that is under
+both Lᵏ(M) and Lᵏ⁺¹(M). Every large n is j plus a sum of these two lengths, so M and all its iterates are
+under every late iterate. A nearer upper bound needs the mirror image. Systems are ordered member by member.
 """
 
 from __future__ import annotations
@@ -23,8 +24,8 @@ from chanalg.engines.bounds.outputs import Outputs
 from chanalg.engines.bounds.window import Factor, Lattice
 from chanalg.engines.program import StepEach
 from chanalg.extension.definitions import Measure
-from chanalg.graph import build
 from chanalg.graph.node import Iterate, Node, Recursion
+from chanalg.graph.recursions import starts_at_an_end
 from chanalg.mathematics.distributions import Kernel
 
 
@@ -95,7 +96,7 @@ class Proving(OneSided):
     def _iterate(self, step: Step, start: System, node: Iterate) -> System:
         """An `iterate` from an extreme lies between its limit and its earlier steps, which may be close."""
         count = node.count
-        if node.free or not _is_monotone(node):
+        if node.free or not starts_at_an_end(node):  # a rounded start may only look like an end
             return self._every_step(step, start, node)
         if node not in self._steps_left:
             self._steps_left[node] = count if self._settles_early(step, start, count) else None
@@ -140,19 +141,22 @@ class Proving(OneSided):
 
     def _shortcut(self, step: Step, start: System, node: Iterate) -> System:
         """For more steps than can be taken. From an extreme they are monotone, so the limit is a bound."""
-        toward_this_side = _is_monotone(node) and not start.is_extreme(self.upgrade)
+        toward_this_side = starts_at_an_end(node) and not start.is_extreme(self.upgrade)
         limit = self._limit(step, start) if toward_this_side else None
         return limit or self._from_extreme(step, start, node.count)
 
+    def _extreme(self, like: System) -> System:
+        """Id in every member, or Trivial."""
+        return System(self.source(Kernel(member.q, Fraction(self.upgrade))) for member in like)
+
     def _from_extreme(self, step: Step, like: System, most: float = math.inf) -> System:
-        extreme = System(self.source(Kernel(member.q, Fraction(self.upgrade))) for member in like)
         with self._inside(1 / 2):
-            return self._settle(step, extreme, most=most)[0]
+            return self._settle(step, self._extreme(like), most=most)[0]
 
     def _limit(self, step: Step, start: System) -> System | None:
         """A bound near the limit from `start`, if a certificate for one is found."""
-        if start.is_extreme(self.upgrade):
-            return self._settle(step, start)[0]
+        if start.is_extreme(self.upgrade):  # its rows are, but its `sums` are those of the true start
+            return self._settle(step, self._extreme(start))[0]
         propose = certificates.above if self.upgrade else certificates.below
         with self._inside(1 / 2):
             follower = self._settle(step, start)[0]  # on this side of an iterate, but not yet of the limit
@@ -175,9 +179,9 @@ class Proving(OneSided):
         tests: Sequence[Callable[[Outputs], bool]] = (),
         most: float = math.inf,
     ) -> tuple[System, bool]:
-        """The iterate at which little would change any more, and whether one on the way passed every test."""
-        history, passed, before = [value.information()], False, self.work
-        while len(history) <= most and not _settled(history, patience):
+        """The iterate at which little would change any more, and whether two in a row passed every test."""
+        history, passes, before = [value.information()], 0, self.work
+        while len(history) <= most and (passes == 1 or not _settled(history, patience)):
             if self.work - before >= self.allowance:
                 self.cut_short = True
                 break
@@ -186,8 +190,9 @@ class Proving(OneSided):
                 value = step(value)
             self.work += value.size + tuning.STEP_COST
             history.append(value.information())
-            passed = passed or (bool(tests) and all(map(operator.call, tests, value)))
-        return value, passed
+            if tests and passes < 2:
+                passes = passes + 1 if all(map(operator.call, tests, value)) else 0
+        return value, passes == 2
 
     @contextlib.contextmanager
     def _inside(self, share: float, points: int | None = None) -> Iterator[None]:
@@ -215,12 +220,6 @@ class Balanced(Proving):
 
     def _shortcut(self, step: Step, start: System, node: Iterate) -> System:
         return self._settle(step, start, most=node.count)[0]
-
-
-def _is_monotone(node: Iterate) -> bool:
-    """Whether it starts at Id or at Trivial. The graph must say so, as a rounded start may only look it."""
-    ends = build.identity, build.trivial
-    return any(all(start == end(start.q) for start in node.starts) for end in ends)
 
 
 def _settled(history: Sequence[float], patience: float) -> bool:

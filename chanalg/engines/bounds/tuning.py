@@ -16,6 +16,7 @@ LEAST_EXPONENT = -600  # e to this power does not underflow; raising an exponent
 LEAST_NOISE = 1e-100  # is over all that underflow can add to an entry of a chart
 LARGEST_EXPONENT = 200  # e to this power does not overflow
 MOST_GROWTH = 1e100  # stands for an infinite log-moment while a window is chosen
+LARGEST_SUM = 1e280  # that a lower bound on SKL is taken to be, so that no count of looks makes it overflow
 LEAST_PARAMETER = 1e-100  # the lemmas take a mean or a weight to be far from underflow
 
 # Rounding. A rounding is a relative error of 2⁻⁵³.
