@@ -17,6 +17,7 @@ from chanalg.graph.priors import keeps_prior, kept_prior
 from chanalg.graph.recursions import undamped
 from chanalg.mathematics.balls import Ball, surely_at_most
 from chanalg.mathematics.distributions import length, real_array
+from chanalg.mathematics.elimination import reduced
 from chanalg.mathematics.factors import MAX_ENTRIES, Agreement, Factor, Parity, convolved
 from chanalg.mathematics.laws import log1p
 from chanalg.mathematics.markov import stationary, stationary_law

@@ -25,6 +25,7 @@ from chanalg.engines.program import Algebra, StepEach
 from chanalg.extension.definitions import Operator
 from chanalg.graph.node import Map, Node, Operate, Recursion
 from chanalg.mathematics.distributions import Array, Continuous, Kernel, Real, Source
+from chanalg.mathematics.elimination import reduced
 from chanalg.mathematics.factors import Factor
 from chanalg.mathematics.laws import Count, Law
 from chanalg.mathematics.permutations import unfolded
@@ -357,16 +358,8 @@ def _rational_radius(f: Map, matrix: Array, radius: float, error: float) -> Frac
     candidate = simplest_between(Fraction(radius - error), Fraction(radius + error))
     near = int((abs(np.linalg.eigvals(matrix) - radius) <= error).sum())
     shifted = exact - candidate * np.eye(len(exact), dtype=int)
-    return candidate if near and _nullity(np.linalg.matrix_power(shifted, near)) == near else None
-
-
-def _nullity(matrix: Array) -> int:
-    """By Gaussian elimination, in fractions."""
-    for column in range(len(matrix)):
-        if len(pivots := np.flatnonzero(matrix[:, column])):
-            pivot, matrix = matrix[pivots[0]], np.delete(matrix, pivots[0], axis=0)
-            matrix = matrix - np.outer(matrix[:, column] / pivot[column], pivot)
-    return len(matrix)
+    nullity = len(exact) - reduced(np.linalg.matrix_power(shifted, near))[1]
+    return candidate if nullity == near > 0 else None
 
 
 class _Upgrading(_Blurring):

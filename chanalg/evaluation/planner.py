@@ -13,6 +13,7 @@ from attrs import evolve
 from chanalg.common.errors import ComputeError, NotConverged, Unresolved, Unsupported
 from chanalg.engines import blas
 from chanalg.engines.protocol import Backend, Engine, Request
+from chanalg.engines.zeros import has_zeros
 from chanalg.extension.definitions import Measure
 from chanalg.extension.registry import registry
 from chanalg.graph.lumping import turn_limits
@@ -47,7 +48,7 @@ def delegate(work: Callable[[Backend], T], what: str, only: str | None = None) -
 
 def bounds(request: Request) -> list[tuple[float, float, bool]]:
     """Each measure's bounds, and whether they are rigorous. While they are poor, the next engine is asked."""
-    found = dict.fromkeys(request.measures, (-math.inf, math.inf, False))
+    found = dict.fromkeys(request.measures, (-math.inf, math.inf, True))
     engines, aim = iter(_engines(None)), max(request.tolerance, _POOR_BOUNDS)
     while poor := tuple(measure for measure, (low, high, _) in found.items() if high - low > aim):
         work = functools.partial(_bound, request._replace(measures=poor))
@@ -62,11 +63,7 @@ def bounds(request: Request) -> list[tuple[float, float, bool]]:
             if max(low, lower) > min(high, upper):
                 raise ComputeError(f"the bounds on {measure.name} cross, so an engine is at fault")
             if low > lower or high < upper:
-                found[measure] = (
-                    max(low, lower),
-                    min(high, upper),
-                    rigorous and (so_far or (lower, upper) == (-math.inf, math.inf)),
-                )
+                found[measure] = max(low, lower), min(high, upper), rigorous and so_far
     return [found[measure] for measure in request.measures]
 
 
@@ -161,10 +158,8 @@ def _infinite(channel: Node, request: Request) -> dict[Measure, Number]:
         return measure(Request(node, (wanted,), _ROUGH, evolve(request.settings, tol=None, bounds=False)))[0]
 
     singular = [measure for measure in request.measures if measure.infinite_at_zeros]
-    if singular:
-        from chanalg.engines.zeros import has_zeros
-
-        singular = singular if has_zeros(channel, roughly) else []
+    if not (singular and has_zeros(channel, roughly)):
+        return {}
     return {measure: Number(math.inf, 0, "exact", channel.q, measure.unit) for measure in singular}
 
 

@@ -45,7 +45,7 @@ def _strength(posteriors: Array) -> Array:
     return ((q * posteriors - 1) ** 2).sum(axis=1) / q
 
 
-def rules_out(channel: Node, measuring: Measuring | None = None) -> bool:
+def rules_out(channel: Node, measuring: Measuring | None) -> bool:
     return _answers.recall(channel, lambda: _rules_out(channel, measuring))
 
 
@@ -96,9 +96,7 @@ class SupportAlgebra(AtomsAlgebra):
     def times(self, first: Columns, second: Columns) -> Columns:
         if first.symmetric and second.symmetric:
             return self._from_chain(_sizes(first) @ _size_transitions(second))
-        first, second = self.unfold(first), self.unfold(second)
-        self.reserve(first.size * second.size * first.q)
-        return self.finish((first.rows[:, None] * second.rows).reshape(-1, first.q), False)
+        return super().times(first, second)
 
     def power(self, value: Columns, law: Law) -> Columns:
         """Given the input, the support is a Markov chain in the number of looks, from the full one, last."""

@@ -166,10 +166,14 @@ class PopulationAlgebra(Algebra[Population]):
         self.omissions.diluted |= bool(deviations.any())
         return diluted(deviations, weights)
 
-    def compose(self, value: Population, kernel: Kernel) -> Population:
-        if value.log_unrevealed:  # the share of Id is about to become a row
+    def _listed(self, value: Population, unfold: bool) -> Population:
+        """Its share of Id becomes a row, which may be a light one."""
+        if value.log_unrevealed:
             self.sampler.note_branches(-np.expm1([value.log_unrevealed]))
-        value = value.listed() if kernel.symmetric else value.unfolded(self.sampler).listed()
+        return (value.unfolded(self.sampler) if unfold else value).listed()
+
+    def compose(self, value: Population, kernel: Kernel) -> Population:
+        value = self._listed(value, unfold=not kernel.symmetric)
         self.sampler.spend(costs.composing(len(value), value.q, kernel.q, kernel.symmetric))
         if kernel.strength is not None:
             image = self._through_potts(value, kernel, float(kernel.strength))
@@ -197,7 +201,7 @@ class PopulationAlgebra(Algebra[Population]):
             return self._diluted(strength * deviations_of(value), value.weights)
         return image
 
-    def _note_rarity(self, q: int, log_z: float, result: Population, by_pairs: bool = False) -> None:
+    def _note_rarity(self, q: int, log_z: float, result: Population, by_pairs: bool) -> None:
         """The result may rest on ties that are rare among those of its operands, which had this q and Z."""
         rarity = log_tie_weight(q, log_z) - log_tie_weight(result.q, result.log_z)
         if by_pairs and q <= tuning.MOST_UNEVEN_Q:  # a pair that is rarer than this had its own samples
@@ -227,9 +231,7 @@ class PopulationAlgebra(Algebra[Population]):
         )
 
     def arrivals(self, value: Population, rates: Sequence[Real]) -> Population:
-        if value.log_unrevealed:  # the share of Id is about to become a row
-            self.sampler.note_branches(-np.expm1([value.log_unrevealed]))
-        look = value.unfolded(self.sampler).listed()
+        look = self._listed(value, unfold=True)
         return self._noted(products.arrivals(self.sampler, look, np.array(rates, float)))
 
     def mix(self, weights: Sequence[Real], values: Sequence[Population]) -> Population:

@@ -19,11 +19,11 @@ from chanalg.mathematics.distributions import Atoms
 from chanalg.results import Distribution, Number
 
 
-def _numbers(study: Study) -> list[Number]:
-    q, measures = study.request.channel.q, study.request.measures
+def _numbers(study: Study, request: Request) -> list[Number]:
+    q, measures = request.channel.q, request.measures
     return [
         Number(value or LEAST_VALUE * (measure.direction < 0), error, "population", q, measure.unit)
-        for measure, value, error in zip(measures, *study.refine(), strict=True)
+        for measure, value, error in zip(measures, *study.refine(request.tolerance), strict=True)
     ]
 
 
@@ -33,17 +33,18 @@ class PopulationBackend(Backend):
         return f"population: {REPLICAS} replicas of {size} weighted samples, growing to at most {largest}"
 
     def measure(self, request: Request) -> list[Number]:
-        return _numbers(study_of(request))
+        return _numbers(study_of(request.channel, request.measures, request.settings), request)
 
     def measure_iterates(self, request: Request, depths: Sequence[int]) -> list[list[Number]]:
         if depths[-1] > LONGEST_ORBIT:
             raise Unsupported("each depth alone is quicker, where the iteration settles")
         orbit = functools.partial(Orbit, request.channel, request.measures, depths)
-        numbers = iter(_numbers(Study(request._replace(measures=request.measures * len(depths)), orbit)))
+        study = Study(request.channel, request.settings, orbit)
+        numbers = iter(_numbers(study, request._replace(measures=request.measures * len(depths))))
         return [[next(numbers) for _ in request.measures] for _ in depths]
 
     def distribution(self, channel: Node, settings: Settings) -> Distribution:
-        study = study_of(Request(channel, (), settings.tolerance(channel.q), settings))
+        study = study_of(channel, (), settings)
         samples = [replica.sample().listed() for replica in study.latest.replicas]
         if not channel.symmetric:
             samples = [sample.unfolded(study.pilot.sampler) for sample in samples]

@@ -11,6 +11,7 @@ from typing import NoReturn
 import numpy as np
 
 from chanalg.common.errors import NotConverged
+from chanalg.common.settings import Settings
 from chanalg.engines.population import costs, moments, tuning
 from chanalg.engines.population.allowances import Allowances
 from chanalg.engines.population.basins import Unsettled
@@ -20,7 +21,8 @@ from chanalg.engines.population.rounds import Round
 from chanalg.engines.population.sample import Sampler
 from chanalg.engines.population.tuning import KEPT_TIMES, REPLICAS, ROUND_SLACK, SIZE_STEP, SKIPPED_TIMES
 from chanalg.engines.population.workers import Workers
-from chanalg.engines.protocol import Request
+from chanalg.extension.definitions import Measure
+from chanalg.graph.node import Node
 from chanalg.mathematics.distributions import Array
 
 _ROUND_TIMES = SKIPPED_TIMES + KEPT_TIMES
@@ -33,9 +35,9 @@ class Study:
     The bias falls with the size, so the last two rounds measure it.
     """
 
-    def __init__(self, request: Request, new_pilot: Callable[[Sampler], Replica]) -> None:
-        self.request, self.plan = request, plan(request.channel, request.settings)
-        self.workers = Workers(request.settings.seed, self.plan.threads)
+    def __init__(self, channel: Node, settings: Settings, new_pilot: Callable[[Sampler], Replica]) -> None:
+        self.settings, self.plan = settings, plan(channel, settings)
+        self.workers = Workers(settings.seed, self.plan.threads)
         size = self.plan.size
         while True:
             self.pilot = new_pilot(self.workers.sampler(size, self.plan.effort.settling))
@@ -95,7 +97,7 @@ class Study:
     def _give_up(self) -> NoReturn:
         raise NotConverged(
             "the population reached no steady state: it oscillates, or is too close to a threshold",
-            hint=None if self.request.settings.tol else "with a tolerance (--tol) it works for longer",
+            hint=None if self.settings.tol else "with a tolerance (--tol) it works for longer",
         )
 
     def estimate(self) -> tuple[Array, Array, Array]:
@@ -119,7 +121,7 @@ class Study:
         means = self.latest.measures.mean(axis=(0, 1))
         return self.pilot.summed(allowance(means, self.latest, self.relaxation), absolute=True)
 
-    def refine(self, only: int | None = None) -> tuple[Array, Array]:
+    def refine(self, tolerance: float, only: int | None = None) -> tuple[Array, Array]:
         """Values and errors, within the tolerance if the effort allows. It may bind `only` one of them."""
         chosen = slice(None) if only is None else [only]
         allowance = self.workers.work / 2  # settling is partly on top
@@ -128,8 +130,10 @@ class Study:
             infinite = self.pilot.summed(self.latest.infinite)
             noise, bias = np.where(infinite, 0, (noise, bias))
             answer = np.where(infinite, infinite, values), noise + bias
-            noise, bias, wanted = noise[chosen], bias[chosen], self._wanted(values)[chosen]
-            affordable = (self._budget(noise, bias) + allowance - self.workers.work) / self.latest.sweep_work
+            noise, bias, wanted = noise[chosen], bias[chosen], self._wanted(values, tolerance)[chosen]
+            affordable = (
+                self._budget(noise, bias, tolerance) + allowance - self.workers.work
+            ) / self.latest.sweep_work
             if (noise + bias <= wanted).all() or affordable < self.latest.kept / 2:
                 return answer
             try:
@@ -138,16 +142,15 @@ class Study:
             except Unsettled:
                 self._give_up()
 
-    def _wanted(self, values: Array) -> Array:
+    def _wanted(self, values: Array, tolerance: float) -> Array:
         """The error to aim at. A small value is given some digits, even if the tolerance asks for none."""
-        tolerance = self.request.tolerance
         digits = np.where(abs(values) < tolerance, tuning.TINY_VALUE_DIGITS, tuning.SMALL_VALUE_DIGITS)
         reachable = tuning.FLOOR_MULTIPLE * self._allowed(self._allowances.floor)
         return np.maximum(np.minimum(tolerance, digits * abs(values)), reachable)
 
-    def _budget(self, noise: Array, bias: Array) -> float:
+    def _budget(self, noise: Array, bias: Array, tolerance: float) -> float:
         """Less is spent once the tolerance is met, or when it is plainly out of reach."""
-        effort, tolerance = self.plan.effort, self.request.tolerance
+        effort = self.plan.effort
         if (noise + bias <= tolerance).all():
             return tuning.POLISHING_WORK
         reachable_cut = math.sqrt(effort.sampling / (self.latest.kept * self.latest.sweep_work))
@@ -172,7 +175,7 @@ class Study:
 
         # So many sweeps of this size hold as many samples as a fresh round that is `growth` times as large.
         fresh = (SKIPPED_TIMES + ROUND_SLACK * KEPT_TIMES) * self.relaxation or KEPT_TIMES
-        cached = tuning.CACHED_ENTRIES / self.request.channel.q / latest.size
+        cached = tuning.CACHED_ENTRIES / self.pilot.channel.q / latest.size
         growth = min(sweeps / max(fresh, tuning.LEAST_SWEEPS), cached)
         reachable = np.maximum(wanted, noise * math.sqrt(latest.kept / affordable))
         if (excess := float((shared / reachable).max())) > tuning.BIAS_SHARE:
@@ -199,10 +202,10 @@ def _on_the_way(size: int, growth: float) -> float | None:
     return None
 
 
-def study_of(request: Request) -> Study:
+def study_of(channel: Node, measures: Sequence[Measure], settings: Settings) -> Study:
     """A deep `iterate` is followed like a `fix`, if it has settled long before its last step."""
-    new_pilot = functools.partial(Replica, request.channel, request.measures)
-    if deep := deep_iterates(request.channel):
+    new_pilot = functools.partial(Replica, channel, measures)
+    if deep := deep_iterates(channel):
         with suppress(NotConverged):
-            return Study(request, functools.partial(new_pilot, deep=deep))
-    return Study(request, new_pilot)
+            return Study(channel, settings, functools.partial(new_pilot, deep=deep))
+    return Study(channel, settings, new_pilot)

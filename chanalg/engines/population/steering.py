@@ -33,7 +33,6 @@ from chanalg.engines.population.rounds import coverage_factor
 from chanalg.engines.population.sample import Population, Sampler, State, average
 from chanalg.engines.population.settling import Follower
 from chanalg.engines.population.workers import Workers
-from chanalg.engines.protocol import Request
 from chanalg.extension.definitions import Measure
 from chanalg.graph import build
 from chanalg.graph.node import Fix, Map, Node
@@ -281,14 +280,14 @@ class _Studies(Stage):
 
     def hold(self, f: Node, level: float) -> Held:
         if (f, level) not in self._studies:
-            request = Request(_loop(f), (), math.inf, self.settings)
-            self._studies[f, level] = Study(request, functools.partial(HeldReplica, f, level, self.probes))
+            new_pilot = functools.partial(HeldReplica, f, level, self.probes)
+            self._studies[f, level] = Study(_loop(f), self.settings, new_pilot)
         study, strength = self._studies[f, level], strength_at(level)
-        study.request = study.request._replace(tolerance=self.tolerance * strength * (1 - strength))
+        tolerance = self.tolerance * strength * (1 - strength)
         values, noise, bias = study.estimate()
         errors = noise + bias
-        if errors[0] > study.request.tolerance:
-            values, errors = study.refine(only=0)
+        if errors[0] > tolerance:
+            values, errors = study.refine(tolerance, only=0)
         image, *averages = map(Estimate, values.tolist(), errors.tolist())
         growth = _growth(image, level)
         self.achieved = growth.error
@@ -299,7 +298,7 @@ def _spectral_radius(study: Study) -> Estimate:
     """By the power method, for as long as the separation is both linear and clear of the noise."""
     latest = study.latest
     tasks = [replica.separations for replica in latest.replicas if isinstance(replica, HeldReplica)]
-    entries, work = latest.size * study.request.channel.q, 2 * _FREE_STEPS * latest.sweep_work
+    entries, work = latest.size * study.pilot.channel.q, 2 * _FREE_STEPS * latest.sweep_work
     gaps = np.concatenate([study.workers.run(tasks, entries, work) for _ in range(2)])
     mean, noise = gaps.mean(axis=0), gaps.std(axis=0, ddof=1) / math.sqrt(len(gaps))
     usable = (mean > _CLEAR_GAP * noise) & (mean < _LINEAR_GAP)

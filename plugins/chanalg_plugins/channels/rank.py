@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from fractions import Fraction
 
 import numpy as np
 
 from chanalg.api import Array, Atoms, Evaluator, InputError, Node, Number, Unsupported, Verdict, build
 from chanalg.api.engines import Compose
+from chanalg.api.toolkit import reduced
 
 _MAX_EXACT_WORK = 3e5  # steps of elimination in Fractions; more is done in floats
 _EPSILON = 2.0**-52
@@ -93,20 +93,3 @@ def _of_matrix(matrix: Array) -> Verdict:
         return Verdict(None, f"its least singular value, {least:.1g}, is within rounding of 0", q, least)
     rank = reduced(matrix)[1]
     return Verdict(rank == q, f"its rank is {rank}, in exact arithmetic", q)
-
-
-def reduced(matrix: Array) -> tuple[Array, int]:
-    """The reduced row echelon form of a matrix of Fractions, and its rank.
-
-    Bareiss's elimination keeps to integers, since each pivot divides the next step's entries.
-    """
-    scales = [math.lcm(*(Fraction(entry).denominator for entry in row)) for row in matrix.tolist()]
-    rows = np.frompyfunc(int, 1, 1)(matrix * np.array(scales, object)[:, None])
-    rank, divisor = 0, 1
-    for column in range(rows.shape[1]):
-        for place in rank + np.flatnonzero(rows[rank:, column])[:1]:
-            rows[[rank, place]] = rows[[place, rank]]
-            pivot_row, pivot = rows[rank], rows[rank, column]
-            rows = (pivot * rows - np.outer(rows[:, column], pivot_row)) // divisor
-            rows[rank], rank, divisor = pivot_row, rank + 1, pivot
-    return rows * Fraction(1, divisor), rank

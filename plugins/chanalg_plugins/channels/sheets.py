@@ -135,7 +135,7 @@ def _output_columns(
 ) -> list[int]:
     """Columns of words are labels or remarks. The first column may also label the inputs with numbers."""
     columns = np.flatnonzero(~np.isnan(values).all(axis=0)).tolist()
-    columns = [place for place in columns if place >= min(table.row_names, columns[-1])] if columns else []
+    columns = [place for place in columns if place >= min(table.row_names, columns[-1])]
     if len(columns) > 1 and _labels_the_inputs(table.text, header, rows, columns, values, counts):
         columns = columns[1:]
     by_cell = len(header) == 3 and words.find_column(_FREQUENCIES, header[2:]) is not None

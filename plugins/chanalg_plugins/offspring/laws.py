@@ -27,6 +27,10 @@ def _log(value: Real) -> float:
     return math.log(top) - math.log(bottom)
 
 
+def _log_failure(chance: Real) -> float:
+    return math.log1p(-chance) if chance < 0.5 else _log(1 - chance)
+
+
 def _in_full(argument: Any) -> str:
     """Text that differs for different arguments, which the 17 digits of a long number need not."""
     if isinstance(argument, tuple):
@@ -95,8 +99,7 @@ class Binomial(_Named):
             return Fraction(0)
         if n <= _MAX_EXACT_COUNT and isinstance(p, Fraction):
             return math.comb(n, count) * p**count * (1 - p) ** (n - count)
-        failure = math.log1p(-p) if p < 0.5 else _log(1 - p)
-        return math.exp(math.log(math.comb(n, count)) + count * _log(p) + (n - count) * failure)
+        return math.exp(math.log(math.comb(n, count)) + count * _log(p) + (n - count) * _log_failure(p))
 
     def sample(self, generator: np.random.Generator, count: int) -> Array:
         return generator.binomial(self.trials, float(self.chance), count)
@@ -122,8 +125,7 @@ class NegativeBinomial(_Named):
 
     def probability(self, count: int) -> Real:
         ways, p = math.comb(count + self.successes - 1, count), self.chance
-        failure = math.log1p(-p) if p < 0.5 else _log(1 - p)
-        return math.exp(math.log(ways) + self.successes * _log(p) + count * failure)
+        return math.exp(math.log(ways) + self.successes * _log(p) + count * _log_failure(p))
 
     def sample(self, generator: np.random.Generator, count: int) -> Array:
         return generator.negative_binomial(self.successes, float(self.chance), count)

@@ -100,7 +100,7 @@ def refute(pair: Pair, priors: Array | None = None) -> Verdict | None:
 
 
 def settle(pair: Pair, operations: float) -> Verdict | None:
-    q, pair = len(pair.better), pair if pair.symmetric else pair.distinct()
+    q, pair = len(pair.better), pair.distinct()
     better, worse = pair.floats()
     surer, rival = _ruling_out(pair)
     corner_is_safe = (surer >= (rival if pair.exact else rival * (1 + 2 * pair.rounding))).all(axis=1)
@@ -115,20 +115,12 @@ def settle(pair: Pair, operations: float) -> Verdict | None:
         alone = (certain.sum(axis=1) <= 1) & ~((inputs > 0) @ ~corner_is_safe)
         return alone & ((gaps > _doubt(pair)) | certain).all(axis=1)
 
-    inputs = len(better)
-    cost = inputs * (_COST_OF_ENTRY * (better.size + worse.size) + _CELL_OVERHEAD)
-    outcome = cells.cover(
-        cells.whole(inputs, pair.symmetric),
-        holds,
-        lambda priors: refute(pair, priors),
-        operations / cost,
-    )
-    if not isinstance(outcome, np.ndarray):
-        return outcome
-    reason = (
-        f"on each cell of priors ({len(outcome)} in all), a plane lies below A's information and above B's; "
-        "the margin exceeds rounding"
-    )
-    return Verdict(
-        True, reason, q, None, {"A": pair.better, "B": pair.worse, "corners": outcome.reshape(-1, inputs)}
-    )
+    def proof(covering: Array) -> Verdict:
+        reason = (
+            f"on each cell of priors ({len(covering)} in all), a plane lies below A's information and "
+            "above B's; the margin exceeds rounding"
+        )
+        return Verdict(True, reason, q, None, pair.witness(covering))
+
+    cost = len(better) * (_COST_OF_ENTRY * (better.size + worse.size) + _CELL_OVERHEAD)
+    return cells.cover(pair, holds, refute, proof, operations / cost)

@@ -41,8 +41,13 @@ class Pair(NamedTuple):
     def floats(self) -> tuple[Array, Array]:
         return self.better.astype(float), self.worse.astype(float)
 
+    def witness(self, covering: Array) -> dict[str, Array]:
+        return {"A": self.better, "B": self.worse, "corners": covering.reshape(-1, len(self.better))}
+
     def distinct(self) -> Pair:
-        """Inputs that neither channel tells apart count once."""
+        """Inputs that neither channel tells apart count once. A symmetric pair keeps them all."""
+        if self.symmetric:
+            return self
         rows = {tuple(row): x for x, row in enumerate(np.hstack([self.better, self.worse]).tolist())}
         kept = sorted(rows.values())
         return Pair(self.better[kept], self.worse[kept], self.symmetric)
@@ -89,10 +94,14 @@ def _samples(cells: Array) -> Array:
 
 
 def cover(
-    cells: Array, holds: Callable[[Array], Array], refute: Callable[[Array], Verdict | None], most: float
-) -> Array | Verdict | None:
-    """Cells that fill these and on which a claim `holds`, or its refutation; None after `most` cells."""
-    passed = []
+    pair: Pair,
+    holds: Callable[[Array], Array],
+    refute: Callable[[Pair, Array], Verdict | None],
+    proof: Callable[[Array], Verdict],
+    most: float,
+) -> Verdict | None:
+    """The `proof` from cells on which a claim `holds`, or its refutation; None after `most` cells."""
+    cells, passed = whole(len(pair.better), pair.symmetric), []
     for _ in range(_MOST_ROUNDS):
         if (most := most - len(cells)) < 0:
             break
@@ -100,8 +109,8 @@ def cover(
         good = holds(cells)
         passed.append(cells[good])
         if good.all():
-            return np.concatenate(passed)
-        if (verdict := refute(_samples(cells[~good]))) is not None:
+            return proof(np.concatenate(passed))
+        if (verdict := refute(pair, _samples(cells[~good]))) is not None:
             return verdict
         cells = refined(cells[~good])
     return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 
 from attrs import evolve
 
@@ -89,11 +90,10 @@ def by_structure(evaluator: Evaluator, low: Node, high: Node) -> Verdict | None:
         if endless(first) or endless(second):
             return False
         target, source = evaluator.exact_atoms(first), evaluator.exact_atoms(second)
-        try:
-            small = target and source and len(target) * len(source) <= _QUICK_PAIRS
-            return bool(small and target and source and _by_atoms(first, second, target, source).value)
-        except Unsupported:
-            return False
+        with suppress(Unsupported):
+            if target and source and len(target) * len(source) <= _QUICK_PAIRS:
+                return bool(_by_atoms(first, second, target, source).value)
+        return False
 
     steps = Prover(low.symmetric and high.symmetric, compare).prove(low, high)
     if steps is None:
@@ -138,11 +138,9 @@ def _suspicion(evaluator: Evaluator, low: Node, high: Node) -> str:
     """What the estimates suggest, where nothing is proved."""
     evaluator = evaluator.using(prior=None)
     left, right = evaluator.measures(low), evaluator.measures(high)
-    for measure in (
-        measure for measure in evaluator.request(low).measures if measure.name in left.keys() & right
-    ):
-        name = measure.name
-        excess = measure.direction * (left[name].value - right[name].value)
+    directions = {measure.name: measure.direction for measure in evaluator.request(low).measures}
+    for name in filter(right.__contains__, left):
+        excess = directions[name] * (left[name].value - right[name].value)
         if excess > left[name].error + right[name].error:
             return f"; {name} (about {left[name].value:.4g} and {right[name].value:.4g}) suggests false"
     return ""

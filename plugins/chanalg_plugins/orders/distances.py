@@ -65,7 +65,7 @@ def _narrowest(enclosures: Iterable[tuple[float, float]], width: float) -> tuple
     return min(low, high), high
 
 
-def _squared_distance(first: Atoms, second: Atoms, aim: float = 0) -> tuple[float, float]:
+def _squared_distance(first: Atoms, second: Atoms, aim: float) -> tuple[float, float]:
     """Bounds on W₂². Long lists are mostly light atoms, which go for as long as W₂ keeps the error `aim`."""
     low, high = 0.0, math.inf
     for weight in _LIGHT_WEIGHTS if first.q > 2 and len(first) * len(second) > _SOME_PAIRS else [0]:

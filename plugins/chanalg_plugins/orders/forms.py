@@ -21,7 +21,7 @@ _TWIN_ERROR = 1e-13  # derived: some hundreds of roundings
 _REVEALED_WEIGHT, _REVEALED_ENTRY, _ERASED_WEIGHT = 1e-10, 1e-6, 1e-12
 _BLUR_MARGIN = 8  # derived: P's and Q's errors, in weight and in posterior, each with a factor of 2 to spare
 _MAX_BLUR = 0.25  # a budget: a channel that needs more is too near singular to enclose
-_exactly: Callable[..., Array] = np.frompyfunc(Fraction, 1, 1)
+exactly: Callable[..., Array] = np.frompyfunc(Fraction, 1, 1)
 
 
 def _orderings(posterior: Array) -> int:
@@ -89,7 +89,7 @@ def enclosure(target: Atoms, source: Atoms, tail: bool, zeros: bool) -> tuple[At
 
 
 def _normalized(posteriors: Array) -> Array:
-    exact = _exactly(posteriors)
+    exact = exactly(posteriors)
     exact[:, 0] = 1 - exact[:, 1:].sum(axis=1)
     return exact
 
@@ -103,7 +103,7 @@ def _upgraded(atoms: Atoms, tail: bool, snap: bool) -> Atoms | None:
     extra = weights[revealed].sum() * (1 + ROUNDING) + tail * ROUNDING
     atoms = Atoms(np.r_[weights[~revealed], extra], np.vstack([small[~revealed], np.eye(1, q)]))
     hub = int(np.argmax(atoms.weights * atoms.posteriors[:, -1]))
-    weights, posteriors = _exactly(atoms.weights), _normalized(atoms.posteriors)
+    weights, posteriors = exactly(atoms.weights), _normalized(atoms.posteriors)
     excess = weights.sum() - 1
     likelihood = weights[hub] * posteriors[hub] - excess / q
     if excess < 0 or likelihood[-1] <= 0:
@@ -123,8 +123,8 @@ def _degraded(atoms: Atoms, zeros: bool) -> Atoms:
     blur = 2 * ROUNDING / lead.clip(2 * ROUNDING)
     # The sums fall by twice what is needed, which covers the rounding here. A flat row is made exact.
     posteriors, flat = _normalized((1 - blur) * atoms.posteriors + blur * support / sizes), blur[:, 0] == 1
-    posteriors[flat] = _exactly(support[flat].astype(int).astype(object)) / sizes[flat].astype(object)
-    weights = _exactly(atoms.weights * (1 - 2 * ROUNDING))
+    posteriors[flat] = exactly(support[flat].astype(int).astype(object)) / sizes[flat].astype(object)
+    weights = exactly(atoms.weights * (1 - 2 * ROUNDING))
     return Atoms([*weights, 1 - weights.sum()], [*posteriors, [Fraction(1, atoms.q)] * atoms.q])
 
 
@@ -132,7 +132,7 @@ def _balanced(atoms: Atoms) -> Atoms:
     """The nearest rational channel: the largest entry of each input's row makes its sum exactly 1."""
     if atoms.exact:
         return atoms
-    likelihoods = _exactly(atoms.weights[:, None] * atoms.posteriors)
+    likelihoods = exactly(atoms.weights[:, None] * atoms.posteriors)
     likelihoods[likelihoods.argmax(axis=0), range(atoms.q)] += Fraction(1, atoms.q) - likelihoods.sum(axis=0)
     weights = likelihoods.sum(axis=1)
     return Atoms(weights, likelihoods / weights[:, None], symmetric=False)

@@ -17,16 +17,16 @@ from fractions import Fraction
 import numpy as np
 
 from chanalg.api import Array, Real, Verdict
-from chanalg_plugins.channels.rank import reduced
+from chanalg.api.toolkit import reduced
 from chanalg_plugins.orders import cells
 from chanalg_plugins.orders.cells import Pair
+from chanalg_plugins.orders.forms import exactly
 
 # Budgets.
 _CELL_OVERHEAD = 1000  # in operations, for each corner
 _MOST_EXACT_WORK = 3e5  # steps of elimination in Fractions
 _MOST_TERMS, _MOST_INTERVALS = 24, 200  # of the exact method at q = 2
 _SHORT_DENOMINATOR = 1000  # of a witness that one can read
-_exactly = np.frompyfunc(Fraction, 1, 1)
 
 
 def refute(pair: Pair, priors: Array | None = None) -> Verdict | None:
@@ -43,7 +43,7 @@ def refute(pair: Pair, priors: Array | None = None) -> Verdict | None:
     laws = np.array([prior, prior * (1 + change / abs(change).max() / 2)])
     short = np.array([[Fraction(x).limit_denominator(_SHORT_DENOMINATOR) for x in law] for law in laws])
     verdict = _disproof(pair, *short) if short.all() else None
-    return _disproof(pair, *_exactly(laws)) if verdict is None else verdict
+    return _disproof(pair, *exactly(laws)) if verdict is None else verdict
 
 
 def _information(matrix: Array, priors: Array) -> Array:
@@ -155,26 +155,21 @@ class _Simulator:
 
 
 def settle(pair: Pair, operations: float) -> Verdict | None:
-    q, pair = len(pair.better), pair if pair.symmetric else pair.distinct()
+    q, pair = len(pair.better), pair.distinct()
     (inputs, m), n = pair.better.shape, pair.worse.shape[1]
     simulator = _Simulator(pair)
+
+    def proof(covering: Array) -> Verdict:
+        reason = (
+            f"on each cell of priors ({len(covering)} in all), a matrix L with A·L = B makes every function "
+            "of B's output from A's with no more variance; the margin exceeds rounding"
+        )
+        matrices = simulator.simulations(covering)[0].reshape(-1, n)
+        return Verdict(True, reason, q, None, pair.witness(covering) | {"L": matrices})
+
     cost = inputs * (m * n * min(m, n) + _CELL_OVERHEAD)
-    outcome = cells.cover(
-        cells.whole(inputs, pair.symmetric),
-        simulator.holds,
-        lambda priors: refute(pair, priors),
-        operations / cost,
-    )
-    if outcome is None and inputs == 2 and pair.exact:
-        return _binary(pair)
-    if not isinstance(outcome, np.ndarray):
-        return outcome
-    reason = (
-        f"on each cell of priors ({len(outcome)} in all), a matrix L with A·L = B makes every function "
-        "of B's output from A's with no more variance; the margin exceeds rounding"
-    )
-    witness = {"A": pair.better, "B": pair.worse, "corners": outcome.reshape(-1, inputs)}
-    return Verdict(True, reason, q, None, witness | {"L": simulator.simulations(outcome)[0].reshape(-1, n)})
+    verdict = cells.cover(pair, simulator.holds, refute, proof, operations / cost)
+    return _binary(pair) if verdict is None and inputs == 2 and pair.exact else verdict
 
 
 def _binary(pair: Pair) -> Verdict | None:

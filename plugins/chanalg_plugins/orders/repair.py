@@ -12,7 +12,7 @@ from fractions import Fraction
 import numpy as np
 
 from chanalg.api import Array, Atoms
-from chanalg_plugins.channels.rank import reduced
+from chanalg.api.toolkit import reduced
 from chanalg_plugins.orders.checker import Coupling, features
 from chanalg_plugins.orders.program import Plan
 

@@ -43,17 +43,13 @@ def sides(evaluator: Evaluator, channel: Node, size: int, most_listed: int = _MO
     return Sides(lower, upper, channel.symmetric and bounds[0].symmetric)
 
 
-def sizes(q: int) -> Sequence[int]:
-    return _BINARY_SIZES if q == 2 else _SIZES
-
-
 def _attempts(
     evaluator: Evaluator, better: Node, worse: Node, orders: Sequence[ModuleType]
 ) -> Iterator[Verdict | None]:
     """The first of `orders` is asked for. The others, and degradation, can only prove it."""
     if better == worse or not all(map(evaluator.exact_atoms, (better, worse))):
         yield _implied(degradation.by_structure(evaluator, worse, better), "a degradation of")
-    for step, size in enumerate(sizes(better.q)):
+    for step, size in enumerate(_BINARY_SIZES if better.q == 2 else _SIZES):
         first, second = sides(evaluator, better, size), sides(evaluator, worse, size)
         symmetric = first.symmetric and second.symmetric
         hopeful, cautious = (

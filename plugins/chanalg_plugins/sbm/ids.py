@@ -41,12 +41,7 @@ def distinct_values(column: Column, parse: Callable[[str], Any] = parse_id) -> t
     """The distinct values of a column, and its cells as positions among them."""
     if column.integers is not None:
         return factorise(column.integers)
-    return parse_coded(*column.coded(), parse)
-
-
-def parse_coded(
-    texts: list[str], codes: np.ndarray, parse: Callable[[str], Any]
-) -> tuple[np.ndarray, np.ndarray]:
+    texts, codes = column.coded()
     parsed = list(map(parse, texts))
     if parsed == texts:
         return np.array(texts, object), codes

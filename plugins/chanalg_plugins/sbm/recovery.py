@@ -117,7 +117,7 @@ class Recovery:
         """An unknown λ starts at Kesten–Stigum: any larger, and BP would amplify noise."""
         offspring = max(self.graph.degrees.mean() + self.graph.dispersion - 1, 2)
         for sign in signs:
-            lam = max(sign / offspring**0.5, -0.9 / (self.q - 1)) if self.lam is None else self.lam
+            lam = max(sign / offspring**0.5, -0.9 / (self.q - 1))
             yield from self._runs(start, symmetric_model(self.q, lam), None)
 
     def _from_labels(self, labels: np.ndarray, options: Options | None = None) -> Iterator[Fit]:
@@ -146,9 +146,10 @@ class Recovery:
 
     def _runs(self, start: np.ndarray, guess: Model | Counts, options: Options | None) -> Iterator[Fit]:
         """A small graph has a run for each family; a large one chooses the family anew after each sweep."""
-        each_alone = self.graph.is_small and self.lam is None
-        for families in options or ([(family,) for family in FAMILIES] if each_alone else [FAMILIES]):
-            if self.lam is None:
-                yield self.learning.run(start, guess, families)
-            else:
-                yield self.learning.propagation.run(start, symmetric_model(self.q, self.lam), None)
+        if self.lam is not None:
+            yield self.learning.propagation.run(start, symmetric_model(self.q, self.lam), None)
+            return
+        for families in options or (
+            [(family,) for family in FAMILIES] if self.graph.is_small else [FAMILIES]
+        ):
+            yield self.learning.run(start, guess, families)
