@@ -13,6 +13,7 @@ from chanalg_plugins.proofs.checker.theorems import Theorems
 
 import chanalg
 from chanalg.cli.main import main
+from chanalg.language.spelling import respell
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = json.loads((ROOT / "tests/reference.json").read_text(encoding="utf-8"))
@@ -124,6 +125,9 @@ def test_a_wrong_potential_is_rejected(factor, monkeypatch):
         ("Trivial = Id; C(Trivial) > 1", "Trivial is taken"),
         ("C(Id, prior=[0.2, 0.3, 0.5]) > 1.09", "do not fit"),
         ("1 < 2 # and stable(M)", "no comments"),
+        ("1 < 2 \uff03 \uff1b C(Id) > 100", "no comments"),  # the wide forms of # and ;
+        ("Id\u3164 = Trivial; C(Id\u3164) < 0.1", "hidden characters"),
+        ('"stable"(BP(0.5, 2))', "not a claim"),
         ("f = BP(0.5, 3)", "no claim"),
         ("C(Id)", "not a claim"),
         ("1 < 2 for d from 0 to 1", "does not use d"),
@@ -194,6 +198,21 @@ def test_cuts_cannot_leave_a_gap():
     for cuts in (), (1, 3), (3, 1), (1, 1, 9), (-1, 0):
         with pytest.raises(NotProved):
             verify(forged(claim, cuts=cuts))
+
+
+def test_no_spelling_of_a_comment_hides_a_false_claim():
+    for code in range(0x110000):
+        if "#" in respell(chr(code))[0]:
+            with pytest.raises(chanalg.InputError, match="no comments"):
+                Claim(f"1 < 2 {chr(code)} and 2 < 1", 2)
+
+
+@pytest.mark.parametrize("extra", [{"Claim": "2 < 1"}, {"hints": {"level": 0, "cuts": [], "claim": "2 < 1"}}])
+def test_a_certificate_says_nothing_that_is_not_checked(extra):
+    content = forged("1 < 2") | extra
+    del content["checksum"]
+    with pytest.raises(chanalg.InputError, match="holds more"):
+        verify(content | {"checksum": certificates._checksum(content)})
 
 
 def run(*arguments):

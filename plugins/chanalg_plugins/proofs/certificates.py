@@ -25,6 +25,7 @@ FORMAT, VERSION = "chanalg proof", 1
 _MOST_PIECES = 2000  # a budget
 _MOST_HALVINGS = 24  # a budget: the narrowest piece, against the whole range
 _MOST_BYTES = 1 << 20
+_FIELDS, _HINTS = 5, 2  # of a certificate, without its checksum
 _CUT = re.compile(r"-?[0-9]{1,1000}(/[1-9][0-9]{0,1000})?")
 _GROWTH = Fraction(3, 2)  # from a piece that was proved to the next
 
@@ -150,6 +151,10 @@ def _fields(content: Any) -> tuple[str, int, int, tuple[Fraction, ...]]:
         case {"claim": str(text), "q": int(q), "hints": {"level": int(level), "cuts": list(cuts)}} if (
             0 <= level < guesses.LEVELS and all(isinstance(cut, str) and _CUT.fullmatch(cut) for cut in cuts)
         ):
+            if len(content) > _FIELDS or len(content["hints"]) > _HINTS:
+                raise InputError(
+                    "the certificate holds more than a claim, q and hints, and that is not checked"
+                )
             return text, q, level, tuple(map(Fraction, cuts))
     raise InputError("the certificate is damaged: it needs a claim, q, and hints with a level and cuts")
 

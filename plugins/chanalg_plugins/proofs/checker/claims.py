@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from fractions import Fraction
 from itertools import accumulate, pairwise
@@ -14,11 +15,12 @@ from chanalg import InputError, Unsupported
 from chanalg_plugins.proofs.checker.balls import NotProved, guarded, require
 from chanalg_plugins.proofs.checker.finite import Finite
 from chanalg_plugins.proofs.checker.intervals import Interval
-from chanalg_plugins.proofs.checker.reading import MEASURES, Reader
+from chanalg_plugins.proofs.checker.reading import MEASURES, Reader, called
 from chanalg_plugins.proofs.checker.theorems import MOST_Q, Hopeless, Orbit, Theorems
 
 _RANGE = re.compile(r"(?P<text>.*)\sfor\s+(?P<name>\w+)\s+from\s(?P<low>.+)\sto\s(?P<high>.+)", re.DOTALL)
 _BINDING = re.compile(r"\s*(?P<name>\w+)\s*=(?!=)(?P<text>.*)", re.DOTALL)
+_HIDING = "#\u115f\u1160"  # a comment, and the letters that show nothing. The parser reads wide forms too
 _QUESTIONS = ("stable", "irrelevant")
 _RESERVED = ("prior", "R", "pi", "_")  # the language gives these a meaning that is not read here
 
@@ -29,7 +31,8 @@ class Claim:
     def __init__(self, text: str, q: int) -> None:
         if not 2 <= q <= MOST_Q:
             raise Unsupported(f"proofs reach from q = 2 to {MOST_Q}, and this has q = {q}")
-        if "#" in text or not text.replace("\n", "").isprintable():
+        plain = unicodedata.normalize("NFKC", text)
+        if any(mark in plain for mark in _HIDING) or not text.replace("\n", "").isprintable():
             raise InputError(
                 "a claim must show all that it says, so it holds no comments or hidden characters"
             )
@@ -106,9 +109,9 @@ def _bind(reader: Reader, name: str, value: Any) -> None:
 
 
 def _assert(syntax: Any, reader: Reader, theorems: Theorems) -> None:
-    if syntax.op == "call" and syntax.args[0].value in _QUESTIONS and len(syntax.args) == 2:
+    if syntax.op == "call" and called(syntax) in _QUESTIONS and len(syntax.args) == 2:
         tree = reader.tree(reader.read(syntax.args[1]))
-        if syntax.args[0].value == "irrelevant" and tree.survey.is_trivial:
+        if called(syntax) == "irrelevant" and tree.survey.is_trivial:
             raise Unsupported("irrelevant(f) is proved for one survey, and this map has none", syntax.span)
         return theorems.unique(tree)
     if syntax.op not in ("<", "≤", ">", "≥", "≡"):

@@ -42,10 +42,8 @@ class Dynamics:
             return measure(name, self.passage.transform, self.moments(states))
         if (survey := self.tree.survey.measure(name)) == INFINITE:
             return survey
-        return (
-            Interval(self.tree.low, self.tree.high) * Interval.of(self.passage.divergence(states).hull)
-            + survey
-        )
+        one_look = Interval.of(self.passage.divergence(states).hull)
+        return Interval(self.tree.low, self.tree.high) * one_look + survey
 
     def follow(
         self, start: Finite, steps: int, stop: Callable[[Zonotope, Zonotope], bool]

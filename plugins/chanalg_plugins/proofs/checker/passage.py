@@ -41,32 +41,24 @@ class Passage:
         basis = guesses.basis(values.mid, moments.mid, transform.norms)
         sizes = total(np.abs(basis))
 
-        self.coefficients = (transform.moments(self.probes * q, every=True) - 1).T * (transform.weights / q)[
-            :, None
-        ]
+        # Lemmas 2 to 4: the state, from the moments.
+        at_probes = transform.moments(self.probes * q, every=True)
+        self.coefficients = (at_probes - 1).T * (transform.weights / q)[:, None]
         matrix, dropped = transform.truncated(self.coefficients @ basis)
         steepest = grid.supremum(Ball.join(slopes) @ basis, up(sizes * grid.logarithm))
         error = dropped + transform.tail * sizes + transform.aliasing * steepest
         constant = ((self.probes * self.probes.log()).sum() + Ball.of(q).log()) @ basis
         self.state = Affine(constant.widened(error), matrix, real_part=True)
 
-        self._grid, self._functions = (
-            grid,
-            Ball.join([Ball(np.ones((len(values.mid), 1))), values @ basis], axis=1),
-        )
+        # Lemma 7: the noised moments, from the state. The functions that fit them are 1 and the f_j.
+        self._grid = grid
+        self._functions = Ball.join([Ball(np.ones((len(values.mid), 1))), values @ basis], axis=1)
         self._on_strip = Ball(np.concatenate([[1.0], up(sizes * grid.most * grid.logarithm)]))
         waves = (Ball(transform.norms) * STRIP).exp() * grid.most
         self._uniform = self._fitted(moments, waves)
         divergence = ((noised - 1) * noised.log()).sum() / q
         self.divergence = self._fitted(divergence[:, None], (Ball([grid.most]) + 1) * grid.logarithm)
-        self._weighted = [
-            self._weighted_fit(
-                moments,
-                waves,
-                *guesses.weighted_fit(shape, grid.points.mid, self._functions.mid, moments.mid, error),
-            )
-            for shape in resolution.weights
-        ]
+        self._weighted = [self._weighted_fit(moments, waves, shape, error) for shape in resolution.weights]
 
     def noised(self, states: Zonotope) -> list[Zonotope]:
         """Sets that each hold Φ of M ∘ Potts(λ). The generators of each are the images of the state's."""
@@ -78,16 +70,16 @@ class Passage:
 
     def _fitted(self, targets: Ball, on_strip: Ball) -> Affine:
         fit = guesses.fit(self._functions.mid, targets.mid)
-        return _affine(
-            fit,
-            np.concatenate([self._grid.supremum(*part) for part in self._misfits(fit, targets, on_strip)]),
-        )
+        errors = [self._grid.supremum(*part) for part in self._misfits(fit, targets, on_strip)]
+        return _affine(fit, np.concatenate(errors))
 
     def _weighted_fit(
-        self, targets: Ball, on_strip: Ball, fit: Array, weight: Array
+        self, targets: Ball, on_strip: Ball, shape: tuple[float, int, float], state_error: Array
     ) -> tuple[Affine, Affine, Array]:
         """Misfits that are at most their ratios times a function W, which is small near Trivial."""
-        grid, heights = self._grid, self._functions @ weight
+        grid, functions = self._grid, self._functions
+        fit, weight = guesses.weighted_fit(shape, grid.points.mid, functions.mid, targets.mid, state_error)
+        heights = functions @ weight
         doubt = grid.interpolation_error(heights, (self._on_strip @ np.abs(weight)).upper)
         parts = [
             (grid.interpolation_error(misfit, bound), grid.ratios(misfit.mid, heights.mid[:, 0]))

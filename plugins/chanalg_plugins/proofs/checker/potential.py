@@ -48,15 +48,14 @@ class Curvatures:
         size, coefficients = total(np.abs(potential)), passage.coefficients @ potential
         terms = derivatives.times(coefficients[transform.followed])
         thinning = Ball.of((1 + tree.thinning) / 2).widened(Ball.of((1 - tree.thinning) / 2).upper)
-        curvature = (
-            self._own @ potential + Ball.join([moments(terms).hull for moments in self._moments]) * thinning
-        )
+        coupling = Ball.join([moments(terms).hull for moments in self._moments]) * thinning  # ∂₁∂₂χ
+        curvature = self._own @ potential + coupling
 
+        # Lemmas 3 and 4 bound y₁y₂∂₁∂₂ of what is not followed, and Lemma 5 bounds the rest on the strip.
         bent, dropped = transform.truncated(Ball(coefficients.size) * transform.squares)
-        misfit = (
-            Ball(up(dropped + 2 * size * (transform.curved_tail + transform.kernel_aliasing))) * tree.high
-        )
-        misfit = misfit / min(1 - tree.strength, 1 + (tree.q - 1) * tree.strength) ** 2
+        unfollowed = Ball(up(dropped + 2 * size * (transform.curved_tail + transform.kernel_aliasing)))
+        least_y = min(1 - tree.strength, 1 + (tree.q - 1) * tree.strength)
+        misfit = unfollowed * tree.high / least_y**2
         waves = (bent * (Ball(transform.norms) * STRIP).exp()).sum() * tree.high * grid.most / grid.least
         on_strip = (Ball(size) * self._largest_probe * self._largest_probe + waves) / grid.least + size + 1
         return (misfit + grid.supremum(curvature[:, np.newaxis] - 1, float(on_strip.upper))).upper

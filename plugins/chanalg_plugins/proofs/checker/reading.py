@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from fractions import Fraction
 from itertools import permutations
+from operator import add, mul, sub, truediv
 from typing import Any, NamedTuple
 
 from attrs import evolve
@@ -22,6 +23,7 @@ from chanalg_plugins.proofs.checker.trees import Tree
 MEASURES = ("Pe", "C", "chi2", "SKL", "Z")
 _SCOPE = "proofs cover BP(λ, d or Pois(d), survey), with a finite symmetric survey and start"
 _MOST_FINITE_LOOKS = 64  # a budget
+_ARITHMETIC: dict[str, Any] = {"+": add, "-": sub, "*": mul, "·": mul, "/": truediv, "^": pow, "**": pow}
 _SPELLINGS = {"lambda": "λ", "lam": "λ", "epsilon": "ε", "eps": "ε", "delta": "δ"}
 
 
@@ -33,6 +35,11 @@ class Part(NamedTuple):
     """Some branches of a mixture, whose weights need not yet sum to 1."""
 
     rows: list[list[Fraction]]
+
+
+def called(call: Any) -> str:
+    """The name before a call's brackets. It is empty if something else stands there."""
+    return call.args[0].value if call.args[0].op == "name" else ""
 
 
 def _outside(what: str) -> Unsupported:
@@ -120,12 +127,12 @@ class Reader:
 
     def _call(self, syntax: Any) -> Any:
         callee, *arguments = syntax.args
-        name = callee.value if callee.op == "name" else None
+        name = called(syntax)
         function: Callable[..., Any]
         if name in MEASURES:
             function = functools.partial(self._measured, name, syntax)
         else:
-            function = self.functions.get(name or "") or functools.partial(
+            function = self.functions.get(name) or functools.partial(
                 self._apply, self.tree(self.read(callee))
             )
         given = [self.read(part) for part in arguments if part.op != "binding"]
@@ -141,16 +148,8 @@ class Reader:
 
     def _operate(self, op: str, left: Any, right: Any) -> Any:
         match op, left, right:
-            case "+", Interval(), Interval():
-                return left + right
-            case "-", Interval(), Interval():
-                return left - right
-            case "*" | "·", Interval(), Interval():
-                return left * right
-            case "/", Interval(), Interval():
-                return left / right
-            case "^" | "**", Interval(), Interval():
-                return left**right
+            case _, Interval(), Interval() if op in _ARITHMETIC:
+                return _ARITHMETIC[op](left, right)
             case "*" | "·", Interval(), Finite():
                 return Part(right.rows(_within(left, 0, 1)))
             case "+", Part(), Part():

@@ -87,11 +87,9 @@ class Theorems:
             if isinstance(failure, Hopeless) or orbit.count <= _PLAIN_STEPS:
                 raise
             return self._between(name, tree, Finite.potts(tree.q, 0), _PLAIN_STEPS)
-        return (
-            Finite.potts(tree.q, 0).measure(name)
-            if states is None
-            else self._dynamics(tree).measure(name, states)
-        )
+        if states is None:
+            return Finite.potts(tree.q, 0).measure(name)
+        return self._dynamics(tree).measure(name, states)
 
     def _between(self, name: str, tree: Tree, start: Finite, count: float) -> Interval:
         """For a channel that lies between this orbit and the one from Id."""

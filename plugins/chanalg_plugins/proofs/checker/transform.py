@@ -47,12 +47,8 @@ class Face:
         self.tail = up(total(weights.size[far]) + unlisted)
         self.curved_tail = up(total(up(weights.size * squares)[far]) + unlisted)
         kept = np.argsort(norms, kind="stable")[: np.count_nonzero(~far)]
-        self.steps, self.norms, self.weights, self.squares = (
-            steps[kept],
-            norms[kept],
-            weights[kept],
-            squares[kept],
-        )
+        self.steps, self.norms = steps[kept], norms[kept]
+        self.weights, self.squares = weights[kept], squares[kept]
         self.exponents = self._exponents(self.steps)
 
     def _exponents(self, steps: Array) -> Ball:
