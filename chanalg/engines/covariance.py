@@ -44,6 +44,7 @@ _MAX_UNFOLDED_Q = 6  # budget: 720 permutations of an atom
 _MAX_DENSE_Q = 20  # budget: a matrix of 190 rows; beyond it Arnoldi's method is quicker
 _MAX_DENSE_ROWS = 1000  # budget: of a system, whose eigenvalues lie too close together for that method
 _MAX_EXACT_ROWS = 15  # budget: of an elimination in fractions, as at q = 6
+_MAX_BITS = 2**13  # budget: of a fraction, whose length may double at each step of an inner iteration
 _TOO_MANY = "it has too many atoms at Trivial"
 
 
@@ -67,6 +68,8 @@ def _uniform(posteriors: Array) -> Array:
 def _merged(*parts: Blurred) -> Blurred:
     """All these atoms, with equal posteriors joined."""
     weights, posteriors, spreads = map(np.concatenate, zip(*parts, strict=True))
+    if posteriors.dtype == object and max(p.denominator for p in posteriors.flat).bit_length() > _MAX_BITS:
+        raise Unsupported("its fractions are too long")
     groups: dict[tuple[Real, ...], list[int]] = {}
     for atom, uniform in enumerate(_uniform(posteriors)):
         if weights[atom]:

@@ -13,6 +13,7 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from chanalg.common.memo import cached
+from chanalg.graph import build
 from chanalg.graph.node import (
     Arrivals,
     Compose,
@@ -30,6 +31,7 @@ from chanalg.graph.node import (
 from chanalg.mathematics.distributions import Continuous, Source
 
 _NOISY_OVERLAP = 1e-3  # a budget: behind a kernel with less, detail would last for thousands of steps
+_UNSEEN = 1e-100  # derived: the faintest channel that every engine tells from Trivial
 
 
 def forgets(f: Map) -> bool:
@@ -82,6 +84,11 @@ def faintness(f: Node) -> float:
     return min(math.prod(map(small_part, walk(part))) for part in parts)
 
 
+def may_hide_survey(f: Map) -> bool:
+    """Whether a survey may have rounded to Trivial, or be a variable that only nears it."""
+    return not build.keeps_trivial(f) and (bool(f.free) or faintness(f) <= _UNSEEN)
+
+
 def _small_part(node: Node) -> float:
     match node:
         case Primitive():
@@ -110,5 +117,7 @@ def _source_part(data: Source) -> float:
         return min(depth, math.exp(-depth))
     atoms = data.atoms()
     gaps = np.diff(np.sort(atoms.posteriors))
+    if not (atoms.exact or gaps.any()):
+        return 0  # it may only have rounded to Trivial
     parts = atoms.weights, atoms.posteriors[atoms.posteriors != 0], gaps[gaps != 0] ** 2
     return float(min(part.min(initial=1) for part in parts))

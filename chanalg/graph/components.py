@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from chanalg.graph import build
-from chanalg.graph.node import Fix, Map, Node, Recursion, postorder
-from chanalg.graph.recursions import is_monotone, starts_at_an_end
+from chanalg.graph.node import Map, Node, Recursion, postorder
+from chanalg.graph.recursions import ends_at_nearest_fixed_point
 
 _ALL = -1  # a member that leads to every other, from which a walk begins
 
@@ -55,8 +55,7 @@ def split(first: Recursion) -> Sequence[Node]:
     """The members of a recursion, with as few as can be in any one system."""
     size, known = len(first.starts), {}
     if size > 1 and len(parts := components(first.map)) > 1:
-        goes_one_way = isinstance(first, Fix) and starts_at_an_end(first) and is_monotone(first.map)
-        known = (_part_by_part if goes_one_way else _without_still_parts)(first, parts)
+        known = (_part_by_part if ends_at_nearest_fixed_point(first) else _without_still_parts)(first, parts)
     return [known.get(member) or first.sibling(member) for member in range(size)]
 
 

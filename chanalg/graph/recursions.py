@@ -30,9 +30,24 @@ def is_monotone(f: Map) -> bool:
     return all(node.operator.monotone for node in moving if isinstance(node, Operate))
 
 
-def starts_at_an_end(node: Recursion) -> bool:
+def starts_at_an_end(*nodes: Recursion) -> bool:
     """Whether every member starts from Id, or every one from Trivial. A monotone map then goes one way."""
-    return any(all(start == end(start.q) for start in node.starts) for end in (build.identity, build.trivial))
+    starts = [start for node in nodes for start in node.starts]
+    return any(all(start == end(start.q) for start in starts) for end in (build.identity, build.trivial))
+
+
+def ends_at_nearest_fixed_point(node: Recursion) -> bool:
+    """Whether it is the greatest or the least fixed point of a monotone map."""
+    return isinstance(node, Fix) and starts_at_an_end(node) and is_monotone(node.map) and not may_jump(node)
+
+
+def may_jump(node: Recursion) -> bool:
+    """Whether an inner limit may jump at a channel that the orbit only nears, as one may at Trivial.
+
+    A limit from Id is continuous along a falling orbit, and one from Trivial along a rising one.
+    """
+    inner = [part for part in build.moving_parts(node.map) if isinstance(part, Fix)]
+    return bool(inner) and not starts_at_an_end(node, *inner)
 
 
 def undamped(f: Map) -> Map:
@@ -62,11 +77,7 @@ def _undamped_limit(node: Recursion) -> tuple[Node, ...] | None:
     bare = undamped(node.map)
     if bare == node.map:
         return None
-    # From an end of the order, a continuous monotone map and its damped form both go to the nearest fixed
-    # point. An inner limit may jump at a channel that the bare map reaches and the damped one only nears.
-    moving = build.moving_parts(bare)
-    continuous = not any(isinstance(part, Fix) for part in moving)
-    same = (starts_at_an_end(node) and is_monotone(bare) and continuous) or not moving
+    same = ends_at_nearest_fixed_point(node) or not build.moving_parts(bare)
     return build.fix_each(bare, node.starts) if same else None
 
 

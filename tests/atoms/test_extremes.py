@@ -139,3 +139,8 @@ def test_a_tiny_overlap_keeps_its_digits_under_an_operator():
     found = chanalg.evaluate("Z(restrict(BSC(0.11)^★300 ★ BSC(0.13)^★300))")
     truth = (16 * 0.11 * 0.89 * 0.13 * 0.87) ** 150
     assert abs(found.value - truth) <= found.error + 1e-13 * truth <= 1e-8 * truth
+
+
+def test_a_chance_below_the_range_of_floats():
+    found = chanalg.evaluate("Pe(Potts(0.5)^★Offspring([exp(-1000), 0, 1 - exp(-1000)]))", q=3)
+    assert abs(found.value - 1 / 3) <= found.error < 1e-12

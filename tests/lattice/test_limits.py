@@ -158,3 +158,47 @@ def test_a_coarser_run_may_hand_on_a_rate_of_one():
     """A share 3·(1 − 1/(3p)) = 6e-8 is known, and the rate there is 1 − 2e-8."""
     found = lattice("C(fix(M^★Binom(3, 0.33333334) ★ EC(1 - 1e-32), start=Trivial))", 2, tol=1e-4)
     assert abs(found.value - 6e-8 * math.log(2)) <= found.error < 1e-4
+
+
+DYING, GROWING = "BP(0.3, Pois(5))", "BP(0.6, Pois(5))"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"fix({GROWING}, iterate({DYING}, 100))",
+        f"fix(BP(0.6, Pois(5), iterate({DYING}, 100)), Trivial)",
+        f"fix((A, B) ↦ (A ∘ Potts(0.5), fix({GROWING}, A)))[1]",
+        f"fix((A, B) ↦ ({DYING}(A), fix(BP(0.6, Pois(5), A), Trivial)))[1]",
+    ],
+)
+def test_a_channel_that_only_nears_trivial_is_magnified(text):
+    """At q = 2, every start but Trivial has the limit that Id has."""
+    assert_same(chanalg.evaluate(f"chi2({text})", q=2), lattice(f"chi2(fix({GROWING}))", 2), 1e-7)
+
+
+def test_a_dying_iterate_keeps_its_size():
+    """From 1e-21 on, a step multiplies χ² by dλ² = 0.45."""
+    weak = f"iterate({DYING}, 50)"
+    found = lattice(f"chi2(iterate({GROWING}, 135, iterate({DYING}, 100)))", 2)
+    erased = lattice(f"chi2(iterate({GROWING}, 135, 0.45^50·{weak} + (1 - 0.45^50)·Trivial))", 2)
+    assert found.value > 0.1 and abs(found.value - erased.value) < 1e-7
+
+
+@pytest.mark.parametrize(
+    "start", [f"iterate({DYING}, 1000)", f"iterate((A, B) ↦ ({DYING}(B), BP(0.31, Pois(5))(A)), 1000)[0]"]
+)
+@pytest.mark.parametrize("recursion", [f"fix({GROWING}, {{}})", f"iterate({GROWING}, 600, {{}})"])
+def test_a_trace_that_floats_cannot_follow_is_not_magnified(recursion, start):
+    with pytest.raises(NotConverged, match="too faint"):
+        lattice(f"chi2({recursion.format(start)})", 2)
+
+
+@pytest.mark.parametrize("engine", ["lattice", "population"])
+@pytest.mark.parametrize(
+    "faint", ["Potts(exp(-1000))", "iterate(M ∘ Potts(0.5), 5000)", "iterate(M ⊞ M, 100, Potts(0.5))"]
+)
+@pytest.mark.parametrize("recursion", [f"fix({GROWING}, {{}})", "fix(BP(0.6, Pois(5), {}), Trivial)"])
+def test_what_rounds_to_trivial_is_not_taken_for_it(recursion, faint, engine):
+    with pytest.raises(chanalg.ComputeError, match=r"too faint|cannot tell from Trivial"):
+        chanalg.evaluate(f"chi2({recursion.format(faint)})", q=2, engine=engine)

@@ -181,3 +181,8 @@ def test_a_nearly_perfect_look_beside_an_asymmetric_one_is_drawn_for_every_input
     text = f"C(Matrix([{rows}]) ★ Potts(0.99999999))"
     truth = chanalg.evaluate(text, q=q, engine="atoms").value
     assert_holds(sampled(text, q, tol=None), truth, 1e-6)
+
+
+def test_an_inner_limit_that_may_jump_is_declined():
+    with pytest.raises(Unsupported, match="inner limit"):
+        sampled("C(fix((A, B) ↦ (A ∘ Potts(0.5), fix(BP(0.6, Pois(5)), A)))[1])", 6)

@@ -217,7 +217,7 @@ def _chances(algebra: Products, law: Law) -> tuple[list[Real], list[float], floa
     rest, slack, rounding = Fraction(1), 0.0, 0.0
     while len(chances) <= longest:
         count, chance = len(chances), law.probability(len(chances))
-        if isinstance(chance, float) and chance:  # it came from a sum of logarithms of about this size
+        if isinstance(chance, float) and float(chance):  # it came from a sum of logarithms of about this size
             magnitude = 2 + count * math.log(count + 1) - math.log(chance)
             relative = tuning.CHANCE_ROUNDINGS * EPSILON * magnitude
             slack, rounding = slack + relative * chance, max(rounding, relative)

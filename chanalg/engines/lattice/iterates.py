@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from chanalg.common import progress
 from chanalg.common.errors import NotConverged
 from chanalg.engines.lattice import tuning
@@ -61,9 +63,11 @@ class LongIterate(Stepper):
         algebra, point, size = self.algebra, after.vector, length(after.vector)
         if self.forgets and (growth := self.weak_growth(before.vector, point)) and growth.dies_out:
             slowest_fall = -max(growth.excess, growth.gain) / 2
-            if size * math.exp(-slowest_fall * remaining) < tuning.INFINITESIMAL:
+            # Another recursion may magnify what is left, so steps that are few are taken.
+            negligible = tuning.INFINITESIMAL if remaining > algebra.budget else tuning.VANISHED
+            if size * math.exp(-slowest_fall * remaining) < negligible:
                 algebra.slack += tuning.INFINITESIMAL
-                return self.trivial()
+                return [spectrum.scaled(tuning.TRACE / size) for spectrum in after.spectra]
         change = self._change(before, after, done, remaining)
         steps_to_go = self._steps_to_go(change, size, done)
         if steps_to_go is None:
@@ -77,7 +81,8 @@ class LongIterate(Stepper):
             if rest is Rest.REPELS or (rest is Rest.NEUTRAL and change * remaining > tuning.UNDECIDED):
                 raise too_faint()
         algebra.slack += change * min(steps_to_go, remaining)
-        return self._at_rest(after.spectra, remaining)
+        shares = np.where(self.vectors.lengths(point) < tuning.VANISHED, tuning.TRACE / tuning.VANISHED, 1)
+        return self._at_rest(list(map(Spectrum.scaled, after.spectra, shares.tolist())), remaining)
 
     def _at_rest(self, spectra: list[Spectrum], remaining: int) -> list[Spectrum]:
         """An additive measure may go on for ever, unless the map forgets."""
@@ -88,7 +93,7 @@ class LongIterate(Stepper):
             spectra, repeats = self.additive.put(spectra, measures), self.algebra.repeats
             repeats["additive"] = max(repeats["additive"], terms)
         for spectrum in spectra:
-            spectrum.at_rest = True
+            spectrum.at_rest = spectrum.strength > tuning.VANISHED  # or else it may have rounded to Trivial
         return spectra
 
     def _change(self, before: _State, after: _State, done: int, remaining: int) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 
 from chanalg.common import progress
 from chanalg.common.errors import NotConverged, Unsupported
+from chanalg.engines.faintness import may_hide_survey
 from chanalg.engines.lattice import tuning
 from chanalg.engines.lattice.additive import ENDLESS, Additive
 from chanalg.engines.lattice.orbits import Orbit
@@ -145,10 +146,10 @@ class Limit(Stepper):
 
     def _trivial_holds(self, found: Solution) -> bool:
         """Whether an orbit that never left Trivial, or that the solver followed there, surely ends there."""
-        if self.excess is not None:
-            return self.from_trivial or tuning.GROWTH_CURVATURE * self.scale * found.error < -self.excess
-        if self.from_trivial and self.faintness > tuning.VANISHED:
+        if self.from_trivial and not may_hide_survey(self.node.map):
             return True
+        if self.excess is not None:
+            return tuning.GROWTH_CURVATURE * self.scale * found.error < -self.excess
         contracts = not self.orbit.first_slow and 0 < found.rate < 1
         return contracts and (self.from_id or not self.may_hide_motion(found.point))
 
@@ -156,7 +157,7 @@ class Limit(Stepper):
         """How far from Trivial the limit may be, if it does not surely hold."""
         start = self.vectors.of(starts)
         began_there = all(isinstance(s, Spectrum) and s.at_rest for s in starts) and not start.any()
-        if self.from_id or began_there or (self.excess or 0) < 0:
+        if self.from_id or (began_there and not may_hide_survey(self.node.map)) or (self.excess or 0) < 0:
             return found.error
         # A start too weak to be seen to grow may yet rise as high as the limit from Id.
         try:

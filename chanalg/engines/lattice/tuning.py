@@ -15,6 +15,7 @@ LEAST_Q_OF_ORBITS = 5  # fitted by timing: from here on a symmetric tensor is qu
 TINIEST = 1e-300  # derived: near underflow. It keeps a logarithm or a quotient finite
 ROUNDING = 1e-15  # derived: of one transform, whose Φ − 1 is a sum of terms of size 1
 VANISHED = 1e-100  # derived: a vector with smaller entries has no length, since their squares underflow
+TRACE = VANISHED**2  # derived: it stands for any fainter channel. It is not Trivial, and is never followed
 ADDITIVE_SCALE = 1e-100  # derived: an additive measure a is carried as exp(−εa), which is linear in a…
 LARGEST_ADDITIVE = 1e80  # …up to here
 

@@ -7,7 +7,7 @@ from chanalg.common.errors import Unsupported
 from chanalg.common.settings import Settings
 from chanalg.engines.population import costs, tuning
 from chanalg.graph.node import Arrivals, Iterate, Node, Power, Recursion, walk
-from chanalg.graph.recursions import is_monotone
+from chanalg.graph.recursions import is_monotone, may_jump
 
 _GIB = 2**30
 
@@ -55,6 +55,8 @@ def plan(channel: Node, settings: Settings) -> Plan:
     if not channel.symmetric and most_looks(channel) > tuning.MOST_ASYMMETRIC_LOOKS:
         limit = tuning.MOST_ASYMMETRIC_LOOKS
         raise Unsupported(f"more than {limit:g} looks would magnify the rounding of an asymmetric channel")
+    if any(isinstance(node, Recursion) and len(node.starts) > 1 and may_jump(node) for node in nodes):
+        raise Unsupported("an inner limit could magnify a member that its samples take for Trivial")
     size = _first_size(q, channel.symmetric)
 
     # In bytes for each sample: the iterates of two rounds, and what one replica has alive within a sweep.

@@ -13,6 +13,7 @@ import numpy as np
 
 from chanalg.common import progress
 from chanalg.common.errors import NotConverged, Unsupported
+from chanalg.engines.faintness import may_hide_survey
 from chanalg.engines.population import basins, costs, tuning
 from chanalg.engines.population.levels import is_extreme, member_levels
 from chanalg.engines.population.planning import closed_loops, most_looks
@@ -134,7 +135,8 @@ class Replica:
         least = math.log(tuning.WEAKEST_SYMMETRIC if loop.symmetric else tuning.WEAKEST_ASYMMETRIC)
         if member_levels(start).max() > least or member_levels(self._step(loop.map, start)).max() > least:
             return
-        if all(node == build.trivial(node.q) for node in loop.starts) and fixes_trivial(loop.map):
+        from_trivial = all(node == build.trivial(node.q) for node in loop.starts)
+        if from_trivial and fixes_trivial(loop.map) and not may_hide_survey(loop.map):
             return
         ended = (other for other, follower in self.followers.items() if follower.absorbed)
         absorbed = {
@@ -224,7 +226,9 @@ def _less_damped(f: Map, size: int) -> Map:
 
 
 def _is_informative(node: Node) -> bool:
-    """Whether it is a source other than Trivial."""
+    """Whether it is a source other than Trivial, or may only have rounded to that."""
     if not isinstance(node, Primitive):
         return False
-    return isinstance(node.data, Continuous) or bool(np.ptp(node.data.atoms().posteriors, axis=1).any())
+    if isinstance(node.data, Continuous) or not (atoms := node.data.atoms()).exact:
+        return True
+    return bool(np.ptp(atoms.posteriors, axis=1).any())
