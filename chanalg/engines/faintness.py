@@ -26,12 +26,13 @@ from chanalg.graph.node import (
     Power,
     Primitive,
     Recursion,
+    Star,
     walk,
 )
 from chanalg.mathematics.distributions import Continuous, Source
 
 _NOISY_OVERLAP = 1e-3  # a budget: behind a kernel with less, detail would last for thousands of steps
-_UNSEEN = 1e-100  # derived: the faintest channel that every engine tells from Trivial
+UNSEEN = 1e-100  # derived: the faintest channel that every engine tells from Trivial or Id
 
 
 def forgets(f: Map) -> bool:
@@ -81,12 +82,38 @@ def faintness(f: Node) -> float:
     """
     parts = f.bodies if isinstance(f, Map) else [f]
     small_part = functools.cache(_small_part)
-    return min(math.prod(map(small_part, walk(part))) for part in parts)
+    return min(min(math.prod(map(small_part, walk(part))), _least_overlap(part)) for part in parts)
+
+
+def _least_overlap(root: Node) -> float:
+    """How near to Id the constant products come, though none of their looks does: a lower bound on Z."""
+    overlaps: dict[Node, float] = {}
+    for node in walk(root):
+        if node.kind == "channel" and not node.free:
+            overlaps[node] = _overlap(node, [overlaps.get(child, 1) for child in node.children])
+    return min((z for node, z in overlaps.items() if isinstance(node, Star | Power)), default=1)
+
+
+def _overlap(node: Node, below: list[float]) -> float:
+    match node:
+        case Primitive() if isinstance(node.data, Continuous):
+            return math.exp(-_depth(node.data))
+        case Primitive():
+            atoms = node.data.atoms().floats()
+            pairs = np.sqrt(atoms.posteriors).sum(axis=1) ** 2 - 1
+            return max(float(atoms.weights @ pairs) / (node.q - 1), 0)
+        case Star():
+            return math.prod(below)
+        case Power():
+            return math.exp(node.law.cumulant(np.log([max(below[0], UNSEEN)]))[0])
+        case Mix():
+            return float(np.array(node.weights, float) @ below)
+    return max(below, default=1)
 
 
 def may_hide_survey(f: Map) -> bool:
     """Whether a survey may have rounded to Trivial, or be a variable that only nears it."""
-    return not build.keeps_trivial(f) and (bool(f.free) or faintness(f) <= _UNSEEN)
+    return not build.keeps_trivial(f) and (bool(f.free) or faintness(f) <= UNSEEN)
 
 
 def _small_part(node: Node) -> float:
@@ -112,12 +139,16 @@ def _small_part(node: Node) -> float:
 def _source_part(data: Source) -> float:
     """Its least chance, or the square of the least gap in a posterior, whichever is nearer to nothing."""
     if isinstance(data, Continuous):
-        logs = data.log_transform(np.array([[0.5, 0.5] + [0] * (data.q - 2)], complex))
-        depth = 0.0 if logs is None else -float(logs[0].real)
-        return min(depth, math.exp(-depth))
+        return min(depth := _depth(data), math.exp(-depth))
     atoms = data.atoms()
     gaps = np.diff(np.sort(atoms.posteriors))
     if not (atoms.exact or gaps.any()):
         return 0  # it may only have rounded to Trivial
     parts = atoms.weights, atoms.posteriors[atoms.posteriors != 0], gaps[gaps != 0] ** 2
     return float(min(part.min(initial=1) for part in parts))
+
+
+def _depth(data: Continuous) -> float:
+    """−log Z, or 0 if it is unknown."""
+    logs = data.log_transform(np.array([[0.5, 0.5] + [0] * (data.q - 2)], complex))
+    return 0.0 if logs is None else -float(logs[0].real)

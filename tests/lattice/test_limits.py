@@ -202,3 +202,18 @@ def test_a_trace_that_floats_cannot_follow_is_not_magnified(recursion, start):
 def test_what_rounds_to_trivial_is_not_taken_for_it(recursion, faint, engine):
     with pytest.raises(chanalg.ComputeError, match=r"too faint|cannot tell from Trivial"):
         chanalg.evaluate(f"chi2({recursion.format(faint)})", q=2, engine=engine)
+
+
+@pytest.mark.parametrize(
+    ("text", "engine"),
+    [
+        ("fix(M ↦ M ⊞ BSC(0.1)^★100)", "lattice"),
+        ("iterate((M ⊞ M)^★Offspring([0, 0.7, 0.3]), 1e9, BSC(0.1)^★100)", "lattice"),
+        ("fix(M ⊞ M, BSC(0.1)^★5000)", "population"),
+        ("fix(M ↦ M ⊞ EC(1e-400))", "population"),
+    ],
+)
+def test_what_rounds_to_id_is_not_taken_for_it(text, engine):
+    """Each of these tends to Trivial."""
+    with pytest.raises(chanalg.ComputeError, match=r"too faint|cannot tell from Id"):
+        chanalg.evaluate(f"chi2({text})", q=2, engine=engine)

@@ -13,9 +13,9 @@ import numpy as np
 
 from chanalg.common import progress
 from chanalg.common.errors import NotConverged, Unsupported
-from chanalg.engines.faintness import may_hide_survey
+from chanalg.engines.faintness import UNSEEN, faintness, forgets, may_hide_survey
 from chanalg.engines.population import basins, costs, tuning
-from chanalg.engines.population.levels import is_extreme, member_levels
+from chanalg.engines.population.levels import TOP, is_extreme, member_levels
 from chanalg.engines.population.planning import closed_loops, most_looks
 from chanalg.engines.population.recursions import RecursiveAlgebra
 from chanalg.engines.population.sample import Population, Sampler, State, Step
@@ -98,6 +98,7 @@ class Replica:
         for loop in closed_loops(self.channel):
             start = self._run(loop.starts)
             self._check_resolved(loop, start)
+            self._check_resolved_at_id(loop, start)
             if isinstance(loop, Fix) or loop in self.deep:
                 self._follow(loop, start)
 
@@ -152,6 +153,21 @@ class Replica:
         # With no growth at all, a survey still adds up without bound in a limit.
         if growth > (-tuning.NEUTRAL_GROWTH if isinstance(loop, Fix) else tuning.NEUTRAL_GROWTH):
             raise Unsupported("the iteration magnifies a channel that floats cannot tell from Trivial")
+
+    def _check_resolved_at_id(self, loop: Recursion, start: State) -> None:
+        """The mirror image: a parity check magnifies the doubt that is left in a channel next to Id."""
+        if member_levels(start).min() < TOP or forgets(loop.map):
+            return
+        if not any(faintness(part) <= UNSEEN for part in (loop.map, *loop.starts)):
+            return
+        if member_levels(self._step(loop.map, start)).min() < TOP:
+            return
+        probe = [Population.erasure(value.q, math.log(tuning.PROBE_LAMBDA)) for value in start]
+        fall = (member_levels(probe) - member_levels(self._step(loop.map, probe))).max()
+        if fall > (-tuning.NEUTRAL_GROWTH if isinstance(loop, Fix) else tuning.NEUTRAL_GROWTH):
+            raise Unsupported(
+                "the iteration magnifies the noise of a channel that floats cannot tell from Id"
+            )
 
     def check_room(self, steps: float) -> None:
         """Each `iterate` must go on for so many more steps, and have nothing that counts them all.
