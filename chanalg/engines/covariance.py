@@ -32,6 +32,7 @@ from chanalg.mathematics.permutations import unfolded
 from chanalg.mathematics.rationals import simplest_between
 
 _ROUNDING = 64 * sys.float_info.epsilon  # budget: posteriors this close, relatively, differ by rounding
+_CANCELLING = 2 * sys.float_info.epsilon  # derived: of a Jacobian's entry, and of what is taken from it
 _STEP = Fraction(1, 2**17)  # derived: central differences err least at a step of about ε^(1/3)
 _KINK = math.sqrt(_STEP)  # derived: one-sided slopes differ by about _STEP if smooth, and by about 1 if not
 _QUADRATURE = 1e-12  # budget: the accuracy asked of a continuous channel
@@ -81,30 +82,15 @@ def _merged(*parts: Blurred) -> Blurred:
     )
 
 
-def _image(operands: Sequence[Blurred], images: Array, jacobians: Sequence[Array]) -> Blurred:
-    """The result of an operation, row by row of its operands.
-
-    images[a] is the new posterior times the factor on the weight, and jacobians[i][a] is its derivative with
-    respect to the posterior of operand i.
-    """
-    factors = images.sum(axis=1)
-    divisors = np.where(factors > 0, factors, 1)
-    posteriors = images / divisors[:, None]
-    weights = factors * np.prod([operand.weights for operand in operands], axis=0)
-    spreads: Any = 0
-    for operand, jacobian in zip(operands, jacobians, strict=True):
-        centred = jacobian - posteriors[:, :, None] * jacobian.sum(axis=1)[:, None]
-        normalised = centred / divisors[:, None, None]
-        congruent = normalised[:, None] @ operand.spreads @ normalised[:, None].swapaxes(2, 3)
-        spreads = spreads + congruent * (weights / operand.weights)[:, None, None, None]
-    return Blurred(weights, posteriors, spreads)
-
-
 class _Blurring(Algebra[Blurred]):
-    """Carries `batch` weak channels at once, in fractions if `exact`. Operators are differenced by `step`."""
+    """Carries `batch` weak channels at once, in fractions if `exact`.
 
-    def __init__(self, batch: int, exact: bool = False, step: Fraction = _STEP) -> None:
-        self.batch, self.exact, self.step = batch, exact, step if exact else float(step)
+    If it is `disturbed`, it errs on purpose: operators take twice the step, and roundings are enlarged.
+    """
+
+    def __init__(self, batch: int, exact: bool = False, disturbed: bool = False) -> None:
+        self.batch, self.exact, self.disturbed = batch, exact, disturbed
+        self.step = _STEP if exact else float(_STEP) * (2 if disturbed else 1)
         self.matrix = functools.cache(lambda kernel: self.numbers(kernel.matrix))
         self.inexact_by = _ROUNDING
 
@@ -125,6 +111,26 @@ class _Blurring(Algebra[Blurred]):
     def _reserve(self, atoms: int, q: int) -> None:
         if atoms > _MAX_ATOMS or atoms * max(self.batch, 1) * q * q > _MAX_ENTRIES:
             raise Unsupported(_TOO_MANY)
+
+    def _image(self, operands: Sequence[Blurred], images: Array, jacobians: Sequence[Array]) -> Blurred:
+        """The result of an operation, row by row of its operands.
+
+        images[a] is the new posterior times the factor on the weight, and jacobians[i][a] is its derivative
+        with respect to the posterior of operand i.
+        """
+        factors = images.sum(axis=1)
+        divisors = np.where(factors > 0, factors, 1)
+        posteriors = images / divisors[:, None]
+        weights = factors * np.prod([operand.weights for operand in operands], axis=0)
+        spreads: Any = 0
+        for operand, jacobian in zip(operands, jacobians, strict=True):
+            centred = jacobian - posteriors[:, :, None] * jacobian.sum(axis=1)[:, None]
+            if self.disturbed:  # behind a weak kernel that difference cancels, and loses digits
+                centred = centred + _CANCELLING * abs(jacobian) * np.sign(centred)
+            normalised = centred / divisors[:, None, None]
+            congruent = normalised[:, None] @ operand.spreads @ normalised[:, None].swapaxes(2, 3)
+            spreads = spreads + congruent * (weights / operand.weights)[:, None, None, None]
+        return Blurred(weights, posteriors, spreads)
 
     def source(self, data: Source) -> Blurred:
         q = data.q
@@ -151,7 +157,7 @@ class _Blurring(Algebra[Blurred]):
     def compose(self, value: Blurred, kernel: Kernel) -> Blurred:
         self._reserve(len(value.weights), max(kernel.q, kernel.outputs))
         linear = self.matrix(kernel) * kernel.outputs / kernel.q
-        return _merged(_image([value], value.posteriors @ linear.T, [linear[None]]))
+        return _merged(self._image([value], value.posteriors @ linear.T, [linear[None]]))
 
     def contract(self, values: Sequence[Blurred], factor: Kernel) -> Blurred:
         assert isinstance(factor, Factor)
@@ -169,7 +175,7 @@ class _Blurring(Algebra[Blurred]):
             return images(inputs).reshape(-1, size, factor.q).swapaxes(1, 2)
 
         return _merged(
-            _image(operands, images(rows), [jacobian(*place) for place in enumerate(factor.sizes)])
+            self._image(operands, images(rows), [jacobian(*place) for place in enumerate(factor.sizes)])
         )
 
     def star(self, values: Sequence[Blurred]) -> Blurred:
@@ -181,7 +187,7 @@ class _Blurring(Algebra[Blurred]):
         first, second = self._combinations([first, second])
         q = first.posteriors.shape[1]
         jacobians = [q * other.posteriors[:, None] * np.eye(q, dtype=int) for other in (second, first)]
-        return _merged(_image([first, second], q * first.posteriors * second.posteriors, jacobians))
+        return _merged(self._image([first, second], q * first.posteriors * second.posteriors, jacobians))
 
     def _combinations(self, values: Sequence[Blurred]) -> list[Blurred]:
         """The operands, repeated so that their rows run through every choice of one atom from each."""
@@ -228,7 +234,7 @@ class _Blurring(Algebra[Blurred]):
         ]
         repeated = [Blurred(*(np.repeat(part, branches, axis=0) for part in operand)) for operand in operands]
         self.inexact_by = max(self.inexact_by, float(_STEP) ** 2)
-        return _merged(_image(repeated, centre.reshape(-1, size), jacobians))
+        return _merged(self._image(repeated, centre.reshape(-1, size), jacobians))
 
     def _jacobian(self, images: Callable[[Array], Array], rows: Array, centre: Array) -> Array:
         """Central differences. Each entry moves in proportion to itself, so that a zero stays a zero."""
@@ -286,14 +292,14 @@ def _is_dense(f: Map) -> bool:
     )
 
 
-def _matrix(f: Map, exact: bool = False, step: Fraction = _STEP) -> tuple[Array, float]:
+def _matrix(f: Map, exact: bool = False, disturbed: bool = False) -> tuple[Array, float]:
     """The derivative and its relative error."""
     ends = np.cumsum([0, *_dimensions(f)])
     batches = [
         np.pad(_basis(variable.q), [(first, ends[-1] - last), (0, 0), (0, 0)])
         for variable, (first, last) in zip(f.variables, itertools.pairwise(ends), strict=True)
     ]
-    algebra = _Blurring(int(ends[-1]), exact, step)
+    algebra = _Blurring(int(ends[-1]), exact, disturbed)
     with np.errstate(over="ignore", invalid="ignore"):
         images = algebra.derivative(f)(batches)
     matrix = np.hstack([image[:, *np.triu_indices(image.shape[1] - 1)] for image in images])
@@ -344,7 +350,7 @@ def spectral_radius_with_error(f: Map) -> tuple[Real, float]:
     matrix, inexact_by = _matrix(f)
     radius, size = _radius(matrix), inexact_by * max(abs(matrix).max(), _ROUNDING)
     noises = size * np.random.default_rng(0).normal(size=(2, *matrix.shape))
-    others = [_matrix(f, step=2 * _STEP)[0], *(matrix + noises), *(matrix - noises)]
+    others = [_matrix(f, disturbed=True)[0], *(matrix + noises), *(matrix - noises)]
     error = _SAFETY * max(abs(_radius(other) - radius) for other in others) + size
     rational = _rational_radius(f, matrix, radius, error) if len(matrix) <= _MAX_EXACT_ROWS else None
     return (radius, error) if rational is None else (rational, 0)

@@ -1,5 +1,6 @@
 """The derivative at Trivial, against closed forms and against the growth of a truly weak channel."""
 
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -115,3 +116,12 @@ def test_a_survey_leaves_no_derivative():
     for edge in (build.potts(2, Fraction(1, 2)), kernel([[0.9, 0.1], [0.4, 0.6]])):
         f = build.map_of(2, lambda M, edge=edge: build.star(build.compose(M, edge), survey))
         assert not fixes_trivial(f) and weak_growth(f) is None
+
+
+@pytest.mark.parametrize("digits", [2, 4, 7])
+def test_the_ratio_behind_a_weak_asymmetric_kernel_counts_its_cancellation(digits):
+    """The kernel keeps the input with the chance ε, and otherwise draws it from (2/7, 5/7)."""
+    text = f"ε = 1e-{digits}; K = Matrix([[2/7 + 5/7·ε, 5/7 - 5/7·ε], [2/7 - 2/7·ε, 5/7 + 2/7·ε]])"
+    found = chanalg.evaluate(f"{text}; KS((M ∘ K)^★Pois(exp(20)))", q=2)
+    truth = math.exp(20) / 100**digits
+    assert abs(found.value - truth) <= found.error < 1e-5 * truth
