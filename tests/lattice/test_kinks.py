@@ -130,3 +130,19 @@ def chain_pe(q, strength, survey, depth):
 def test_a_band_that_is_fed_by_narrower_ones_meets_brute_force(q, strength, survey, tol):
     found = chanalg.evaluate(f"Pe(fix(BP({strength}, 1, Potts({survey}))))", q=q, tol=tol, engine="lattice")
     assert abs(found.value - chain_pe(q, strength, survey, 12)) <= found.error <= tol
+
+
+@pytest.mark.parametrize("strength", [0.7, -0.7])
+def test_a_map_with_its_noise_last_keeps_its_fine_structure(strength):
+    """Its limit is that of the conjugate map, behind the noise."""
+    noise = f"Potts({strength})"
+    found = chanalg.evaluate(f"Pe(fix(M^★Geom(0.29) ∘ {noise}))", q=2, tol=2e-7)
+    conjugate = chanalg.evaluate(f"Pe(fix((M ∘ {noise})^★Geom(0.29)) ∘ {noise})", q=2, tol=2e-7)
+    assert abs(found.value - conjugate.value) <= found.error + conjugate.error < 1e-6
+
+
+def test_a_short_iterate_after_a_limit_takes_all_its_steps():
+    limit, g = "fix(BP(0.6, Pois(4), EC(0.7)))", "BP(0.5, 2, EC(0.9))"
+    found = chanalg.evaluate(f"Pe(iterate({g}, 3, {limit}))", q=2, tol=1e-8)
+    written_out = chanalg.evaluate(f"g = {g}; Pe(g(g(g({limit}))))", q=2, tol=1e-8)
+    assert abs(found.value - written_out.value) <= found.error + written_out.error < 1e-6

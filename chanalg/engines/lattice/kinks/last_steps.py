@@ -65,11 +65,16 @@ class WideAlgebra(LatticeAlgebra):
         self, node: Recursion, step: StepEach[Value], starts: Sequence[Value]
     ) -> Sequence[Value]:
         if isinstance(node, Iterate) and node.count <= LAST_STEPS:
-            at_rest = all(isinstance(start, Spectrum) and start.at_rest for start in starts)
-            if self.is_fed and at_rest:
+            if self.is_fed and all(map(self._is_narrow_limit, starts)):
                 return self._one_step(step, starts)
             return self._last_steps(step, starts, node.count)
         return super().recursion_each(node, step, starts)
+
+    def _is_narrow(self, value: Value) -> bool:
+        return isinstance(value, Spectrum) and value.grid.resolution != self.resolution
+
+    def _is_narrow_limit(self, value: Value) -> bool:
+        return isinstance(value, Spectrum) and value.at_rest and self._is_narrow(value)
 
     def _one_step(self, step: StepEach[Value], starts: Sequence[Value]) -> Sequence[Value]:
         values = step(starts)
@@ -82,8 +87,7 @@ class WideAlgebra(LatticeAlgebra):
 
     def _last_steps(self, step: StepEach[Value], starts: Sequence[Value], count: int) -> Sequence[Value]:
         """Stops once the remaining steps could not be seen through this band's own error."""
-        narrow = [s for s in starts if isinstance(s, Spectrum) and s.grid.resolution != self.resolution]
-        at_rest = len(narrow) == len(starts) and all(start.at_rest for start in narrow)
+        at_rest = all(map(self._is_narrow_limit, starts))
         values, before, fine_change = starts, [np.zeros(1)] * len(starts), 0.0
         for remaining in reversed(range(count)):
             progress.report("resolving fine structure", 1 - remaining / count)
@@ -104,7 +108,7 @@ class WideAlgebra(LatticeAlgebra):
             if settled or (np.array([change.sum() for change in changes]) * remaining <= unseen).all():
                 break
             before = list(after)
-        if narrow:
+        if any(map(self._is_narrow, starts)):
             # A map that passes fine structure on forgets it slowly, and the rest of that series is to come.
             rate = min(fine_change / last_change, tuning.SLOWEST_FORGETTING) if last_change else 0
             self.slack += unsettled * max(1, rate / (1 - rate))

@@ -2,6 +2,7 @@
 
 A kernel whose least ratio is r contracts Hilbert's metric by τ = (1 − r)/(1 + r) at least (Birkhoff). So Φ
 behind it, at the radius k, depends on Φ before it only up to τ·k. ★ and mixtures treat each frequency alone.
+Only a kernel reads a narrow band in full, so it must be the first thing that a variable meets.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ def _slope_of_step(recursion: Node) -> float:
             slopes[node] = 1
         elif isinstance(node, Compose):
             slopes[node] = _birkhoff(node.kernel) * slopes[node.channel]
-        elif isinstance(node, Star | Power | Mix | Arrivals):
+        elif isinstance(node, Star | Power | Mix | Arrivals) and not set(f.variables) & set(node.children):
             slopes[node] = max(slopes[child] for child in node.children)
         elif node.free:
             return math.inf
