@@ -117,13 +117,17 @@ def _posteriors(look, prior, count, room):
 
 
 def average(look, prior, function):
-    """The mean of a function of the posterior. Its range is read at the draws and at the certain inputs."""
+    """The mean of a function of the posterior.
+
+    Its range is read at the draws, at the certain inputs, and at the centre, which a rare prior never shows.
+    """
     prior = np.array(prior, float)
     _, vertices = _posteriors(look, prior, PILOT, MOST_VERTICES * PILOT // FEWEST_TREES)
     count = min(MOST_VERTICES * PILOT // vertices, MOST_TREES)
     posteriors, _ = _posteriors(look, prior, count, 10 * MOST_VERTICES)
     with np.errstate(all="ignore"):
-        values = function(np.vstack([posteriors, prior, np.eye(len(prior))]))
+        centre = np.full(len(prior), 1 / len(prior))
+        values = function(np.vstack([posteriors, prior, np.eye(len(prior)), centre]))
     if not np.isfinite(values).all():
         raise Unsettled("the function is unbounded")
     drawn = values[:count]
