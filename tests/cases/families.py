@@ -22,7 +22,7 @@ from cases import (
 )
 from cases.draws import Draw
 
-# Weights in the mix. They are a budget: a dear family has few, so that 5,000 cases take about 15 CPU-minutes.
+# Weights in the mix. They are a budget: a dear family has few, so that 5,000 cases take about 20 CPU-minutes.
 SHARES = {
     finite.symmetric_expressions: 109,
     finite.asymmetric_expressions: 60,
